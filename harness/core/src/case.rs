@@ -1,0 +1,91 @@
+//! A case: a plan or a program, stored as text and valid by construction.
+
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
+use arbitrary::Unstructured;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::text::ParseError;
+use crate::{Failure, Features};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum CampaignKind {
+    Mpi,
+    Float,
+}
+
+/// `Display` writes the stored form. `FromStr` reads it, and accepts only valid cases.
+pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
+    const CAMPAIGN: CampaignKind;
+    /// The file extension, which is also the second word of the header line.
+    const EXTENSION: &'static str;
+    /// How many groups of shrink steps there are.
+    const SHRINK_PASSES: usize;
+
+    /// Steps of a plan, or nodes of a program.
+    fn size(&self) -> usize;
+
+    /// Simpler valid cases from one group of shrink steps, boldest first. Any chain of them ends.
+    /// `failure` is how this case fails, and only guides the choice.
+    fn shrinks<'a>(
+        &'a self,
+        pass: usize,
+        failure: &'a Failure,
+    ) -> Box<dyn Iterator<Item = Self> + 'a>;
+
+    /// The features of each place that may have caused `failure`, to hold against triggers.
+    fn suspect_features(&self, failure: &Failure) -> Vec<Features>;
+
+    /// The MPI calls or float operations in the case, each once.
+    fn operations(&self) -> Vec<String>;
+
+    /// One case that runs `history` and then this one, where earlier cases can leave state behind.
+    fn after(&self, _history: &[Self]) -> Option<Self> {
+        None
+    }
+
+    /// For each step, its text and the ranks that take part. Empty for a program.
+    fn timeline(&self) -> Vec<(String, Vec<usize>)> {
+        Vec::new()
+    }
+}
+
+/// A seeded source of the bytes that generators read.
+pub struct Entropy {
+    random: fastrand::Rng,
+    bytes: Vec<u8>,
+}
+
+impl Entropy {
+    pub fn new(seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), bytes: Vec::new() }
+    }
+
+    pub fn draw(&mut self, length: usize) -> Unstructured<'_> {
+        self.bytes.resize(length, 0);
+        self.random.fill(&mut self.bytes);
+        Unstructured::new(&self.bytes)
+    }
+}
+
+/// 16 hex digits that stay the same across runs and releases.
+pub fn digest(content: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(content))[..16].to_owned()
+}

@@ -1,0 +1,22 @@
+//! What both campaigns share: cases, targets, verdicts, layers and supervised child processes.
+//!
+//! This crate is internal to layerfuzz and offers no stable Rust API.
+
+mod campaign;
+mod case;
+mod evidence;
+mod layer;
+pub mod process;
+pub mod text;
+mod trigger;
+mod verdict;
+
+pub use campaign::{
+    Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Tally, Target,
+    TargetId,
+};
+pub use case::{CampaignKind, Case, Entropy, digest};
+pub use evidence::{Evidence, Inference, Investigation, Outcome, Tier};
+pub use layer::Layer;
+pub use trigger::{Clause, Features, Trigger};
+pub use verdict::{Failure, Mismatch, RankState, Symptom, Verdict};

@@ -1,0 +1,1 @@
+//! Internal to layerfuzz: the MPI campaign.

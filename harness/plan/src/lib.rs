@@ -1,0 +1,1 @@
+//! Internal to layerfuzz: MPI plans and the model of their results.

@@ -1,0 +1,1 @@
+//! Internal to layerfuzz: the worker that runs as each MPI rank.

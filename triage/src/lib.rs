@@ -1,0 +1,1 @@
+//! Internal to layerfuzz: minimize, attribute, group, store and report.
