@@ -33,6 +33,12 @@ pub trait Campaign {
 
     fn targets(&self) -> &[Target];
 
+    /// The layers that every case runs through on this target, named as [`Self::investigate`] names
+    /// them. It spares triage a second investigation on targets that share the layer at fault.
+    fn stack(&self, _target: TargetId) -> Vec<crate::Tier> {
+        Vec::new()
+    }
+
     /// What is not being tested and why, a sentence each.
     fn left_out(&self) -> Vec<String>;
 

@@ -56,6 +56,11 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// The MPI calls or float operations in the case, each once.
     fn operations(&self) -> Vec<String>;
 
+    /// Whether the case forces a setting. Failures of cases that do not are triaged first.
+    fn forces_settings(&self) -> bool {
+        false
+    }
+
     /// One case that runs `history` and then this one, where earlier cases can leave state behind.
     fn after(&self, _history: &[Self]) -> Option<Self> {
         None
