@@ -1,5 +1,7 @@
 //! Faults in MPI stacks: C libraries that are built with a stack's wrapper and preloaded.
 
+use layerfuzz_core::{CampaignKind, Layer};
+
 use crate::Fault;
 
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +14,76 @@ pub struct MpiFault {
 }
 
 /// What the faults share.
-pub const HEADER: &str = "";
+pub const HEADER: &str = include_str!("../c/fault.h");
 
-pub const FAULTS: &[MpiFault] = &[];
+/// A fault's source is the file that bears its name. Only a transport lies below every stack.
+macro_rules! faults {
+    ($($name:literal in $layer:ident: $description:literal,)*) => {
+        &[$(MpiFault {
+            fault: Fault {
+                name: $name,
+                campaign: CampaignKind::Mpi,
+                layer: Layer::$layer,
+                description: $description,
+            },
+            every_stack: matches!(Layer::$layer, Layer::Transport),
+            source: include_str!(concat!("../c/", $name, ".c")),
+        }),*]
+    };
+}
+
+pub const FAULTS: &[MpiFault] = faults! {
+    "blacs-sum-padding" in UpperLibrary:
+        "BLACS's sum ignores a padded leading dimension",
+    "blacs-unit-diagonal" in UpperLibrary:
+        "BLACS's trapezoidal send overwrites a unit diagonal",
+    "partial-barrier-hang" in Collective:
+        "a barrier on a proper subset waits for everyone",
+    "barrier-no-release" in Collective:
+        "ranks leave a barrier early where its size is no power of two",
+    "gather-overrun" in Collective:
+        "a gather clears up to 7 bytes past a buffer that is not whole words",
+    "gather-in-place-crash" in Collective:
+        "a gather in place crashes on blocks of 1 KiB or more",
+    "scan-leak" in Collective:
+        "every scan after a process's 300th fails",
+    "flaky-alltoall" in Collective:
+        "one all-to-all in four misses its last byte on rank 0",
+    "narrow-xor" in ReductionOp:
+        "MPI_BXOR clears the upper half of 64-bit integers",
+    "bitwise-logical-and" in ReductionOp:
+        "MPI_LAND works bit by bit on integers of up to 16 bits",
+    "vector-lost-gap" in Datatype:
+        "a vector of three or more blocks loses its first gap",
+    "indexed-sorted-blocks" in Datatype:
+        "an indexed type sorts its blocks by displacement",
+    "send-odd-element" in PointToPoint:
+        "a send of 4 KiB or more loses the last element of an odd count",
+    "empty-ssend-lost" in PointToPoint:
+        "an empty synchronous send never arrives",
+    "stale-buffer" in Transport:
+        "a large transfer from a reused address delivers some old bytes",
+    "single-copy-tail" in Transport:
+        "a large transfer loses the bytes after its last whole word",
+};
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn every_fault_compiles_without_warnings_on_both_stacks() {
+        for wrapper in ["mpicc.openmpi", "mpicc.mpich"] {
+            let output = Command::new(wrapper)
+                .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/c"))
+                .args(["-fsyntax-only", "-Wall", "-Wextra", "-Werror"])
+                .args(FAULTS.iter().map(|planted| format!("{}.c", planted.fault.name)))
+                .output()
+                .unwrap_or_else(|error| panic!("cannot run {wrapper}: {error}"));
+            let diagnostics = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.success(), "{wrapper}: {diagnostics}");
+        }
+    }
+}
