@@ -1,0 +1,139 @@
+//! A finding: one fault, in one implementation and one layer, as `report.json` holds it.
+//!
+//! Old reports must keep opening, so a field that is added here needs a default.
+
+use std::collections::BTreeMap;
+
+use layerfuzz_core::{
+    CampaignKind, Evidence, Failure, Features, Layer, Outcome, Symptom, Tier, Trigger,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::confirm::Rate;
+use crate::{Acceptance, Confidence};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub campaign: CampaignKind,
+    pub title: String,
+    pub symptom: Symptom,
+    pub layer: Layer,
+    pub component: String,
+    pub confidence: Confidence,
+    pub fails_on: Vec<String>,
+    pub passes_on: Vec<String>,
+    pub related: Vec<String>,
+    pub operations: Vec<String>,
+    pub size: Size,
+    pub reproduces: Rate,
+    pub case: String,
+    /// Only a file that was run, and failed on the target.
+    pub reproducer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<usize>,
+    pub env: BTreeMap<String, String>,
+    pub evidence: Vec<Evidence>,
+    pub conclusion: String,
+    /// Whose code is at fault.
+    pub implementation: String,
+    /// The targets of `fails_on` that are known to run the code at fault.
+    pub attributed_on: Vec<String>,
+    pub no_longer_reproduces_on: Vec<String>,
+    pub default_settings: bool,
+    pub targets_agree_against_model: bool,
+    /// False if time ran out first. A later run then goes on with it.
+    pub fully_minimized: bool,
+    pub accepted: Option<Acceptance>,
+    /// How many later failures were put down to this finding.
+    pub repeats: u64,
+    pub found: Found,
+    pub stack: Vec<Tier>,
+    pub failure: Failure,
+    pub case_text: String,
+    pub timeline: Vec<TimelineStep>,
+    pub stand_alone: StandAlone,
+    /// One for each minimal case that has joined this finding.
+    pub signatures: Vec<Signature>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub original: usize,
+    pub minimized: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    /// The id of the invocation that found it, and how far into that it was triaged.
+    pub invocation: String,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimelineStep {
+    pub text: String,
+    pub ranks: Vec<usize>,
+}
+
+/// The attempt at a program that shows the fault without layerfuzz.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StandAlone {
+    /// Written whether or not it failed when it was run.
+    pub file: Option<String>,
+    pub lines: usize,
+    pub commands: Vec<String>,
+    pub checked: BTreeMap<String, Outcome>,
+    /// Why there is no file.
+    pub error: Option<String>,
+}
+
+/// What recognises one minimal case of a fault again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub symptom: Symptom,
+    pub trigger: Trigger,
+    /// The places in the minimal case that other triggers are held against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Features>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub case_text: String,
+}
+
+impl Finding {
+    /// Whether it calls for attention: not accepted, and not fixed.
+    pub fn is_open(&self) -> bool {
+        self.accepted.is_none() && !self.is_gone()
+    }
+
+    pub fn is_gone(&self) -> bool {
+        !self.no_longer_reproduces_on.is_empty()
+            && self.attributed_on.iter().all(|target| self.no_longer_reproduces_on.contains(target))
+    }
+
+    /// The path of one of its files, relative to the output folder.
+    pub fn path(&self, file_name: &str) -> String {
+        format!("findings/{}/{file_name}", self.id)
+    }
+
+    /// The paths of the files that hold its case and its stand-alone program.
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        [Some(&mut self.case), self.reproducer.as_mut(), self.stand_alone.file.as_mut()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Gives it another id, and moves its paths along.
+    pub(crate) fn rename(&mut self, id: String) {
+        self.id = id;
+        let folder = self.path("");
+        for path in self.paths_mut() {
+            *path = format!("{folder}{}", file_name(path));
+        }
+    }
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}

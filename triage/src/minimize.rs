@@ -1,0 +1,146 @@
+//! The minimizer: a greedy search through a case's shrink steps, for any kind of case.
+//!
+//! A candidate is kept only if it fails like the case that it came from, so the search does not
+//! slide to another bug.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use layerfuzz_core::{Campaign, Case, Start, TargetId, digest};
+
+use crate::Budget;
+use crate::confirm::{Failing, recurs};
+
+/// How candidates are run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Care {
+    Warm,
+    /// Warm, and afresh where that fails, since what earlier candidates left can fail a later one.
+    Checked,
+    /// For a failure that only fresh processes show.
+    Fresh,
+}
+
+/// What to do with a candidate before it runs.
+pub(crate) enum Screening {
+    Try,
+    Withhold,
+    /// If it fails, the search has arrived somewhere known and is over.
+    Last,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Minimal,
+    Arrived,
+    OutOfTime,
+}
+
+pub(crate) type Screen<'a, C> = &'a dyn Fn(&Failing<C>) -> Screening;
+
+pub struct Search<'a, K: Campaign> {
+    pub(crate) campaign: &'a mut K,
+    pub(crate) target: TargetId,
+    pub(crate) budget: &'a Budget,
+    pub(crate) care: Care,
+    /// How many times a candidate must pass before it is given up.
+    pub(crate) repeats: usize,
+    pub(crate) screen: Screen<'a, K::Case>,
+}
+
+impl<'a, K: Campaign> Search<'a, K> {
+    /// A search for a steady failure.
+    pub fn new(campaign: &'a mut K, target: TargetId, budget: &'a Budget) -> Self {
+        Self { campaign, target, budget, care: Care::Warm, repeats: 1, screen: &|_| Screening::Try }
+    }
+
+    /// The smallest case that the budget allows.
+    pub fn minimize(&mut self, start: Failing<K::Case>) -> Result<Failing<K::Case>> {
+        let mut chain = vec![start];
+        self.extend(&mut chain)?;
+        Ok(chain.swap_remove(chain.len() - 1))
+    }
+
+    /// Adds ever smaller cases to `chain`, which holds at least one, until no pass finds another.
+    pub(crate) fn extend(&mut self, chain: &mut Vec<Failing<K::Case>>) -> Result<Ending> {
+        let mut tried = HashSet::new();
+        let mut idle_passes = 0;
+        for pass in (0..K::Case::SHRINK_PASSES).cycle() {
+            // What comes before a success has just been refused, and would be refused again.
+            let mut resume_at = 0;
+            idle_passes += 1;
+            while let Some((index, smaller)) =
+                self.step(&chain[chain.len() - 1], pass, resume_at, &mut tried)?
+            {
+                let arrived = matches!((self.screen)(&smaller), Screening::Last);
+                chain.push(smaller);
+                if arrived {
+                    return Ok(Ending::Arrived);
+                }
+                (resume_at, idle_passes) = (index, 0);
+            }
+            if self.budget.is_spent() {
+                return Ok(Ending::OutOfTime);
+            }
+            if idle_passes == K::Case::SHRINK_PASSES {
+                break;
+            }
+        }
+        Ok(Ending::Minimal)
+    }
+
+    /// The first candidate of a pass that fails, from `resume_at` on, with its index in the pass.
+    fn step(
+        &mut self,
+        best: &Failing<K::Case>,
+        pass: usize,
+        resume_at: usize,
+        tried: &mut HashSet<String>,
+    ) -> Result<Option<(usize, Failing<K::Case>)>> {
+        let screen = self.screen;
+        let mut candidates = (best.case.shrinks(pass, &best.failure).enumerate().skip(resume_at))
+            .map(|(index, case)| (index, Failing { case, failure: best.failure.clone() }))
+            .filter(|(_, candidate)| !matches!(screen(candidate), Screening::Withhold))
+            .map(|(index, Failing { case, .. })| ((index, digest(case.to_string())), case));
+        let batch_size = self.campaign.batch_size(self.target).max(1);
+        while !self.budget.is_spent() {
+            let untried = candidates.by_ref().filter(|((_, key), _)| !tried.contains(key));
+            let (keys, batch): (Vec<_>, Vec<_>) = untried.take(batch_size).unzip();
+            if batch.is_empty() {
+                break;
+            }
+            let found = self.first_failing(&batch, best)?;
+            let settled = found.as_ref().map_or(batch.len(), |(position, _)| position + 1);
+            tried.extend(keys[..settled].iter().map(|(_, key)| key.clone()));
+            if let Some((position, smaller)) = found {
+                return Ok(Some((keys[position].0, smaller)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn first_failing(
+        &mut self,
+        batch: &[K::Case],
+        best: &Failing<K::Case>,
+    ) -> Result<Option<(usize, Failing<K::Case>)>> {
+        let start = if self.care == Care::Fresh { Start::Fresh } else { Start::Warm };
+        let (mut from, mut passes) = (0, 0);
+        while passes < self.repeats && from < batch.len() && !self.budget.is_spent() {
+            let rest = &batch[from..];
+            let found = self.campaign.first_failing(self.target, rest, &best.failure, start)?;
+            let Some((position, failure)) = found else {
+                passes += 1;
+                continue;
+            };
+            let smaller = Failing { case: rest[position].clone(), failure };
+            if self.care != Care::Checked
+                || recurs(self.campaign, self.target, &smaller, self.repeats)?.is_some()
+            {
+                return Ok(Some((from + position, smaller)));
+            }
+            from += position + 1;
+        }
+        Ok(None)
+    }
+}

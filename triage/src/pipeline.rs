@@ -1,0 +1,250 @@
+//! The pipeline that one failure goes through: recognise, confirm, reduce, investigate, group,
+//! reproduce, file. Each stage costs more than recognition, so that is tried again between them.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
+
+use crate::attribute::attribute;
+use crate::confirm::{Failing, confirm};
+use crate::finding::{Found, Signature, Size, StandAlone, TimelineStep};
+use crate::minimize::{Ending, Screening};
+use crate::queue::{Job, Origin};
+use crate::reduce::{Reduced, reduce};
+use crate::{Budget, Finding, Store};
+
+/// The time for the experiments. The least is granted even past the end of a run, since a case
+/// without a layer is half a finding.
+const INVESTIGATION: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(40)];
+
+/// What came of one failure. An id names a finding, or for a repeat also a known entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Triaged {
+    New(String),
+    /// Another minimal case of this finding.
+    Joined(String),
+    Repeat(String),
+    Unreproduced,
+    /// A signal came first, and the best case so far was set aside.
+    Interrupted,
+}
+
+impl Triaged {
+    pub fn id(&self) -> Option<&String> {
+        match self {
+            Self::New(id) | Self::Joined(id) | Self::Repeat(id) => Some(id),
+            Self::Unreproduced | Self::Interrupted => None,
+        }
+    }
+}
+
+pub(crate) struct Pipeline<'a, K: Campaign> {
+    pub campaign: &'a mut K,
+    pub store: &'a mut Store,
+    pub target: TargetId,
+    /// What is left of the run.
+    pub budget: &'a Budget,
+    /// The most that confirming and reducing may take.
+    pub patience: Duration,
+    /// When the invocation began.
+    pub started: Instant,
+}
+
+impl<K: Campaign> Pipeline<'_, K> {
+    pub fn run(&mut self, Job { suspect, origin }: &Job<K::Case>) -> Result<Triaged> {
+        let name = self.target_name();
+        let searching = self.budget.within(self.patience);
+        let store = &*self.store;
+        let explain = |failing: &Failing<K::Case>| match origin {
+            Origin::Unfinished(_) => None,
+            _ => store.report.recognise(&name, failing),
+        };
+
+        if let Some(id) = explain(&suspect.into()) {
+            return Ok(Triaged::Repeat(id));
+        }
+        let Some(confirmed) = confirm(self.campaign, suspect, &searching)? else {
+            return self.set_aside(&suspect.into(), self.budget.is_spent());
+        };
+        if let Some(id) = explain(&confirmed.failing) {
+            return Ok(Triaged::Repeat(id));
+        }
+
+        let mut original = confirmed.failing.case.size();
+        if let Origin::Sibling(id) | Origin::Unfinished(id) = origin {
+            original = store.report.finding(id).map_or(original, |first| first.size.original);
+        }
+        let screen = |candidate: &Failing<K::Case>| match explain(candidate) {
+            None => Screening::Try,
+            Some(_) if *origin == Origin::Persistent => Screening::Withhold,
+            Some(_) => Screening::Last,
+        };
+        let reduced = reduce(self.campaign, self.target, confirmed, &searching, &screen)?;
+        if let Some(id) = explain(&reduced.failing) {
+            return Ok(Triaged::Repeat(id));
+        }
+        if self.budget.is_interrupted() {
+            return self.set_aside(&reduced.failing, true);
+        }
+
+        let Failing { case, failure } = &reduced.failing;
+        let deadline =
+            Instant::now() + self.budget.left().clamp(INVESTIGATION[0], INVESTIGATION[1]);
+        let repeats = reduced.rate.repeats();
+        let investigation =
+            self.campaign.investigate(self.target, case, failure, repeats, deadline)?;
+        let finding = self.describe(&reduced, investigation, original);
+        let same = match origin {
+            Origin::Unfinished(id) => Some(id.clone()),
+            Origin::Persistent => self.shrinks_into(&reduced.failing, &finding)?,
+            Origin::Explored | Origin::Sibling(_) => None,
+        };
+        self.file(finding, &reduced.failing, same)
+    }
+
+    fn target_name(&self) -> String {
+        self.campaign.targets()[self.target].name.clone()
+    }
+
+    fn set_aside(&mut self, failing: &Failing<K::Case>, cut_short: bool) -> Result<Triaged> {
+        let name = self.target_name();
+        match cut_short {
+            true => self.store.add_untriaged(&name, failing).map(|()| Triaged::Interrupted),
+            false => self.store.add_unreproduced(&name, failing).map(|()| Triaged::Unreproduced),
+        }
+    }
+
+    fn describe(
+        &self,
+        reduced: &Reduced<K::Case>,
+        found: Investigation,
+        original: usize,
+    ) -> Finding {
+        let Failing { case, failure } = &reduced.failing;
+        let name = self.target_name();
+        let attribution = attribute(&found, reduced.rate.is_flaky());
+        let layer = attribution.layer;
+        let culprit = found.stack.iter().find(|tier| tier.layer == layer);
+        let implementation = culprit.map_or(&name, |tier| &tier.implementation).clone();
+        let mut fails_on = vec![name.clone()];
+        fails_on.extend(found.fails_on.into_iter().filter(|other| *other != name));
+        let shares_culprit = |other: &String| {
+            let id = self.campaign.targets().iter().position(|target| target.name == *other);
+            let stack = id.map(|id| self.campaign.stack(id)).unwrap_or_default();
+            stack.iter().any(|tier| (tier.layer, &tier.implementation) == (layer, &implementation))
+        };
+        let attributed =
+            |other: &&String| **other == name || layer == Layer::Unknown || shares_culprit(other);
+        let invocation = self.store.report.invocations.last().map(|latest| latest.id.clone());
+        let timeline = case.timeline().into_iter();
+        Finding {
+            id: String::new(),
+            campaign: K::Case::CAMPAIGN,
+            title: found.title,
+            symptom: failure.symptom,
+            layer,
+            component: culprit.map(|tier| tier.component.clone()).unwrap_or_default(),
+            confidence: attribution.confidence,
+            attributed_on: fails_on.iter().filter(attributed).cloned().collect(),
+            fails_on,
+            passes_on: found.passes_on,
+            related: Vec::new(),
+            operations: case.operations(),
+            size: Size { original, minimized: case.size() },
+            reproduces: reduced.rate,
+            case: format!("case.{}", K::Case::EXTENSION),
+            reproducer: None,
+            ranks: None,
+            env: Default::default(),
+            evidence: found.evidence,
+            conclusion: attribution.conclusion,
+            implementation,
+            no_longer_reproduces_on: Vec::new(),
+            default_settings: found.default_settings,
+            targets_agree_against_model: found.targets_agree_against_model,
+            fully_minimized: reduced.ending == Ending::Minimal,
+            accepted: None,
+            repeats: 0,
+            found: Found {
+                invocation: invocation.unwrap_or_default(),
+                seconds: self.started.elapsed().as_secs_f64(),
+            },
+            stack: found.stack,
+            failure: failure.clone(),
+            case_text: case.to_string(),
+            timeline: timeline.map(|(text, ranks)| TimelineStep { text, ranks }).collect(),
+            stand_alone: StandAlone::default(),
+            signatures: vec![Signature {
+                symptom: failure.symptom,
+                trigger: found.trigger,
+                places: reduced.failing.places(),
+                case_text: case.to_string(),
+            }],
+        }
+    }
+
+    /// The finding in the same component that one more shrink step would lead to. Its trigger was
+    /// then too narrow.
+    fn shrinks_into(&mut self, it: &Failing<K::Case>, new: &Finding) -> Result<Option<String>> {
+        let name = self.target_name();
+        let passes = 0..K::Case::SHRINK_PASSES;
+        for case in passes.flat_map(|pass| it.case.shrinks(pass, &it.failure)) {
+            let candidate = Failing { case, failure: it.failure.clone() };
+            let id = self.store.report.recognise(&name, &candidate);
+            if let Some(old) = id.and_then(|id| self.store.report.finding(&id))
+                && old.is_in_same_code(new)
+                && old.component == new.component
+                && let verdict = self.campaign.run(self.target, &candidate.case, Start::Warm)?
+                && verdict.failure().is_some_and(|failure| it.failure.is_like(failure))
+            {
+                return Ok(Some(old.id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn file(
+        &mut self,
+        mut finding: Finding,
+        failing: &Failing<K::Case>,
+        same: Option<String>,
+    ) -> Result<Triaged> {
+        let is_same = |old: &&mut Finding| match &same {
+            Some(id) => old.id == *id,
+            None => old.is_same_fault(&finding),
+        };
+        let triaged = match self.store.report.findings.iter_mut().find(is_same) {
+            Some(old) if !finding.improves_on(old) => {
+                old.absorb(&finding);
+                old.no_longer_reproduces_on.retain(|target| !finding.fails_on.contains(target));
+                return Ok(Triaged::Joined(old.id.clone()));
+            }
+            Some(old) => Triaged::Joined(old.id.clone()),
+            None => Triaged::New(self.store.report.new_id(&finding)),
+        };
+        let source = self.reproduce(&mut finding, failing);
+        finding.rename(triaged.id().cloned().unwrap_or_default());
+        self.store.put(finding, source.as_deref())?;
+        Ok(triaged)
+    }
+
+    /// Gives the text of the stand-alone program. A finding stands even if there is none.
+    fn reproduce(&mut self, finding: &mut Finding, it: &Failing<K::Case>) -> Option<String> {
+        let (layer, healthy) = (finding.layer, &finding.passes_on);
+        let made = self.campaign.reproducer(self.target, &it.case, &it.failure, layer, healthy);
+        let made =
+            made.map_err(|error| finding.stand_alone.error = Some(format!("{error:#}"))).ok()?;
+        let proven = made.checked.contains(&(self.target_name(), Outcome::Fails));
+        finding.reproducer = proven.then(|| made.file_name.clone());
+        (finding.ranks, finding.env) = (made.ranks, made.env);
+        finding.stand_alone = StandAlone {
+            file: Some(made.file_name),
+            lines: made.source.lines().count(),
+            commands: made.commands,
+            checked: made.checked.into_iter().collect(),
+            error: None,
+        };
+        Some(made.source)
+    }
+}

@@ -1,0 +1,135 @@
+//! The store: an output folder that one process at a time adds to.
+//!
+//! Every file is replaced in one step, and a finding's files are written before the report that
+//! names them. So the folder opens after a kill at any moment, with all that was announced.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use layerfuzz_core::{Case, digest};
+
+use crate::report::{self, SetAside};
+use crate::{Failing, Finding, Report, render};
+
+pub struct Store {
+    pub report: Report,
+    pub(crate) folder: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    /// Opens a folder, or makes it.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let lock = fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.join(".lock")))
+            .with_context(|| format!("cannot write to the output folder {}", folder.display()))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!(
+                "another layerfuzz is using {}; give each its own --out, and merge them afterwards",
+                folder.display()
+            ),
+            // Some cluster file systems have no locks, and that should not stop a run.
+            Err(TryLockError::Error(_)) | Ok(()) => {}
+        }
+        let exists = folder.join(report::FILE_NAME).exists();
+        let report = if exists { Report::read(folder)? } else { Report::default() };
+        let mut store = Self { report, folder: folder.to_owned(), _lock: lock };
+        store.save()?;
+        Ok(store)
+    }
+
+    pub(crate) fn save(&mut self) -> Result<()> {
+        self.report.sort();
+        let json = serde_json::to_string_pretty(&self.report)? + "\n";
+        write_atomically(&self.folder.join(report::FILE_NAME), &json)
+    }
+
+    /// Saves the report, and all that is made from it.
+    pub fn publish(&mut self) -> Result<()> {
+        self.save()?;
+        render::write_all(&self.folder, &self.report)
+    }
+
+    /// Takes in a finding, or the better account of the one with its id. `source` is the text of
+    /// its stand-alone program. The report is not yet saved.
+    pub(crate) fn put(&mut self, mut finding: Finding, source: Option<&str>) -> Result<()> {
+        write_atomically(&self.folder.join(&finding.case), &finding.case_text)?;
+        if let Some((path, source)) = finding.stand_alone.file.as_ref().zip(source) {
+            write_atomically(&self.folder.join(path), source)?;
+        }
+        if let Some(old) = self.report.finding(&finding.id) {
+            let gone = old.no_longer_reproduces_on.iter().filter(|t| !finding.fails_on.contains(t));
+            finding.no_longer_reproduces_on = gone.cloned().collect();
+            finding.absorb(old);
+            (finding.found, finding.repeats) = (old.found.clone(), old.repeats);
+        }
+        render::write_issue(&self.folder, &self.report, &finding)?;
+        self.report.findings.retain(|old| old.id != finding.id);
+        self.report.findings.push(finding);
+        self.report.mark_accepted();
+        Ok(())
+    }
+
+    pub(crate) fn count_repeat(&mut self, id: &str) {
+        if let Some(finding) = self.report.finding_mut(id) {
+            finding.repeats += 1;
+        }
+        let known = self.report.known.iter_mut().filter(|known| known.entry.id == id);
+        known.for_each(|known| known.repeats += 1);
+    }
+
+    pub(crate) fn add_unreproduced<C: Case>(&mut self, on: &str, it: &Failing<C>) -> Result<()> {
+        let entry = self.set_aside("unreproduced", on, it)?;
+        self.report.unreproduced.retain(|old| old.case != entry.case);
+        self.report.unreproduced.push(entry);
+        Ok(())
+    }
+
+    /// Keeps the first of each kind, so that the list does not grow with every run.
+    pub(crate) fn add_untriaged<C: Case>(&mut self, on: &str, it: &Failing<C>) -> Result<()> {
+        let alike = |old: &SetAside| old.target == on && old.failure.is_like(&it.failure);
+        if !self.report.untriaged.iter().any(alike) {
+            let entry = self.set_aside("untriaged", on, it)?;
+            self.report.untriaged.push(entry);
+        }
+        Ok(())
+    }
+
+    /// Strikes a case from the untriaged ones. Its file stays, since the user may have named it.
+    pub(crate) fn take_up<C: Case>(&mut self, target: &str, case: &C) {
+        let path = aside_path("untriaged", target, case);
+        self.report.untriaged.retain(|entry| entry.case != path);
+    }
+
+    fn set_aside<C: Case>(&self, folder: &str, target: &str, it: &Failing<C>) -> Result<SetAside> {
+        let case = aside_path(folder, target, &it.case);
+        write_atomically(&self.folder.join(&case), &it.case.to_string())?;
+        let failure = it.failure.clone();
+        Ok(SetAside { campaign: C::CAMPAIGN, target: target.to_owned(), case, failure })
+    }
+}
+
+fn aside_path<C: Case>(folder: &str, target: &str, case: &C) -> String {
+    format!("{folder}/{}.{}", digest(format!("{target}\n{case}")), C::EXTENSION)
+}
+
+pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    let write = || -> std::io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)?;
+        let ordinary = Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

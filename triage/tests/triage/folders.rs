@@ -1,0 +1,142 @@
+//! Output folders over time: later runs, known findings, and merging.
+
+use std::fs;
+use std::path::Path;
+
+use itertools::Itertools;
+use layerfuzz_triage::{Acceptance, KnownFile, Report, Store};
+use tempfile::tempdir;
+
+use crate::fake::*;
+
+#[test]
+fn other_seeds_give_a_fault_the_same_id() {
+    let ids = (0..4).map(|seed| run(Fake::new(seed, &[bug('a', 300)])).findings.remove(0).id);
+    assert_eq!(ids.unique().count(), 1);
+}
+
+#[test]
+fn a_later_run_adds_steers_and_notices_a_fix() {
+    let folder = tempdir().unwrap();
+    let first = run_in(Fake::new(1, &[bug('a', 300), bug('b', 5)]), folder.path());
+    assert_eq!(first, Report::read(folder.path()).map(|read| close_to(read, &first)).unwrap());
+
+    let fake = Fake::new(2, &[bug('a', 300), bug('c', 7)]);
+    let investigations = fake.investigations.clone();
+    let second = run_in(fake, folder.path());
+    assert_eq!(minimal_cases(&second), ["a300", "b5", "c7"]);
+    assert_eq!((investigations.get(), second.open_findings()), (1, 2));
+    assert_eq!(second.findings[2].no_longer_reproduces_on, ["one-1.0"]);
+    assert_eq!(second.totals(None)[0].tally.cases, 120);
+    assert_eq!(second.coverage[0].rows["a"]["small"], 2000);
+
+    assert_eq!(run_in(Fake::new(3, &[bug('b', 5)]), folder.path()).findings[0].operations, ["b"]);
+}
+
+/// JSON can round the last bit of a time.
+fn close_to(mut read: Report, written: &Report) -> Report {
+    read.invocations = written.invocations.clone();
+    for (read, written) in read.findings.iter_mut().zip(&written.findings) {
+        read.found.seconds = written.found.seconds;
+    }
+    read
+}
+
+fn accept(bugs: &[Bug], file: &Path) -> KnownFile {
+    let report = run(Fake::new(1, bugs));
+    let ticket = Some("https://example.org/1".to_owned());
+    let acceptance = Acceptance { note: Some("reported".into()), ticket };
+    for (finding, added) in itertools::iproduct!(&report.findings, [1, 0]) {
+        assert_eq!(KnownFile::add(file, &[finding], &acceptance).unwrap(), added);
+    }
+    KnownFile::read(file).unwrap()
+}
+
+#[test]
+fn known_findings_are_steered_around_until_they_are_fixed() {
+    let folder = tempdir().unwrap();
+    let file = folder.path().join("known é.toml");
+    accept(&[bug('a', 300), bug('b', 5)], &file);
+    let saved_on_windows = fs::read_to_string(&file).unwrap().replace('\n', "\r\n");
+    fs::write(&file, format!("\u{feff}# ours\r\n{saved_on_windows}")).unwrap();
+
+    let fake = Fake::new(2, &[bug('a', 300), bug('c', 7)]);
+    let report = run_known(fake, &folder.path().join("out"), &KnownFile::read(&file).unwrap());
+    assert_eq!(minimal_cases(&report), ["c7"]);
+    let seen = |at: usize| {
+        let known = &report.known[at];
+        (known.reproduces_on.len(), known.no_longer_reproduces_on.len())
+    };
+    assert_eq!([seen(0), seen(1)], [(1, 0), (0, 1)]);
+}
+
+#[test]
+fn a_known_finding_stays_known_in_the_next_version() {
+    let folder = tempdir().unwrap();
+    let known = accept(&[bug('a', 300)], &folder.path().join("known.toml"));
+    let mut fake = Fake::new(2, &[bug('a', 300)]);
+    fake.targets[0].name = "one-1.1".into();
+    let report = run_known(fake, &folder.path().join("out"), &known);
+    assert_eq!((report.open_findings(), &*report.known[0].reproduces_on[0]), (0, "one-1.1"));
+}
+
+#[test]
+fn a_report_serves_as_known_only_while_it_is_given() {
+    let folder = tempdir().unwrap();
+    let fake = || Fake::new(1, &[bug('a', 300)]);
+    run_in(fake(), folder.path());
+    let known = KnownFile::read(&folder.path().join("report.json")).unwrap();
+    assert_eq!(run_known(fake(), folder.path(), &known).open_findings(), 0);
+    assert_eq!(run_in(fake(), folder.path()).open_findings(), 1);
+}
+
+#[test]
+fn shards_merge_without_duplicates_however_often() {
+    let [one, two, all] = [(); 3].map(|()| tempdir().unwrap());
+    let on_both = Bug { targets: vec![0, 1], ..bug('a', 300) };
+    run_in(Fake::new(1, &[on_both.clone(), bug('b', 5)]), one.path());
+    run_in(Fake::new(2, &[on_both, bug('c', 7)]), two.path());
+
+    let mut store = Store::open(all.path()).unwrap();
+    for shard in [one.path(), two.path(), one.path()] {
+        store.merge(shard, Report::read(shard).unwrap()).unwrap();
+    }
+    store.publish().unwrap();
+    let report = Report::read(all.path()).unwrap();
+    assert_eq!(minimal_cases(&report), ["a300", "a300", "b5", "c7"]);
+    assert_eq!(report.totals(None)[0].tally.cases, 120);
+    assert_eq!(report.coverage[0].rows["a"]["small"], 2000);
+    assert_eq!(
+        report.findings.iter().flat_map(|f| &f.related).flat_map(|id| report.finding(id)).count(),
+        2
+    );
+    for finding in &report.findings {
+        assert!(all.path().join(finding.reproducer.as_ref().unwrap()).is_file());
+    }
+}
+
+#[test]
+fn a_folder_takes_one_run_at_a_time() {
+    let folder = tempdir().unwrap();
+    let _first = Store::open(folder.path()).unwrap();
+    let error = Store::open(folder.path()).err().unwrap().to_string();
+    assert!(error.contains("another layerfuzz is using"), "{error}");
+}
+
+#[test]
+fn a_damaged_report_is_refused_and_left_as_it_is() {
+    let folder = tempdir().unwrap();
+    let id = run_in(Fake::new(1, &[bug('a', 300)]), folder.path()).findings.remove(0).id;
+    let path = folder.path().join("report.json");
+    let good = fs::read_to_string(&path).unwrap();
+    for (damaged, message) in [
+        (good[..good.len() / 2].to_owned(), "EOF while parsing"),
+        (good.replace("\"format\": 1", "\"format\": 2"), "it has format 2"),
+        (good.replace(&format!("findings/{id}/repro.c"), "../repro.c"), "is not in findings/"),
+    ] {
+        fs::write(&path, &damaged).unwrap();
+        let error = format!("{:#}", Store::open(folder.path()).err().unwrap());
+        assert!(error.contains(message), "{error}");
+        assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    }
+}

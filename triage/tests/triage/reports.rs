@@ -1,0 +1,101 @@
+//! The reports, with markup in every text that a tool could have written.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use layerfuzz_core::Layer;
+use layerfuzz_core::process::{self, Limits};
+use layerfuzz_triage::{KnownFile, Report};
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use crate::fake::*;
+
+/// Three findings, of which the last is accepted.
+fn reported() -> (TempDir, Report) {
+    let folder = tempdir().unwrap();
+    let bugs = [bug('a', 300), Bug { layer: Layer::Transport, ..bug('b', 5) }, bug('c', 7)];
+    let file = folder.path().join("known.toml");
+    let id = run_in(Fake::new(1, &bugs), folder.path()).findings.remove(0).id;
+    fs::write(&file, format!("[[finding]]\nid = '{id}'\nnote = '<i>'")).unwrap();
+    let report = run_known(Fake::new(2, &bugs), folder.path(), &KnownFile::read(&file).unwrap());
+    (folder, report)
+}
+
+fn read(folder: &TempDir, path: &str) -> String {
+    fs::read_to_string(folder.path().join(path)).unwrap()
+}
+
+#[test]
+fn the_json_has_its_fixed_fields() {
+    let (folder, report) = reported();
+    let json: Value = serde_json::from_str(&read(&folder, "report.json")).unwrap();
+    let id = &report.findings[0].id;
+    let expected = json!({
+        "id": id, "campaign": "mpi", "symptom": "crash", "layer": "collective", "component": "",
+        "confidence": "confirmed", "fails_on": ["one-1.0"], "passes_on": ["two-2.0"], "related": [],
+        "operations": ["c"], "reproduces": {"runs": 3, "failures": 3}, "ranks": 2, "env": {},
+        "case": format!("findings/{id}/case.calls"), "reproducer": format!("findings/{id}/repro.c"),
+    });
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(&json["findings"][0][field], value, "{field}");
+    }
+    assert_eq!(json["findings"][0]["size"]["minimized"], 1);
+    assert_eq!(json["findings"][0]["evidence"][0]["outcome"], "fails");
+    assert_eq!((&json["format"], &json["runs"][0]["calls"]), (&json!(1), &json!(720)));
+}
+
+#[test]
+fn ci_files_fail_only_for_open_findings() {
+    let (folder, _) = reported();
+    let junit = quick_junit::Report::deserialize_from_str(&read(&folder, "junit.xml")).unwrap();
+    assert_eq!((junit.tests, junit.failures), (5, 2));
+
+    let sarif: Value = serde_json::from_str(&read(&folder, "report.sarif")).unwrap();
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    let notes =
+        Vec::from_iter(results.iter().map(|it| it["suppressions"][0]["justification"].as_str()));
+    assert_eq!(notes, [None, None, Some("<i>")]);
+    let file = &results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
+    assert!(folder.path().join(file.as_str().unwrap()).is_file());
+}
+
+#[test]
+fn the_issue_holds_the_reproducer_and_keeps_markup_as_text() {
+    let (folder, report) = reported();
+    let issue = read(&folder, &report.findings[0].path("issue.md"));
+    assert!(
+        issue.contains("```sh\ncc repro.c\n```") && issue.contains("fails on one-1.0."),
+        "{issue}"
+    );
+    let outside_code = String::from_iter(issue.split("````").step_by(2));
+    assert!(!outside_code.replace(r"\<", "").contains('<'), "{outside_code}");
+}
+
+/// The page's document once its script has run.
+fn in_chromium(page: &Path, address_tail: &str) -> String {
+    let profile = tempdir().unwrap();
+    let mut chromium = Command::new("chromium");
+    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--dump-dom"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args(["--disable-sync", "--disable-quic"]);
+    chromium.arg(format!("--user-data-dir={}", profile.path().display()));
+    chromium.arg(format!("file://{}{address_tail}", page.display()));
+    let finished = process::run(&mut chromium, Limits::seconds(120)).unwrap();
+    assert!(finished.succeeded(), "{}", finished.stderr_text());
+    finished.stdout_text()
+}
+
+#[test]
+fn the_page_filters_and_keeps_markup_as_text() {
+    let (folder, _) = reported();
+    let page = in_chromium(&folder.path().join("report.html"), "?layer=collective&status=open");
+    assert!(page.contains(">1 of 3 shown</output>"), "{page}");
+    assert_eq!(page.matches(" hidden=\"\"").count(), 2);
+    assert!(page.contains("<title>layerfuzz: 2 open findings</title>"));
+    assert_eq!(page.matches("<script").count(), 1);
+    assert!(page.contains("&lt;/pre&gt;&lt;script&gt;") && !page.contains("<b>&amp;"));
+    assert!(page.contains("class=\"at-fault\"><b>transport</b>") && page.contains(">stuck</span>"));
+    assert!(page.contains("Never reached:</b> q"));
+}
