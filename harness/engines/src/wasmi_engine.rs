@@ -1,0 +1,80 @@
+//! Wasmi, an interpreter that shares no code generator with Wasmtime.
+
+use std::time::Duration;
+
+use wasmi::{
+    Caller, CompilationMode, Config, Engine, Extern, Func, Instance, Module, Store, StoreLimits,
+    StoreLimitsBuilder, TrapCode, Val,
+};
+
+use crate::{Guest, Host, MAX_MEMORY, Number, Trouble};
+
+/// Wasmi has no clock, so time is given as instructions.
+const FUEL_PER_SECOND: f64 = 1e8;
+
+/// The host is out of the store while it answers a call.
+type State<H> = (Option<H>, StoreLimits);
+
+impl<H> Guest for Caller<'_, State<H>> {
+    fn memory(&mut self) -> Option<&mut [u8]> {
+        Some(self.get_export("memory")?.into_memory()?.data_mut(self))
+    }
+
+    fn global(&mut self, name: &str) -> Option<i32> {
+        self.get_export(name)?.into_global()?.get(&*self).i32()
+    }
+
+    fn set_global(&mut self, name: &str, value: i32) -> Option<()> {
+        self.get_export(name)?.into_global()?.set(self, Val::I32(value)).ok()
+    }
+}
+
+fn number(value: &Val) -> Option<Number> {
+    match *value {
+        Val::I32(n) => Some(Number::I32(n)),
+        Val::I64(n) => Some(Number::I64(n)),
+        Val::F64(x) => Some(Number::F64(x.into())),
+        _ => None,
+    }
+}
+
+pub(crate) fn run<H: Host>(wasm: &[u8], host: H, limit: Duration) -> Result<H, Trouble> {
+    let rejected = |error: wasmi::Error| Trouble::Rejected(error.to_string());
+    // An engine keeps the code of every module that it has loaded, so each gets its own.
+    let engine =
+        Engine::new(Config::default().consume_fuel(true).compilation_mode(CompilationMode::Eager));
+    let module = Module::new(&engine, wasm).map_err(rejected)?;
+    let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY).build();
+    let mut store = Store::new(&engine, (Some(host), limits));
+    store.limiter(|state| &mut state.1);
+    store.set_fuel((limit.as_secs_f64() * FUEL_PER_SECOND) as u64).map_err(rejected)?;
+    let imports = Vec::from_iter(module.imports().filter_map(|import| {
+        let name = import.name().to_owned();
+        let ty = import.ty().func()?.clone();
+        let answer = move |mut caller: Caller<'_, State<H>>, given: &[Val], results: &mut [Val]| {
+            let mut host =
+                caller.data_mut().0.take().ok_or(wasmi::Error::new("the host is busy"))?;
+            let result =
+                host.call(&name, &Vec::from_iter(given.iter().filter_map(number)), &mut caller);
+            caller.data_mut().0 = Some(host);
+            match (result.map_err(wasmi::Error::new)?, results) {
+                (Some(Number::I32(n)), [slot]) => *slot = Val::I32(n),
+                (Some(Number::I64(n)), [slot]) => *slot = Val::I64(n),
+                (Some(Number::F64(x)), [slot]) => *slot = Val::F64(x.into()),
+                _ => {}
+            }
+            Ok(())
+        };
+        Some(Extern::from(Func::new(&mut store, ty, answer)))
+    }));
+    let instance = Instance::new(&mut store, &module, &imports).map_err(rejected)?;
+    let main = instance.get_func(&store, "main");
+    let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
+    let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
+    main.call(&mut store, &[], &mut results).map_err(|error| match error.as_trap_code() {
+        Some(TrapCode::OutOfFuel) => Trouble::TimedOut,
+        Some(TrapCode::StackOverflow) => Trouble::StackExhausted,
+        _ => Trouble::Trapped(error.to_string()),
+    })?;
+    store.into_data().0.ok_or(Trouble::Trapped("the host is busy".into()))
+}

@@ -1,0 +1,117 @@
+//! What the front end gives the backends: first-order code with no type variables, patterns or
+//! structural comparisons, in which every name is unique.
+
+use crate::language::{Name, Op, Scalar, Type};
+
+#[derive(Default)]
+pub struct Unit {
+    pub functions: Vec<Function>,
+    /// The top level of each program: values in order, of which some go into a global.
+    pub programs: Vec<Vec<(Option<Variable>, Node)>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    pub name: Name,
+    pub ty: Type,
+    pub is_global: bool,
+}
+
+pub struct Function {
+    pub name: Name,
+    /// The code of a closure takes its environment before its one parameter.
+    pub is_closure_code: bool,
+    pub parameters: Vec<Variable>,
+    pub body: Node,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub step: Step,
+    pub children: Vec<Node>,
+    pub ty: Type,
+}
+
+/// Each comment lists the children.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Literal(Scalar),
+    Input(Scalar),
+    Get(Variable),
+    /// Scalar operands.
+    Op(Op),
+    Print,
+    If,
+    /// The value and the scope.
+    Let(Variable),
+    /// A value for each of these [`fields`]. The others are never read.
+    Struct(Vec<usize>),
+    Field(usize),
+    /// The arguments.
+    Call(Name),
+    /// The environment, unless it is empty.
+    Closure(Name),
+    /// The environment of the closure whose code this is.
+    Environment,
+    /// A closure and its argument.
+    Apply,
+    Array(Variable, u32),
+    Index,
+    Loop {
+        state: Variable,
+        index: Variable,
+        count: u32,
+    },
+}
+
+impl Node {
+    pub fn new(step: Step, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
+        Self { step, children: children.into(), ty: ty.clone() }
+    }
+
+    pub fn literal(scalar: Scalar) -> Self {
+        Self::new(Step::Literal(scalar), [], &scalar.ty())
+    }
+
+    pub fn field(&self, index: usize) -> Self {
+        Self::new(Step::Field(index), [self.clone()], fields(&self.ty)[index])
+    }
+
+    pub fn structure(fields: Vec<Self>, ty: &Type) -> Self {
+        Self::new(Step::Struct((0..fields.len()).collect()), fields, ty)
+    }
+
+    pub fn test(op: Op, left: Self, right: Self) -> Self {
+        Self::new(Step::Op(op), [left, right], &Type::Bool)
+    }
+
+    pub fn branch(condition: Self, then: Self, otherwise: Self) -> Self {
+        let ty = then.ty.clone();
+        Self::new(Step::If, [condition, then, otherwise], &ty)
+    }
+
+    /// `self`, with `lets` around it.
+    pub fn under(self, lets: Vec<(Variable, Self)>) -> Self {
+        let ty = self.ty.clone();
+        lets.into_iter()
+            .rfold(self, |scope, (it, value)| Self::new(Step::Let(it), [value, scope], &ty))
+    }
+}
+
+impl Variable {
+    pub fn get(&self) -> Node {
+        Node::new(Step::Get(self.clone()), [], &self.ty)
+    }
+}
+
+/// The layout of a tuple, record or variant. A variant is its tag, and then every payload.
+pub fn fields(ty: &Type) -> Vec<&Type> {
+    let tag = (ty.sort() == "variant").then_some(&Type::Int);
+    tag.into_iter().chain(ty.parts()).collect()
+}
+
+/// Where a constructor's payload is among the [`fields`].
+pub fn payload_field(ty: &Type, constructor: usize) -> usize {
+    let earlier = ty.declaration().map_or(&[][..], |declared| &declared.members[..constructor]);
+    1 + earlier.iter().filter(|(_, payload)| payload.is_some()).count()
+}

@@ -1,0 +1,406 @@
+//! The Wasm backend. It writes the text format, with nothing past Wasm 1.0 and mutable globals.
+//!
+//! A compound or a closure is a pointer to 8-byte slots on a heap that each program starts afresh.
+//! A boxed float is a pointer to such a slot too, as in many ML compilers.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use strum::IntoEnumIterator;
+
+use super::ir::{Node, Step, Unit, fields};
+use super::{Harness, specified_bits, used_helpers};
+use crate::language::{Op, Scalar, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Floats {
+    Boxed,
+    Unboxed,
+}
+
+const ALLOCATOR: &str = "(func $alloc (param $size i32) (result i32)
+  (global.get $heap)
+  (global.set $heap (i32.add (global.get $heap) (local.get $size)))
+  (if (i32.gt_u (global.get $heap) (i32.shl (memory.size) (i32.const 16)))
+    (then (drop (memory.grow (memory.size))))))";
+
+static HELPERS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let mut helpers = vec![("$alloc ".to_owned(), ALLOCATOR.to_owned())];
+    let mut add = |name: String, rest: String| {
+        helpers.push((format!("${name} "), format!("(func ${name} {rest})")))
+    };
+    let (x, y) = ("(local.get $x)", "(local.get $y)");
+    for (ty, bits) in [
+        ("f64", format!("(i64.reinterpret_f64 {x})")),
+        ("f32", format!("(i64.extend_i32_u (i32.reinterpret_f32 {x}))")),
+        ("i32", format!("(i64.extend_i32_u {x})")),
+        ("i64", x.to_owned()),
+    ] {
+        add(
+            format!("print_{ty}"),
+            format!("(param $x {ty}) (result {ty}) (call $observe {bits}) {x}"),
+        );
+    }
+    for ty in ["f64", "f32"] {
+        for op in ["min", "max"] {
+            let of_numbers = format!("(select {x} ({ty}.{op} {x} {y}) ({ty}.ne {y} {y}))");
+            add(
+                format!("{op}_{ty}"),
+                format!(
+                    "(param $x {ty}) (param $y {ty}) (result {ty})\n  (select {y} {of_numbers} ({ty}.ne {x} {x}))"
+                ),
+            );
+        }
+        let (whole, one) =
+            (format!("({ty}.trunc {x})"), format!("({ty}.copysign ({ty}.const 1) {x})"));
+        let is_far = format!("({ty}.ge ({ty}.abs ({ty}.sub {x} {whole})) ({ty}.const 0.5))");
+        add(
+            format!("round_{ty}"),
+            format!(
+                "(param $x {ty}) (result {ty})\n  (select ({ty}.add {whole} {one}) {whole}\n    {is_far})"
+            ),
+        );
+    }
+    helpers
+});
+
+pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
+    let table = unit.functions.iter().filter(|function| function.is_closure_code);
+    let table = table.map(|function| &*function.name).collect();
+    let (globals, code, locals) = Default::default();
+    let mut emitter = Emitter { floats, table, globals, code, locals, names_made: 0 };
+    for function in &unit.functions {
+        let mut head = format!(
+            "${}{}",
+            function.name,
+            if function.is_closure_code { " (param $env i32)" } else { "" }
+        );
+        for parameter in &function.parameters {
+            let _ = write!(head, " (param ${} {})", parameter.name, emitter.ty(&parameter.ty));
+        }
+        emitter.function(&format!("{head} (result {})", emitter.ty(&function.body.ty)), |it| {
+            it.put("\n  ");
+            it.value(&function.body);
+        });
+    }
+    let mut calls = String::new();
+    for (index, top_level) in unit.programs.iter().enumerate() {
+        emitter.function(&format!("$program{index}"), |it| {
+            for (global, node) in top_level {
+                let ty = it.ty(&node.ty);
+                let head = global.as_ref().map_or("drop".to_owned(), |global| {
+                    let _ =
+                        writeln!(it.globals, "(global ${} (mut {ty}) ({ty}.const 0))", global.name);
+                    format!("global.set ${}", global.name)
+                });
+                it.put("\n  ");
+                it.form(&head, |it| it.value(node));
+            }
+        });
+        let _ = write!(calls, "\n  (call $program{index})");
+        if matches!(harness, Harness::Report) {
+            calls += " (call $next) (global.set $heap (i32.const 0))";
+        }
+    }
+    let Emitter { table, mut globals, code, .. } = emitter;
+    let mut imports = String::new();
+    for op in Op::iter()
+        .filter(|op| op.is_transcendental() && code.contains(&format!("(call ${} ", op.name())))
+    {
+        let (name, parameters) = (op.name(), vec!["f64"; op.arity()].join(" "));
+        let _ = writeln!(
+            imports,
+            r#"(import "env" "{name}" (func ${name} (param {parameters}) (result f64)))"#
+        );
+    }
+    let helpers = used_helpers(&HELPERS, &code);
+    if matches!(harness, Harness::Report) || helpers.contains("$alloc") {
+        globals += "(memory 1)\n(global $heap (mut i32) (i32.const 0))\n";
+    }
+    if !table.is_empty() || code.contains("call_indirect") {
+        let _ = writeln!(
+            globals,
+            "(table funcref (elem{}))",
+            table.iter().format_with("", |it, put| put(&format_args!(" ${it}")))
+        );
+    }
+    let observer = observer(harness, &mut calls);
+    format!(
+        "(module\n{imports}{observer}{globals}{helpers}{code}(func (export \"main\"){calls}))\n"
+    )
+}
+
+fn observer(harness: Harness<'_>, calls: &mut String) -> String {
+    let Harness::Check(outputs) = harness else {
+        return "(import \"env\" \"observe\" (func $observe (param i64)))\n(import \"env\" \"next\" (func $next))\n".to_owned();
+    };
+    let _ = write!(
+        calls,
+        "\n  (if (i32.ne (global.get $printed) (i32.const {})) (then unreachable))",
+        outputs.len()
+    );
+    let checks = outputs.iter().enumerate().map(|(index, output)| {
+        let (mask, bits) = specified_bits(output);
+        format!(
+            "\n  (if (i32.eq (global.get $printed) (i32.const {index})) (then ;; expects {}\n    \
+             (if (i64.ne (i64.and (local.get $bits) (i64.const {mask:#x})) (i64.const {bits:#x})) (then unreachable))))",
+            output.value
+        )
+    });
+    format!(
+        "(global $printed (mut i32) (i32.const 0))\n(func $observe (param $bits i64){}\n  \
+         (global.set $printed (i32.add (global.get $printed) (i32.const 1))))\n",
+        checks.format("")
+    )
+}
+
+struct Emitter<'a> {
+    floats: Floats,
+    /// The code of each closure.
+    table: Vec<&'a str>,
+    globals: String,
+    code: String,
+    /// Those of the function that is being written.
+    locals: String,
+    names_made: usize,
+}
+
+/// The type of a scalar that is not boxed, or of a pointer.
+fn raw_type(ty: &Type) -> &'static str {
+    if ty.is_float() || *ty == Type::I64 { ty.sort() } else { "i32" }
+}
+
+fn constant(scalar: Scalar) -> String {
+    match scalar {
+        _ if scalar.is_nan() => format!("({}.const nan)", scalar.ty()),
+        Scalar::F64(x) => format!("(f64.const {x:?})"),
+        Scalar::F32(x) => format!("(f32.const {x:?})"),
+        _ => format!("({}.const {})", raw_type(&scalar.ty()), scalar.integer()),
+    }
+}
+
+macro_rules! put {
+    ($emitter:expr, $($format:tt)*) => {{ let _ = write!($emitter.code, $($format)*); }};
+}
+
+impl Emitter<'_> {
+    fn is_boxed(&self, ty: &Type) -> bool {
+        self.floats == Floats::Boxed && ty.is_float()
+    }
+
+    fn ty(&self, ty: &Type) -> &'static str {
+        if self.is_boxed(ty) { "i32" } else { raw_type(ty) }
+    }
+
+    fn put(&mut self, text: &str) {
+        self.code += text;
+    }
+
+    fn form(&mut self, head: &str, operands: impl FnOnce(&mut Self)) {
+        put!(self, "({head} ");
+        operands(self);
+        self.put(")");
+    }
+
+    fn function(&mut self, head: &str, body: impl FnOnce(&mut Self)) {
+        put!(self, "(func {head}");
+        let start = self.code.len();
+        body(self);
+        self.code.insert_str(start, &std::mem::take(&mut self.locals));
+        self.put(")\n");
+    }
+
+    fn declare(&mut self, name: &str, ty: &str) {
+        let _ = write!(self.locals, " (local ${name} {ty})");
+    }
+
+    /// Puts what `value` gives into a new local.
+    fn temporary(&mut self, ty: &str, value: impl FnOnce(&mut Self)) -> String {
+        self.names_made += 1;
+        let name = format!("t{}", self.names_made);
+        self.declare(&name, ty);
+        self.form(&format!("local.set ${name}"), value);
+        self.put("\n  ");
+        format!("(local.get ${name})")
+    }
+
+    fn allocate(&mut self, slots: usize) -> String {
+        self.temporary("i32", |it| put!(it, "(call $alloc (i32.const {}))", 8 * slots))
+    }
+
+    fn store(&mut self, address: &str, slot: usize, node: &Node) {
+        self.form(&format!("{}.store offset={} {address}", self.ty(&node.ty), 8 * slot), |it| {
+            it.value(node)
+        });
+        self.put("\n  ");
+    }
+
+    fn count_up(&mut self, index: &str, count: u32, body: impl FnOnce(&mut Self)) {
+        self.declare(index, "i32");
+        put!(self, "(local.set ${index} (i32.const 0))\n  (loop ");
+        body(self);
+        let next = format!("(local.tee ${index} (i32.add (local.get ${index}) (i32.const 1)))");
+        put!(self, " (br_if 0 (i32.lt_u {next} (i32.const {count}))))\n  ");
+    }
+
+    /// A scalar that is not boxed.
+    fn raw(&mut self, node: &Node) {
+        match node.step {
+            Step::Literal(scalar) => self.put(&constant(scalar)),
+            _ if self.is_boxed(&node.ty) => {
+                self.form(&format!("{}.load", node.ty), |it| it.value(node))
+            }
+            _ => self.value(node),
+        }
+    }
+
+    /// Writes a step that works on raw scalars.
+    fn compute(&mut self, node: &Node) {
+        let (children, ty) = (&node.children[..], raw_type(&node.ty));
+        let head = match node.step {
+            Step::Literal(scalar) => return self.put(&constant(scalar)),
+            Step::Input(scalar) => {
+                self.names_made += 1;
+                let name = format!("input{}", self.names_made);
+                // Exported, so that no optimizer can tell that it never changes.
+                let _ = writeln!(
+                    self.globals,
+                    "(global ${name} (export \"{name}\") (mut {ty}) {})",
+                    constant(scalar)
+                );
+                return put!(self, "(global.get ${name})");
+            }
+            Step::Op(Op::ToInt) if children[0].ty == Type::Bool => return self.value(&children[0]),
+            Step::Op(op) => instruction(op, &children[0].ty, ty),
+            _ => format!("call $print_{ty}"),
+        };
+        self.form(&head, |it| children.iter().for_each(|child| it.raw(child)));
+    }
+
+    fn branch(&mut self, condition: &Node, then: &Node, otherwise: &Node) {
+        let is_trivial = |node: &Node| matches!(node.step, Step::Get(_) | Step::Literal(_));
+        if is_trivial(then) && is_trivial(otherwise) {
+            return self.form("select", |it| {
+                [then, otherwise, condition].into_iter().for_each(|node| it.value(node))
+            });
+        }
+        self.value(condition);
+        self.form(&format!("if (result {})", self.ty(&then.ty)), |it| {
+            it.form("then", |it| it.value(then));
+            it.form("else", |it| it.value(otherwise));
+        });
+    }
+
+    fn value(&mut self, node: &Node) {
+        let (children, ty) = (&node.children[..], self.ty(&node.ty));
+        let truth = |value| Node::literal(Scalar::Bool(value));
+        match &node.step {
+            Step::Op(Op::And) => self.branch(&children[0], &children[1], &truth(false)),
+            Step::Op(Op::Or) => self.branch(&children[0], &truth(true), &children[1]),
+            Step::If => self.branch(&children[0], &children[1], &children[2]),
+            Step::Literal(_) | Step::Input(_) | Step::Op(_) | Step::Print
+                if self.is_boxed(&node.ty) =>
+            {
+                let (float, cell) =
+                    (self.temporary(node.ty.sort(), |it| it.compute(node)), self.allocate(1));
+                put!(self, "({}.store {cell} {float}) {cell}", node.ty);
+            }
+            Step::Literal(_) | Step::Input(_) | Step::Op(_) | Step::Print => self.compute(node),
+            Step::Get(it) => {
+                put!(self, "({}.get ${})", if it.is_global { "global" } else { "local" }, it.name)
+            }
+            Step::Let(variable) => {
+                self.declare(&variable.name, self.ty(&variable.ty));
+                self.form(&format!("local.set ${}", variable.name), |it| it.value(&children[0]));
+                self.put("\n  ");
+                self.value(&children[1]);
+            }
+            Step::Struct(positions) => {
+                let address = self.allocate(fields(&node.ty).len());
+                positions
+                    .iter()
+                    .zip(children)
+                    .for_each(|(slot, child)| self.store(&address, *slot, child));
+                self.put(&address);
+            }
+            Step::Field(slot) => {
+                self.form(&format!("{ty}.load offset={}", 8 * slot), |it| it.value(&children[0]))
+            }
+            Step::Call(function) => self.form(&format!("call ${function}"), |it| {
+                children.iter().for_each(|child| it.value(child))
+            }),
+            Step::Closure(code) => {
+                let (address, index) =
+                    (self.allocate(2), self.table.iter().position(|name| **name == **code));
+                self.store(
+                    &address,
+                    0,
+                    &Node::literal(Scalar::Int(index.unwrap_or_default() as i32)),
+                );
+                children.iter().for_each(|environment| self.store(&address, 1, environment));
+                self.put(&address);
+            }
+            Step::Environment => self.put("(local.get $env)"),
+            Step::Apply => {
+                let closure = self.temporary("i32", |it| it.value(&children[0]));
+                let parameter = self.ty(&children[1].ty);
+                put!(
+                    self,
+                    "(call_indirect (param i32 {parameter}) (result {ty}) (i32.load offset=8 {closure}) "
+                );
+                self.value(&children[1]);
+                put!(self, " (i32.load {closure}))");
+            }
+            Step::Array(index, length) => {
+                let array = self.allocate(*length as usize);
+                let address = format!(
+                    "(i32.add {array} (i32.shl (local.get ${}) (i32.const 3)))",
+                    index.name
+                );
+                self.count_up(&index.name, *length, |it| it.store(&address, 0, &children[0]));
+                self.put(&array);
+            }
+            Step::Index => {
+                put!(self, "({ty}.load (i32.add ");
+                self.value(&children[0]);
+                self.form("i32.shl", |it| {
+                    it.value(&children[1]);
+                    it.put("(i32.const 3)");
+                });
+                self.put("))");
+            }
+            Step::Loop { state, index, count } => {
+                let set = format!("local.set ${}", state.name);
+                self.declare(&state.name, ty);
+                self.form(&set, |it| it.value(&children[0]));
+                self.count_up(&index.name, *count, |it| it.form(&set, |it| it.value(&children[1])));
+                put!(self, "(local.get ${})", state.name);
+            }
+        }
+    }
+}
+
+fn instruction(op: Op, operand: &Type, to: &str) -> String {
+    let (from, is_float) = (raw_type(operand), operand.is_float());
+    match op {
+        Op::Neg if !is_float => format!("{from}.sub ({from}.const 0)"),
+        Op::Not => "i32.eqz".to_owned(),
+        Op::Div | Op::Rem | Op::Lt | Op::Le | Op::Gt | Op::Ge if !is_float => {
+            format!("{from}.{}_s", op.name())
+        }
+        Op::BitAnd | Op::BitOr | Op::BitXor => format!("{from}.{}", &op.name()["bit_".len()..]),
+        Op::Min | Op::Max | Op::Round => format!("call ${}_{from}", op.name()),
+        Op::Minimum | Op::Maximum => format!("{from}.{}", &op.name()[..3]),
+        Op::ToF64 if is_float => "f64.promote_f32".to_owned(),
+        Op::ToF32 if is_float => "f32.demote_f64".to_owned(),
+        Op::ToF64 | Op::ToF32 => format!("{to}.convert_{from}_s"),
+        Op::UnsignedToF64 | Op::UnsignedToF32 => format!("{to}.convert_{from}_u"),
+        Op::ToInt | Op::ToI64 => format!("{to}.trunc_{from}_s"),
+        Op::ToUnsignedInt | Op::ToUnsignedI64 => format!("{to}.trunc_{from}_u"),
+        Op::Bits => format!("{to}.reinterpret_{from}"),
+        _ if op.is_transcendental() => format!("call ${}", op.name()),
+        _ => format!("{from}.{}", op.name()),
+    }
+}

@@ -1,0 +1,208 @@
+//! The float campaign, as triage and the program see it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::{
+    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
+    Suspect, Target, TargetId, Tier, Verdict,
+};
+
+use crate::explore::{self, Explorer};
+use crate::language::Program;
+use crate::targets::{Bench, Route};
+use crate::{investigate, parallel, reproducer};
+
+#[derive(Clone, Debug, Default)]
+pub struct FloatOptions {
+    pub seed: u64,
+    /// Commands. With none, gcc, clang and tcc are used where they are found.
+    pub c_compilers: Vec<String>,
+    /// The command that runs what `c_compilers` build, such as an emulator.
+    pub run_with: Option<String>,
+    /// Outside compilers, each as `NAME=PATH` or `FILE.toml`.
+    pub compilers: Vec<String>,
+    /// The names of faults to plant.
+    pub plants: Vec<String>,
+    /// Only the targets that start no process.
+    pub embedded_only: bool,
+}
+
+pub struct FloatCampaign {
+    bench: Arc<Bench>,
+    targets: Vec<Target>,
+    explorer: Explorer,
+    /// What the next round reports before it generates anything.
+    waiting: Exploration<Program>,
+    /// Minimal cases that have been queued for another target.
+    referred: HashSet<(TargetId, String)>,
+}
+
+impl FloatCampaign {
+    pub fn new(options: FloatOptions) -> Result<Self> {
+        let bench = Bench::discover(&options)?;
+        let targets = bench
+            .targets
+            .iter()
+            .map(|it| Target { name: it.name.clone(), requested: it.requested });
+        Ok(Self {
+            targets: targets.collect(),
+            explorer: Explorer::new(options.seed, &bench.targets),
+            waiting: explore::nothing(&bench),
+            referred: HashSet::new(),
+            bench: Arc::new(bench),
+        })
+    }
+}
+
+impl Drop for FloatCampaign {
+    /// Jobs in flight hold scratch folders.
+    fn drop(&mut self) {
+        while self.explorer.drain(&self.bench).is_err() {}
+    }
+}
+
+impl Campaign for FloatCampaign {
+    type Case = Program;
+
+    fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        self.bench.left_out.clone()
+    }
+
+    fn stack(&self, target: TargetId) -> Vec<Tier> {
+        self.bench.targets[target].stack()
+    }
+
+    fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {
+        let waiting = std::mem::replace(&mut self.waiting, explore::nothing(&self.bench));
+        if waiting.suspects.is_empty() && waiting.tallies.iter().all(|tally| tally.cases == 0) {
+            return self.explorer.explore(&self.bench, round);
+        }
+        Ok(waiting)
+    }
+
+    fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
+        self.bench.run(&self.bench.targets[target], case)
+    }
+
+    fn first_failing(
+        &mut self,
+        target: TargetId,
+        candidates: &[Program],
+        failure: &Failure,
+        _: Start,
+    ) -> Result<Option<(usize, Failure)>> {
+        let is_alike = |verdict: &Verdict| verdict.failure().is_some_and(|it| failure.is_like(it));
+        let verdicts = self.bench.run_all(&self.bench.targets[target], candidates, &is_alike)?;
+        let found = verdicts.into_iter().find_position(is_alike);
+        Ok(found.and_then(|(index, verdict)| Some((index, verdict.failure()?.clone()))))
+    }
+
+    fn batch_size(&self, target: TargetId) -> usize {
+        match &self.bench.targets[target].route {
+            Route::Outside(_) => parallel::cores(),
+            Route::Interpreter => 1,
+            Route::Wasm {
+                optimizer: None,
+                runner: crate::targets::wasm::Runner::Embedded(_),
+                ..
+            } => 1,
+            Route::C(_) | Route::Wasm { .. } => 16,
+        }
+    }
+
+    fn investigate(
+        &mut self,
+        target: TargetId,
+        case: &Program,
+        failure: &Failure,
+        repeats: usize,
+        deadline: Instant,
+    ) -> Result<Investigation> {
+        let (investigation, elsewhere) =
+            investigate::investigate(&self.bench, target, case, failure, repeats, deadline)?;
+        self.referred.insert((target, case.to_string()));
+        let new =
+            elsewhere.into_iter().filter(|it| self.referred.insert((it.target, case.to_string())));
+        self.waiting.suspects.extend(new);
+        Ok(investigation)
+    }
+
+    fn reproducer(
+        &mut self,
+        target: TargetId,
+        case: &Program,
+        failure: &Failure,
+        culprit: Layer,
+        passes_on: &[String],
+    ) -> Result<Reproducer> {
+        reproducer::write(
+            &self.bench,
+            &self.bench.targets[target],
+            case,
+            failure,
+            culprit,
+            passes_on,
+        )
+    }
+
+    fn coverage(&self) -> Vec<CoverageTable> {
+        self.explorer.coverage.tables()
+    }
+
+    fn rest(&mut self) -> Result<Vec<Suspect<Program>>> {
+        let drained = self.explorer.drain(&self.bench)?;
+        self.waiting.generated += drained.generated;
+        self.waiting
+            .tallies
+            .iter_mut()
+            .zip(&drained.tallies)
+            .for_each(|(sum, tally)| *sum += tally);
+        Ok(self.waiting.suspects.drain(..).chain(drained.suspects).collect())
+    }
+}
+
+/// What was found, what is missing, and how to install it.
+pub fn doctor(options: &FloatOptions) -> Vec<String> {
+    let bench = match Bench::discover(options) {
+        Ok(bench) => bench,
+        Err(error) => return vec![format!("{error:#}")],
+    };
+    let mut lines =
+        vec![format!("Wasm engines: {}", bench.runners.iter().map(|it| it.name()).join(", "))];
+    for target in &bench.targets {
+        lines.push(match &target.route {
+            Route::Interpreter => continue,
+            Route::Wasm { optimizer, .. } => optimizer
+                .iter()
+                .map(|it| format!("Wasm optimizer: {} {}", it.name, it.passes))
+                .collect(),
+            Route::C(build) if build.compiler.cpu_flags.is_empty() => {
+                format!("C compiler: {}", build.compiler.name)
+            }
+            Route::C(build) => {
+                format!(
+                    "C compiler: {}, with and without {}",
+                    build.compiler.name,
+                    build.compiler.cpu_flags.join(" ")
+                )
+            }
+            Route::Outside(_) => {
+                let lacking = target.profile.lacks(crate::language::Profile::ALL).join(", ");
+                format!(
+                    "Outside compiler: {}{}{lacking}",
+                    target.name,
+                    if lacking.is_empty() { "" } else { ", without " }
+                )
+            }
+        });
+    }
+    lines.into_iter().filter(|line| !line.is_empty()).unique().chain(bench.left_out).collect()
+}

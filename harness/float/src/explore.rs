@@ -1,0 +1,310 @@
+//! Generates batches of programs and runs them, with one job in flight for each core.
+//!
+//! Targets that can share a batch form a lane. Lanes take turns in an order that does not depend on
+//! the clock, and each program comes from the seed and its own number. The first job of every lane
+//! has the same few programs, so that even a short run reaches all targets.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use layerfuzz_core::{
+    Avoid, Entropy, Exploration, Round, Suspect, Tally, TargetId, Trigger, Verdict,
+};
+
+use crate::coverage::Coverage;
+use crate::generate::{BYTES_PER_GROUP, Recipe, generate};
+use crate::language::Program;
+use crate::parallel;
+use crate::targets::judge::Subject;
+use crate::targets::wasm::Runner;
+use crate::targets::{Batch, Bench, FloatTarget, Route};
+
+/// How many programs the first job of a lane has.
+const OPENING: u64 = 8;
+/// One job in this many ignores the known triggers.
+const RECHECK: u64 = 50;
+/// A lane that has failed waits this many turns, since triage takes the time of several jobs.
+const TURNS_AFTER_FAILURE: f64 = 2.0;
+
+/// What sets a lane apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Family {
+    Outside,
+    Embedded,
+    C,
+    WasmTools,
+}
+
+struct Lane {
+    family: Family,
+    targets: Vec<TargetId>,
+    /// Programs in one job, chosen so that every job takes a few tenths of a second.
+    batch: u64,
+    /// The lane with the least goes next, and then adds its stride.
+    due: f64,
+    stride: f64,
+    jobs: u64,
+}
+
+struct Job {
+    lane: usize,
+    targets: Vec<TargetId>,
+    groups: usize,
+    seed: u64,
+    numbers: Range<u64>,
+    /// How many of the programs no other job has.
+    new: u64,
+    avoid: Vec<Trigger>,
+}
+
+struct Report {
+    tallies: Vec<(TargetId, Tally)>,
+    suspects: Vec<Suspect<Program>>,
+    coverage: Coverage,
+}
+
+pub struct Explorer {
+    seed: u64,
+    lanes: Vec<Lane>,
+    next_number: u64,
+    jobs_in_flight: usize,
+    programs_in_flight: u64,
+    /// Each report comes with its job's lane and new programs.
+    channel: (Sender<(usize, u64, Result<Report>)>, Receiver<(usize, u64, Result<Report>)>),
+    pub coverage: Coverage,
+}
+
+fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
+    let mut grouped = BTreeMap::<_, Vec<TargetId>>::new();
+    for (id, target) in targets.iter().enumerate() {
+        let key = match &target.route {
+            Route::Interpreter => (Family::Embedded, 0, 60),
+            Route::Wasm { floats, optimizer: None, runner: Runner::Embedded(_) } => {
+                (Family::Embedded, *floats as usize, 60)
+            }
+            Route::Wasm { floats, optimizer, runner } => {
+                let kinds = [
+                    *floats as usize,
+                    usize::from(optimizer.is_some()),
+                    usize::from(matches!(runner, Runner::V8 { .. })),
+                ];
+                (Family::WasmTools, kinds.iter().fold(0, |key, kind| 2 * key + kind), 50)
+            }
+            Route::C(build) if build.compiler.family == "tcc" => (Family::C, id, 400),
+            Route::C(build) => {
+                (Family::C, id, if build.flags.contains(&"-O0".into()) { 120 } else { 60 })
+            }
+            Route::Outside(backend) => (Family::Outside, id, backend.batch()),
+        };
+        grouped.entry(key).or_default().push(id);
+    }
+    let lane = |(&(family, _, batch), members): (&(Family, usize, u64), &Vec<TargetId>)| {
+        let share = match family {
+            Family::Outside => 60.0,
+            Family::C if targets[members[0]].requested => 30.0,
+            Family::C => 6.0,
+            Family::Embedded | Family::WasmTools => 2.0,
+        };
+        let siblings = grouped.keys().filter(|key| key.0 == family).count();
+        Lane {
+            family,
+            targets: members.clone(),
+            batch,
+            due: 0.0,
+            stride: siblings as f64 / share,
+            jobs: 0,
+        }
+    };
+    grouped.iter().map(lane).collect()
+}
+
+impl Explorer {
+    pub fn new(seed: u64, targets: &[FloatTarget]) -> Self {
+        let (lanes, coverage) = (lanes(targets), Coverage::default());
+        Self {
+            seed,
+            lanes,
+            next_number: 0,
+            jobs_in_flight: 0,
+            programs_in_flight: 0,
+            channel: channel(),
+            coverage,
+        }
+    }
+
+    /// The next job, with at most `allowed` new programs.
+    fn plan(&mut self, allowed: u64, avoid: &[Avoid]) -> Option<Job> {
+        let has_opened = self.next_number > 0;
+        let open = self
+            .lanes
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, lane)| allowed > 0 || has_opened && lane.jobs == 0);
+        let (index, lane) = open.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due))?;
+        let numbers = match lane.jobs {
+            0 if has_opened => 0..self.next_number.min(OPENING).min(lane.batch),
+            0 => 0..allowed.min(OPENING).min(lane.batch),
+            _ => self.next_number..self.next_number + allowed.min(lane.batch),
+        };
+        let new = numbers.end.saturating_sub(self.next_number);
+        self.next_number += new;
+        lane.jobs += 1;
+        lane.due += if lane.jobs == 1 { lane.stride / 100.0 } else { lane.stride };
+        let known =
+            avoid.iter().filter(|it| lane.jobs % RECHECK != 0 && lane.targets.contains(&it.target));
+        let avoid = itertools::Itertools::unique(known.map(|it| it.trigger.clone())).collect();
+        // An outside compiler costs about the same for a long program as for a short one.
+        let groups = if lane.family == Family::Outside { 20 } else { Recipe::PLAIN.groups };
+        Some(Job {
+            lane: index,
+            targets: lane.targets.clone(),
+            groups,
+            seed: self.seed,
+            numbers,
+            new,
+            avoid,
+        })
+    }
+
+    fn start(&mut self, bench: &Arc<Bench>, job: Job) -> Result<()> {
+        let (bench, sender, new) = (Arc::clone(bench), self.channel.0.clone(), job.new);
+        std::thread::Builder::new().stack_size(parallel::STACK_BYTES).spawn(move || {
+            let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(&bench)));
+            let report = report.unwrap_or_else(|_| {
+                Err(anyhow!(
+                    "a bug in layerfuzz, on programs {:?} of seed {}",
+                    job.numbers,
+                    job.seed
+                ))
+            });
+            // Nobody listens once the campaign is over.
+            let _ = sender.send((job.lane, job.new, report));
+        })?;
+        self.jobs_in_flight += 1;
+        self.programs_in_flight += new;
+        Ok(())
+    }
+
+    fn finish(
+        &mut self,
+        (lane, new, report): (usize, u64, Result<Report>),
+        into: &mut Exploration<Program>,
+    ) -> Result<()> {
+        self.jobs_in_flight -= 1;
+        self.programs_in_flight -= new;
+        let Report { tallies, suspects, coverage } = report?;
+        if !suspects.is_empty() {
+            self.lanes[lane].due += TURNS_AFTER_FAILURE * self.lanes[lane].stride;
+        }
+        into.generated += new;
+        into.suspects.extend(suspects);
+        tallies.iter().for_each(|(target, tally)| into.tallies[*target] += tally);
+        self.coverage.merge(coverage);
+        Ok(())
+    }
+
+    /// Jobs may still be in flight at the end, so that no core idles between rounds.
+    pub fn explore(
+        &mut self,
+        bench: &Arc<Bench>,
+        round: &Round<'_>,
+    ) -> Result<Exploration<Program>> {
+        let mut found = nothing(bench);
+        loop {
+            let is_last = found.generated >= round.cases;
+            let goes_on = is_last || found.suspects.is_empty() && Instant::now() < round.deadline;
+            while goes_on && self.jobs_in_flight < parallel::cores() {
+                let allowed = round.cases.saturating_sub(found.generated + self.programs_in_flight);
+                let Some(job) = self.plan(allowed, round.avoid) else { break };
+                self.start(bench, job)?;
+            }
+            if !goes_on || self.jobs_in_flight == 0 {
+                return Ok(found);
+            }
+            // No later round would collect the jobs of the last one.
+            let patience = if is_last {
+                std::time::Duration::MAX
+            } else {
+                round.deadline.saturating_duration_since(Instant::now())
+            };
+            if let Ok(report) = self.channel.1.recv_timeout(patience) {
+                self.finish(report, &mut found)?;
+            }
+        }
+    }
+
+    /// Waits for the jobs in flight.
+    pub fn drain(&mut self, bench: &Bench) -> Result<Exploration<Program>> {
+        let mut found = nothing(bench);
+        while self.jobs_in_flight > 0 {
+            self.finish(self.channel.1.recv()?, &mut found)?;
+        }
+        Ok(found)
+    }
+}
+
+pub fn nothing(bench: &Bench) -> Exploration<Program> {
+    Exploration {
+        generated: 0,
+        tallies: vec![Tally::default(); bench.targets.len()],
+        suspects: Vec::new(),
+    }
+}
+
+impl Job {
+    fn run(&self, bench: &Bench) -> Result<Report> {
+        let (start, first) = (Instant::now(), &bench.targets[self.targets[0]]);
+        let own_conventions = first.rules().own_conventions;
+        let recipe = Recipe {
+            profile: first.profile,
+            own_conventions,
+            groups: self.groups,
+            avoid: &self.avoid,
+        };
+        let (mut steering, mut coverage) = (Tally::default(), Coverage::default());
+        let subjects = Vec::from_iter(self.numbers.clone().map(|number| {
+            let mut entropy =
+                Entropy::new(self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number));
+            let made = generate(&mut entropy.draw(self.groups * BYTES_PER_GROUP), recipe);
+            steering.steps += made.kept + made.avoided;
+            steering.steps_avoided += made.avoided;
+            Subject { program: made.program, trace: made.trace }
+        }));
+        subjects.iter().for_each(|subject| coverage.count_program(subject));
+        steering.seconds = start.elapsed().as_secs_f64() / self.targets.len() as f64;
+        let (batch, mut tallies, mut suspects) = (Batch::new(&subjects), Vec::new(), Vec::new());
+        for &target in &self.targets {
+            let start = Instant::now();
+            let verdicts =
+                bench.verdicts(&bench.targets[target], &batch, &|it| it.failure().is_some())?;
+            let mut tally = steering.clone();
+            for (subject, verdict) in subjects.iter().zip(&verdicts) {
+                let is_conclusive = !matches!(verdict, Verdict::Inconclusive(_));
+                tally.cases += 1;
+                tally.calls += subject.trace.float_operations * u64::from(is_conclusive);
+                tally.inconclusive += u64::from(!is_conclusive);
+            }
+            tally.seconds += start.elapsed().as_secs_f64();
+            tallies.push((target, tally));
+            coverage.count_verdicts(&bench.targets[target].name, &verdicts);
+            let failed = subjects
+                .iter()
+                .zip(&verdicts)
+                .filter_map(|(it, verdict)| Some((it, verdict.failure()?)));
+            // Triage tries the other targets of the lane, and steering then lets rarer bugs through.
+            let smallest =
+                failed.filter(|_| suspects.is_empty()).min_by_key(|(it, _)| it.program.nodes());
+            suspects.extend(smallest.map(|(it, failure)| Suspect {
+                target,
+                case: it.program.clone(),
+                failure: failure.clone(),
+                history: Vec::new(),
+            }));
+        }
+        Ok(Report { tallies, suspects, coverage })
+    }
+}

@@ -1,0 +1,362 @@
+//! Expressions of a wanted type. A production gives `None` where it does not apply.
+
+use strum::IntoEnumIterator;
+
+use super::{Binding, Generator};
+use crate::language::{Binder, Construct, Expr, Item, Kind, Op, Pattern, Scalar, Spelling, Type};
+
+type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
+
+impl<'a, 'b> Generator<'a, 'b> {
+    const PRODUCTIONS: [(u8, Production<'a, 'b>); 12] = [
+        (30, Self::operation),
+        (8, Self::shape),
+        (10, Self::built),
+        (5, Self::branch),
+        (4, Self::let_in),
+        (2, Self::match_on),
+        (5, Self::part),
+        (1, Self::update),
+        (9, Self::call_by_name),
+        (2, Self::call_of_value),
+        (3, Self::inner_functions),
+        (1, Self::loop_over),
+    ];
+
+    pub(super) fn expr(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let is_leaf = depth == 0 || self.dice.chance(20);
+        let expr = if is_leaf { self.leaf(ty) } else { self.inner_node(ty, depth) }?;
+        let prints = ty.is_scalar() && self.dice.chance(self.swarm.inner_prints);
+        Some(if prints { Expr::print(expr) } else { expr })
+    }
+
+    pub(super) fn inner_node(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let attempt = |it: &mut Self| it.dice.weighted(&Self::PRODUCTIONS)(it, ty, depth - 1);
+        (0..4).find_map(|_| self.scoped(attempt)).or_else(|| self.leaf(ty))
+    }
+
+    /// Forgets the names that `make` binds.
+    pub(super) fn scoped<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.scope.len();
+        let made = make(self);
+        self.scope.truncate(outer);
+        made
+    }
+
+    /// The bindings that pass `test` and are not shadowed.
+    pub(super) fn visible(&self, test: impl Fn(&Binding) -> bool) -> Vec<Binding> {
+        let found = self.scope.iter().enumerate().filter(|(index, binding)| {
+            test(binding) && self.scope[index + 1..].iter().all(|later| later.name != binding.name)
+        });
+        found.map(|(_, binding)| binding.clone()).collect()
+    }
+
+    pub(super) fn variable(&mut self, test: impl Fn(&Type) -> bool) -> Option<Expr> {
+        let found = self.visible(|it| it.variables.is_empty() && !it.counts_down && test(&it.ty));
+        self.dice.recent(found).map(|binding| Expr::name(&binding.name, binding.ty))
+    }
+
+    /// Brings a new name into scope.
+    pub(super) fn introduce(&mut self, stem: &str, ty: &Type) -> crate::language::Name {
+        let name = self.binder_name(stem);
+        self.scope.push(Binding::value(name.clone(), ty.clone()));
+        name
+    }
+
+    pub(super) fn leaf(&mut self, ty: &Type) -> Option<Expr> {
+        let prefers_name = matches!(ty, Type::Variable(_)) || self.dice.chance(65);
+        match prefers_name.then(|| self.variable(|found| found == ty)).flatten() {
+            None if ty.is_scalar() => Some(self.constant(ty, self.swarm.special_values)),
+            None => self.scoped(|it| it.built(ty, 0)),
+            name => name,
+        }
+    }
+
+    pub(super) fn each<'t>(
+        &mut self,
+        types: impl IntoIterator<Item = &'t Type>,
+        depth: usize,
+    ) -> Option<Vec<Expr>> {
+        types.into_iter().map(|ty| self.expr(ty, depth)).collect()
+    }
+
+    /// A new compound or closure.
+    fn built(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let (kind, children) = match ty {
+            Type::Named(declared) if !declared.is_record => {
+                let index = self.dice.below(declared.members.len());
+                (Kind::Construct(index), self.each(&declared.members[index].1, depth)?)
+            }
+            Type::Tuple(_) | Type::Named(_) => (Kind::Compound, self.each(ty.parts(), depth)?),
+            Type::Array(element, length) => {
+                let index = self.introduce("i", &Type::Int);
+                let element = self.per_element(element, Expr::name(&index, Type::Int), *length)?;
+                (Kind::Array(index, *length), vec![element])
+            }
+            Type::Function(signature) if self.profile.has(Construct::Closures) => {
+                let name = self.introduce("x", &signature.0);
+                (Kind::Lambda(name, signature.0.clone()), vec![self.expr(&signature.1, depth + 1)?])
+            }
+            _ => return None,
+        };
+        Some(Expr::new(kind, children, ty.clone()))
+    }
+
+    fn operation(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        if *ty == Type::Bool && self.dice.chance(self.swarm.compound_types) {
+            return self.structural_comparison(depth);
+        }
+        let changes_type = !ty.is_float() && self.dice.chance(70) || self.dice.chance(12);
+        let operand = if changes_type { self.scalar_type() } else { ty.clone() };
+        let applies = |op: &Op| {
+            let counts_bool = *op == Op::ToInt && operand == Type::Bool;
+            self.profile.has_op(*op)
+                && op.result(&operand).as_ref() == Some(ty)
+                && (!counts_bool || self.profile.has(Construct::BoolToInt))
+        };
+        let weight = |op: Op| {
+            if op <= Op::Div {
+                5
+            } else if op.is_transcendental() {
+                1
+            } else {
+                2
+            }
+        };
+        let choices = Vec::from_iter(Op::iter().filter(applies).map(|op| (weight(op), op)));
+        let op = (!choices.is_empty()).then(|| self.dice.weighted(&choices))?;
+        let operands = self.each(std::iter::repeat_n(&operand, op.arity()), depth)?;
+        Some(self.spelled(Expr::op(op, operands)))
+    }
+
+    pub(super) fn spelled(&mut self, mut expr: Expr) -> Expr {
+        if let Kind::Op(op, spelling) = &mut expr.kind
+            && op.symbol().is_some()
+            && expr.children[0].ty.is_float()
+            && self.dice.chance(10)
+        {
+            *spelling = Spelling::Named;
+        }
+        expr
+    }
+
+    /// Two values that are drawn apart are hardly ever equal, so one is often the other's copy.
+    fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
+        let op = *self.dice.pick(&Op::COMPARISONS);
+        let construct = match op {
+            Op::Eq | Op::Ne => Construct::StructuralEquality,
+            _ => Construct::StructuralOrdering,
+        };
+        let ty = self.compound_type(2);
+        if !(self.profile.has(construct) && self.profile.has_op(op) && ty.is_comparable()) {
+            return None;
+        }
+        let left = self.expr(&ty, depth.min(1))?;
+        let right = if self.dice.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
+        Some(Expr::op(op, [left, right]))
+    }
+
+    fn near_copy(&mut self, expr: &Expr) -> Option<Expr> {
+        match expr.kind {
+            Kind::Compound | Kind::Construct(_) => {
+                let parts = expr.children.iter().map(|part| self.near_copy(part));
+                Some(expr.with_children(parts.collect::<Option<Vec<_>>>()?))
+            }
+            _ if self.dice.chance(25) => self.leaf(&expr.ty),
+            _ => Some(expr.clone()),
+        }
+    }
+
+    fn branch(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let condition = self.inner_node(&Type::Bool, depth.max(1))?;
+        Some(Expr::branch(condition, self.expr(ty, depth)?, self.expr(ty, depth)?))
+    }
+
+    /// A pattern that every value of `ty` fits. Its names come into scope.
+    pub(super) fn pattern(&mut self, ty: &Type) -> Pattern {
+        self.pattern_from(ty, self.scope.len(), false)
+    }
+
+    /// The bindings from `start` on belong to the same pattern, which cannot repeat a name.
+    fn pattern_from(&mut self, ty: &Type, start: usize, may_ignore: bool) -> Pattern {
+        match ty {
+            Type::Tuple(parts) if self.dice.chance(60) => Pattern::Tuple(
+                parts.iter().map(|part| self.pattern_from(part, start, true)).collect(),
+            ),
+            _ if may_ignore && self.dice.chance(15) => Pattern::Ignore,
+            _ => {
+                let mut name = self.binder_name("v");
+                if self.scope[start..].iter().any(|binding| binding.name == name) {
+                    name = self.fresh("v");
+                }
+                self.scope.push(Binding::value(name.clone(), ty.clone()));
+                Pattern::Name(name)
+            }
+        }
+    }
+
+    fn let_in(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let bound = self.any_type(2);
+        let value = self.expr(&bound, depth)?;
+        let pattern = self.pattern_from(&bound, self.scope.len(), true);
+        Some(Expr::bind(Binder::Let(pattern), [value], self.inner_node(ty, depth.max(1))?))
+    }
+
+    fn match_on(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let variants = self.declarations.iter().filter(|declared| !declared.is_record).cloned();
+        let variant = Type::Named(self.dice.recent(variants.collect())?);
+        let subject = self.expr(&variant, depth)?;
+        self.arms(subject, |it| it.expr(ty, depth))
+    }
+
+    fn arms(&mut self, subject: Expr, arm: impl Fn(&mut Self) -> Option<Expr>) -> Option<Expr> {
+        let mut cases = subject.ty.declaration()?.members.clone();
+        let first = self.dice.below(cases.len());
+        cases.rotate_left(first);
+        let (mut patterns, mut children) = (Vec::new(), vec![subject]);
+        for (name, payload) in cases {
+            let is_default = !patterns.is_empty() && self.dice.chance(20);
+            children.push(self.scoped(|it| {
+                let inner =
+                    payload.iter().filter(|_| !is_default).map(|ty| it.pattern(ty)).collect();
+                patterns.push(if is_default {
+                    Pattern::Ignore
+                } else {
+                    Pattern::Case(name, inner)
+                });
+                arm(it)
+            })?);
+            if is_default {
+                break;
+            }
+        }
+        let ty = children[1].ty.clone();
+        Some(Expr::new(Kind::Match(patterns), children, ty))
+    }
+
+    /// A field or an element.
+    fn part(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let holds = |whole: &Type| {
+            let is_pair = matches!(whole, Type::Tuple(parts) if parts.len() == 2);
+            (is_pair || ["record", "array"].contains(&whole.sort())) && whole.parts().contains(&ty)
+        };
+        let whole = match self.variable(holds) {
+            Some(name) => name,
+            None => {
+                Some(self.compound_type(2)).filter(holds).and_then(|it| self.expr(&it, depth))?
+            }
+        };
+        if let Type::Array(_, length) = whole.ty {
+            return Some(element(whole, self.index_below(length)));
+        }
+        let fields =
+            itertools::Itertools::positions(whole.ty.parts().into_iter(), |part| part == ty);
+        let field = self.dice.recent(fields.collect())?;
+        Some(Expr::new(Kind::Field(field), [whole], ty.clone()))
+    }
+
+    fn index_below(&mut self, length: u32) -> Expr {
+        let index = Scalar::Int(self.dice.below(length as usize) as i32);
+        if self.dice.chance(70) { Expr::input(index) } else { Expr::literal(index) }
+    }
+
+    fn update(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let fields = Some(ty.parts()).filter(|_| ty.sort() == "record")?;
+        let field = self.dice.below(fields.len());
+        Some(Expr::new(Kind::Update(field), self.each([ty, fields[field]], depth)?, ty.clone()))
+    }
+
+    /// Straight-line work on the index and on other arrays there, which a compiler can vectorize.
+    fn per_element(&mut self, ty: &Type, index: Expr, length: u32) -> Option<Expr> {
+        let mut lets = Vec::new();
+        for _ in 0..2 {
+            let fits = |it: &Type| matches!(it, Type::Array(_, found) if *found >= length);
+            let convert = if *ty == Type::F32 { Op::ToF32 } else { Op::ToF64 };
+            let value = match self.variable(fits) {
+                Some(array) => element(array, index.clone()),
+                None if self.profile.has_op(convert) => Expr::op(convert, [index.clone()]),
+                None => continue,
+            };
+            let name = self.fresh("v");
+            self.scope.push(Binding::value(name.clone(), value.ty.clone()));
+            lets.push((Binder::Let(Pattern::Name(name)), value));
+        }
+        let body = if self.dice.chance(40) { self.shape(ty, 0) } else { self.operation(ty, 1) };
+        let body = body.or_else(|| self.leaf(ty))?;
+        Some(
+            lets.into_iter()
+                .rfold(body, |scope, (binder, value)| Expr::bind(binder, [value], scope)),
+        )
+    }
+
+    fn loop_over(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        if !ty.is_scalar() || !self.profile.has(Construct::Arrays) {
+            return None;
+        }
+        let (first, count) = (self.expr(ty, depth)?, *self.dice.pick(&[3, 4, 8, 16, 19]));
+        let (state, index) = (self.introduce("v", ty), self.introduce("i", &Type::Int));
+        let next = self.per_element(ty, Expr::name(&index, Type::Int), count)?;
+        Some(Expr::new(Kind::Loop { state, index, count }, [first, next], ty.clone()))
+    }
+
+    /// Arrays that are each computed from those before, with some elements and a sum printed.
+    pub(super) fn vector_work(&mut self) -> Option<Vec<Item>> {
+        let length = Some(*self.dice.pick(&[8, 16, 19, 32]))
+            .filter(|_| self.profile.has(Construct::Arrays))?;
+        let mut items = Vec::new();
+        for _ in 0..2 {
+            let ty = Type::Array(self.float_type().into(), length);
+            let array = self.scoped(|it| it.built(&ty, 1))?;
+            let name = self.introduce("v", &ty);
+            items.push(Item::value(Pattern::Name(name.clone()), array));
+            items.push(Item::print(self.observed(Expr::name(&name, ty))?));
+        }
+        Some(items)
+    }
+
+    /// A scalar that depends on `value`, whatever its type.
+    pub(super) fn observed(&mut self, value: Expr) -> Option<Expr> {
+        let ty = value.ty.clone();
+        let inner = match &ty {
+            Type::Function(pair) => Expr::call(value, vec![self.expr(&pair.0, 1)?]),
+            Type::Array(element_type, count)
+                if element_type.is_float()
+                    && self.profile.has_op(Op::Add)
+                    && self.dice.chance(50) =>
+            {
+                let (state, index) = (self.fresh("v"), self.fresh("i"));
+                let (sum, at) =
+                    (Expr::name(&state, Type::clone(element_type)), Expr::name(&index, Type::Int));
+                let first = Expr::literal(Scalar::near(element_type, -0.0));
+                let next = Expr::op(Op::Add, [sum, element(value, at)]);
+                Expr::new(
+                    Kind::Loop { state, index, count: *count },
+                    [first, next],
+                    Type::clone(element_type),
+                )
+            }
+            Type::Array(_, length) => element(value, self.index_below(*length)),
+            Type::Named(declared) if !declared.is_record => {
+                return self.arms(value, |it| it.inner_node(&Type::F64, 1));
+            }
+            Type::Tuple(parts) if parts.len() > 2 => {
+                let (chosen, name) = (self.dice.below(parts.len()), self.fresh("v"));
+                let mut patterns = vec![Pattern::Ignore; parts.len()];
+                patterns[chosen] = Pattern::Name(name.clone());
+                let part = self.observed(Expr::name(&name, parts[chosen].clone()))?;
+                return Some(Expr::bind(Binder::Let(Pattern::Tuple(patterns)), [value], part));
+            }
+            Type::Tuple(_) | Type::Named(_) => {
+                let field = self.dice.below(ty.parts().len());
+                Expr::new(Kind::Field(field), [value], ty.parts()[field].clone())
+            }
+            _ => return Some(value),
+        };
+        self.observed(inner)
+    }
+}
+
+fn element(array: Expr, index: Expr) -> Expr {
+    let ty = array.ty.parts()[0].clone();
+    Expr::new(Kind::Index, [array, index], ty)
+}

@@ -1,0 +1,316 @@
+//! Experiments on a minimal failing program, each of which changes one layer.
+
+mod native;
+mod passes;
+mod trigger;
+mod variants;
+mod wasm;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::{
+    Evidence, Failure, Inference, Investigation, Layer, Outcome, Suspect, Symptom, TargetId, Tier,
+    Verdict,
+};
+
+use crate::language::Program;
+use crate::language::value::Open;
+use crate::outside::Below;
+use crate::parallel;
+use crate::targets::judge::{Printed, Ran, Subject, WRONG_VALUE};
+use crate::targets::wasm::Runner;
+use crate::targets::{Bench, FloatTarget, Route};
+
+/// One investigation in progress.
+struct Inquiry<'a> {
+    bench: &'a Bench,
+    target: &'a FloatTarget,
+    subject: Subject,
+    failure: &'a Failure,
+    repeats: usize,
+    deadline: Instant,
+    stack: Vec<Tier>,
+    evidence: Vec<Evidence>,
+}
+
+/// Also gives the failures of the same case on targets that do not share the culprit.
+pub fn investigate(
+    bench: &Bench,
+    target: TargetId,
+    case: &Program,
+    failure: &Failure,
+    repeats: usize,
+    deadline: Instant,
+) -> Result<(Investigation, Vec<Suspect<Program>>)> {
+    let (id, target) = (target, &bench.targets[target]);
+    let subject = target.subject(case).map_err(anyhow::Error::msg)?;
+    let mut inquiry = Inquiry {
+        bench,
+        target,
+        subject,
+        failure,
+        repeats,
+        deadline,
+        stack: target.stack(),
+        evidence: Vec::new(),
+    };
+    let verdicts = inquiry.other_targets(id)?;
+    inquiry.weigh_backends(&verdicts);
+    match &target.route {
+        Route::Interpreter => {}
+        Route::C(build) => inquiry.own_c(build)?,
+        Route::Wasm { floats, optimizer, runner } => {
+            inquiry.own_wasm(*floats, optimizer.as_deref(), runner)?
+        }
+        Route::Outside(backend) => inquiry.outside(backend)?,
+    }
+    let trigger = inquiry.trigger()?;
+    if let Route::C(build) = &target.route
+        && inquiry.suspected() == [Layer::CCompiler]
+    {
+        inquiry.find_pass(build)?;
+    }
+
+    let (suspected, stack) = (inquiry.suspected(), target.stack());
+    let shares_culprit = |other: &FloatTarget| {
+        let theirs = other.stack();
+        let mut culprits = stack.iter().filter(|tier| suspected.contains(&tier.layer));
+        let is_same =
+            |a: &Tier, b: &Tier| a.layer == b.layer && a.implementation == b.implementation;
+        let is_shared = |tier: &Tier| theirs.iter().any(|it| is_same(it, tier));
+        // Where every backend fails alike, all that they share is the front end.
+        if inquiry.suggests(Layer::FrontEnd) {
+            is_shared(&stack[0])
+        } else {
+            culprits.all(is_shared)
+        }
+    };
+    let (mut fails_on, mut passes_on, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, verdict) in &verdicts {
+        let other = &bench.targets[*id];
+        match verdict {
+            Verdict::Pass => passes_on.push(other.name.clone()),
+            Verdict::Fail(_) if shares_culprit(other) => fails_on.push(other.name.clone()),
+            Verdict::Fail(failure) => {
+                elsewhere.push(Suspect {
+                    target: *id,
+                    case: case.clone(),
+                    failure: (**failure).clone(),
+                    history: Vec::new(),
+                });
+            }
+            Verdict::Inconclusive(_) => {}
+        }
+    }
+    let is_plain = |(id, verdict): &(TargetId, Verdict)| match &bench.targets[*id].route {
+        _ if verdict.failure().is_none() => false,
+        Route::C(build) => build.flags.len() <= 1,
+        _ => true,
+    };
+    let conclusive = verdicts.iter().filter(|(_, it)| !matches!(it, Verdict::Inconclusive(_)));
+    let compiled = Vec::from_iter(
+        conclusive.filter(|(id, _)| !matches!(bench.targets[*id].route, Route::Interpreter)),
+    );
+    let agree =
+        compiled.iter().all(|(_, it)| it.failure().is_some_and(|it| it.summary == failure.summary));
+    let investigation = Investigation {
+        title: title(case, failure),
+        trigger,
+        fails_on,
+        passes_on,
+        default_settings: verdicts.iter().any(is_plain),
+        targets_agree_against_model: agree
+            && compiled.len() > 1
+            && failure.symptom == Symptom::WrongResult,
+        stack: inquiry.stack,
+        evidence: inquiry.evidence,
+    };
+    let distinct = elsewhere.into_iter().unique_by(|it| {
+        bench.targets[it.target].stack().pop().map(|it| it.implementation + &bench.targets[id].name)
+    });
+    Ok((investigation, distinct.collect()))
+}
+
+fn title(case: &Program, failure: &Failure) -> String {
+    let text = case.to_string();
+    let code = text.lines().skip(1).filter(|line| !line.starts_with("type ")).join("; ");
+    match (&case.items[..], failure.summary.strip_prefix("prints ")) {
+        _ if code.len() > 100 => failure.summary.clone(),
+        ([only], Some(result))
+            if failure.site == WRONG_VALUE
+                && let Some(value) = only.printed() =>
+        {
+            format!("`{value}` gives {result}")
+        }
+        (_, Some(_)) => format!("`{code}` {}", failure.summary),
+        (_, None) => format!("For `{code}`, {}", failure.summary),
+    }
+}
+
+/// The layer under the front end.
+fn backend_of(target: &FloatTarget) -> Tier {
+    let mut stack = target.stack();
+    Tier { component: String::new(), ..stack.swap_remove(usize::from(stack.len() > 1)) }
+}
+
+impl Inquiry<'_> {
+    fn is_late(&self) -> bool {
+        Instant::now() > self.deadline
+    }
+
+    fn note(&mut self, experiment: impl Into<String>, outcome: Outcome, inference: Inference) {
+        self.evidence.push(Evidence { experiment: experiment.into(), outcome, inference });
+    }
+
+    /// An experiment passes only if it passes every time.
+    fn repeat(&self, experiment: impl Fn() -> Result<Verdict>) -> Result<Verdict> {
+        if self.is_late() {
+            return Ok(Verdict::Inconclusive("no time was left".to_owned()));
+        }
+        let mut verdicts = (0..self.repeats.max(1)).map(|_| experiment());
+        verdicts.find(|it| !matches!(it, Ok(Verdict::Pass))).unwrap_or(Ok(Verdict::Pass))
+    }
+
+    fn attempt(&self, run: impl Fn() -> Ran<Vec<Printed>>) -> Result<Verdict> {
+        self.repeat(|| self.bench.verdict_on(self.target, &self.subject, run()))
+    }
+
+    /// Whether `verdict` is the failure under study, as far as another tool would word it.
+    fn is_alike(&self, verdict: &Verdict) -> bool {
+        verdict.failure().is_some_and(|it| it.symptom == self.failure.symptom)
+    }
+
+    /// Records the verdicts of one kind of experiment as classes that agree.
+    fn note_classes(
+        &mut self,
+        experiment: &str,
+        verdicts: &[(String, Verdict)],
+        inference: impl Fn(Outcome) -> Inference,
+    ) {
+        let outcome = |(_, verdict): &&(String, Verdict)| Outcome::from(verdict);
+        for wanted in [Outcome::Passes, Outcome::Fails] {
+            let names =
+                verdicts.iter().filter(|it| outcome(it) == wanted).map(|(name, _)| name).join(", ");
+            if !names.is_empty() {
+                self.note(format!("{experiment} {names}"), wanted, inference(wanted));
+            }
+        }
+    }
+
+    fn suggests(&self, layer: Layer) -> bool {
+        self.evidence.iter().any(|it| it.inference == Inference::Suggests(layer))
+    }
+
+    /// The layers that the evidence so far leaves in doubt.
+    fn suspected(&self) -> Vec<Layer> {
+        let mut layers = Vec::from_iter(self.stack.iter().map(|tier| tier.layer));
+        for evidence in &self.evidence {
+            match &evidence.inference {
+                Inference::Shows(layer) => return vec![*layer],
+                Inference::Clears(cleared) => layers.retain(|layer| !cleared.contains(layer)),
+                Inference::Nothing | Inference::Suggests(_) => {}
+            }
+        }
+        layers
+    }
+
+    /// The case on its own target, and on each other one that can tell something about it.
+    fn other_targets(&self, own: TargetId) -> Result<Vec<(TargetId, Verdict)>> {
+        let is_relevant = |other: &FloatTarget| match (&self.target.route, &other.route) {
+            (Route::Outside(own), Route::Outside(other)) => own.is_sibling(other),
+            (Route::Outside(_), _) | (_, Route::Outside(_)) => false,
+            (Route::C(_), Route::Wasm { optimizer, runner, .. }) => {
+                optimizer.is_none() && matches!(runner, Runner::Embedded(_))
+            }
+            (Route::Wasm { .. } | Route::Interpreter, Route::C(build)) => {
+                build.flags.iter().all(|it| it == "-O0")
+            }
+            _ => true,
+        };
+        let run = |id: TargetId| match id == own {
+            true => Ok((id, self.failure.clone().into())),
+            false => Ok((
+                id,
+                self.repeat(|| self.bench.run(&self.bench.targets[id], &self.subject.program))?,
+            )),
+        };
+        let (relevant, rest): (Vec<_>, Vec<_>) =
+            (0..self.bench.targets.len()).partition(|id| is_relevant(&self.bench.targets[*id]));
+        let mut verdicts = parallel::map(relevant, run).into_iter().collect::<Result<Vec<_>>>()?;
+        // A fault that our backends share reaches every target that is built on them.
+        let is_own = |id: &TargetId| !matches!(self.bench.targets[*id].route, Route::Outside(_));
+        let mut failing =
+            verdicts.iter().filter(|(id, verdict)| is_own(id) && self.is_alike(verdict));
+        if failing.any(|(id, _)| backend_of(&self.bench.targets[*id]) != backend_of(self.target)) {
+            verdicts.extend(
+                parallel::map(rest.into_iter().filter(is_own), run)
+                    .into_iter()
+                    .collect::<Result<Vec<_>>>()?,
+            );
+        }
+        Ok(verdicts)
+    }
+
+    /// What the other backends of the same compiler say about its front end.
+    fn weigh_backends(&mut self, verdicts: &[(TargetId, Verdict)]) {
+        let (own, top) = (backend_of(self.target), self.stack[0].clone());
+        let targets = &self.bench.targets;
+        let others = verdicts.iter().filter(|(id, _)| backend_of(&targets[*id]) != own);
+        let (siblings, strangers): (Vec<_>, Vec<_>) =
+            others.partition(|(id, _)| targets[*id].stack()[0] == top);
+        // A backend is right if any target under it gives the right answer.
+        let by_backend = |verdicts: &[&(TargetId, Verdict)]| {
+            let mut named = Vec::from_iter(
+                verdicts.iter().map(|(id, it)| (backend_of(&targets[*id]), it.clone())),
+            );
+            named.sort_by_key(|(_, verdict)| Outcome::from(verdict) as u8);
+            let named = named.into_iter().map(|(it, verdict)| {
+                (format!("the {} of {}", it.layer, it.implementation), verdict)
+            });
+            Vec::from_iter(named.unique_by(|(name, _)| name.clone()))
+        };
+        let (siblings, strangers) = (by_backend(&siblings), by_backend(&strangers));
+        let step = self.failure.step.and_then(|step| self.subject.trace.outputs.get(step));
+        let is_convention = step.is_some_and(|output| output.open == Open::Convention)
+            && self.failure.site == WRONG_VALUE;
+        let all_fail = siblings.iter().all(|(_, it)| *it != Verdict::Pass)
+            && siblings.iter().any(|(_, it)| self.is_alike(it));
+        self.note_classes("the same program through", &siblings, |outcome| match outcome {
+            // Neither answer is known to be right.
+            Outcome::Passes if is_convention => Inference::Suggests(own.layer),
+            Outcome::Passes => Inference::Clears(vec![Layer::FrontEnd]),
+            // Each backend may still have a bug of its own.
+            _ if all_fail && self.failure.symptom != Symptom::InvalidOutput => {
+                Inference::Suggests(Layer::FrontEnd)
+            }
+            _ => Inference::Nothing,
+        });
+        let is_interpreter = matches!(self.target.route, Route::Interpreter);
+        self.note_classes("the same program through", &strangers, |outcome| match outcome {
+            Outcome::Passes if is_interpreter => Inference::Shows(Layer::Interpreter),
+            _ => Inference::Nothing,
+        });
+    }
+
+    fn outside(&mut self, backend: &crate::outside::Backend) -> Result<()> {
+        let source = backend.compiler.dialect.write(&self.subject.program);
+        match (backend.emit(self.bench, &source), &backend.below) {
+            (_, Below::Nothing) => Ok(()),
+            (Ok(emitted), Below::Compiler(build)) => self.outside_native(backend, build, &emitted),
+            (Ok(emitted), Below::Engine(engine)) => self.outside_wasm(backend, *engine, &emitted),
+            (Err(stop), _) => {
+                let below = Vec::from_iter(self.stack[2..].iter().map(|tier| tier.layer));
+                let outcome = Outcome::from(&stop.verdict()?);
+                let inference = if outcome == Outcome::Fails {
+                    Inference::Clears(below)
+                } else {
+                    Inference::Nothing
+                };
+                self.note("the compiler alone, with nothing under it", outcome, inference);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Works out the trigger of a minimal case by experiment.
+//!
+//! It starts from all tags of the case's main expression. Variants that still fail then widen each
+//! clause, and a clause goes if no variant that lost it passed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::{Clause, Inference, Outcome, Symptom, Trigger, Verdict};
+
+use super::Inquiry;
+use super::variants::Focus;
+use crate::features::{self, Tags};
+use crate::language::eval::Limits;
+use crate::language::{Expr, Kind, Program};
+use crate::placement::Placement;
+use crate::targets::Route;
+
+/// A variant that has been run.
+struct Trial {
+    /// The key of the tag that it set out to change.
+    key: &'static str,
+    tags: Tags,
+    fails: bool,
+}
+
+fn key_of(tag: &str) -> &str {
+    tag.split_once('=').map_or(tag, |(key, _)| key)
+}
+
+/// The tags of the place in `program` that is most like `tags`.
+fn nearest_place(program: &Program, tags: &Tags) -> Tags {
+    let (seen, mut best) = (features::watch(program), (0, Tags::new()));
+    let keys = BTreeSet::from_iter(tags.iter().map(|tag| key_of(tag)));
+    features::visit_places(program, 0..program.items.len(), &seen, &mut |_, _, place| {
+        let same_keys =
+            place.tags.iter().map(|tag| key_of(tag)).unique().filter(|key| keys.contains(key));
+        let likeness = 1 + place.tags.intersection(tags).count() + 2 * same_keys.count();
+        if likeness > best.0 {
+            best = (likeness, place.tags.clone());
+        }
+    });
+    best.1
+}
+
+fn generalize(tags: &Tags, trials: &[Trial]) -> Trigger {
+    let clause = |tag: &String| {
+        let key = key_of(tag);
+        let lost = Vec::from_iter(trials.iter().filter(|trial| !trial.tags.contains(tag)));
+        let mut alternatives = BTreeSet::from([tag.clone()]);
+        for trial in lost.iter().filter(|trial| trial.fails) {
+            let same_key = Vec::from_iter(trial.tags.iter().filter(|other| key_of(other) == key));
+            if same_key.is_empty() || ["uses", "name"].contains(&key) {
+                return None;
+            }
+            let gained =
+                Vec::from_iter(same_key.iter().copied().filter(|other| !tags.contains(*other)));
+            alternatives.extend(
+                if gained.is_empty() && key != "operand" { same_key } else { gained }
+                    .into_iter()
+                    .cloned(),
+            );
+        }
+        let aimed = Vec::from_iter(lost.iter().filter(|trial| trial.key == key));
+        // Which operation it is always matters, if only to keep two bugs apart.
+        let is_free = key != "op" && !aimed.is_empty() && aimed.iter().all(|trial| trial.fails);
+        (!is_free).then_some(Clause::AnyOf(alternatives))
+    };
+    let implied = |tag: &&String| {
+        tag.strip_prefix("uses=").is_some_and(|it| {
+            ["op", "form", "type"].iter().any(|key| tags.contains(&format!("{key}={it}")))
+        })
+    };
+    let clauses =
+        Vec::from_iter(tags.iter().filter(|tag| !implied(tag)).filter_map(clause).unique());
+    Trigger(if clauses.is_empty() { tags.iter().map(Clause::tag).collect() } else { clauses })
+}
+
+impl Inquiry<'_> {
+    pub(super) fn trigger(&mut self) -> Result<Trigger> {
+        let program = self.subject.program.clone();
+        let seen = features::watch(&program);
+        // The outermost operation, or else an expression in a function.
+        let mut best: Option<((usize, u8), &Expr, Placement, Tags)> = None;
+        features::visit_places(
+            &program,
+            program.suspect_items(self.failure),
+            &seen,
+            &mut |expr, placement, place| {
+                let structure =
+                    place.tags.iter().filter(|tag| ["uses", "name"].contains(&key_of(tag))).count();
+                let rank = match expr.kind {
+                    Kind::Op(..) => 3,
+                    _ if placement != Placement::TopLevel => 2,
+                    _ => u8::from(expr.children.is_empty()),
+                };
+                if best.as_ref().is_none_or(|best| (structure, rank) > best.0) {
+                    best = Some(((structure, rank), expr, placement, place.tags.clone()));
+                }
+            },
+        );
+        let Some((_, expr, placement, mut tags)) = best else { return Ok(Trigger::default()) };
+        if self.failure.symptom != Symptom::WrongResult && expr.children.is_empty() {
+            // Whatever gives such a value in such a place is as likely to be miscompiled.
+            tags.retain(|tag| key_of(tag) != "op");
+        }
+        let focus = Focus {
+            program: &program,
+            expr,
+            seen: &seen,
+            is_costly: matches!(self.target.route, Route::Outside(_)),
+        };
+        let mut trials = self.placements(&focus, placement, &tags)?;
+        let variants = focus
+            .variants()
+            .into_iter()
+            .filter_map(|(key, it)| Some((key, it.validate(Limits::STORED).ok()?.0)));
+        let variants =
+            variants.filter(|(_, it)| *it != program).unique_by(|(_, it)| it.to_string());
+        let (keys, variants): (Vec<_>, Vec<_>) = variants.unzip();
+        let verdicts = self.run_variants(&variants)?;
+        trials.extend(
+            itertools::izip!(keys, &variants, &verdicts)
+                .filter_map(|(key, it, verdict)| self.trial(key, it, verdict, &tags)),
+        );
+        Ok(generalize(&tags, &trials))
+    }
+
+    fn run_variants(&self, variants: &[Program]) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::new();
+        let share = if matches!(self.target.route, Route::Outside(_)) { 8 } else { 256 };
+        for variants in variants.chunks(share).take_while(|_| !self.is_late()) {
+            verdicts.extend(self.bench.run_all(self.target, variants, &|_| false)?);
+        }
+        Ok(verdicts)
+    }
+
+    fn trial(
+        &self,
+        key: &'static str,
+        variant: &Program,
+        verdict: &Verdict,
+        tags: &Tags,
+    ) -> Option<Trial> {
+        let fails = verdict.failure().is_some_and(|it| self.failure.is_like(it));
+        (fails || *verdict == Verdict::Pass).then(|| Trial {
+            key,
+            tags: nearest_place(variant, tags),
+            fails,
+        })
+    }
+
+    /// The same expression in each kind of function.
+    fn placements(&mut self, focus: &Focus<'_>, own: Placement, tags: &Tags) -> Result<Vec<Trial>> {
+        let placed = focus
+            .placed()
+            .into_iter()
+            .filter_map(|(at, it)| Some((at, it.validate(Limits::STORED).ok()?.0)));
+        let (placements, programs): (Vec<_>, Vec<_>) = placed.unzip();
+        let verdicts = self.run_variants(&programs)?;
+        let trials = itertools::izip!(placements, &programs, &verdicts);
+        let trials = Vec::from_iter(
+            trials.filter_map(|(at, it, verdict)| Some((at, self.trial("in", it, verdict, tags)?))),
+        );
+        // If it passes where it stood, the fault needs more than this expression.
+        if !trials.iter().any(|(at, trial)| *at == own && trial.fails) {
+            return Ok(Vec::new());
+        }
+        for (at, trial) in trials.iter().filter(|(at, _)| *at != own) {
+            let outcome = if trial.fails { Outcome::Fails } else { Outcome::Passes };
+            self.note(format!("the same expression {}", at.phrase()), outcome, Inference::Nothing);
+        }
+        let relabel = |(at, mut trial): (Placement, Trial)| {
+            trial.tags.retain(|tag| key_of(tag) != "in");
+            trial.tags.insert(format!("in={}", <&str>::from(at)));
+            trial
+        };
+        Ok(trials.into_iter().map(relabel).collect())
+    }
+}

@@ -1,0 +1,302 @@
+//! The reference interpreter, which gives the right answer to every program.
+//!
+//! The order among the operands of one expression is not specified, as in C and most MLs. So at
+//! most one of them may print.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::value::{Closure, Code, Open, Scope, Undefined, Value};
+use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Type, arithmetic};
+
+/// How deep expressions and calls may nest while a program runs.
+pub const MAX_DEPTH: usize = 1000;
+/// How many values a program may print.
+pub const MAX_OUTPUTS: usize = 100_000;
+/// How many of its values are kept for an expression that is evaluated many times.
+const SAMPLES: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// The target has its own answers for min, max and structural comparison where they meet a
+    /// NaN or both zeros.
+    pub own_conventions: bool,
+    pub software_floats: bool,
+    /// Fill in [`Machine::seen`].
+    pub watch: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Expressions evaluated.
+    pub steps: u64,
+}
+
+impl Limits {
+    pub const STORED: Self = Self { steps: 10_000_000 };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Output {
+    pub value: Scalar,
+    pub open: Open,
+    /// The top-level item that was running.
+    pub item: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trace {
+    pub outputs: Vec<Output>,
+    pub steps: u64,
+    /// Operations that took or gave a float.
+    pub float_operations: u64,
+}
+
+/// The first values that each expression had, by its address.
+#[derive(Default)]
+pub struct Seen(HashMap<*const Expr, Vec<Value>>);
+
+impl Seen {
+    pub fn values(&self, expr: &Expr) -> &[Value] {
+        self.0.get(&std::ptr::from_ref(expr)).map_or(&[], Vec::as_slice)
+    }
+}
+
+pub struct Machine {
+    pub trace: Trace,
+    pub seen: Seen,
+    rules: Rules,
+    limits: Limits,
+    scope: Scope,
+    items: usize,
+    depth: usize,
+}
+
+/// A state to go back to.
+pub struct Mark {
+    scope: Scope,
+    items: usize,
+    steps: u64,
+    float_operations: u64,
+    pub outputs: usize,
+}
+
+type Evaluated<T = Value> = Result<T, Undefined>;
+
+const ILL_TYPED: Undefined = "the program is ill-typed";
+const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
+
+impl Machine {
+    pub fn new(rules: Rules, limits: Limits) -> Self {
+        let (trace, seen, scope) = Default::default();
+        Self { trace, seen, rules, limits, scope, items: 0, depth: 0 }
+    }
+
+    /// Runs the next top-level item.
+    pub fn define(&mut self, item: &Item) -> Evaluated<()> {
+        self.depth = 0;
+        self.scope = self.bind(&item.binder, &item.children, self.scope.clone())?;
+        self.items += 1;
+        Ok(())
+    }
+
+    pub fn mark(&self) -> Mark {
+        let Trace { steps, float_operations, ref outputs } = self.trace;
+        let (scope, items, outputs) = (self.scope.clone(), self.items, outputs.len());
+        Mark { scope, items, steps, float_operations, outputs }
+    }
+
+    pub fn rewind(&mut self, mark: Mark) {
+        self.trace.outputs.truncate(mark.outputs);
+        (self.trace.steps, self.trace.float_operations) = (mark.steps, mark.float_operations);
+        (self.scope, self.items) = (mark.scope, mark.items);
+    }
+
+    fn bind(&mut self, binder: &Binder, children: &Arc<[Expr]>, scope: Scope) -> Evaluated<Scope> {
+        match binder {
+            Binder::Let(pattern) => {
+                let value = self.eval(&children[0], &scope)?;
+                destructure(pattern, &children[0].ty, &value, scope).ok_or(ILL_TYPED)
+            }
+            Binder::Functions(group) => Ok(with_functions(group, children, &scope)),
+        }
+    }
+
+    fn eval(&mut self, expr: &Expr, scope: &Scope) -> Evaluated {
+        self.trace.steps += 1;
+        self.depth += 1;
+        if self.trace.steps > self.limits.steps {
+            return Err("the program runs past the limit of 10 million steps");
+        }
+        if self.depth > MAX_DEPTH {
+            return Err("calls and expressions nest past the limit of 1000");
+        }
+        let value = self.reduce(expr, scope)?;
+        self.depth -= 1;
+        if self.rules.watch {
+            let values = self.seen.0.entry(expr).or_default();
+            values.extend((values.len() < SAMPLES).then(|| value.clone()));
+        }
+        Ok(value)
+    }
+
+    fn reduce(&mut self, expr: &Expr, scope: &Scope) -> Evaluated {
+        let children = &expr.children;
+        match &expr.kind {
+            Kind::Literal(scalar) | Kind::Input(scalar) => Ok(Value::exact(*scalar)),
+            Kind::Name(name, _) => scope.get(name).cloned().ok_or(ILL_TYPED),
+            Kind::Op(op @ (Op::And | Op::Or), _) => {
+                let first = self.eval(&children[0], scope)?;
+                let decides = (first.scalar()?.bits() != 0) == (*op == Op::Or);
+                if decides { Ok(first) } else { self.eval(&children[1], scope) }
+            }
+            Kind::If => {
+                let holds = self.eval(&children[0], scope)?.scalar()?.bits() != 0;
+                self.eval(&children[if holds { 1 } else { 2 }], scope)
+            }
+            Kind::Bind(binder) => {
+                let scope = self.bind(binder, children, scope.clone())?;
+                self.eval(&children[children.len() - 1], &scope)
+            }
+            Kind::Match(patterns) => {
+                let subject = self.eval(&children[0], scope)?;
+                let chosen = patterns.iter().zip(&children[1..]).find_map(|(pattern, arm)| {
+                    Some((arm, destructure(pattern, &children[0].ty, &subject, scope.clone())?))
+                });
+                let (arm, scope) = chosen.ok_or("no arm of a `match` applies")?;
+                self.eval(arm, &scope)
+            }
+            Kind::Lambda(name, _) => Ok(closure(Code::Lambda(name.clone()), children, scope)),
+            Kind::Array(..) | Kind::Loop { .. } => self.iterate(expr, scope),
+            _ => {
+                let mut printers = 0;
+                let mut operands = Vec::with_capacity(children.len());
+                for child in children.iter() {
+                    let before = self.trace.outputs.len();
+                    operands.push(self.eval(child, scope)?);
+                    printers += usize::from(self.trace.outputs.len() > before);
+                }
+                match &expr.kind {
+                    _ if printers > 1 => Err(UNORDERED),
+                    Kind::Call => self.call(operands, printers > 0),
+                    _ => self.combine(expr, operands),
+                }
+            }
+        }
+    }
+
+    fn iterate(&mut self, expr: &Expr, scope: &Scope) -> Evaluated {
+        let at = |name, step: u32| scope.clone().with(name, Value::exact(Scalar::Int(step as i32)));
+        match &expr.kind {
+            Kind::Array(index, length) => {
+                let elements = (0..*length).map(|i| self.eval(&expr.children[0], &at(index, i)));
+                Ok(Value::Compound(0, elements.collect::<Evaluated<_>>()?))
+            }
+            Kind::Loop { state, index, count } => {
+                (0..*count).try_fold(self.eval(&expr.children[0], scope)?, |value, step| {
+                    let scope = scope.clone().with(state, value);
+                    let scope = scope.with(index, Value::exact(Scalar::Int(step as i32)));
+                    self.eval(&expr.children[1], &scope)
+                })
+            }
+            _ => Err(ILL_TYPED),
+        }
+    }
+
+    /// Finishes an expression whose children have all been evaluated.
+    #[inline(never)]
+    fn combine(&mut self, expr: &Expr, operands: Vec<Value>) -> Evaluated {
+        match (&expr.kind, &operands[..]) {
+            (Kind::Op(op, _), [first, ..]) => {
+                let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
+                self.trace.float_operations += u64::from(is_float);
+                arithmetic::apply(*op, first, &operands[operands.len() - 1], self.rules)
+            }
+            (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
+                Err("the program prints past the limit of 100,000 values")
+            }
+            (Kind::Print, [printed @ Value::Scalar(value, open)]) => {
+                self.trace.outputs.push(Output { value: *value, open: *open, item: self.items });
+                Ok(printed.clone())
+            }
+            (Kind::Compound, _) => Ok(Value::Compound(0, operands.into())),
+            (Kind::Construct(index), _) => Ok(Value::Compound(*index, operands.into())),
+            (Kind::Field(index), [whole]) => whole.parts().get(*index).cloned().ok_or(ILL_TYPED),
+            (Kind::Update(index), [whole, value]) => {
+                let mut fields = whole.parts().to_vec();
+                fields[*index] = value.clone();
+                Ok(Value::Compound(0, fields.into()))
+            }
+            (Kind::Index, [array, index]) => {
+                let element = array.parts().get(index.scalar()?.integer() as usize);
+                element.cloned().ok_or("an index is out of bounds")
+            }
+            _ => Err(ILL_TYPED),
+        }
+    }
+
+    fn call(&mut self, operands: Vec<Value>, mut printed: bool) -> Evaluated {
+        let mut operands = operands.into_iter();
+        let mut result = operands.next().ok_or(ILL_TYPED)?;
+        while let Some(argument) = operands.next() {
+            let before = self.trace.outputs.len();
+            result = self.apply(&result, argument)?;
+            // A call that gives a function is itself an operand of the next call.
+            let prints = operands.len() > 0 && self.trace.outputs.len() > before;
+            if prints && printed {
+                return Err(UNORDERED);
+            }
+            printed |= prints;
+        }
+        Ok(result)
+    }
+
+    fn apply(&mut self, function: &Value, argument: Value) -> Evaluated {
+        let Value::Closure(closure) = function else { return Err(ILL_TYPED) };
+        let Closure { code, bodies, scope, held } = &**closure;
+        let (group, index) = match code {
+            Code::Lambda(name) => {
+                return self.eval(&bodies[0], &scope.clone().with(name, argument));
+            }
+            Code::Function(group, index) => (group, *index),
+        };
+        let parameters = &group.headers[index].parameters;
+        let arguments = held.iter().cloned().chain([argument]);
+        if held.len() + 1 < parameters.len() {
+            let (code, bodies, scope) = (code.clone(), bodies.clone(), scope.clone());
+            let held = arguments.collect();
+            return Ok(Value::Closure(Rc::new(Closure { code, bodies, scope, held })));
+        }
+        let scope =
+            if group.recursive { with_functions(group, bodies, scope) } else { scope.clone() };
+        let bound = parameters.iter().zip(arguments);
+        let scope = bound.fold(scope, |scope, ((name, _), value)| scope.with(name, value));
+        self.eval(&bodies[index], &scope)
+    }
+}
+
+fn closure(code: Code, bodies: &Arc<[Expr]>, scope: &Scope) -> Value {
+    let (bodies, scope) = (bodies.clone(), scope.clone());
+    Value::Closure(Rc::new(Closure { code, bodies, scope, held: Vec::new() }))
+}
+
+fn with_functions(group: &Arc<Group>, bodies: &Arc<[Expr]>, outer: &Scope) -> Scope {
+    group.headers.iter().enumerate().fold(outer.clone(), |scope, (index, header)| {
+        scope.with(&header.name, closure(Code::Function(group.clone(), index), bodies, outer))
+    })
+}
+
+fn destructure(pattern: &Pattern, ty: &Type, value: &Value, scope: Scope) -> Option<Scope> {
+    match (pattern, value) {
+        (Pattern::Name(name), _) => return Some(scope.with(name, value.clone())),
+        (Pattern::Case(name, _), Value::Compound(index, _))
+            if ty.declaration()?.position(name) != Some(*index) =>
+        {
+            return None;
+        }
+        _ => {}
+    }
+    let mut parts = pattern.parts().iter().zip(pattern.part_types(ty)?).zip(value.parts());
+    parts.try_fold(scope, |scope, ((pattern, ty), value)| destructure(pattern, ty, value, scope))
+}

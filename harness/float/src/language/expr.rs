@@ -1,0 +1,315 @@
+//! Expressions: a kind, its children and its type. Every walk over them is then the same loop.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Name, Op, Scalar, Type};
+
+/// Cheap to clone, since children are shared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: Kind,
+    pub children: Arc<[Expr]>,
+    pub ty: Type,
+}
+
+/// Each comment lists the children.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Literal(Scalar),
+    /// A literal that a compiler must treat as a run-time value.
+    Input(Scalar),
+    /// With type arguments, if it names a polymorphic function.
+    Name(Name, Vec<Type>),
+    /// The operands.
+    Op(Op, Spelling),
+    /// A scalar, which is also the result.
+    Print,
+    /// The condition and both branches.
+    If,
+    /// The binder's value or function bodies, and then the scope.
+    Bind(Binder),
+    /// The parts of a tuple, or the fields of a record.
+    Compound,
+    /// The payload, if this constructor has one.
+    Construct(usize),
+    /// A record or a pair.
+    Field(usize),
+    /// A record and a new value for this field.
+    Update(usize),
+    /// The subject, and an arm for each pattern.
+    Match(Vec<Pattern>),
+    /// The body.
+    Lambda(Name, Type),
+    /// A function, and arguments that it takes one at a time.
+    Call,
+    /// The element at this index, in an array of this length.
+    Array(Name, u32),
+    /// An array and an index.
+    Index,
+    /// The first value of the state, and the next one.
+    Loop {
+        state: Name,
+        index: Name,
+        count: u32,
+    },
+}
+
+/// `a + b` or `@add(a, b)`. They mean the same, but a compiler may have a path for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    Usual,
+    Named,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Binder {
+    Let(Pattern),
+    Functions(Arc<Group>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    /// The functions see each other. Otherwise there is only one.
+    pub recursive: bool,
+    pub headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    pub name: Name,
+    /// Type variables, which only a top-level function can have.
+    pub variables: Vec<Name>,
+    pub parameters: Vec<(Name, Type)>,
+    pub result: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pattern {
+    Ignore,
+    Name(Name),
+    Tuple(Vec<Pattern>),
+    /// A constructor, with a pattern for its payload if it has one.
+    Case(Name, Vec<Pattern>),
+}
+
+impl Group {
+    /// The names that are bound in the body of one of the functions.
+    pub fn bound_in(&self, function: usize) -> Vec<&Name> {
+        let siblings = self.headers.iter().filter(|_| self.recursive).map(|header| &header.name);
+        siblings.chain(self.headers[function].parameters.iter().map(|(name, _)| name)).collect()
+    }
+}
+
+impl Header {
+    pub fn ty(&self) -> Type {
+        Type::curried(self.parameters.iter().map(|(_, ty)| ty.clone()), self.result.clone())
+    }
+}
+
+impl Pattern {
+    pub fn parts(&self) -> &[Self] {
+        if let Self::Tuple(parts) | Self::Case(_, parts) = self { parts } else { &[] }
+    }
+
+    pub fn names(&self) -> Vec<&Name> {
+        match self {
+            Self::Name(name) => vec![name],
+            _ => self.parts().iter().flat_map(Self::names).collect(),
+        }
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.parts().iter().any(|part| !part.parts().is_empty())
+    }
+
+    /// The type that each of [`Self::parts`] meets, if the pattern fits `ty`.
+    pub fn part_types<'a>(&self, ty: &'a Type) -> Option<Vec<&'a Type>> {
+        let types = match (self, ty) {
+            (Self::Tuple(_), Type::Tuple(parts)) => parts.iter().collect(),
+            (Self::Case(name, _), Type::Named(declared)) if !declared.is_record => {
+                declared.members[declared.position(name)?].1.iter().collect()
+            }
+            (Self::Ignore | Self::Name(_), _) => Vec::new(),
+            _ => return None,
+        };
+        (types.len() == self.parts().len()).then_some(types)
+    }
+
+    /// The names that the pattern binds with their types, if it fits `ty`.
+    pub fn bindings(&self, ty: &Type) -> Option<Vec<(Name, Type)>> {
+        if let Self::Name(name) = self {
+            return Some(vec![(name.clone(), ty.clone())]);
+        }
+        let parts = self.parts().iter().zip(self.part_types(ty)?);
+        Some(parts.map(|(part, ty)| part.bindings(ty)).collect::<Option<Vec<_>>>()?.concat())
+    }
+}
+
+impl Binder {
+    pub fn function(header: Header) -> Self {
+        Self::Functions(Arc::new(Group { recursive: false, headers: vec![header] }))
+    }
+
+    /// The names that it defines for what follows.
+    pub fn names(&self) -> Vec<&Name> {
+        match self {
+            Self::Let(pattern) => pattern.names(),
+            Self::Functions(group) => group.headers.iter().map(|header| &header.name).collect(),
+        }
+    }
+
+    /// The names that it binds in one of its own children, or in the scope after them.
+    pub fn bound_in(&self, child: usize) -> Vec<&Name> {
+        match self {
+            Self::Let(_) if child == 0 => Vec::new(),
+            Self::Functions(group) if child < group.headers.len() => group.bound_in(child),
+            _ => self.names(),
+        }
+    }
+}
+
+impl Kind {
+    pub fn bound_in(&self, child: usize) -> Vec<&Name> {
+        match self {
+            Self::Bind(binder) => binder.bound_in(child),
+            Self::Match(patterns) if child > 0 => patterns[child - 1].names(),
+            Self::Lambda(name, _) | Self::Array(name, _) => vec![name],
+            Self::Loop { state, index, .. } if child == 1 => vec![state, index],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Expr {
+    pub fn new(kind: Kind, children: impl Into<Arc<[Self]>>, ty: Type) -> Self {
+        Self { kind, children: children.into(), ty }
+    }
+
+    pub fn literal(scalar: Scalar) -> Self {
+        Self::new(Kind::Literal(scalar), [], scalar.ty())
+    }
+
+    pub fn input(scalar: Scalar) -> Self {
+        Self::new(Kind::Input(scalar), [], scalar.ty())
+    }
+
+    pub fn name(name: &Name, ty: Type) -> Self {
+        Self::new(Kind::Name(name.clone(), Vec::new()), [], ty)
+    }
+
+    /// An operation that does not apply to its operands is left for the checker to refuse.
+    pub fn op(op: Op, operands: impl Into<Arc<[Self]>>) -> Self {
+        let operands = operands.into();
+        let ty = op.result(&operands[0].ty).unwrap_or(Type::Bool);
+        Self::new(Kind::Op(op, Spelling::Usual), operands, ty)
+    }
+
+    pub fn print(value: Self) -> Self {
+        let ty = value.ty.clone();
+        Self::new(Kind::Print, [value], ty)
+    }
+
+    pub fn branch(condition: Self, then: Self, otherwise: Self) -> Self {
+        let ty = then.ty.clone();
+        Self::new(Kind::If, [condition, then, otherwise], ty)
+    }
+
+    pub fn bind(binder: Binder, values: impl IntoIterator<Item = Self>, scope: Self) -> Self {
+        let ty = scope.ty.clone();
+        Self::new(Kind::Bind(binder), Vec::from_iter(values.into_iter().chain([scope])), ty)
+    }
+
+    pub fn lambda(name: Name, parameter: Type, body: Self) -> Self {
+        let ty = Type::curried([parameter.clone()].into_iter(), body.ty.clone());
+        Self::new(Kind::Lambda(name, parameter), [body], ty)
+    }
+
+    pub fn call(callee: Self, arguments: Vec<Self>) -> Self {
+        let applied =
+            arguments.iter().fold(&callee.ty, |ty, _| ty.signature().map_or(ty, |s| &s.1));
+        let ty = applied.clone();
+        Self::new(Kind::Call, Vec::from_iter([callee].into_iter().chain(arguments)), ty)
+    }
+
+    pub fn with_children(&self, children: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(self.kind.clone(), Arc::from_iter(children), self.ty.clone())
+    }
+
+    /// Visits this node and then those below it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children.iter().for_each(|child| child.walk(visit));
+    }
+
+    /// Rebuilds the tree from the leaves up.
+    pub fn map(&self, change: &impl Fn(Self) -> Self) -> Self {
+        change(self.with_children(self.children.iter().map(|child| child.map(change))))
+    }
+
+    pub fn size(&self) -> usize {
+        1 + self.children.iter().map(Self::size).sum::<usize>()
+    }
+
+    pub fn free_names(&self) -> BTreeSet<&Name> {
+        match &self.kind {
+            Kind::Name(name, _) => BTreeSet::from([name]),
+            kind => free_in(&self.children, |child| kind.bound_in(child)),
+        }
+    }
+
+    /// Replaces each free use of `name`. Names in the replacement may be captured.
+    pub fn substitute(&self, name: &Name, replacement: &impl Fn(&Self) -> Self) -> Self {
+        if matches!(&self.kind, Kind::Name(found, _) if found == name) {
+            return replacement(self);
+        }
+        self.with_children(self.children.iter().enumerate().map(|(index, child)| {
+            let shadowed = self.kind.bound_in(index).contains(&name);
+            if shadowed { child.clone() } else { child.substitute(name, replacement) }
+        }))
+    }
+}
+
+/// The names that `children` use, less those that `bound_in` gives for each.
+pub fn free_in<'a>(
+    children: &'a [Expr],
+    bound_in: impl Fn(usize) -> Vec<&'a Name>,
+) -> BTreeSet<&'a Name> {
+    let mut free = BTreeSet::new();
+    for (index, child) in children.iter().enumerate() {
+        let bound = bound_in(index);
+        free.extend(child.free_names().into_iter().filter(|name| !bound.contains(name)));
+    }
+    free
+}
+
+impl Pattern {
+    fn names_mut(&mut self) -> Vec<&mut Name> {
+        match self {
+            Self::Ignore => Vec::new(),
+            Self::Name(name) => vec![name],
+            Self::Tuple(parts) | Self::Case(_, parts) => {
+                parts.iter_mut().flat_map(Self::names_mut).collect()
+            }
+        }
+    }
+}
+
+impl Kind {
+    /// Every name that this node binds, in any of its children.
+    pub fn binders_mut(&mut self) -> Vec<&mut Name> {
+        match self {
+            Self::Bind(Binder::Let(pattern)) => pattern.names_mut(),
+            Self::Bind(Binder::Functions(group)) => {
+                let of_each = Arc::make_mut(group).headers.iter_mut().flat_map(|header| {
+                    header.parameters.iter_mut().map(|(name, _)| name).chain([&mut header.name])
+                });
+                of_each.collect()
+            }
+            Self::Match(patterns) => patterns.iter_mut().flat_map(Pattern::names_mut).collect(),
+            Self::Lambda(name, _) | Self::Array(name, _) => vec![name],
+            Self::Loop { state, index, .. } => vec![state, index],
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The language of the float campaign: small, typed, ML-like and mostly float work.
+//!
+//! A program is valid if it has types, and if the reference interpreter runs it to its end within
+//! the limits and meets nothing undefined. Programs take no input, so that one run decides.
+
+pub mod arithmetic;
+pub mod check;
+pub mod eval;
+pub mod expr;
+pub mod op;
+pub mod parse;
+mod print;
+pub mod profile;
+pub mod program;
+pub mod scalar;
+pub mod types;
+pub mod value;
+
+pub use expr::{Binder, Expr, Group, Header, Kind, Pattern, Spelling};
+pub use op::Op;
+pub use profile::{Construct, Profile};
+pub use program::{Item, Program};
+pub use scalar::Scalar;
+pub use types::{Declaration, Name, Type};

@@ -1,0 +1,83 @@
+//! The interpreter's values, which know how much of themselves is left open.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Expr, Group, Name, Scalar};
+
+/// What is not specified about a scalar. The sign and payload of a NaN never are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    Nothing,
+    /// The sign, which came from a NaN or from a choice between the two zeros.
+    Sign,
+    /// All of it: the answer is an outside language's own, and only its backends must agree.
+    Convention,
+}
+
+#[derive(Clone)]
+pub enum Value {
+    Scalar(Scalar, Open),
+    /// A tuple, record or array, or a variant's constructor and payload.
+    Compound(usize, Rc<[Value]>),
+    Closure(Rc<Closure>),
+}
+
+#[derive(Clone)]
+pub struct Closure {
+    pub code: Code,
+    /// The bodies of the group, or the lambda's one.
+    pub bodies: Arc<[Expr]>,
+    pub scope: Scope,
+    /// The arguments that have been given so far.
+    pub held: Vec<Value>,
+}
+
+#[derive(Clone)]
+pub enum Code {
+    Lambda(Name),
+    Function(Arc<Group>, usize),
+}
+
+/// Why a program has no defined answer.
+pub type Undefined = &'static str;
+
+impl Value {
+    pub fn exact(scalar: Scalar) -> Self {
+        Self::Scalar(scalar, Open::Nothing)
+    }
+
+    /// The scalar, for a use that needs all of its bits.
+    pub fn scalar(&self) -> Result<Scalar, Undefined> {
+        match self {
+            Self::Scalar(scalar, Open::Nothing) => Ok(*scalar),
+            _ => Err("a result depends on bits that are left open"),
+        }
+    }
+
+    pub fn parts(&self) -> &[Self] {
+        if let Self::Compound(_, parts) = self { parts } else { &[] }
+    }
+
+    pub fn scalars(&self) -> Vec<Scalar> {
+        match self {
+            Self::Scalar(scalar, _) => vec![*scalar],
+            _ => self.parts().iter().flat_map(Self::scalars).collect(),
+        }
+    }
+}
+
+/// The names in scope, innermost first.
+#[derive(Clone, Default)]
+pub struct Scope(Option<Rc<(Name, Value, Scope)>>);
+
+impl Scope {
+    pub fn with(self, name: &Name, value: Value) -> Self {
+        Self(Some(Rc::new((name.clone(), value, self))))
+    }
+
+    pub fn get(&self, name: &Name) -> Option<&Value> {
+        let mut links = std::iter::successors(self.0.as_deref(), |link| link.2.0.as_deref());
+        links.find(|link| link.0 == *name).map(|link| &link.1)
+    }
+}

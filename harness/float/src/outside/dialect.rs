@@ -1,0 +1,411 @@
+//! Writes a program in another language, by filling in that language's templates.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use regex::{Captures, Regex};
+
+use super::description::{Templates, without};
+use crate::language::{
+    Binder, Construct, Declaration, Expr, Kind, Name, Op, Pattern, Profile, Program, Scalar,
+    Spelling, Type,
+};
+use crate::targets::judge::{self, Printed, Ran};
+use crate::targets::tool::regex;
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z]+)\}"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[a-z]+\}|\w+"));
+
+/// Every dialect needs these.
+const REQUIRED: &str = "program comment top-level scope let function apply if negative infinity nan \
+    output-f64 output-int output-bool type-f64 type-int type-bool";
+
+/// A dialect has a construct if it has all of these.
+const OPTIONAL: [(Construct, &str); 6] = [
+    (Construct::Tuples, "tuple separator first second type-tuple type-separator"),
+    (
+        Construct::Records,
+        "record-declaration field-declaration record field-value field update separator",
+    ),
+    (
+        Construct::Variants,
+        "variant-declaration case-declaration case-separator construct match arm",
+    ),
+    (Construct::Closures, "lambda type-function"),
+    (Construct::Recursion, "recursive and recursive-call"),
+    (Construct::Polymorphism, "type-variable"),
+];
+
+/// For a language that rounds what it prints: the float, a space, and what that text lost.
+const IN_TWO_PARTS: &str = "output-f64-in-two-parts";
+
+#[derive(Clone)]
+pub enum Dialect {
+    /// The stored form. Programs report bits, as those of our own backends do.
+    Own,
+    Templates(Box<Templates>, Profile),
+}
+
+impl Dialect {
+    pub fn new(templates: Templates) -> Result<Self> {
+        let has = |key: &str| templates.syntax.contains_key(key);
+        let known = OPTIONAL.iter().map(|(_, keys)| *keys).chain([REQUIRED, IN_TWO_PARTS]);
+        let known = BTreeSet::from_iter(known.flat_map(str::split_whitespace));
+        if let Some(key) = templates.syntax.keys().find(|key| !known.contains(&***key)) {
+            bail!("[syntax] has the unknown template `{key}`");
+        }
+        if let Some(key) = REQUIRED.split_whitespace().find(|key| !has(key)) {
+            bail!("[syntax] lacks the template `{key}`");
+        }
+        let operations = templates.operations.keys().chain(templates.named_operations.keys());
+        let operations =
+            Vec::from_iter(operations.map(|key| (key, key.trim_end_matches(".f64").parse::<Op>())));
+        if let Some((key, _)) = operations.iter().find(|(_, op)| op.is_err()) {
+            bail!("there is no operation `{key}`");
+        }
+        let profile = Profile::ALL
+            .keep_ops(|op| templates.operations.contains_key(op.name()))
+            .keep(|construct| {
+                let keys =
+                    OPTIONAL.iter().find(|(it, _)| *it == construct).map_or("", |(_, keys)| keys);
+                keys.split_whitespace().all(has)
+                    && ![Construct::F32, Construct::I64, Construct::Arrays].contains(&construct)
+            });
+        let profile = without(profile, &templates.without)?;
+        Ok(Self::Templates(Box::new(templates), profile))
+    }
+
+    fn templates(&self) -> Option<&Templates> {
+        if let Self::Templates(templates, _) = self { Some(templates) } else { None }
+    }
+
+    pub fn profile(&self) -> Profile {
+        if let Self::Templates(_, profile) = self { *profile } else { Profile::ALL }
+    }
+
+    pub fn extension(&self) -> &str {
+        self.templates().map_or("program", |it| &it.extension)
+    }
+
+    pub fn has_own_conventions(&self) -> bool {
+        self.templates().is_some_and(|it| it.own_conventions)
+    }
+
+    /// Switches to printing each float in two parts, if the dialect can.
+    pub fn print_in_two_parts(&mut self) -> bool {
+        let Self::Templates(templates, _) = self else { return false };
+        let template = templates.syntax.remove(IN_TWO_PARTS);
+        template.and_then(|it| templates.syntax.insert("output-f64".to_owned(), it)).is_some()
+    }
+
+    pub fn comment(&self, text: &str) -> String {
+        let template = self.templates().map_or("# {text}\n", |it| &it.syntax["comment"]);
+        text.lines().map(|line| template.replace("{text}", line)).collect()
+    }
+
+    pub fn read(&self, output: &str) -> Ran<Vec<Printed>> {
+        let Some(templates) = self.templates() else {
+            return judge::read_bits(output).pop().ok_or_else(judge::cut_short);
+        };
+        let mut lines = Vec::from_iter(output.lines());
+        if templates.last_line.is_some() && lines.pop() != templates.last_line.as_deref() {
+            return Err(judge::cut_short());
+        }
+        Ok(lines.into_iter().map(|line| Printed::Text(line.to_owned())).collect())
+    }
+
+    pub fn write(&self, program: &Program) -> String {
+        let Some(templates) = self.templates() else { return program.to_string() };
+        let mut writer = Writer {
+            templates,
+            taken: BTreeSet::new(),
+            used: RefCell::default(),
+            temporaries: 0.into(),
+        };
+        // A name may shadow a built-in function, unless the program needs that function too.
+        writer.program(program);
+        let words =
+            writer.used.take().into_iter().flat_map(|it| WORD.find_iter(it)).map(|it| it.as_str());
+        writer.taken =
+            words.chain(templates.reserved.iter().map(String::as_str)).chain([PRINTED]).collect();
+        writer.temporaries.set(0);
+        writer.program(program)
+    }
+}
+
+/// The name of a value while it is printed inside an expression.
+const PRINTED: &str = "shown";
+
+struct Writer<'a> {
+    templates: &'a Templates,
+    taken: BTreeSet<&'a str>,
+    used: RefCell<BTreeSet<&'a str>>,
+    temporaries: std::cell::Cell<usize>,
+}
+
+impl<'a> Writer<'a> {
+    fn fill_in(&self, template: &'a str, values: &[(&str, &str)]) -> String {
+        self.used.borrow_mut().insert(template);
+        let value = |found: &Captures<'_>| {
+            values
+                .iter()
+                .find(|(name, _)| *name == &found[1])
+                .map_or(&found[0], |(_, it)| it)
+                .to_owned()
+        };
+        PLACEHOLDER.replace_all(template, value).into_owned()
+    }
+
+    fn fill(&self, key: &str, values: &[(&str, &str)]) -> String {
+        self.fill_in(self.templates.syntax.get(key).map_or("", String::as_str), values)
+    }
+
+    fn join(&self, separator: &str, mut parts: impl Iterator<Item = String>) -> String {
+        parts.join(&self.fill(separator, &[]))
+    }
+
+    fn name(&self, name: &str) -> String {
+        if self.taken.contains(name) { format!("{name}_") } else { name.to_owned() }
+    }
+
+    fn program(&self, program: &Program) -> String {
+        let mut definitions =
+            String::from_iter(program.declarations().iter().map(|it| self.declaration(it)));
+        for item in &program.items {
+            let binders = match item.printed() {
+                Some(value) => {
+                    vec![self.let_("_", &self.output(&value.ty, &self.expr(value, false)))]
+                }
+                None => self.binders(&item.binder, &item.children, false),
+            };
+            definitions
+                .extend(binders.iter().map(|binder| self.fill("top-level", &[("binder", binder)])));
+        }
+        self.fill("program", &[("definitions", &definitions)])
+    }
+
+    fn declaration(&self, declared: &Declaration) -> String {
+        let (sort, member, list, separator) = match declared.is_record {
+            true => ("record-declaration", "field-declaration", "fields", "separator"),
+            false => ("variant-declaration", "case-declaration", "cases", "case-separator"),
+        };
+        let members = declared.members.iter().map(|(name, ty)| match ty {
+            Some(ty) => self.fill(member, &[("name", &self.name(name)), ("type", &self.ty(ty))]),
+            None => name.to_string(),
+        });
+        self.fill(sort, &[("name", &declared.name), (list, &self.join(separator, members))])
+    }
+
+    fn ty(&self, ty: &Type) -> String {
+        match ty {
+            Type::Tuple(parts) => self.fill(
+                "type-tuple",
+                &[("parts", &self.join("type-separator", parts.iter().map(|it| self.ty(it))))],
+            ),
+            Type::Named(declared) => declared.name.to_string(),
+            Type::Function(pair) => self.fill(
+                "type-function",
+                &[("parameter", &self.ty(&pair.0)), ("result", &self.ty(&pair.1))],
+            ),
+            Type::Variable(name) => self.fill("type-variable", &[("name", name)]),
+            _ => self.fill(&format!("type-{ty}"), &[]),
+        }
+    }
+
+    fn output(&self, ty: &Type, value: &str) -> String {
+        self.fill(&format!("output-{ty}"), &[("value", value)])
+    }
+
+    fn let_(&self, pattern: &str, value: &str) -> String {
+        self.fill("let", &[("pattern", pattern), ("value", value)])
+    }
+
+    fn tuple(&self, parts: impl Iterator<Item = String>) -> String {
+        self.fill("tuple", &[("parts", &self.join("separator", parts))])
+    }
+
+    fn construct(&self, name: &str, payload: Option<String>) -> String {
+        payload.map_or(name.to_owned(), |value| {
+            self.fill("construct", &[("name", name), ("value", &value)])
+        })
+    }
+
+    fn pattern(&self, pattern: &Pattern) -> String {
+        match pattern {
+            Pattern::Ignore => "_".to_owned(),
+            Pattern::Name(name) => self.name(name),
+            Pattern::Tuple(parts) => self.tuple(parts.iter().map(|part| self.pattern(part))),
+            Pattern::Case(name, parts) => {
+                self.construct(name, parts.first().map(|it| self.pattern(it)))
+            }
+        }
+    }
+
+    /// Takes a tuple apart one level at a time, which is all that some languages allow in a `let`.
+    fn flat_lets(&self, pattern: &Pattern, value: &str) -> Vec<String> {
+        let Pattern::Tuple(parts) = pattern else {
+            return vec![self.let_(&self.pattern(pattern), value)];
+        };
+        let mut inner = Vec::new();
+        let flat = self.tuple(parts.iter().map(|part| {
+            if part.parts().is_empty() {
+                return self.pattern(part);
+            }
+            let name = format!("part_{}", self.temporaries.replace(self.temporaries.get() + 1));
+            inner.extend(self.flat_lets(part, &name));
+            name
+        }));
+        [vec![self.let_(&flat, value)], inner].concat()
+    }
+
+    fn function(&self, key: &str, (name, ty): (&Name, &Type), body: &str) -> String {
+        self.fill(key, &[("name", &self.name(name)), ("type", &self.ty(ty)), ("body", body)])
+    }
+
+    fn binders(&self, binder: &Binder, children: &[Expr], in_recursion: bool) -> Vec<String> {
+        let group = match binder {
+            Binder::Let(pattern) => {
+                return self.flat_lets(pattern, &self.expr(&children[0], in_recursion));
+            }
+            Binder::Functions(group) => group,
+        };
+        let definitions =
+            group.headers.iter().zip(children).enumerate().map(|(index, (header, body))| {
+                let body = self.expr(body, in_recursion || group.recursive);
+                let value = header
+                    .parameters
+                    .iter()
+                    .rfold(body, |body, (name, ty)| self.function("function", (name, ty), &body));
+                let name = self.name(&header.name);
+                match (group.recursive, index) {
+                    (false, _) => self.let_(&name, &value),
+                    (true, _) => self.fill(
+                        if index == 0 { "recursive" } else { "and" },
+                        &[("name", &name), ("value", &value)],
+                    ),
+                }
+            });
+        vec![definitions.collect()]
+    }
+
+    fn under(&self, binders: &[String], scope: String) -> String {
+        binders.iter().rfold(scope, |scope, binder| {
+            self.fill("scope", &[("binder", binder), ("scope", &scope)])
+        })
+    }
+
+    /// Plain decimals, since not every language reads an exponent.
+    fn literal(&self, scalar: Scalar) -> String {
+        let number = scalar.number().abs();
+        let magnitude = match scalar {
+            Scalar::Bool(_) => return scalar.to_string(),
+            _ if number.is_nan() => return self.fill("nan", &[]),
+            _ if number.is_infinite() => self.fill("infinity", &[]),
+            Scalar::F64(_) if number.fract() == 0.0 => format!("{number}.0"),
+            _ => number.to_string(),
+        };
+        if scalar.number().is_sign_negative() {
+            self.fill("negative", &[("value", &magnitude)])
+        } else {
+            magnitude
+        }
+    }
+
+    fn operation(&self, op: Op, spelling: Spelling, ty: &Type, operands: &[String]) -> String {
+        let Templates { operations, named_operations, .. } = self.templates;
+        let named = named_operations
+            .get(op.name())
+            .filter(|_| spelling == Spelling::Named && ty.is_float());
+        let template = named
+            .or(operations.get(&format!("{}.{}", op.name(), ty.sort())))
+            .or(operations.get(op.name()));
+        self.fill_in(
+            template.map_or("", String::as_str),
+            &[("a", &operands[0]), ("b", &operands[operands.len() - 1])],
+        )
+    }
+
+    fn expr(&self, expr: &Expr, in_recursion: bool) -> String {
+        if let (Kind::Bind(binder), [.., scope]) = (&expr.kind, &*expr.children) {
+            return self.under(
+                &self.binders(binder, &expr.children, in_recursion),
+                self.expr(scope, in_recursion),
+            );
+        }
+        let parts =
+            Vec::from_iter(expr.children.iter().map(|child| self.expr(child, in_recursion)));
+        let member = |of: &Expr, index: usize| {
+            of.ty.declaration().map(|it| self.name(&it.members[index].0)).unwrap_or_default()
+        };
+        match &expr.kind {
+            Kind::Literal(scalar) | Kind::Input(scalar) => self.literal(*scalar),
+            Kind::Name(name, _) => self.name(name),
+            Kind::Op(op, spelling) => self.operation(*op, *spelling, &expr.children[0].ty, &parts),
+            Kind::Print => {
+                let binders = [
+                    self.let_(PRINTED, &parts[0]),
+                    self.let_("_", &self.output(&expr.ty, PRINTED)),
+                ];
+                self.under(&binders, PRINTED.to_owned())
+            }
+            Kind::If => self
+                .fill("if", &[("condition", &parts[0]), ("then", &parts[1]), ("else", &parts[2])]),
+            Kind::Compound if expr.ty.declaration().is_some() => {
+                let fields = parts.iter().enumerate();
+                let fields = fields.map(|(at, value)| {
+                    self.fill("field-value", &[("name", &member(expr, at)), ("value", value)])
+                });
+                self.fill(
+                    "record",
+                    &[("name", &expr.ty.to_string()), ("fields", &self.join("separator", fields))],
+                )
+            }
+            Kind::Compound => self.tuple(parts.into_iter()),
+            Kind::Construct(index) => {
+                self.construct(&member(expr, *index), parts.into_iter().next())
+            }
+            Kind::Field(index) => {
+                let key = if expr.children[0].ty.declaration().is_some() {
+                    "field"
+                } else {
+                    ["first", "second"][*index]
+                };
+                self.fill(
+                    key,
+                    &[("value", &parts[0]), ("name", &member(&expr.children[0], *index))],
+                )
+            }
+            Kind::Update(index) => self.fill(
+                "update",
+                &[("record", &parts[0]), ("name", &member(expr, *index)), ("value", &parts[1])],
+            ),
+            Kind::Match(patterns) => {
+                let arms = patterns.iter().zip(&parts[1..]);
+                let arms = arms.map(|(pattern, value)| {
+                    self.fill("arm", &[("pattern", &self.pattern(pattern)), ("value", value)])
+                });
+                self.fill("match", &[("value", &parts[0]), ("arms", &String::from_iter(arms))])
+            }
+            Kind::Lambda(name, ty) => self.function("lambda", (name, ty), &parts[0]),
+            Kind::Call => {
+                let apply = |function: String, argument: String| {
+                    self.fill("apply", &[("function", &function), ("argument", &argument)])
+                };
+                let call = parts.into_iter().reduce(apply).unwrap_or_default();
+                // Type inference may not know yet what a function of the group gives.
+                let needs_type =
+                    in_recursion && !expr.ty.contains(&|ty| matches!(ty, Type::Variable(_)));
+                if needs_type {
+                    self.fill("recursive-call", &[("value", &call), ("type", &self.ty(&expr.ty))])
+                } else {
+                    call
+                }
+            }
+            // No dialect's profile has arrays.
+            Kind::Bind(_) | Kind::Array(..) | Kind::Index | Kind::Loop { .. } => String::new(),
+        }
+    }
+}

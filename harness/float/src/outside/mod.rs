@@ -1,0 +1,247 @@
+//! Outside compilers: each is driven through its command line, as a description says.
+
+mod agreement;
+pub mod description;
+mod dialect;
+pub mod mere_host;
+mod probe;
+
+use std::sync::{Arc, LazyLock};
+
+use layerfuzz_core::{Layer, Symptom, Tier};
+use layerfuzz_engines::Engine;
+use layerfuzz_faults::float::Stage;
+use regex::{Regex, RegexSet};
+
+use self::description::{BackendDescription, Description, Emits, HostKind};
+use self::dialect::Dialect;
+use self::mere_host::MereHost;
+pub use self::probe::load;
+use crate::language::Op;
+use crate::targets::c_compiler::Build;
+use crate::targets::judge::{self, Printed, Ran, Stop, Subject};
+use crate::targets::tool::{self, Scratch, TOOL_TIME, words};
+use crate::targets::wasm::{Module, OwnHost, Runner};
+use crate::targets::{Bench, tier, time_limit};
+
+pub struct Compiler {
+    /// With its version, such as `mere-0.1.56`.
+    pub name: String,
+    pub description: Description,
+    pub dialect: Dialect,
+    refusals: RegexSet,
+}
+
+/// What runs the output of a backend.
+#[derive(Clone)]
+pub enum Below {
+    Nothing,
+    Compiler(Build),
+    Engine(Engine),
+}
+
+#[derive(Clone)]
+pub struct Backend {
+    pub compiler: Arc<Compiler>,
+    index: usize,
+    pub below: Below,
+}
+
+/// Splits a command into words, and only then fills in the paths, which may hold any character.
+fn command(template: &str, program: &str, source: &str) -> Vec<String> {
+    let words = shlex::split(template).unwrap_or_default().into_iter();
+    words.map(|word| word.replace("{source}", source).replace("{program}", program)).collect()
+}
+
+impl Backend {
+    pub fn description(&self) -> &BackendDescription {
+        &self.compiler.description.backends[self.index]
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} {}", self.compiler.name, self.description().name)
+    }
+
+    pub fn has_own_conventions(&self) -> bool {
+        self.compiler.dialect.has_own_conventions()
+    }
+
+    pub fn is_sibling(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.compiler, &other.compiler)
+    }
+
+    /// How many programs make a job of a few tenths of a second.
+    pub fn batch(&self) -> u64 {
+        if matches!(self.below, Below::Nothing) { 4 } else { 2 }
+    }
+
+    pub fn layer(&self) -> Layer {
+        match self.description().emits {
+            Emits::Output => Layer::Interpreter,
+            Emits::C => Layer::CBackend,
+            Emits::Llvm => Layer::LlvmBackend,
+            Emits::Wat | Emits::Wasm => Layer::WasmBackend,
+        }
+    }
+
+    pub fn stack(&self) -> Vec<Tier> {
+        let mut stack =
+            [Layer::FrontEnd, self.layer()].map(|it| tier(it, &self.compiler.name, "")).to_vec();
+        match &self.below {
+            Below::Nothing => {}
+            Below::Compiler(build) => stack.push(build.tier()),
+            Below::Engine(engine) => stack.push(Runner::Embedded(*engine).tier()),
+        }
+        stack
+    }
+
+    pub fn command(&self, source: &str) -> Vec<String> {
+        command(&self.description().command, &self.compiler.description.program, source)
+    }
+
+    /// What the backend's own command gives for this source text.
+    pub fn emit(&self, bench: &Bench, source: &str) -> Ran<Vec<u8>> {
+        let (scratch, file) =
+            (Scratch::new()?, format!("case.{}", self.compiler.dialect.extension()));
+        scratch.write(&file, source)?;
+        let emits = self.description().emits;
+        let finished = scratch.run(
+            &self.command(&file),
+            if emits == Emits::Output { TOOL_TIME / 3 } else { TOOL_TIME },
+        )?;
+        let errors = finished.stderr_text();
+        let refusal = errors
+            .lines()
+            .find(|line| !finished.succeeded() && self.compiler.refusals.is_match(line));
+        match (refusal, emits) {
+            (Some(line), _) => Err(Stop::Refused(format!("{line:.300}"))),
+            (None, Emits::Output) => tool::executed(&finished).map(String::into_bytes),
+            (None, Emits::Llvm) => {
+                let ir = tool::translated(
+                    finished,
+                    "the compiler",
+                    Symptom::Error,
+                    "the compiler fails",
+                )?;
+                Ok(bench
+                    .planted(Stage::LlvmBackendOutput, String::from_utf8_lossy(&ir).into_owned())
+                    .into_bytes())
+            }
+            (None, _) => {
+                tool::translated(finished, "the compiler", Symptom::Error, "the compiler fails")
+            }
+        }
+    }
+
+    pub fn run(&self, bench: &Bench, subject: &Subject) -> Ran<Vec<Printed>> {
+        let emitted = self.emit(bench, &self.compiler.dialect.write(&subject.program))?;
+        self.finish(bench, &self.below, &emitted, subject)
+    }
+
+    pub fn module(&self, emitted: &[u8]) -> Ran<Module> {
+        match self.description().emits {
+            Emits::Wat => Module::assemble(String::from_utf8_lossy(emitted).into_owned()),
+            _ => Ok(Module { text: None, binary: emitted.to_vec() }),
+        }
+    }
+
+    /// Runs what the backend emitted on `below`, which an experiment may have swapped.
+    pub fn finish(
+        &self,
+        bench: &Bench,
+        below: &Below,
+        emitted: &[u8],
+        subject: &Subject,
+    ) -> Ran<Vec<Printed>> {
+        let (text, limit) =
+            (String::from_utf8_lossy(emitted), time_limit(std::slice::from_ref(subject)));
+        let output = match (below, self.description().host) {
+            (Below::Nothing, _) => text.into_owned(),
+            (Below::Compiler(build), _) => {
+                let native = self.native(build, &text, subject);
+                let ran = bench.build_and_run(
+                    &native.build,
+                    &format!("program.{}", native.extension),
+                    format!("{text}{}", native.appendix),
+                    limit,
+                );
+                ran.map_err(|stop| match stop {
+                    Stop::Failed(it)
+                        if native.is_adapted && it.summary.starts_with("the C compiler") =>
+                    {
+                        Stop::Inconclusive(
+                            "this clang is older than the IR, and crashed on it".to_owned(),
+                        )
+                    }
+                    stop => stop,
+                })?
+            }
+            (Below::Engine(engine), HostKind::Mere) => {
+                bench
+                    .run_embedded(*engine, &self.module(emitted)?, MereHost::default(), limit)?
+                    .output
+            }
+            (Below::Engine(engine), HostKind::Layerfuzz) => {
+                let mut host = bench.run_embedded(
+                    *engine,
+                    &self.module(emitted)?,
+                    OwnHost::default(),
+                    limit,
+                )?;
+                return host.programs.pop().ok_or_else(judge::cut_short);
+            }
+        };
+        self.compiler.dialect.read(&output)
+    }
+
+    /// How to build emitted C or LLVM IR.
+    pub fn native(&self, build: &Build, emitted: &str, subject: &Subject) -> Native {
+        let (is_llvm, compiler) = (self.description().emits == Emits::Llvm, &build.compiler);
+        let mut flags = self.description().flags.clone();
+        if !is_llvm {
+            // A compiler that folds these may round differently from the library, which C allows.
+            let used = crate::language::Profile::of(&subject.program);
+            let folded = <Op as strum::IntoEnumIterator>::iter()
+                .filter(|op| op.is_transcendental() && used.has_op(*op));
+            flags.extend(folded.map(|op| format!("-fno-builtin-{}", op.name())));
+            flags.extend((compiler.family == "clang").then(|| "-fbracket-depth=4096".to_owned()));
+        }
+        let is_adapted = is_llvm && compiler.major_version < 15 && emitted.contains("ptr ");
+        if is_adapted {
+            flags.extend(words(["-mllvm", "-opaque-pointers"]));
+        }
+        let appendix = if is_llvm { missing_intrinsics(emitted) } else { String::new() };
+        Native {
+            build: build.and(&flags),
+            extension: if is_llvm { "ll" } else { "c" },
+            appendix,
+            is_adapted,
+        }
+    }
+}
+
+pub struct Native {
+    pub build: Build,
+    pub extension: &'static str,
+    /// Text that must be added to the file.
+    pub appendix: String,
+    /// The compiler needs an experimental flag to read the file at all.
+    is_adapted: bool,
+}
+
+/// Declarations of the intrinsics that `ir` calls without one, which only newer LLVMs allow.
+fn missing_intrinsics(ir: &str) -> String {
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| tool::regex(r"call (\S+) (@llvm\.[\w.]+)\((.*)\)"));
+    let mut declarations = String::new();
+    for (_, [result, name, arguments]) in CALL.captures_iter(ir).map(|call| call.extract()) {
+        let declares =
+            |line: &str| line.starts_with("declare") && line.contains(&format!("{name}("));
+        if !declarations.lines().chain(ir.lines()).any(declares) {
+            let types = arguments.split(", ").filter_map(|argument| argument.split(' ').next());
+            declarations +=
+                &format!("\ndeclare {result} {name}({})", Vec::from_iter(types).join(", "));
+        }
+    }
+    declarations
+}

@@ -1,0 +1,147 @@
+//! Finds out what one version of an outside compiler accepts, so that only that is generated.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use layerfuzz_core::Verdict;
+use layerfuzz_engines::Engine;
+use regex::RegexSet;
+use strum::IntoEnumIterator;
+
+use super::description::{self, Emits, without};
+use super::{Backend, Below, Compiler, command};
+use crate::language::eval::Rules;
+use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
+use crate::parallel;
+use crate::targets::Bench;
+use crate::targets::judge::{self, Stop, Subject};
+use crate::targets::tool::{self, Scratch, TOOL_TIME};
+
+/// A small use of each construct that a backend may decline as a whole.
+const CONSTRUCT_PROBES: [(Construct, &str); 2] = [
+    (Construct::StructuralEquality, "print((1, 2) == (1, 2))"),
+    (Construct::StructuralOrdering, "print((1, 2) < (1, 2))"),
+];
+
+fn program(body: &str) -> Result<Program> {
+    Ok(format!("layerfuzz program 1\n{body}").parse()?)
+}
+
+/// The backends that can run here with what each accepts, and a note on each that cannot.
+pub fn load(argument: &str, bench: &Bench) -> Result<(Vec<(Backend, Profile)>, Vec<String>)> {
+    let (mut backends, left_out) = backends(argument, bench, false)?;
+    if !prints_exactly(backends.first().context("none of its backends can run here")?, bench)? {
+        backends = self::backends(argument, bench, true)?.0;
+    }
+    let profiles = parallel::map(&backends, |backend| accepted(backend, bench));
+    Ok((
+        backends.into_iter().zip(profiles.into_iter().collect::<Result<Vec<_>>>()?).collect(),
+        left_out,
+    ))
+}
+
+fn backends(
+    argument: &str,
+    bench: &Bench,
+    in_two_parts: bool,
+) -> Result<(Vec<Backend>, Vec<String>)> {
+    let (description, mut dialect) = description::load(argument)?;
+    if in_two_parts {
+        dialect.print_in_two_parts();
+    }
+    let mut name = description.name.clone();
+    if let Some(template) = &description.version {
+        let command = command(template, &description.program, "");
+        let finished = Scratch::new()?.run(&command, TOOL_TIME)?;
+        let version = tool::version_in(&finished.stdout_text()).filter(|_| finished.succeeded());
+        name = format!(
+            "{name}-{}",
+            version.with_context(|| format!("`{}` gave no version", tool::shell_line(&command)))?
+        );
+    }
+    let refusals = RegexSet::new(&description.refusals).context("in `refusals`")?;
+    let compiler = Arc::new(Compiler { name, description, dialect, refusals });
+    let (mut backends, mut left_out) = (Vec::new(), Vec::new());
+    for (index, backend) in compiler.description.backends.iter().enumerate() {
+        let native = |families: &[&str]| {
+            let found = bench
+                .compilers
+                .iter()
+                .find(|it| families.contains(&&*it.family) && it.runner.is_empty());
+            found.map(|it| Below::Compiler(it.with(["-O0"]))).ok_or_else(|| families.join(" or "))
+        };
+        let below = match backend.emits {
+            Emits::Output => Ok(Below::Nothing),
+            Emits::C => native(&["gcc", "clang"]),
+            Emits::Llvm => native(&["clang"]),
+            Emits::Wat | Emits::Wasm => Ok(Below::Engine(Engine::CraneliftUnoptimized)),
+        };
+        match below {
+            Ok(below) => backends.push(Backend { compiler: compiler.clone(), index, below }),
+            Err(tool) => left_out.push(format!(
+                "{} {} is left out, since it needs {tool}.",
+                compiler.name, backend.name
+            )),
+        }
+    }
+    Ok((backends, left_out))
+}
+
+/// Also shows that the compiler works at all.
+fn prints_exactly(backend: &Backend, bench: &Bench) -> Result<bool> {
+    let program = program("print(0.30000000000000004) print(1.0000000000000002)")?;
+    let subject = Subject { trace: program.trace(Rules::default()), program };
+    match backend.run(bench, &subject) {
+        Ok(printed) => Ok(judge::against_model(&subject.trace.outputs, &printed) == Verdict::Pass),
+        Err(stop) => match stop.verdict()? {
+            Verdict::Fail(failure) => {
+                bail!("{} cannot print a constant: {}", backend.name(), failure.summary)
+            }
+            Verdict::Inconclusive(reason) => {
+                bail!("{} cannot print a constant: {reason}", backend.name())
+            }
+            Verdict::Pass => Ok(true),
+        },
+    }
+}
+
+fn accepted(backend: &Backend, bench: &Bench) -> Result<Profile> {
+    let mut profile = without(backend.compiler.dialect.profile(), &backend.description().without)?;
+    if matches!(&backend.below, Below::Compiler(build) if !build.compiler.shares_libm) {
+        profile = profile.without_libm();
+    }
+    let is_refused =
+        |program: &Program| match backend.emit(bench, &backend.compiler.dialect.write(program)) {
+            Err(Stop::Broken(error)) => Err(error),
+            emitted => Ok(matches!(emitted, Err(Stop::Refused(_)))),
+        };
+    let uses = Op::iter().filter_map(|op| {
+        let ty =
+            [Type::F64, Type::Int, Type::Bool].into_iter().find(|ty| op.result(ty).is_some())?;
+        Some((
+            op,
+            Item::print(Expr::op(op, vec![Expr::literal(Scalar::near(&ty, 1.0)); op.arity()])),
+        ))
+    });
+    let fits =
+        |item: &Item| profile.lacks(Profile::of(&Program { items: vec![item.clone()] })).is_empty();
+    let uses = Vec::from_iter(uses.filter(|(_, item)| fits(item)));
+    let mut groups = vec![&uses[..]];
+    while let Some(group) = groups.pop() {
+        match group {
+            _ if !is_refused(&Program {
+                items: group.iter().map(|(_, item)| item.clone()).collect(),
+            })? => {}
+            [] => {}
+            [(refused, _)] => profile = profile.keep_ops(|op| op != *refused),
+            _ => groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
+        }
+    }
+    for (construct, text) in CONSTRUCT_PROBES {
+        let probe = program(text)?;
+        if profile.lacks(Profile::of(&probe)).is_empty() && is_refused(&probe)? {
+            profile = profile.keep(|it| it != construct);
+        }
+    }
+    Ok(profile)
+}

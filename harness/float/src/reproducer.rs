@@ -1,0 +1,223 @@
+//! Stand-alone reproducers, in the language that the maintainer of the layer at fault reads.
+
+use anyhow::Result;
+use layerfuzz_core::{Failure, Layer, Outcome, Reproducer};
+use layerfuzz_engines::Engine;
+
+use crate::backend::Harness;
+use crate::language::Program;
+use crate::outside::description::{Emits, HostKind};
+use crate::outside::{Backend, Below, mere_host};
+use crate::targets::c_compiler::Build;
+use crate::targets::judge::{Ran, Subject};
+use crate::targets::tool::{shell_line, words};
+use crate::targets::wasm::{Optimizer, Runner};
+use crate::targets::{Bench, FloatTarget, Route, time_limit};
+
+const NODE_SCRIPT: &str = r#"new WebAssembly.Instance(new WebAssembly.Module(require("fs").readFileSync("repro.wasm"))).exports.main()"#;
+
+pub fn write(
+    bench: &Bench,
+    target: &FloatTarget,
+    case: &Program,
+    failure: &Failure,
+    culprit: Layer,
+    passes_on: &[String],
+) -> Result<Reproducer> {
+    let subject = target.subject(case).map_err(anyhow::Error::msg)?;
+    let writer = Writer {
+        bench,
+        subjects: [subject],
+        heading: format!("On {}: {}", target.name, failure.summary),
+    };
+    let healthy = Vec::from_iter(bench.targets.iter().filter(|it| passes_on.contains(&it.name)));
+    let (mut reproducer, check): (_, Check<'_>) = match (&target.route, culprit) {
+        (Route::Outside(Backend { below: Below::Compiler(build), .. }), Layer::CCompiler) => {
+            writer.c(build)
+        }
+        (Route::Outside(backend), _) => writer.outside(backend),
+        (Route::Interpreter, _) | (_, Layer::FrontEnd) => writer.stored(),
+        (Route::C(build), _) => writer.c(build),
+        (Route::Wasm { floats, optimizer, runner }, _) => {
+            writer.wat(*floats, optimizer.as_deref(), runner)
+        }
+    };
+    reproducer.checked.extend(check(target).transpose()?.map(|it| (target.name.clone(), it)));
+    // Where the fault is in the emitted text itself, no target can be healthy on it.
+    let is_in_text = !matches!(target.route, Route::Outside(_))
+        && matches!(culprit, Layer::CBackend | Layer::WasmBackend);
+    let on_healthy =
+        healthy.iter().filter(|_| !is_in_text).find_map(|it| Some((it.name.clone(), check(it)?)));
+    if let Some((name, outcome)) = on_healthy {
+        reproducer.checked.push((name, outcome?));
+    }
+    Ok(reproducer)
+}
+
+/// Runs a reproducer on a target, unless that target does not read its language.
+type Check<'a> = Box<dyn Fn(&FloatTarget) -> Option<Result<Outcome>> + 'a>;
+
+fn outcome<T>(ran: Ran<T>) -> Result<Outcome> {
+    ran.map_or_else(|stop| Ok(Outcome::from(&stop.verdict()?)), |_| Ok(Outcome::Passes))
+}
+
+fn reproducer(file_name: &str, source: &str, commands: Vec<String>) -> Reproducer {
+    let (env, checked) = Default::default();
+    Reproducer {
+        file_name: file_name.to_owned(),
+        source: source.to_owned(),
+        commands,
+        ranks: None,
+        env,
+        checked,
+    }
+}
+
+fn build_commands(build: &Build, file: &str) -> Vec<String> {
+    let run = [&build.compiler.runner[..], &words(["./repro"])].concat();
+    vec![shell_line(&build.command(file, "repro")), shell_line(&run)]
+}
+
+struct Writer<'a> {
+    bench: &'a Bench,
+    subjects: [Subject; 1],
+    heading: String,
+}
+
+impl Writer<'_> {
+    fn harness(&self) -> Harness<'_> {
+        Harness::Check(&self.subjects[0].trace.outputs)
+    }
+
+    /// One line of plain characters, which no comment syntax can be broken by.
+    fn heading(&self) -> String {
+        self.heading.replace(|c: char| c.is_control() || c == '\\', " ").replace("??", "?")
+    }
+
+    fn c(&self, build: &Build) -> (Reproducer, Check<'_>) {
+        let code = self.bench.c_source(&self.subjects, self.harness());
+        let source =
+            format!("// {}\n// Exits 0 where the compiler is right.\n{code}", self.heading());
+        let written = reproducer("repro.c", &source, build_commands(build, "repro.c"));
+        let check = move |target: &FloatTarget| {
+            let (Route::C(build) | Route::Outside(Backend { below: Below::Compiler(build), .. })) =
+                &target.route
+            else {
+                return None;
+            };
+            Some(outcome(self.bench.build_and_run(
+                build,
+                "repro.c",
+                source.clone(),
+                time_limit(&self.subjects),
+            )))
+        };
+        (written, Box::new(check))
+    }
+
+    fn wat(
+        &self,
+        floats: crate::backend::wasm::Floats,
+        optimizer: Option<&Optimizer>,
+        runner: &Runner,
+    ) -> (Reproducer, Check<'_>) {
+        let code = self.bench.wat(&self.subjects, floats, self.harness());
+        let source =
+            format!(";; {}\n;; `main` traps where the result is wrong.\n{code}", self.heading());
+        let wasmtime = |flags: &str| format!("wasmtime run {flags}--invoke main repro.wasm");
+        let mut commands = vec!["wat2wasm repro.wat".to_owned()];
+        commands.extend(optimizer.map(|it| shell_line(&it.command("repro.wasm", "repro.wasm"))));
+        commands.push(match runner {
+            Runner::V8 { optimizing, .. } => {
+                shell_line(&Runner::node_command(*optimizing, NODE_SCRIPT))
+            }
+            Runner::Embedded(Engine::Cranelift) => wasmtime(""),
+            Runner::Embedded(Engine::CraneliftUnoptimized) => wasmtime("-O opt-level=0 "),
+            Runner::Embedded(Engine::Winch) => wasmtime("-C compiler=winch "),
+            Runner::Embedded(Engine::Pulley) => wasmtime("--target pulley64 "),
+            Runner::Embedded(Engine::Wasmi) => "wasmi_cli --invoke main repro.wasm".to_owned(),
+        });
+        let written = reproducer("repro.wat", &source, commands);
+        let check = move |target: &FloatTarget| {
+            let Route::Wasm { optimizer, runner, .. } = &target.route else { return None };
+            let module = self.bench.module(source.clone(), optimizer.as_deref());
+            Some(outcome(
+                module
+                    .and_then(|it| self.bench.run_module(runner, &it, time_limit(&self.subjects))),
+            ))
+        };
+        (written, Box::new(check))
+    }
+
+    fn stored(&self) -> (Reproducer, Check<'_>) {
+        let program = &self.subjects[0].program;
+        let plants = String::from_iter(
+            self.bench.faults.iter().map(|it| format!(" --plant {}", it.fault.name)),
+        );
+        let source = format!("# {}\n{program}", self.heading());
+        let written = reproducer(
+            "repro.program",
+            &source,
+            vec![format!("layerfuzz replay repro.program{plants}")],
+        );
+        (
+            written,
+            Box::new(|target| Some(self.bench.run(target, program).map(|it| Outcome::from(&it)))),
+        )
+    }
+
+    fn outside(&self, backend: &Backend) -> (Reproducer, Check<'_>) {
+        let (dialect, subject) = (&backend.compiler.dialect, &self.subjects[0]);
+        let file = format!("repro.{}", dialect.extension());
+        let source =
+            format!("{}{}", dialect.comment(&self.heading()), dialect.write(&subject.program));
+        let compile = shell_line(&backend.command(&file));
+        let commands = match (&backend.below, backend.description().emits) {
+            (Below::Nothing, _) => vec![compile],
+            (Below::Compiler(build), _) => {
+                let emitted = backend.emit(self.bench, &source).unwrap_or_default();
+                let native = backend.native(build, &String::from_utf8_lossy(&emitted), subject);
+                let emitted = format!("repro.{}", native.extension);
+                let declarations = native.appendix.lines().filter(|it| !it.is_empty());
+                let additions = declarations
+                    .map(|it| format!("{} >> {emitted}", shell_line(&words(["echo", it]))));
+                let build = build_commands(&native.build.and(&words(["-w"])), &emitted);
+                [format!("{compile} > {emitted}")]
+                    .into_iter()
+                    .chain(additions)
+                    .chain(build)
+                    .collect()
+            }
+            (Below::Engine(_), emits) => {
+                let mut commands = match emits {
+                    Emits::Wat => vec![
+                        format!("{compile} > repro.wat"),
+                        "wat2wasm --enable-tail-call repro.wat".to_owned(),
+                    ],
+                    _ => vec![format!("{compile} > repro.wasm")],
+                };
+                let is_valid = backend
+                    .emit(self.bench, &source)
+                    .and_then(|it| backend.module(&it)?.validate())
+                    .is_ok();
+                let script = match backend.description().host {
+                    HostKind::Mere => mere_host::NODE_HOST.to_owned(),
+                    HostKind::Layerfuzz => {
+                        crate::targets::wasm::NODE_HOST.replace("module.wasm", "repro.wasm")
+                    }
+                };
+                commands.extend(is_valid.then(|| format!("node -e '{script}'")));
+                commands
+            }
+        };
+        let (written, own) = (reproducer(&file, &source, commands), backend.clone());
+        let check = move |target: &FloatTarget| {
+            let Route::Outside(backend) = &target.route else { return None };
+            let ran = Some(backend).filter(|it| it.is_sibling(&own))?.emit(self.bench, &source);
+            let ran = ran
+                .and_then(|emitted| backend.finish(self.bench, &backend.below, &emitted, subject));
+            Some(self.bench.verdict_on(target, subject, ran).map(|it| Outcome::from(&it)))
+        };
+        (written, Box::new(check))
+    }
+}

@@ -1,0 +1,63 @@
+//! Shrink steps that cut an expression down to a part of it, to its value, or to a plainer leaf.
+
+use super::rewrite::{plainest, quote};
+use crate::language::eval::Seen;
+use crate::language::{Expr, Kind, Op, Scalar, Spelling};
+
+pub fn smaller_expressions(expr: &Expr, seen: &Seen) -> Vec<Expr> {
+    if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    match seen.values(expr).first().and_then(|it| quote(it, &expr.ty, Expr::input)) {
+        Some(value) => found.push(value),
+        None => found.push(plainest(&expr.ty)),
+    }
+    found.extend(expr.children.iter().cloned());
+    // Skips a level whose type is in the way, as in `f(g(x))` with a `g` that changes the type.
+    let below =
+        expr.children.iter().filter(|it| it.ty != expr.ty).flat_map(|it| it.children.iter());
+    found.extend(below.filter(|it| it.ty == expr.ty).cloned());
+    found.extend(
+        seen.values(expr)
+            .first()
+            .and_then(|it| quote(it, &expr.ty, Expr::literal))
+            .filter(|_| expr.ty.is_scalar()),
+    );
+    found
+}
+
+pub fn plainer(expr: &Expr) -> Vec<Expr> {
+    let with = |kind| Expr { kind, ..expr.clone() };
+    match expr.kind.clone() {
+        Kind::Literal(scalar) => plainer_scalars(scalar).map(Expr::literal).collect(),
+        Kind::Input(scalar) => [Expr::literal(scalar)]
+            .into_iter()
+            .chain(plainer_scalars(scalar).map(Expr::input))
+            .collect(),
+        Kind::Op(op, spelling) => {
+            let firsts: &[Op] = match op {
+                _ if op.is_comparison() => &[Op::Eq, Op::Lt],
+                Op::Max => &[Op::Add, Op::Min],
+                _ => &[Op::Add, Op::Neg],
+            };
+            let named = firsts.iter().map(|op| Kind::Op(*op, Spelling::Usual));
+            let usual = (spelling == Spelling::Named).then_some(Kind::Op(op, Spelling::Usual));
+            usual.into_iter().chain(named).map(with).collect()
+        }
+        Kind::Loop { state, index, count } => {
+            let counts = [1, count / 2, count - 1].into_iter().filter(|count| *count > 0);
+            counts
+                .map(|count| with(Kind::Loop { state: state.clone(), index: index.clone(), count }))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn plainer_scalars(scalar: Scalar) -> impl Iterator<Item = Scalar> {
+    let number = scalar.number();
+    let to_digits = |digits: usize| format!("{number:.digits$e}").parse().unwrap_or(number);
+    let numbers = [1.0, 2.0, 0.0, number.signum(), number.abs(), to_digits(0), to_digits(2)];
+    numbers.into_iter().map(move |number| Scalar::near(&scalar.ty(), number))
+}

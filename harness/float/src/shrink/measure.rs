@@ -1,0 +1,66 @@
+//! The order in which programs get simpler: by nodes, and then by how plain they are.
+
+use std::collections::BTreeSet;
+
+use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Scalar, Spelling, Type};
+
+pub fn measure(program: &Program) -> (usize, usize) {
+    let (mut weight, mut names) = (0, BTreeSet::new());
+    let whole = program.to_expr();
+    whole.walk(&mut |expr| {
+        weight += type_weight(&expr.ty) + kind_weight(expr);
+        for name in expr.kind.clone().binders_mut() {
+            weight += usize::from(!is_plain(name)) + usize::from(!names.insert(name.clone()));
+        }
+    });
+    // An inner binder weighs more than one at top level.
+    program.walk(&mut |expr| weight += usize::from(matches!(expr.kind, Kind::Bind(_))));
+    (program.nodes(), weight)
+}
+
+/// A letter and a number. Neither C nor libm has such a name with these letters.
+pub fn is_plain(name: &Name) -> bool {
+    name.strip_prefix(['v', 'x', 'f', 'n', 'i']).is_some_and(|rest| rest.parse::<u32>().is_ok())
+}
+
+fn type_weight(ty: &Type) -> usize {
+    let mut weight = 0;
+    ty.walk(&mut |ty| {
+        weight += match ty {
+            Type::F64 => 1,
+            Type::Int | Type::Bool => 2,
+            Type::Named(declared) => 4 + declared.members.len(),
+            Type::Array(_, length) => 4 + *length as usize,
+            _ => 3,
+        }
+    });
+    100 * weight
+}
+
+fn scalar_weight(scalar: Scalar) -> usize {
+    let plain = [1.0, 2.0, 0.0].map(|number| Scalar::near(&scalar.ty(), number));
+    plain.iter().position(|it| *it == scalar).unwrap_or_else(|| 3 + scalar.to_string().len())
+}
+
+fn pattern_weight(pattern: &Pattern) -> usize {
+    usize::from(*pattern != Pattern::Ignore)
+        + pattern.parts().iter().map(pattern_weight).sum::<usize>()
+}
+
+fn kind_weight(expr: &Expr) -> usize {
+    match &expr.kind {
+        Kind::Literal(scalar) => scalar_weight(*scalar),
+        Kind::Input(scalar) => 1 + scalar_weight(*scalar),
+        Kind::Name(..) => 40,
+        Kind::Op(op, spelling) => *op as usize + usize::from(*spelling == Spelling::Named),
+        Kind::Bind(Binder::Let(pattern)) => pattern_weight(pattern),
+        Kind::Bind(Binder::Functions(group)) => {
+            let types = group.headers.iter().map(|it| type_weight(&it.ty()) + it.variables.len());
+            types.sum::<usize>() + usize::from(group.recursive)
+        }
+        Kind::Match(patterns) => 5 + patterns.iter().map(pattern_weight).sum::<usize>(),
+        Kind::Lambda(..) => 5,
+        Kind::Loop { count, .. } => *count as usize,
+        _ => 0,
+    }
+}

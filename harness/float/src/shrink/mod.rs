@@ -1,0 +1,46 @@
+//! Shrink steps for programs.
+//!
+//! A step may propose anything. A proposal is offered only if it is valid and measures less than
+//! the program that it came from, so any chain of steps ends.
+
+mod binders;
+mod items;
+mod leaves;
+mod measure;
+pub mod rewrite;
+pub mod types;
+
+use std::collections::HashSet;
+
+use layerfuzz_core::Failure;
+
+use self::measure::measure;
+use self::rewrite::Tree;
+use crate::language::Program;
+use crate::language::eval::{Limits, Rules};
+
+pub const PASSES: usize = 6;
+
+type Proposals<'a> = Box<dyn Iterator<Item = Program> + 'a>;
+
+pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Proposals<'a> {
+    let trace = program.trace(Rules::default());
+    let failing = failure.step.and_then(|step| trace.outputs.get(step)).map(|output| output.item);
+    let proposals: Proposals<'a> = match pass {
+        0 => Box::new(items::fewer(program, failing)),
+        1 => Box::new(items::single_operations(program, failing).into_iter()),
+        2 => Box::new(Tree::new(program).rewrites(leaves::smaller_expressions)),
+        3 => Box::new(Tree::new(program).rewrites(|expr, _| binders::simpler(expr))),
+        4 => Box::new(types::simpler(program)),
+        _ => {
+            let names = binders::plainer_names(program);
+            Box::new(names.chain(Tree::new(program).rewrites(|expr, _| leaves::plainer(expr))))
+        }
+    };
+    let limits = Limits { steps: (2 * trace.steps + 1000).min(Limits::STORED.steps) };
+    let (bound, mut offered) = (measure(program), HashSet::new());
+    let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limits).ok()?.0));
+    Box::new(valid.filter(move |it| {
+        measure(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
+    }))
+}

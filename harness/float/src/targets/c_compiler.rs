@@ -1,0 +1,223 @@
+//! C compilers, and the flags that each is tried with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use layerfuzz_core::process::Finished;
+use layerfuzz_core::{Layer, Symptom, Tier};
+use layerfuzz_faults::float::Stage;
+
+use super::judge::Ran;
+use super::tool::{self, Scratch, TOOL_TIME, words};
+use super::{Bench, tier};
+
+const LEVELS: [&str; 5] = ["-O0", "-O2", "-O1", "-O3", "-Os"];
+
+/// Prints the family, the version, how floats are evaluated, and whether libm is glibc's.
+const PROBE: &str = r#"#include <math.h>
+#include <stdio.h>
+int main(void) {
+#if defined __TINYC__
+  printf("tcc %d.%d.%d", __TINYC__ / 10000, __TINYC__ / 100 % 100, __TINYC__ % 100);
+#elif defined __clang__
+  printf("clang %d.%d.%d", __clang_major__, __clang_minor__, __clang_patchlevel__);
+#elif defined __GNUC__
+  printf("gcc %d.%d.%d", __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__);
+#else
+  printf("cc unknown");
+#endif
+  printf(" %s", sizeof(float_t) == 4 && sizeof(double_t) == 8 ? "exact" : "excess");
+#if defined __GLIBC__
+  printf(" glibc%d", (int)sizeof(long));
+#else
+  printf(" other");
+#endif
+  return 0;
+}
+"#;
+
+#[derive(Debug, PartialEq)]
+pub struct CCompiler {
+    /// Such as `gcc-12.2.0`.
+    pub name: String,
+    /// `gcc`, `clang`, `tcc` or `cc`.
+    pub family: String,
+    pub major_version: u32,
+    pub command: Vec<String>,
+    /// Goes before the path of a program that this compiler built.
+    pub runner: Vec<String>,
+    pub shares_libm: bool,
+    /// Empty if the compiler does not take them.
+    pub cpu_flags: Vec<String>,
+}
+
+/// A compiler with its flags.
+#[derive(Clone)]
+pub struct Build {
+    pub compiler: Arc<CCompiler>,
+    pub flags: Vec<String>,
+}
+
+/// This CPU's features, spelled out so that a report means the same on another machine.
+fn cpu_flags() -> Vec<String> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! first_present {
+            ($([$($feature:tt),+]),+) => {
+                $(if $(is_x86_feature_detected!($feature))&&+ {
+                    return words([$(concat!("-m", $feature)),+]);
+                })+
+            };
+        }
+        first_present!(["avx512vl", "avx512dq", "fma"], ["avx2", "fma"], ["avx"], ["sse4.1"]);
+    }
+    Vec::new()
+}
+
+impl CCompiler {
+    pub fn probe(line: &str, runner: &[String]) -> Result<Self> {
+        let command = tool::command(line)?;
+        let scratch = Scratch::new()?;
+        scratch.write("probe.c", PROBE)?;
+        let ask = |flags: &[String]| {
+            let build = [&command, flags, &words(["probe.c", "-o", "probe", "-lm"])].concat();
+            let mut finished = scratch.run(&build, TOOL_TIME)?;
+            if finished.succeeded() {
+                let program = scratch.path("probe").display().to_string();
+                let ran = scratch.run(&[runner, &[program]].concat(), TOOL_TIME);
+                finished = ran.context("a cross-compiler needs --run-with")?;
+            }
+            if !finished.succeeded() {
+                bail!("{:?}: {:.500}", finished.ending, finished.stderr_text().trim());
+            }
+            Ok(finished.stdout_text())
+        };
+        let answer =
+            ask(&[]).with_context(|| format!("`{line}` cannot build and run a C program"))?;
+        let [family, version, evaluation, libm] = Vec::from_iter(answer.split_whitespace())[..]
+        else {
+            bail!("a program built by `{line}` printed `{answer:.100}`");
+        };
+        if evaluation != "exact" && family != "tcc" {
+            bail!("`{line}` computes floats in excess precision, so its results are not specified");
+        }
+        let is_plain = !line.contains([' ', '/']) && (line.starts_with(family) || line == "cc");
+        let has_features = runner.is_empty() && ["gcc", "clang"].contains(&family);
+        Ok(Self {
+            name: if is_plain {
+                format!("{family}-{version}")
+            } else {
+                format!("{family}-{version} ({line})")
+            },
+            family: family.to_owned(),
+            major_version: version.split('.').next().and_then(|it| it.parse().ok()).unwrap_or(0),
+            runner: runner.to_vec(),
+            shares_libm: libm == "glibc8" && runner.is_empty() && cfg!(target_env = "gnu"),
+            cpu_flags: Some(cpu_flags())
+                .filter(|it| has_features && ask(it).is_ok())
+                .unwrap_or_default(),
+            command,
+        })
+    }
+
+    pub fn with<const N: usize>(self: &Arc<Self>, flags: [&str; N]) -> Build {
+        Build { compiler: self.clone(), flags: words(flags) }
+    }
+
+    /// Every level with and without this CPU's features. A command that sets a level keeps it.
+    pub fn builds(self: &Arc<Self>) -> Vec<Build> {
+        let has_one_level =
+            self.family == "tcc" || self.command.iter().any(|it| it.starts_with("-O"));
+        let plain = if has_one_level {
+            vec![self.with([])]
+        } else {
+            LEVELS.map(|it| self.with([it])).to_vec()
+        };
+        let tuned =
+            plain.iter().filter(|_| !self.cpu_flags.is_empty()).map(|it| it.and(&self.cpu_flags));
+        plain.iter().cloned().chain(tuned).collect()
+    }
+}
+
+impl Build {
+    pub fn and(&self, flags: &[String]) -> Self {
+        Self { flags: [&self.flags, flags].concat(), ..self.clone() }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} {}", self.compiler.name, self.flags.join(" ")).trim_end().to_owned()
+    }
+
+    pub fn tier(&self) -> Tier {
+        tier(Layer::CCompiler, &self.compiler.name, "")
+    }
+
+    pub fn command(&self, source: &str, program: &str) -> Vec<String> {
+        let CCompiler { command, family, .. } = &*self.compiler;
+        // C lets a compiler fuse a multiply and an add, unless it is told not to.
+        let may_fuse = ["gcc", "clang"].contains(&&**family)
+            && !command.iter().any(|it| it.starts_with("-ffp-contract"));
+        let contraction = Vec::from_iter(may_fuse.then(|| "-ffp-contract=off".to_owned()));
+        [command.clone(), self.flags.clone(), contraction, words([source, "-o", program, "-lm"])]
+            .concat()
+    }
+}
+
+impl Bench {
+    /// Builds `scratch/program`, and gives what the compiler said.
+    pub fn compile(
+        &self,
+        build: &Build,
+        scratch: &Scratch,
+        file: &str,
+        mut source: String,
+    ) -> Ran<String> {
+        let mut build = build.clone();
+        if self.compilers.first() == Some(&build.compiler) {
+            source = self.planted(Stage::CCompilerInput, source);
+            if self.is_planted(Stage::CCompilerFlags) {
+                let flags = self.planted(Stage::CCompilerFlags, tool::shell_line(&build.flags));
+                build.flags = shlex::split(&flags).unwrap_or_default();
+            }
+        }
+        scratch.write(file, source)?;
+        let finished =
+            scratch.run(&build.and(&words(["-w"])).command(file, "program"), TOOL_TIME)?;
+        let said = finished.stderr_text();
+        let what = if file.ends_with(".ll") {
+            "the LLVM IR does not compile"
+        } else {
+            "the C does not compile"
+        };
+        tool::translated(finished, "the C compiler", Symptom::InvalidOutput, what).map(|_| said)
+    }
+
+    pub fn build_and_finish(
+        &self,
+        build: &Build,
+        file: &str,
+        source: String,
+        limit: Duration,
+    ) -> Ran<Finished> {
+        let scratch = Scratch::new()?;
+        self.compile(build, &scratch, file, source)?;
+        if !scratch.path("program").is_file() {
+            return Err(super::judge::Stop::Inconclusive(
+                "the C compiler wrote no program".to_owned(),
+            ));
+        }
+        let program = scratch.path("program").display().to_string();
+        Ok(scratch.run(&[&build.compiler.runner[..], &[program]].concat(), limit)?)
+    }
+
+    pub fn build_and_run(
+        &self,
+        build: &Build,
+        file: &str,
+        source: String,
+        limit: Duration,
+    ) -> Ran<String> {
+        tool::executed(&self.build_and_finish(build, file, source, limit)?)
+    }
+}

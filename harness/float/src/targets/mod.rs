@@ -1,0 +1,275 @@
+//! The targets: each is a route from a program to what it prints.
+
+pub mod c_compiler;
+mod discover;
+pub mod judge;
+pub mod tool;
+pub mod wasm;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use layerfuzz_core::{Layer, Tier, Verdict};
+use layerfuzz_faults::float::{FloatFault, Stage};
+
+use self::c_compiler::{Build, CCompiler};
+use self::judge::{Printed, Ran, Stop, Subject};
+use self::wasm::{Module, Optimizer, Runner};
+use crate::backend::wasm::Floats;
+use crate::backend::{self, Harness};
+use crate::language::eval::{Limits, Rules};
+use crate::language::{Profile, Program};
+use crate::outside::Backend;
+
+/// The implementation of our own layers.
+pub const OWN: &str = concat!("layerfuzz-", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone)]
+pub enum Route {
+    /// With software floats, so that it checks the reference's arithmetic.
+    Interpreter,
+    C(Build),
+    Wasm {
+        floats: Floats,
+        optimizer: Option<Arc<Optimizer>>,
+        runner: Runner,
+    },
+    Outside(Backend),
+}
+
+pub struct FloatTarget {
+    pub name: String,
+    pub requested: bool,
+    pub route: Route,
+    pub profile: Profile,
+}
+
+/// All that was found on this machine.
+#[derive(Default)]
+pub struct Bench {
+    pub targets: Vec<FloatTarget>,
+    /// Those of the targets, and then any others, which serve in experiments.
+    pub compilers: Vec<Arc<CCompiler>>,
+    pub runners: Vec<Runner>,
+    pub faults: Vec<FloatFault>,
+    pub left_out: Vec<String>,
+}
+
+/// Programs that go through a tool in one call. Targets that need the same module share it.
+pub struct Batch<'a> {
+    pub subjects: &'a [Subject],
+    module: OnceCell<((Floats, bool), Module)>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(subjects: &'a [Subject]) -> Self {
+        Self { subjects, module: OnceCell::new() }
+    }
+}
+
+pub fn tier(layer: Layer, implementation: &str, component: &str) -> Tier {
+    Tier { layer, implementation: implementation.to_owned(), component: component.to_owned() }
+}
+
+impl FloatTarget {
+    pub fn rules(&self) -> Rules {
+        let own_conventions = matches!(&self.route, Route::Outside(it) if it.has_own_conventions());
+        Rules { own_conventions, ..Rules::default() }
+    }
+
+    /// The program with its right answer, or why it has none here.
+    pub fn subject(&self, program: &Program) -> Result<Subject, String> {
+        let lacking = self.profile.lacks(Profile::of(program));
+        if !lacking.is_empty() {
+            return Err(format!(
+                "this target is not given programs that use {}",
+                lacking.join(", ")
+            ));
+        }
+        let trace = program.run(self.rules(), Limits::STORED).map_err(|invalid| invalid.reason)?;
+        Ok(Subject { program: program.clone(), trace })
+    }
+
+    pub fn stack(&self) -> Vec<Tier> {
+        let front_end = tier(Layer::FrontEnd, OWN, "");
+        match &self.route {
+            Route::Interpreter => vec![tier(Layer::Interpreter, OWN, "")],
+            Route::C(build) => vec![front_end, tier(Layer::CBackend, OWN, ""), build.tier()],
+            Route::Wasm { floats, optimizer, runner } => {
+                let mut stack =
+                    vec![front_end, tier(Layer::WasmBackend, OWN, &format!("{floats} floats"))];
+                stack.extend(optimizer.iter().map(|it| tier(Layer::WasmOptimizer, &it.name, "")));
+                stack.push(runner.tier());
+                stack
+            }
+            Route::Outside(backend) => backend.stack(),
+        }
+    }
+}
+
+/// Far more than any target needs, even on a loaded machine.
+pub fn time_limit(subjects: &[Subject]) -> Duration {
+    let steps = subjects.iter().map(|subject| subject.trace.steps).sum::<u64>();
+    Duration::from_secs(5) + Duration::from_micros(10 * steps)
+}
+
+impl Bench {
+    /// `text` after the faults that are planted at `stage`.
+    pub fn planted(&self, stage: Stage, text: String) -> String {
+        self.faults.iter().filter(|it| it.stage == stage).fold(text, |text, it| (it.rewrite)(&text))
+    }
+
+    pub fn is_planted(&self, stage: Stage) -> bool {
+        self.faults.iter().any(|fault| fault.stage == stage)
+    }
+
+    /// A fault that would make a program invalid leaves it alone.
+    fn planted_program(&self, stage: Stage, program: &Program) -> Program {
+        let rewritten =
+            self.is_planted(stage).then(|| self.planted(stage, program.to_string()).parse());
+        rewritten.and_then(Result::ok).unwrap_or_else(|| program.clone())
+    }
+
+    fn lower(&self, subjects: &[Subject]) -> backend::ir::Unit {
+        let programs =
+            subjects.iter().map(|it| self.planted_program(Stage::FrontEndInput, &it.program));
+        backend::lower(&Vec::from_iter(programs))
+    }
+
+    pub fn c_source(&self, subjects: &[Subject], harness: Harness<'_>) -> String {
+        self.planted(Stage::CBackendOutput, backend::c::emit(&self.lower(subjects), harness))
+    }
+
+    pub fn wat(&self, subjects: &[Subject], floats: Floats, harness: Harness<'_>) -> String {
+        self.planted(
+            Stage::WasmBackendOutput,
+            backend::wasm::emit(&self.lower(subjects), floats, harness),
+        )
+    }
+
+    /// What each program of a batch prints.
+    pub fn execute(&self, route: &Route, batch: &Batch<'_>) -> Ran<Vec<Vec<Printed>>> {
+        let (subjects, limit) = (batch.subjects, time_limit(batch.subjects));
+        match route {
+            Route::Interpreter => Ok(Vec::from_iter(subjects.iter().map(|subject| {
+                let program = self.planted_program(Stage::InterpreterInput, &subject.program);
+                let trace = program.trace(Rules { software_floats: true, ..Rules::default() });
+                trace.outputs.iter().map(|output| Printed::Bits(output.value.bits())).collect()
+            }))),
+            Route::C(build) => {
+                let source = self.c_source(subjects, Harness::Report);
+                Ok(judge::read_bits(&self.build_and_run(build, "program.c", source, limit)?))
+            }
+            Route::Wasm { floats, optimizer, runner } => {
+                let key = (*floats, optimizer.is_some());
+                if let Some((_, module)) = batch.module.get().filter(|(built, _)| *built == key) {
+                    return self.run_module(runner, module, limit);
+                }
+                let module = self
+                    .module(self.wat(subjects, *floats, Harness::Report), optimizer.as_deref())?;
+                let printed = self.run_module(runner, &module, limit);
+                batch.module.get_or_init(|| (key, module));
+                printed
+            }
+            Route::Outside(backend) => subjects.iter().map(|it| backend.run(self, it)).collect(),
+        }
+    }
+
+    /// The verdict on each program of a batch. Where the batch fails as a whole, its halves are
+    /// run apart, and the list may end early with a verdict that `is_enough`.
+    pub fn verdicts(
+        &self,
+        target: &FloatTarget,
+        batch: &Batch<'_>,
+        is_enough: &dyn Fn(&Verdict) -> bool,
+    ) -> anyhow::Result<Vec<Verdict>> {
+        let subjects = batch.subjects;
+        let is_batched = subjects.len() == 1 || !matches!(target.route, Route::Outside(_));
+        let stop = match is_batched.then(|| self.execute(&target.route, batch)) {
+            Some(Ok(printed)) if printed.len() == subjects.len() => {
+                return subjects
+                    .iter()
+                    .zip(printed)
+                    .map(|(it, printed)| self.judge(target, it, &printed))
+                    .collect();
+            }
+            Some(Ok(_)) => judge::cut_short(),
+            Some(Err(stop)) => stop,
+            None => Stop::Inconclusive(String::new()),
+        };
+        if subjects.len() <= 1 || matches!(stop, Stop::Broken(_)) {
+            return Ok(vec![stop.verdict()?]);
+        }
+        let (first, second) = subjects.split_at(subjects.len() / 2);
+        let mut verdicts = self.verdicts(target, &Batch::new(first), is_enough)?;
+        if !verdicts.iter().any(is_enough) {
+            verdicts.extend(self.verdicts(target, &Batch::new(second), is_enough)?);
+        }
+        if let Stop::Failed(failure) = stop
+            && verdicts.iter().all(|verdict| *verdict == Verdict::Pass)
+        {
+            verdicts[0] =
+                Verdict::Inconclusive(format!("only among other programs: {}", failure.summary));
+        }
+        Ok(verdicts)
+    }
+
+    fn judge(
+        &self,
+        target: &FloatTarget,
+        subject: &Subject,
+        printed: &[Printed],
+    ) -> anyhow::Result<Verdict> {
+        match (judge::against_model(&subject.trace.outputs, printed), &target.route) {
+            (Verdict::Pass, Route::Outside(backend)) => {
+                backend.against_siblings(self, subject, printed)
+            }
+            (verdict, _) => Ok(verdict),
+        }
+    }
+
+    /// The verdict on one run of a single program, however it was made.
+    pub fn verdict_on(
+        &self,
+        target: &FloatTarget,
+        subject: &Subject,
+        ran: Ran<Vec<Printed>>,
+    ) -> anyhow::Result<Verdict> {
+        ran.map_or_else(Stop::verdict, |printed| self.judge(target, subject, &printed))
+    }
+
+    /// A verdict for each of `programs`, using every core. It may end early as [`Self::verdicts`] does.
+    pub fn run_all(
+        &self,
+        target: &FloatTarget,
+        programs: &[Program],
+        is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
+    ) -> anyhow::Result<Vec<Verdict>> {
+        let share = if matches!(target.route, Route::Outside(_)) {
+            1
+        } else {
+            programs.len().div_ceil(crate::parallel::cores()).max(8)
+        };
+        let shares = crate::parallel::map(programs.chunks(share), |programs| {
+            let admitted = Vec::from_iter(programs.iter().map(|program| target.subject(program)));
+            let subjects = Vec::from_iter(admitted.iter().flatten().cloned());
+            let verdicts = if subjects.is_empty() {
+                Vec::new()
+            } else {
+                self.verdicts(target, &Batch::new(&subjects), is_enough)?
+            };
+            let mut verdicts = verdicts.into_iter();
+            let skipped = || Verdict::Inconclusive("not run".to_owned());
+            let each = admitted.into_iter().map(|it| {
+                it.map_or_else(Verdict::Inconclusive, |_| verdicts.next().unwrap_or_else(skipped))
+            });
+            Ok(Vec::from_iter(each))
+        });
+        Ok(shares.into_iter().collect::<anyhow::Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn run(&self, target: &FloatTarget, program: &Program) -> anyhow::Result<Verdict> {
+        Ok(self.run_all(target, std::slice::from_ref(program), &|_| false)?.remove(0))
+    }
+}
