@@ -19,9 +19,14 @@ impl Signature {
 
     /// One fault can have several symptoms, but then each trigger must cover the other's case.
     fn is_same_fault(&self, other: &Self) -> bool {
-        let (there, back) = (self.covers(&other.places), other.covers(&self.places));
-        let alike = self.symptom == other.symptom;
-        (there && back) || (alike && (there || back)) || self.case_text == other.case_text
+        self.has_the_trigger_of(other)
+            || self.recognises(other.symptom, &other.places)
+            || other.recognises(self.symptom, &self.places)
+    }
+
+    fn has_the_trigger_of(&self, other: &Self) -> bool {
+        (self.covers(&other.places) && other.covers(&self.places))
+            || self.case_text == other.case_text
     }
 }
 
@@ -111,6 +116,18 @@ impl Report {
             id = digest(id);
         }
         id[..8].to_owned()
+    }
+
+    /// Links a finding to those in other code that have its case, or its trigger in effect.
+    pub(crate) fn relate_to_lookalikes(&mut self, id: &str) {
+        let Some(new) = self.finding(id) else { return };
+        let lookalikes = self.findings.iter().filter(|old| {
+            let mut pairs = iproduct!(&new.signatures, &old.signatures);
+            pairs.any(|(a, b)| a.has_the_trigger_of(b))
+        });
+        for other in Vec::from_iter(lookalikes.map(|old| old.id.clone())) {
+            self.relate(id, &other);
+        }
     }
 
     /// Links two faults that one case sets off. Each gives up the targets that the other explains.

@@ -212,6 +212,9 @@ impl<K: Campaign> Lane for CampaignLane<K> {
             (_, Triaged::New(id) | Triaged::Joined(id)) => self.queue_siblings(store, id)?,
             _ => {}
         }
+        if let Triaged::New(id) = &triaged {
+            store.report.relate_to_lookalikes(id);
+        }
         if matches!(job.origin, Origin::Explored | Origin::Persistent) {
             self.queue.learn(&key(&job.suspect), &triaged);
         }

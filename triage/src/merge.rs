@@ -32,6 +32,7 @@ impl Store {
             for related in finding.related.iter().filter_map(|id| our_ids.get(id)) {
                 self.report.relate(&our_ids[&finding.id], related);
             }
+            self.report.relate_to_lookalikes(&our_ids[&finding.id]);
         }
         for known in report.known {
             if self.report.known.iter().all(|ours| ours.entry.id != known.entry.id) {

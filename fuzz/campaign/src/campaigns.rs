@@ -1,0 +1,53 @@
+//! The two campaigns, set up from the command line.
+
+use anyhow::{Result, bail};
+use layerfuzz_core::CampaignKind;
+use layerfuzz_float::{FloatCampaign, FloatOptions};
+use layerfuzz_triage::{Lane, lane};
+
+use crate::cli::Targets;
+use crate::terminal;
+
+pub const BOTH: [CampaignKind; 2] = [CampaignKind::Mpi, CampaignKind::Float];
+
+impl Targets {
+    pub fn float_options(&self, seed: u64) -> FloatOptions {
+        FloatOptions {
+            seed,
+            c_compilers: self.cc.clone(),
+            run_with: self.run_with.clone(),
+            compilers: self.compiler.clone(),
+            plants: self.plants(CampaignKind::Float),
+            ..FloatOptions::default()
+        }
+    }
+
+    pub fn plants(&self, kind: CampaignKind) -> Vec<String> {
+        let ours = layerfuzz_faults::all().filter(|fault| fault.campaign == kind);
+        ours.map(|fault| fault.name.to_owned()).filter(|name| self.plant.contains(name)).collect()
+    }
+
+    /// Whether a flag makes sense only if this campaign runs.
+    pub fn ask_for(&self, kind: CampaignKind) -> bool {
+        let named = match kind {
+            CampaignKind::Mpi => {
+                self.mpi.len() + self.env.len() > 0 || self.launcher.is_some() || self.as_installed
+            }
+            CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
+        };
+        named || !self.plants(kind).is_empty()
+    }
+
+    /// A campaign with at least one target.
+    pub fn open(&self, kind: CampaignKind, seed: u64) -> Result<Box<dyn Lane>> {
+        let _spinner = terminal::Spinner::new(format!("setting up the {kind} campaign"));
+        let lane = match kind {
+            CampaignKind::Mpi => bail!("the mpi campaign is not built in yet"),
+            CampaignKind::Float => lane(FloatCampaign::new(self.float_options(seed))?),
+        };
+        if lane.targets().is_empty() {
+            bail!("the {kind} campaign has no target. {}", lane.left_out().join(" "));
+        }
+        Ok(lane)
+    }
+}

@@ -1,0 +1,75 @@
+//! Case files that a user names. The header says which kind a file is, so artifacts need no suffix.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use layerfuzz_core::{CampaignKind, Case, text};
+use layerfuzz_float::Program;
+use walkdir::WalkDir;
+
+use crate::cli::Targets;
+use crate::terminal;
+
+pub struct CaseFile {
+    pub path: PathBuf,
+    pub kind: CampaignKind,
+    pub text: String,
+}
+
+impl CaseFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = text::read(path)?;
+        let named = text::kind(&text).or(path.extension().and_then(|suffix| suffix.to_str()));
+        let kind = match named {
+            Some(Program::EXTENSION) => text.parse::<Program>().map(|_| Program::CAMPAIGN),
+            _ => bail!(
+                "{} is not a case: its first line must be `{}` or `{}`",
+                path.display(),
+                text::header("plan", 1),
+                text::header(Program::EXTENSION, 1),
+            ),
+        };
+        let kind = kind.with_context(|| path.display().to_string())?;
+        Ok(Self { path: path.to_owned(), kind, text })
+    }
+}
+
+/// Reads every case among a command's operands, before any is run.
+pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<CaseFile>> {
+    let is_operand = |value: &str| {
+        let path = Path::new(value);
+        let is_case = has_case_suffix(path) || has_case_header(path);
+        !value.contains('=') && (is_case || (path.is_dir() && which::which(path).is_err()))
+    };
+    paths.extend(targets.reclaim(is_operand).into_iter().map(PathBuf::from));
+    ensure!(!paths.is_empty(), "name at least one case, or a folder of cases");
+    let mut cases = Vec::new();
+    for path in &paths {
+        if !path.is_dir() {
+            cases.push(CaseFile::read(path)?);
+            continue;
+        }
+        for entry in WalkDir::new(path).sort_by_file_name() {
+            let path = entry?.into_path();
+            if has_case_suffix(&path) {
+                cases.push(CaseFile::read(&path)?);
+            } else if has_case_header(&path) {
+                // A fuzzer's folder can hold broken text, from the target that tests our parsers.
+                let skip = |error| terminal::note(format_args!("skipped {error:#}"));
+                cases.extend(CaseFile::read(&path).map_err(skip));
+            }
+        }
+    }
+    ensure!(!cases.is_empty(), "there is no case in {}", paths[0].display());
+    Ok(cases)
+}
+
+fn has_case_suffix(path: &Path) -> bool {
+    let suffix = path.extension().and_then(|suffix| suffix.to_str());
+    !path.is_dir() && matches!(suffix, Some(Program::EXTENSION))
+}
+
+fn has_case_header(path: &Path) -> bool {
+    let is_case = |text: String| matches!(text::kind(&text), Some(Program::EXTENSION));
+    path.is_file() && text::read(path).is_ok_and(is_case)
+}

@@ -1,0 +1,255 @@
+//! The command line. Scripts are written against it, so it can only grow.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueHint};
+use layerfuzz_core::CampaignKind;
+use layerfuzz_float::Emit;
+use strum::VariantNames;
+
+const DEFAULT_OUT: &str = "layerfuzz-out";
+const MPI: &str = "MPI targets";
+const FLOAT: &str = "Float targets";
+
+/// Finds bugs in MPI libraries, compilers and Wasm engines, minimizes them and names the layer at fault
+#[derive(Parser)]
+#[command(name = "layerfuzz", version)]
+#[command(after_help = "Exit status: 0 for no finding outside --known, 1 for findings, 2 for bad \
+    usage, a broken set-up,\nor a target that was asked for and gave no conclusive verdict.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fuzz the targets, and triage what fails
+    Run(RunArgs),
+    /// Minimize and attribute given cases or cargo-fuzz artifacts
+    Triage(TriageArgs),
+    /// Run cases once on each target, and show the verdicts
+    Replay(ReplayArgs),
+    /// Show the findings in an output folder, and write its reports again
+    Report(ReportArgs),
+    /// Add findings to a file of known findings
+    Accept(AcceptArgs),
+    /// Join output folders, with no duplicates
+    Merge(MergeArgs),
+    /// Name the first version that has a finding, and the first that is fixed
+    Bisect(BisectArgs),
+    /// Measure how well planted faults are found and attributed
+    Score(ScoreArgs),
+
+    /// Show what was found, what is missing, and how to install it
+    Doctor(Targets),
+    /// Print what a program gives, or the C or Wasm that our backends make of it
+    Emit {
+        #[arg(value_parser = PossibleValuesParser::new(Emit::VARIANTS).try_map(|name| name.parse::<Emit>()))]
+        form: Emit,
+        program: PathBuf,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The campaign to run [default: both]
+    #[arg(value_parser = PossibleValuesParser::new(["mpi", "float"]).try_map(|name| name.parse::<CampaignKind>()))]
+    pub campaign: Option<CampaignKind>,
+    /// How long to run after set-up, triage included, such as 90s or 8h
+    #[arg(long, value_parser = duration, default_value = "60s")]
+    pub time: Duration,
+    /// Stop after this many cases of each campaign, however long they take
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u64).range(1..))]
+    pub cases: Option<u64>,
+    /// One seed gives one sequence of cases [default: a new one each time]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct TriageArgs {
+    /// Cases, cargo-fuzz artifacts, or folders of them
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Stop after this long [default: when all is done]
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// Cases, or folders of them
+    #[arg(value_name = "CASE")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    #[arg(value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub folder: PathBuf,
+    /// Findings that you have accepted [default: those of the latest run]
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct AcceptArgs {
+    /// Ids of findings
+    #[arg(value_name = "FINDING", required_unless_present = "all")]
+    pub ids: Vec<String>,
+    /// Accept every finding in the output folder
+    #[arg(long, conflicts_with = "ids")]
+    pub all: bool,
+    /// The TOML file to add to
+    #[arg(long, value_name = "FILE")]
+    pub known: PathBuf,
+    /// Why they are accepted
+    #[arg(long, value_name = "TEXT")]
+    pub note: Option<String>,
+    /// Where they are tracked
+    #[arg(long, value_name = "URL")]
+    pub ticket: Option<String>,
+    /// The output folder that holds them
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// Output folders of other runs
+    #[arg(value_name = "DIR", required = true, value_hint = ValueHint::DirPath)]
+    pub folders: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct BisectArgs {
+    /// The id of a finding, or the path of its folder or of a case
+    pub finding: String,
+    /// Versions, oldest first: MPI wrappers, C compilers, or what --compiler takes. They can also
+    /// be given through --mpi, --cc or --compiler
+    #[arg(value_name = "VERSION")]
+    pub versions: Vec<String>,
+    /// The output folder that holds the finding
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct ScoreArgs {
+    /// Planted faults, or `mpi` or `float` for all of a campaign's [default: all]
+    #[arg(value_name = "FAULT")]
+    pub faults: Vec<String>,
+    /// The most time for each fault
+    #[arg(long, value_parser = duration, default_value = "60s")]
+    pub time: Duration,
+    /// The seed of each run
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// The targets' real bugs, so that they are steered around from the start
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Keep each fault's output folder under this one
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The output folder; a later run adds to it
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
+    /// Findings that you have accepted: a file from `layerfuzz accept`, or a report.json
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+}
+
+#[derive(Args, Clone)]
+pub struct Targets {
+    /// Add a planted fault; `layerfuzz doctor` lists them
+    #[arg(long, value_name = "FAULT", value_parser = fault)]
+    pub plant: Vec<String>,
+    /// Stacks, by compiler wrapper [default: all that are found]
+    #[arg(long, value_name = "MPICC", num_args = 1.., help_heading = MPI)]
+    pub mpi: Vec<String>,
+    /// How many ranks to start [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = MPI)]
+    pub ranks: Option<u16>,
+    /// The largest message, such as 4KiB [default: 64MiB]
+    #[arg(long, value_name = "SIZE", help_heading = MPI)]
+    pub max_bytes: Option<ByteSize>,
+    /// Set for the ranks only; an LD_PRELOAD here is added to ours
+    #[arg(long, value_name = "NAME=VALUE", num_args = 1.., help_heading = MPI)]
+    pub env: Vec<String>,
+    /// What starts the ranks, such as 'srun -n {ranks}' [default: the stack's own]
+    #[arg(long, value_name = "COMMAND", help_heading = MPI)]
+    pub launcher: Option<String>,
+    /// Use the site's own fabric and tuning: nothing is forced, preloaded or isolated
+    #[arg(long, help_heading = MPI)]
+    pub as_installed: bool,
+    /// C compilers [default: gcc, clang and tcc where found]
+    #[arg(long, value_name = "COMMAND", num_args = 1.., help_heading = FLOAT)]
+    pub cc: Vec<String>,
+    /// What runs the programs that --cc builds, such as an emulator
+    #[arg(long, value_name = "COMMAND", requires = "cc", help_heading = FLOAT)]
+    pub run_with: Option<String>,
+    /// An outside compiler: mere=PATH, or a description in FILE.toml
+    #[arg(long, value_name = "COMPILER", help_heading = FLOAT)]
+    pub compiler: Vec<String>,
+}
+
+impl Targets {
+    /// A flag with several values also swallows the operands that follow it. This gives them back.
+    pub fn reclaim(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
+        let lists = [&mut self.mpi, &mut self.env, &mut self.cc];
+        let strays = |list: &mut Vec<String>| {
+            Vec::from_iter(list.extract_if(list.len().min(1).., |value| is_operand(value)))
+        };
+        lists.into_iter().flat_map(strays).collect()
+    }
+}
+
+/// A bare number counts seconds.
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+}
+
+pub fn fault(name: &str) -> Result<String, String> {
+    match layerfuzz_faults::all().any(|fault| fault.name == name) {
+        true => Ok(name.to_owned()),
+        false => Err(format!("no planted fault is called `{name}`; `layerfuzz doctor` lists them")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_operand_may_follow_a_flag_with_several_values() {
+        let line = "layerfuzz run --mpi one two --cc gcc --cc tcc mpi".split(' ');
+        let Command::Run(mut args) = Cli::parse_from(line).command else { unreachable!() };
+        assert_eq!(args.targets.reclaim(|value| value == "mpi"), ["mpi"]);
+        assert_eq!([args.targets.mpi, args.targets.cc], [["one", "two"], ["gcc", "tcc"]]);
+    }
+}

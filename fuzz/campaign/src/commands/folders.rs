@@ -1,0 +1,64 @@
+//! `report`, `accept` and `merge`: the commands that work on output folders and run nothing.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use layerfuzz_triage::{Acceptance, Finding, KnownFile, Report, Store, render};
+
+use crate::cli::{AcceptArgs, MergeArgs, ReportArgs};
+use crate::terminal::{counted, note, say};
+use crate::{Status, summary};
+
+/// Takes no lock and leaves `report.json` alone, so that it can look in on a run.
+pub fn report(args: ReportArgs) -> Result<Status> {
+    let mut report = Report::read(&args.folder)?;
+    let folder = if args.folder.is_dir() {
+        &args.folder
+    } else {
+        args.folder.parent().unwrap_or(Path::new(""))
+    };
+    if let Some(path) = &args.known {
+        report.accept(&KnownFile::read(path)?);
+        report.sort();
+    }
+    if let Err(error) = render::write_all(folder, &report) {
+        note(format_args!("the reports were not written again: {error:#}"));
+    }
+    Ok(summary::show(folder, &report, None))
+}
+
+pub fn accept(args: AcceptArgs) -> Result<Status> {
+    let report = Report::read(&args.out)?;
+    let findings: Vec<_> = match args.all {
+        true => report.findings.iter().collect(),
+        false => {
+            args.ids.iter().unique().map(|id| finding(&report, &args.out, id)).try_collect()?
+        }
+    };
+    let acceptance = Acceptance { note: args.note, ticket: args.ticket };
+    let added = KnownFile::add(&args.known, &findings, &acceptance)?;
+    say(format_args!("added {} to {}", counted(added, "finding"), args.known.display()));
+    if added < findings.len() {
+        say(format_args!("{} were there already, and keep their notes", findings.len() - added));
+    }
+    Ok(Status::Clean)
+}
+
+pub fn merge(args: MergeArgs) -> Result<Status> {
+    let reports: Vec<_> = args.folders.iter().map(|folder| Report::read(folder)).try_collect()?;
+    let known = args.output.known.as_deref().map(KnownFile::read).transpose()?;
+    let mut store = Store::open(&args.output.out)?;
+    for (folder, report) in args.folders.iter().zip(reports) {
+        store.merge(folder, report)?;
+    }
+    if let Some(known) = known {
+        store.report.accept(&known);
+    }
+    store.publish()?;
+    Ok(summary::show(&args.output.out, &store.report, None))
+}
+
+pub fn finding<'a>(report: &'a Report, folder: &Path, id: &str) -> Result<&'a Finding> {
+    report.finding(id).with_context(|| format!("{} has no finding `{id}`", folder.display()))
+}

@@ -1,0 +1,9 @@
+//! The commands. Each takes its arguments and gives the exit status.
+
+pub mod bisect;
+pub mod doctor;
+pub mod emit;
+pub mod folders;
+pub mod replay;
+pub mod run;
+pub mod score;

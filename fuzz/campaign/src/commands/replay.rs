@@ -1,0 +1,57 @@
+//! `replay`: cases run once on each target, with nothing stored.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use console::style;
+use itertools::Itertools;
+use layerfuzz_core::Verdict;
+
+use crate::cli::ReplayArgs;
+use crate::terminal::{note, plain, say};
+use crate::{Status, cases};
+
+pub fn replay(mut args: ReplayArgs) -> Result<Status> {
+    let cases = cases::collect(args.paths, &mut args.targets)?;
+    let mut failed = false;
+    let mut silent = Vec::new();
+    for kind in cases.iter().map(|case| case.kind).unique() {
+        let mut lane = args.targets.open(kind, 0)?;
+        lane.left_out().iter().for_each(|sentence| note(format_args!("left out: {sentence}")));
+        let targets = lane.targets().to_vec();
+        let width = targets.iter().map(|target| target.name.len()).max().unwrap_or(0);
+        let mut conclusive = BTreeSet::new();
+        for case in cases.iter().filter(|case| case.kind == kind) {
+            say(style(case.path.display()).bold());
+            for (id, target) in targets.iter().enumerate() {
+                let verdict = lane.replay(&case.text, id, 1)?;
+                say(format_args!("  {:width$}  {}", target.name, in_words(&verdict)));
+                failed |= verdict.failure().is_some();
+                conclusive.extend((!matches!(verdict, Verdict::Inconclusive(_))).then_some(id));
+            }
+        }
+        lane.rest()?;
+        let wanted =
+            targets.into_iter().enumerate().filter(|(_, it)| it.requested || conclusive.is_empty());
+        silent.extend(wanted.filter(|(id, _)| !conclusive.contains(id)).map(|(_, it)| it.name));
+    }
+    ensure!(silent.is_empty(), "no conclusive verdict came from {}", silent.join(", "));
+    Ok(Status::findings_if(failed))
+}
+
+pub fn in_words(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Pass => style("pass").green().to_string(),
+        Verdict::Inconclusive(reason) => {
+            format!("{}: {}", style("inconclusive").yellow(), plain(reason))
+        }
+        Verdict::Fail(failure) => {
+            format!(
+                "{} ({}): {}",
+                style("fail").red().bold(),
+                failure.symptom,
+                plain(&failure.summary)
+            )
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `run` and `triage`: the commands that add findings to an output folder.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+use layerfuzz_core::{CampaignKind, Verdict};
+use layerfuzz_triage::{Budget, Invocation, KnownFile, Lane, Limit, Session, Store, Triaged};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::campaigns::BOTH;
+use crate::cli::{Output, RunArgs, TriageArgs};
+use crate::terminal::{Live, note, plain};
+use crate::{Status, cases, summary};
+
+pub fn run(mut args: RunArgs) -> Result<Status> {
+    let operand = args.targets.reclaim(|value| value.parse::<CampaignKind>().is_ok()).pop();
+    let named = args.campaign.or(operand.and_then(|name| name.parse().ok()));
+    let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let (kinds, others): (Vec<_>, Vec<_>) =
+        BOTH.into_iter().partition(|&kind| named.is_none_or(|named| named == kind));
+    for kind in others {
+        if let Some(fault) = args.targets.plants(kind).first() {
+            bail!("the fault {fault} belongs to the {kind} campaign, which is not being run");
+        }
+    }
+
+    let store = open_store(&args.output)?;
+    let (mut lanes, mut left_out) = (Vec::new(), Vec::new());
+    for kind in kinds {
+        match args.targets.open(kind, seed) {
+            Ok(lane) => lanes.push(lane),
+            Err(error) if named.is_some() || args.targets.ask_for(kind) => return Err(error),
+            Err(error) => left_out.push(format!("{error:#}")),
+        }
+    }
+    ensure!(!lanes.is_empty(), "nothing can run: {}", left_out.join("; "));
+    let limit = args.cases.map_or(Limit::Time(args.time), Limit::Cases);
+    let targets = lanes.iter().map(|lane| format!("{} {}", lane.targets().len(), lane.kind()));
+    note(format_args!("seed {seed}, targets: {}", targets.format(", ")));
+    conduct(
+        store,
+        lanes,
+        Invocation { left_out, ..invocation(seed) },
+        &args.output,
+        |session, _| session.run(limit),
+    )
+}
+
+pub fn triage(mut args: TriageArgs) -> Result<Status> {
+    let cases = cases::collect(args.paths, &mut args.targets)?;
+    let store = open_store(&args.output)?;
+    let kinds = cases.iter().map(|case| case.kind).unique();
+    let lanes = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
+    conduct(store, lanes, invocation(0), &args.output, |session, print| {
+        args.time.inspect(|&time| session.limit_time(time));
+        session.recheck(false)?;
+        let mut without_verdict = Vec::new();
+        for case in &cases {
+            let path = case.path.display();
+            if session.is_over() {
+                print(format!("{path}: not reached"));
+                continue;
+            }
+            let (verdicts, triaged) = session.submit(case.kind, &case.text)?;
+            let outcome = match &verdicts[..] {
+                _ if !triaged.is_empty() => triaged.iter().map(in_words).unique().join(", "),
+                all if all.iter().any(|it| it.failure().is_some()) => {
+                    "fails; no time to triage".into()
+                }
+                [Verdict::Inconclusive(reason), ..] if !verdicts.contains(&Verdict::Pass) => {
+                    without_verdict.push(path.to_string());
+                    format!("no verdict: {}", plain(reason))
+                }
+                _ => "fails on no target".to_owned(),
+            };
+            print(format!("{path}: {outcome}"));
+        }
+        ensure!(
+            without_verdict.is_empty(),
+            "no target gave a verdict on {}",
+            without_verdict.join(", ")
+        );
+        Ok(())
+    })
+}
+
+fn in_words(triaged: &Triaged) -> String {
+    match triaged {
+        Triaged::New(id) | Triaged::Joined(id) | Triaged::Repeat(id) => format!("finding {id}"),
+        Triaged::Unreproduced => "failed once, and not again".to_owned(),
+        Triaged::Interrupted => "cut short".to_owned(),
+    }
+}
+
+pub fn open_store(output: &Output) -> Result<Store> {
+    let known = output.known.as_deref().map(KnownFile::read).transpose()?;
+    let mut store = Store::open(&output.out)?;
+    store.report.accept(&known.unwrap_or_default());
+    Ok(store)
+}
+
+pub fn invocation(seed: u64) -> Invocation {
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words = Vec::from_iter(words);
+    let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    let system = rustix::system::uname();
+    let machine = [system.sysname(), system.release(), system.machine()];
+    Invocation {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        command: format!("layerfuzz {line}"),
+        machine: machine.iter().map(|part| part.to_string_lossy()).join(" "),
+        seed,
+        ..Invocation::default()
+    }
+}
+
+/// Lets `work` drive a session, and finishes the report however that ends.
+fn conduct(
+    store: Store,
+    lanes: Vec<Box<dyn Lane>>,
+    mut invocation: Invocation,
+    output: &Output,
+    work: impl FnOnce(&mut Session<'_>, &dyn Fn(String)) -> Result<()>,
+) -> Result<Status> {
+    invocation.left_out.extend(lanes.iter().flat_map(|lane| lane.left_out()));
+    invocation.left_out.iter().for_each(|sentence| note(format_args!("left out: {sentence}")));
+    let budget = interruptible()?;
+    let mut live = Live::new();
+    let print = live.printer();
+    let mut session = Session::start(store, lanes, invocation, budget.clone(), &mut live);
+    let worked = work(&mut session, &print);
+    let silent = session.silent_targets();
+    let report = session.finish();
+    drop(live);
+    let status = report.map(|report| {
+        summary::show(&output.out, &report, report.invocations.last().map(|it| it.id.as_str()))
+    });
+    let status = worked.and(status)?;
+    ensure!(
+        silent.is_empty() || budget.is_interrupted(),
+        "no conclusive verdict came from {}; `layerfuzz replay` with a case shows why",
+        silent.join(", ")
+    );
+    Ok(status)
+}
+
+/// A budget that Ctrl-C or SIGTERM ends. A second signal ends the program at once.
+pub fn interruptible() -> Result<Budget> {
+    // `timeout` and batch systems signal both the process and its group.
+    const ECHO: Duration = Duration::from_secs(1);
+    let budget = Budget::default();
+    let (mut signals, interrupted) = (Signals::new([SIGINT, SIGTERM])?, budget.clone());
+    std::thread::spawn(move || {
+        let mut signals = signals.forever();
+        signals.next();
+        interrupted.interrupt();
+        note("\nfinishing the report; a second signal stops at once");
+        let first = Instant::now();
+        if let Some(signal) = signals.find(|_| first.elapsed() > ECHO) {
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+    Ok(budget)
+}

@@ -1,0 +1,175 @@
+//! `score`: how well the campaigns find planted faults, and how well triage names their layers.
+//!
+//! Each fault gets an ordinary run, which is not told of it. The targets have real bugs too, so a
+//! finding counts as the fault's only if its case passes once the fault is taken out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use layerfuzz_core::{Layer, Verdict};
+use layerfuzz_faults::Fault;
+use layerfuzz_triage::{
+    Budget, Confidence, Finding, Lane, Limit, Observer, Progress, Report, Session, Triaged,
+    counterparts,
+};
+
+use super::run::{interruptible, invocation, open_store};
+use crate::Status;
+use crate::cli::{self, Output, ScoreArgs, Targets};
+use crate::terminal::{Live, say};
+
+/// Runs without the fault that must pass.
+const LEAST_TRIES: usize = 2;
+
+pub fn score(args: ScoreArgs) -> Result<Status> {
+    let names =
+        |fault: &Fault, name: &String| *name == fault.name || *name == fault.campaign.to_string();
+    for name in args.faults.iter().filter(|name| !["mpi", "float"].contains(&name.as_str())) {
+        cli::fault(name).map_err(|message| anyhow!(message))?;
+    }
+    let chosen =
+        |fault: &Fault| args.faults.is_empty() || args.faults.iter().any(|name| names(fault, name));
+    let faults = Vec::from_iter(layerfuzz_faults::all().filter(chosen));
+    let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
+    let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {
+        say(format_args!(
+            "{fault:width$}  {planted:14} {named:14} {confidence:10} {seconds:>7} {size:>4} {lines:>5}"
+        ));
+    };
+    row(["fault", "planted in", "attributed to", "confidence", "seconds", "size", "lines"]
+        .map(String::from));
+
+    let budget = interruptible()?;
+    let mut results = Vec::new();
+    for fault in faults {
+        let finding = hunt(fault, &args, &budget)?;
+        if budget.is_interrupted() {
+            break;
+        }
+        let cell = |text: fn(&Finding) -> String| finding.as_ref().map_or("-".to_owned(), text);
+        row([
+            fault.name.to_owned(),
+            fault.layer.to_string(),
+            finding.as_ref().map_or("NOT FOUND".to_owned(), |it| it.layer.to_string()),
+            cell(|it| it.confidence.to_string()),
+            cell(|it| format!("{:.1}", it.found.seconds)),
+            cell(|it| it.size.minimized.to_string()),
+            cell(|it| {
+                it.reproducer.as_ref().map_or("-".into(), |_| it.stand_alone.lines.to_string())
+            }),
+        ]);
+        results.push((fault.layer, finding));
+    }
+    Ok(conclude(&results))
+}
+
+fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
+    let scratch = tempfile::tempdir()?;
+    let out = args.out.as_deref().unwrap_or(scratch.path()).join(fault.name);
+    anyhow::ensure!(!out.exists(), "{} is from an earlier score; remove it first", out.display());
+    let store = open_store(&Output { out, known: args.known.clone() })?;
+    let planted = Targets { plant: vec![fault.name.to_owned()], ..args.targets.clone() };
+    let lanes = vec![planted.open(fault.campaign, args.seed)?];
+    let healthy = args.targets.open(fault.campaign, args.seed)?;
+    let mut judge = Judge { healthy, live: Live::new(), verdict: Ok(None) };
+    let mut session =
+        Session::start(store, lanes, invocation(args.seed), budget.clone(), &mut judge);
+    let ran = session.run(Limit::Time(args.time));
+    ran.and(session.finish())?;
+    judge.verdict
+}
+
+struct Judge {
+    healthy: Box<dyn Lane>,
+    live: Live,
+    verdict: Result<Option<Finding>>,
+}
+
+impl Judge {
+    fn needs_the_fault(&mut self, finding: &Finding) -> Result<bool> {
+        let tries = finding.reproduces.repeats().max(LEAST_TRIES);
+        let mut passes = true;
+        for target in counterparts(&finding.fails_on[0], self.healthy.targets()) {
+            passes &= self.healthy.replay(&finding.case_text, target, tries)? == Verdict::Pass;
+        }
+        self.healthy.rest()?;
+        Ok(passes)
+    }
+}
+
+impl Observer for Judge {
+    fn progress(&mut self, progress: &Progress) {
+        self.live.progress(progress);
+    }
+
+    fn triaged(&mut self, triaged: &Triaged, report: &Report) {
+        if let Triaged::New(id) = triaged
+            && let Some(finding) = report.finding(id)
+        {
+            self.verdict = self.needs_the_fault(finding).map(|it| it.then(|| finding.clone()));
+        }
+    }
+
+    fn is_satisfied(&self) -> bool {
+        !matches!(self.verdict, Ok(None))
+    }
+}
+
+/// Prints the confusion table and the totals.
+fn conclude(results: &[(Layer, Option<Finding>)]) -> Status {
+    let mut table = BTreeMap::<Layer, BTreeMap<Option<Layer>, usize>>::new();
+    for (planted, finding) in results {
+        *table
+            .entry(*planted)
+            .or_default()
+            .entry(finding.as_ref().map(|it| it.layer))
+            .or_default() += 1;
+    }
+    let columns = BTreeSet::from_iter(table.values().flat_map(BTreeMap::keys));
+    let heading =
+        |column: &Option<Layer>| column.map_or("not found".to_owned(), |it| it.to_string());
+    say(format_args!(
+        "\n{:20}  {}",
+        "planted \\ attributed",
+        columns.iter().map(|it| heading(it)).join("  ")
+    ));
+    for (planted, counts) in &table {
+        let cell = |column: &&Option<Layer>| {
+            let count = counts.get(column).map_or(".".to_owned(), usize::to_string);
+            format!("{count:>0$}", heading(column).len())
+        };
+        say(format_args!("{:20}  {}", planted.to_string(), columns.iter().map(cell).join("  ")));
+    }
+
+    let found =
+        Vec::from_iter(results.iter().filter_map(|(layer, it)| Some((*layer, it.as_ref()?))));
+    let right = found.iter().filter(|(planted, it)| *planted == it.layer).count();
+    let misled = found
+        .iter()
+        .filter(|(planted, it)| *planted != it.layer && it.confidence == Confidence::Confirmed);
+    say(format_args!(
+        "\n{} planted, {} found, {right} given the right layer, {} both wrong and confirmed",
+        results.len(),
+        found.len(),
+        misled.count()
+    ));
+    for (campaign, findings) in found
+        .iter()
+        .map(|(_, it)| *it)
+        .into_group_map_by(|it| it.campaign)
+        .into_iter()
+        .sorted_by_key(|it| it.0)
+    {
+        let median = |of: fn(&Finding) -> usize| {
+            findings.iter().map(|it| of(it)).sorted().nth(findings.len() / 2).unwrap_or(0)
+        };
+        say(format_args!(
+            "{campaign} medians: {} s, size {}, {} lines of reproducer",
+            median(|it| it.found.seconds.round() as usize),
+            median(|it| it.size.minimized),
+            median(|it| it.stand_alone.lines)
+        ));
+    }
+    Status::findings_if(right < results.len())
+}

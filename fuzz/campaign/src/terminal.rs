@@ -1,0 +1,107 @@
+//! The terminal: results on stdout, and progress on stderr.
+//!
+//! Colour and the live line are for terminals only. A log gets a plain line now and then.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
+use layerfuzz_triage::{Observer, Progress, Report, Triaged};
+
+const LOG_EVERY: Duration = Duration::from_secs(15);
+
+/// A reader that has gone away must not cost the report, so errors are ignored.
+pub fn say(text: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// A tool's words, which must not steer the terminal.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// A live line that goes when it is dropped.
+pub struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn new(message: String) -> Self {
+        let bar = ProgressBar::new_spinner().with_message(message);
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Self(bar)
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// Shows a session's progress, and announces its findings.
+pub struct Live {
+    line: Spinner,
+    logged: Instant,
+}
+
+impl Live {
+    pub fn new() -> Self {
+        Self { line: Spinner::new(String::new()), logged: Instant::now() }
+    }
+
+    /// Prints above the live line, also while a session holds this.
+    pub fn printer(&self) -> impl Fn(String) + use<> {
+        let bar = self.line.0.clone();
+        move |text| bar.suspend(|| say(text))
+    }
+}
+
+impl Observer for Live {
+    fn progress(&mut self, progress: &Progress) {
+        let Progress { campaign, findings, waiting, deadline, .. } = *progress;
+        let doing = if progress.triaging { "triaging" } else { "exploring" };
+        let (cases, rate) =
+            (HumanCount(progress.cases), HumanCount(progress.cases_a_second as u64));
+        let line = format!(
+            "{campaign}: {doing}, {cases} cases, {rate} cases/s, {}, {waiting} waiting",
+            counted(findings, "finding")
+        );
+        let time_left = move || {
+            let left = deadline.map(|end| end.saturating_duration_since(Instant::now()).as_secs());
+            let left = left.map(|seconds| humantime::format_duration(Duration::from_secs(seconds)));
+            left.map(|left| format!(", {left} left")).unwrap_or_default()
+        };
+        let bar = &self.line.0;
+        if !bar.is_hidden() {
+            // The time is worked out at each tick, so that it runs on during a long triage.
+            let left = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+                let _ = out.write_str(&time_left());
+            };
+            if let Ok(template) = ProgressStyle::with_template("{spinner} {msg}{left}") {
+                bar.set_style(template.with_key("left", left));
+            }
+            bar.set_message(line);
+        } else if self.logged.elapsed() > LOG_EVERY {
+            self.logged = Instant::now();
+            note(line + &time_left());
+        }
+    }
+
+    fn triaged(&mut self, triaged: &Triaged, report: &Report) {
+        let Triaged::New(id) = triaged else { return };
+        if let Some(finding) = report.finding(id) {
+            let place = format!("{} in {}", finding.layer, finding.implementation);
+            let title = plain(&finding.title);
+            self.printer()(format!("{} {id}  {title} ({place})", style("found").red().bold()));
+        }
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
