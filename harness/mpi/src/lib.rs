@@ -1,1 +1,27 @@
-//! Internal to layerfuzz: the MPI campaign.
+//! The MPI campaign: plans, their model and generator, pools of real ranks, and experiments.
+//!
+//! This crate is internal to layerfuzz and offers no stable Rust API.
+
+mod bench;
+mod campaign;
+mod case;
+mod conditions;
+mod coverage;
+mod explore;
+mod features;
+mod generate;
+mod investigate;
+mod lower;
+mod model;
+mod options;
+mod plan;
+mod pool;
+mod reproducer;
+mod setup;
+mod shrink;
+mod stack;
+
+pub use campaign::MpiCampaign;
+pub use options::MpiOptions;
+pub use plan::Plan;
+pub use setup::{doctor, prepare};

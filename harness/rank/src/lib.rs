@@ -1,1 +1,29 @@
-//! Internal to layerfuzz: the worker that runs as each MPI rank.
+//! The worker that runs as each MPI rank, and what it shares with the driver.
+//!
+//! The worker knows nothing of plans. It runs [`script::Script`]s: MPI calls, and the bytes to put
+//! into buffers and to expect there. The library half of this crate links no MPI.
+//!
+//! This crate is internal to layerfuzz and offers no stable Rust API.
+
+pub mod board;
+pub mod protocol;
+pub mod script;
+
+use std::path::PathBuf;
+
+use include_dir::{Dir, include_dir};
+
+/// The files of a package that builds the worker, by their paths in it.
+pub fn worker_source() -> Vec<(PathBuf, &'static [u8])> {
+    static SOURCE: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/src");
+    let mut files: Vec<(PathBuf, &[u8])> = vec![
+        ("Cargo.toml".into(), include_bytes!("../worker.toml")),
+        ("Cargo.lock".into(), include_bytes!("../worker.lock")),
+        ("worker.toml".into(), b""),
+        ("worker.lock".into(), b""),
+        ("build.rs".into(), include_bytes!("../build.rs")),
+    ];
+    let sources = SOURCE.files().chain(SOURCE.dirs().flat_map(Dir::files));
+    files.extend(sources.map(|file| (PathBuf::from("src").join(file.path()), file.contents())));
+    files
+}

@@ -1,0 +1,150 @@
+//! The MPI campaign, as triage and the program see it.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::{
+    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
+    Suspect, Tally, Target, TargetId, Tier, Verdict,
+};
+
+use crate::bench::Bench;
+use crate::explore::Explorer;
+use crate::{MpiOptions, Plan, investigate, reproducer, setup};
+
+/// How many plans one stack runs before the next has its turn.
+const TURN_CASES: u64 = 100;
+
+pub struct MpiCampaign {
+    bench: Bench,
+    explorers: Vec<Explorer>,
+    targets: Vec<Target>,
+    left_out: Vec<String>,
+}
+
+impl MpiCampaign {
+    /// Finds the stacks, and builds their workers if they are not cached.
+    pub fn new(options: MpiOptions) -> Result<Self> {
+        let (stacks, mut left_out) = setup::stacks(&options)?;
+        for stack in stacks.iter().filter(|stack| !stack.lacks().is_empty()) {
+            left_out.push(format!("{} has no {}.", stack.name, stack.lacks().join(", and no ")));
+        }
+        let requested = !options.wrappers.is_empty();
+        Ok(Self {
+            targets: stacks
+                .iter()
+                .map(|stack| Target { name: stack.name.clone(), requested })
+                .collect(),
+            explorers: stacks
+                .iter()
+                .enumerate()
+                .map(|(target, stack)| Explorer::new(target, stack))
+                .collect(),
+            bench: Bench::new(stacks),
+            left_out,
+        })
+    }
+}
+
+impl Campaign for MpiCampaign {
+    type Case = Plan;
+
+    fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    /// All other layers are a stack's own.
+    fn stack(&self, _target: TargetId) -> Vec<Tier> {
+        let implementation = investigate::SINGLE_COPY.to_owned();
+        vec![Tier { layer: Layer::Transport, implementation, component: String::new() }]
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        self.left_out.clone()
+    }
+
+    fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
+        self.bench.rest();
+        let mut found = Exploration {
+            generated: 0,
+            tallies: vec![Tally::default(); self.targets.len()],
+            suspects: Vec::new(),
+        };
+        while let Some(target) =
+            self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
+        {
+            let triggers = round
+                .avoid
+                .iter()
+                .filter(|avoid| avoid.target == target)
+                .map(|avoid| &avoid.trigger)
+                .collect_vec();
+            let cases =
+                TURN_CASES.min((round.cases - found.generated).div_ceil(self.targets.len() as u64));
+            let (stack, tally) = (&self.bench.stacks[target], &mut found.tallies[target]);
+            found.suspects.extend(self.explorers[target].run(
+                stack,
+                &triggers,
+                cases,
+                round.deadline,
+                tally,
+            )?);
+            found.generated = found.tallies.iter().map(|tally| tally.cases).sum();
+            if !found.suspects.is_empty()
+                || found.generated >= round.cases
+                || Instant::now() >= round.deadline
+            {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    fn run(&mut self, target: TargetId, case: &Plan, start: Start) -> Result<Verdict> {
+        self.bench.run(target, case, start)
+    }
+
+    fn investigate(
+        &mut self,
+        target: TargetId,
+        case: &Plan,
+        failure: &Failure,
+        repeats: usize,
+        deadline: Instant,
+    ) -> Result<Investigation> {
+        investigate::Lab { bench: &mut self.bench, target, plan: case, failure, repeats, deadline }
+            .investigate()
+    }
+
+    fn reproducer(
+        &mut self,
+        target: TargetId,
+        case: &Plan,
+        failure: &Failure,
+        _culprit: Layer,
+        passes_on: &[String],
+    ) -> Result<Reproducer> {
+        let stacks = &self.bench.stacks;
+        reproducer::make(
+            &stacks[target],
+            stacks.iter().find(|stack| passes_on.contains(&stack.name)),
+            case,
+            failure,
+        )
+    }
+
+    fn coverage(&self) -> Vec<CoverageTable> {
+        self.explorers.iter().flat_map(|explorer| explorer.coverage.tables()).collect()
+    }
+
+    fn rest(&mut self) -> Result<Vec<Suspect<Plan>>> {
+        self.bench.rest();
+        let retired = self
+            .explorers
+            .iter_mut()
+            .zip(&self.bench.stacks)
+            .map(|(explorer, stack)| explorer.retire(stack));
+        retired.flatten_ok().collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! Plans as the cases that triage works on.
+
+use itertools::Itertools;
+use layerfuzz_core::{CampaignKind, Case, Failure, Features};
+
+use crate::model::{self, Resolved};
+use crate::plan::{Call, Form, Plan, SendMode, Step, Transfer};
+use crate::{features, lower, shrink};
+
+impl Plan {
+    pub(crate) fn resolve(&self) -> Vec<Resolved> {
+        model::validate(self).expect("plans are valid by construction")
+    }
+}
+
+impl Transfer {
+    /// The function that a reader would blame.
+    pub fn function(&self) -> String {
+        match (self.form, self.call, self.mode) {
+            (Form::Blacs, ..) => lower::blacs_routine(self, true),
+            (Form::Messages, ..) => "MPI_Isend".to_owned(),
+            (form, Call::Send, mode) if mode != SendMode::Standard => form.function(mode.verb()),
+            (form, call, _) => call.function(form),
+        }
+    }
+}
+
+impl Step {
+    pub fn function(&self) -> Option<String> {
+        match self {
+            Self::Create(create) => Some(create.method.function().to_owned()),
+            Self::Transfer(transfer) => Some(transfer.function()),
+            Self::Finalize => Some("MPI_Finalize".to_owned()),
+            Self::Free(_) | Self::Wait(_) | Self::Reset => None,
+        }
+    }
+}
+
+impl Case for Plan {
+    const CAMPAIGN: CampaignKind = CampaignKind::Mpi;
+    const EXTENSION: &'static str = "plan";
+    const SHRINK_PASSES: usize = shrink::PASSES.len();
+
+    fn size(&self) -> usize {
+        self.steps.len()
+    }
+
+    fn shrinks<'a>(
+        &'a self,
+        pass: usize,
+        failure: &'a Failure,
+    ) -> Box<dyn Iterator<Item = Self> + 'a> {
+        shrink::candidates(self, pass, failure)
+    }
+
+    /// Damage can surface later, so every step up to the failing one is a suspect.
+    fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
+        let suspects = self
+            .steps
+            .iter()
+            .zip(self.resolve())
+            .take(failure.step.map_or(usize::MAX, |step| step + 1));
+        suspects
+            .map(|(step, resolved)| features::under(&self.settings, step, &resolved, self.ranks))
+            .collect()
+    }
+
+    fn operations(&self) -> Vec<String> {
+        self.steps.iter().filter_map(Step::function).unique().collect()
+    }
+
+    fn after(&self, history: &[Self]) -> Option<Self> {
+        let earlier = history.iter().flat_map(|plan| plan.steps.iter().chain(&[Step::Reset]));
+        let steps = earlier.chain(&self.steps).cloned().collect();
+        Some(Self { steps, ..self.clone() }).filter(|plan| model::validate(plan).is_ok())
+    }
+
+    fn forces_settings(&self) -> bool {
+        !self.settings.is_empty()
+    }
+
+    fn timeline(&self) -> Vec<(String, Vec<usize>)> {
+        let taking_part = |(step, resolved): (&Step, Resolved)| {
+            let members = &resolved.comm.members;
+            let ranks = match step {
+                Step::Transfer(send) if send.call == Call::Send => {
+                    vec![members[send.root], members[send.to]]
+                }
+                _ => members.clone(),
+            };
+            (step.to_string(), ranks)
+        };
+        self.steps.iter().zip(self.resolve()).map(taking_part).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Plans that do part of a failing plan's work, in one layer.
+
+use itertools::Itertools;
+
+use crate::model::{Communicator, Structure};
+use crate::plan::{Call, Datatype, Flag, Form, Pattern, Plan, Step, Transfer, Variety, WORLD};
+use crate::shrink::recast;
+
+pub fn setting(plan: &Plan, name: &str, value: Option<String>) -> Plan {
+    let mut changed = plan.clone();
+    changed.settings.remove(name);
+    changed.settings.extend(value.map(|value| (name.to_owned(), value)));
+    changed
+}
+
+/// These transfers as a local call, in the pool that the plan has.
+fn local(plan: &Plan, call: Call, transfers: impl Iterator<Item = Transfer>) -> Vec<Plan> {
+    let world = Communicator { members: (0..plan.ranks).collect(), structure: Structure::Plain };
+    let alone = |transfer: Transfer| {
+        let step =
+            Step::Transfer(Transfer { comm: WORLD, late: None, ..recast(&transfer, call, &world) });
+        Plan { ranks: plan.ranks, settings: plan.settings.clone(), steps: vec![step] }
+    };
+    transfers.map(alone).collect()
+}
+
+pub fn packed(plan: &Plan) -> Vec<Plan> {
+    let each_type = |transfer: &Transfer| {
+        let only = |datatype: &Datatype| Transfer {
+            send: vec![datatype.clone()],
+            recv: vec![datatype.clone()],
+            ..transfer.clone()
+        };
+        transfer.datatypes().map(only).collect_vec()
+    };
+    local(
+        plan,
+        Call::Pack,
+        plan.transfers().filter(|transfer| transfer.call != Call::Barrier).flat_map(each_type),
+    )
+}
+
+/// A local reduction has two inputs where the collective had more, so it gets several seeds.
+pub fn reduced_locally(plan: &Plan) -> Vec<Plan> {
+    let with_more_data = |transfer: &Transfer| {
+        let longer = |seed| {
+            let counts = transfer
+                .counts
+                .iter()
+                .map(|count| if *count < 256 { count * 256 } else { *count })
+                .collect();
+            Transfer { seed, counts, period: 251, ..transfer.clone() }
+        };
+        [transfer.clone(), longer(1), longer(2)]
+    };
+    local(
+        plan,
+        Call::ReduceLocal,
+        plan.transfers().filter(|transfer| transfer.call.reduces()).flat_map(with_more_data),
+    )
+}
+
+/// The plan's data as messages. A collective may join or cut its blocks and use buffers of its own
+/// again, so other sizes are tried too, each several times.
+pub fn as_messages(plan: &Plan) -> Vec<Plan> {
+    let mut exact = plan.clone();
+    for (step, resolved) in exact.steps.iter_mut().zip(plan.resolve()) {
+        let Step::Transfer(transfer) = step else { continue };
+        let moved = match transfer.call.pattern() {
+            _ if !transfer.call.is_collective() => continue,
+            Pattern::Reduce => Call::Gather,
+            _ if transfer.call.reduces() => Call::Allgather,
+            _ => transfer.call,
+        };
+        let flags = transfer.flags.iter().copied().filter(|flag| *flag == Flag::Poll).collect();
+        *transfer =
+            Transfer { form: Form::Messages, flags, ..recast(transfer, moved, &resolved.comm) };
+    }
+    if plan.transfers().next().is_none() {
+        exact.steps = vec![Step::Transfer(Transfer {
+            form: Form::Messages,
+            ..Transfer::new(Call::Alltoall)
+        })];
+    }
+    let scaled = |times: u64, parts: u64| {
+        exact.with_transfers(|transfer| {
+            if transfer.call != Call::Barrier
+                && (parts == 1 || transfer.call.variety() == Variety::Uniform)
+            {
+                transfer
+                    .counts
+                    .iter_mut()
+                    .for_each(|count| *count = (*count * times).div_ceil(parts));
+                *transfer =
+                    crate::shrink::refit(transfer.with(|again| again.repeat = again.repeat.max(3)));
+            }
+        })
+    };
+    let ranks = plan.ranks as u64;
+    vec![exact.clone(), scaled(1, 1), scaled(ranks, 1), scaled(1, ranks)]
+}

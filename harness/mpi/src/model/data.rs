@@ -1,0 +1,125 @@
+//! The bytes of a transfer: a pure function of its seed, the member, the block and the position.
+//!
+//! Data is a short tile that recurs, so a block of any size is cheap to describe, fill and check.
+
+use fastrand::Rng;
+use layerfuzz_rank::script::combine;
+
+use super::values::{self, Value};
+use super::{Content, Exchange};
+use crate::plan::{Class, Op, Primitive, Transfer};
+
+pub struct Data<'a> {
+    pub transfer: &'a Transfer,
+    pub exchange: &'a Exchange,
+    unit: &'a [Primitive],
+    members: usize,
+    /// The units in a tile.
+    period: usize,
+    /// For a predefined operator: for each position in the tile, every member's value.
+    columns: Vec<Vec<Value>>,
+}
+
+impl<'a> Data<'a> {
+    pub fn new(transfer: &'a Transfer, exchange: &'a Exchange) -> Self {
+        let longest = exchange.blocks().map(|block| block.units).max().unwrap_or(0);
+        let needed = longest + u64::from(transfer.repeat - 1);
+        let period = needed.clamp(1, transfer.period.into()) as usize;
+        // A local reduction has two inputs, whatever its communicator.
+        let members = if transfer.call.is_local() && transfer.call.reduces() {
+            2
+        } else {
+            exchange.parts.len()
+        };
+        let mut data =
+            Self { transfer, exchange, unit: &exchange.unit, members, period, columns: Vec::new() };
+        if let Some((op, primitive)) = data.arithmetic() {
+            let mut random = data.random(0, 0);
+            let column = |position| match &mut random {
+                Some(random) => values::exact_column(op, primitive, members, random),
+                None => values::counting_column(op, primitive, members, position),
+            };
+            data.columns = (0..period).map(column).collect();
+        }
+        data
+    }
+
+    /// The bytes that one unit takes in a tile.
+    pub fn unit_bytes(&self) -> usize {
+        self.unit.iter().map(|primitive| values::encoded_length(*primitive)).sum()
+    }
+
+    /// `None` where the content is not data.
+    pub fn tile(&self, content: &Content) -> Option<Vec<u8>> {
+        match content {
+            Content::Background | Content::Unspecified => None,
+            Content::Sent { member, block } => Some(self.given(*member, *block)),
+            Content::Reduced { members, skip } => {
+                let mut tile = match self.arithmetic() {
+                    Some((op, primitive)) => self
+                        .encode(primitive, |column| values::reduce(op, &column[members.clone()])),
+                    None => {
+                        let commutative = self.transfer.op == Some(Op::UserAdd);
+                        let fold = |left: Vec<u8>, right: Vec<u8>| {
+                            left.iter()
+                                .zip(right)
+                                .map(|(left, right)| combine(commutative, *left, right))
+                                .collect()
+                        };
+                        members.clone().map(|member| self.given(member, 0)).reduce(fold)?
+                    }
+                };
+                tile.rotate_left((skip % self.period as u64) as usize * self.unit_bytes());
+                Some(tile)
+            }
+        }
+    }
+
+    fn given(&self, member: usize, block: usize) -> Vec<u8> {
+        if let Some((_, primitive)) = self.arithmetic() {
+            return self.encode(primitive, |column| column[member]);
+        }
+        let mut tile = Vec::with_capacity(self.period * self.unit_bytes());
+        let is_any_pattern_valid =
+            |primitive: &Primitive| primitive.class() != Class::Bool && primitive.width() <= 8;
+        match self.random(member, block) {
+            Some(mut random) if self.unit.iter().all(is_any_pattern_valid) => {
+                tile.resize(self.period * self.unit_bytes(), 0);
+                random.fill(&mut tile);
+            }
+            mut random => {
+                let first = 1000 * (member + 1) + 100 * block;
+                let primitives = self.unit.iter().cycle().take(self.period * self.unit.len());
+                for (number, primitive) in (first..).zip(primitives) {
+                    let number =
+                        random.as_mut().map_or(number as i128, |random| random.i32(..).into());
+                    values::from_number(*primitive, number).encode(*primitive, &mut tile);
+                }
+            }
+        }
+        if self.transfer.op == Some(Op::UserCompose) {
+            // An odd factor makes each map invertible, so that no input can hide another.
+            tile.iter_mut()
+                .for_each(|byte| *byte = byte.wrapping_add(member as u8 % 4 * 32) | 0x10);
+        }
+        tile
+    }
+
+    fn encode(&self, primitive: Primitive, pick: impl Fn(&[Value]) -> Value) -> Vec<u8> {
+        let mut tile = Vec::with_capacity(self.period * self.unit_bytes());
+        self.columns.iter().for_each(|column| pick(column).encode(primitive, &mut tile));
+        tile
+    }
+
+    /// The operator and its type, unless data is only moved or goes to a user operator.
+    fn arithmetic(&self) -> Option<(Op, Primitive)> {
+        self.transfer.op.filter(|op| !op.is_user()).zip(self.unit.first().copied())
+    }
+
+    /// `None` for counting data. Stored plans rely on this generator's sequence staying the same.
+    fn random(&self, member: usize, block: usize) -> Option<Rng> {
+        let stream = (member * 4 * self.members + block) as u64;
+        (self.transfer.seed != 0)
+            .then(|| Rng::with_seed((u64::from(self.transfer.seed) << 32) | stream))
+    }
+}

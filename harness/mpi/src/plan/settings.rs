@@ -1,0 +1,86 @@
+//! The tuning that a plan forces. It takes effect when ranks are launched.
+//!
+//! Some MPI settings load libraries or name files, so a plan may set only what is allowed here.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+
+use super::Call;
+
+pub type Settings = BTreeMap<String, String>;
+
+/// Settings that mean the same on every stack. All others are a library's own variables.
+pub const TRANSPORT: &str = "transport";
+pub const NODES: &str = "nodes";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Transport {
+    /// Shared memory, without reading another process's memory directly.
+    NoSingleCopy,
+    Tcp,
+    Ucx,
+}
+
+static TUNING: LazyLock<Regex> = LazyLock::new(|| {
+    let open_mpi = r"(coll|btl)_[a-z0-9_]*_(algorithm|priority|limit|size|segmentsize|segsize|fanout|radix|requests|degree|barrier_before|barrier_after|crossover)";
+    let mpich = r"MPIR_CVAR_([A-Z0-9_]*_(ALGORITHM|COMPOSITION|KVAL|SIZE|TREE_TYPE|THROTTLE|TASKS|PER_CHILD|PER_NBR|PHASE_RECV|PRE_POST|NUM_CELLS|THRESHOLD|MIN_PROCS)|DEVICE_COLLECTIVES)";
+    Regex::new(&format!("^({open_mpi}|{mpich}|UCX_RNDV_THRESH)$")).expect("the pattern is fixed")
+});
+
+pub fn check(name: &str, value: &str) -> Result<(), String> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+    let fits = match name {
+        TRANSPORT => value.parse::<Transport>().is_ok(),
+        NODES => value.parse::<u8>().is_ok_and(|nodes| nodes >= 2),
+        _ if TUNING.is_match(name) => !value.is_empty() && value.chars().all(is_plain),
+        _ => return Err(format!("`{name}` is not a tuning value that a plan may set")),
+    };
+    fits.then_some(()).ok_or_else(|| format!("`{value}` is not a value for `{name}`"))
+}
+
+/// The collective that a variable tunes, and whether that is its non-blocking form.
+pub fn subject(name: &str) -> Option<(Call, bool)> {
+    let name = format!("{}_", name.to_lowercase());
+    let names = |(call, nonblocking): &(Call, bool)| {
+        name.contains(&format!("_{}{call}_", if *nonblocking { "i" } else { "" }))
+    };
+    let collectives = Call::iter().filter(|call| call.is_collective());
+    let forms = collectives.flat_map(|call| [(call, false), (call, true)]);
+    // The first name in the variable's, and of `reduce` and `reduce_scatter` the longer.
+    forms.filter(names).min_by_key(|(call, _)| {
+        let word = call.to_string();
+        (name.find(&word), usize::MAX - word.len())
+    })
+}
+
+pub fn is_algorithm(name: &str) -> bool {
+    ["_algorithm", "_ALGORITHM", "_COMPOSITION"].iter().any(|suffix| name.ends_with(suffix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_that_load_code_or_name_files_are_refused() {
+        assert_eq!(check("coll_tuned_bcast_algorithm", "binomial"), Ok(()));
+        for name in ["LD_PRELOAD", "mca_base_component_path", "coll_tuned_dynamic_rules_filename"] {
+            assert!(check(name, "x").is_err(), "{name}");
+        }
+        assert!(check("MPIR_CVAR_BCAST_INTRA_ALGORITHM", "/tmp/x.so").is_err());
+    }
+
+    #[test]
+    fn a_variable_names_its_collective() {
+        let block = Some((Call::ReduceScatterBlock, false));
+        assert_eq!(subject("coll_tuned_reduce_scatter_block_algorithm"), block);
+        assert_eq!(subject("MPIR_CVAR_IBCAST_SCATTERV_KVAL"), Some((Call::Bcast, true)));
+        let neighbor = Some((Call::NeighborAlltoallv, true));
+        assert_eq!(subject("MPIR_CVAR_INEIGHBOR_ALLTOALLV_INTRA_ALGORITHM"), neighbor);
+        assert_eq!(subject("btl_tcp_eager_limit"), None);
+    }
+}

@@ -1,0 +1,301 @@
+//! A pool: ranks that were launched with some settings, and stay alive from case to case.
+
+mod outcome;
+mod watch;
+
+use std::fs::{self, File};
+use std::io::{BufReader, ErrorKind};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use layerfuzz_core::Verdict;
+use layerfuzz_core::process::Supervised;
+use layerfuzz_rank::board::Board;
+use layerfuzz_rank::protocol::{self, Hello, Request};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use self::outcome::{Ending, Outcome};
+use self::watch::Watch;
+use crate::lower::{self, Dialect};
+use crate::model::Resolved;
+use crate::plan::{Method, Plan, Settings, Step};
+use crate::stack::{Launch, Stack};
+
+const LAUNCH_TIME: Duration = Duration::from_secs(60);
+const TICK: Duration = Duration::from_millis(10);
+
+/// How carefully a case is run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Care {
+    /// A false hang costs only a confirmation, and a missed race comes round again.
+    Searching,
+    /// Most candidates that seem to hang do, and the result is confirmed anyway.
+    Shrinking,
+    Confirming,
+}
+
+struct Rank {
+    stream: BufReader<UnixStream>,
+    pid: i32,
+}
+
+pub struct Pool {
+    // Dropped in this order: the ranks exit when their sockets close.
+    ranks: Vec<Rank>,
+    launcher: Supervised,
+    board: Board,
+    folder: TempDir,
+    /// What must be removed by hand, where no namespace does it.
+    leftovers: Option<Vec<PathBuf>>,
+    pub settings: Settings,
+    cases: u32,
+    has_blacs: bool,
+}
+
+pub struct Run {
+    pub verdict: Verdict,
+    /// The most MPI calls that one rank made.
+    pub calls: u64,
+}
+
+impl Pool {
+    pub fn start(stack: &Stack, size: usize, settings: &Settings) -> Result<Self> {
+        // MPICH then says when a forced algorithm did not run.
+        let telling =
+            (!settings.is_empty()).then(|| ("MPIR_CVAR_COLLECTIVE_FALLBACK", "print".to_owned()));
+        Self::start_with(stack, size, settings, telling.into_iter().collect())
+    }
+
+    pub fn start_with(
+        stack: &Stack,
+        size: usize,
+        settings: &Settings,
+        mut env: Vec<(&'static str, String)>,
+    ) -> Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("layerfuzz-")
+            .tempdir()
+            .context("cannot make a scratch folder")?;
+        let listener = UnixListener::bind(folder.path().join(protocol::SOCKET))
+            .context("cannot open the ranks' socket")?;
+        let board = Board::open(&folder.path().join(protocol::BOARD))?;
+        let output =
+            File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
+        env.push((protocol::FOLDER_VARIABLE, folder.path().display().to_string()));
+        let program = vec![stack.worker.clone().into()];
+        let mut command = stack.command(Launch {
+            ranks: size,
+            settings,
+            program,
+            scratch: folder.path(),
+            env,
+        })?;
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        let mut pool = Self {
+            ranks: Vec::new(),
+            launcher: Supervised::spawn(&mut command, None)?,
+            board,
+            folder,
+            leftovers: (!stack.is_isolated()).then(Vec::new),
+            settings: settings.clone(),
+            cases: 0,
+            has_blacs: false,
+        };
+        pool.greet(&listener, stack, size)
+            .map_err(|error| anyhow!("{error:#}\n{}", pool.last_output()))?;
+        Ok(pool)
+    }
+
+    fn greet(&mut self, listener: &UnixListener, stack: &Stack, size: usize) -> Result<()> {
+        let deadline = Instant::now() + LAUNCH_TIME;
+        let mut greeted = Vec::new();
+        while greeted.len() < size {
+            if let Some(ending) = self.launcher.ending() {
+                bail!("the launcher ended before the ranks were up: {ending:?}");
+            }
+            if Instant::now() > deadline {
+                bail!("the ranks were not up after {} s", LAUNCH_TIME.as_secs());
+            }
+            let mut waiting = vec![PollFd::new(listener, PollFlags::IN)];
+            waiting.extend(
+                self.ranks.iter().map(|rank| PollFd::new(rank.stream.get_ref(), PollFlags::IN)),
+            );
+            match ready(&mut waiting)?.first() {
+                None => {}
+                Some(0) => {
+                    let stream = listener.accept()?.0;
+                    stream.set_read_timeout(Some(LAUNCH_TIME))?;
+                    stream.set_write_timeout(Some(LAUNCH_TIME))?;
+                    let pid = rustix::net::sockopt::socket_peercred(&stream)?.pid.as_raw_pid();
+                    self.ranks.push(Rank { stream: BufReader::new(stream), pid });
+                }
+                Some(index) => {
+                    let mut rank = self.ranks.swap_remove(index - 1);
+                    let hello: Hello =
+                        protocol::receive(&mut rank.stream).context("a rank ended in MPI_Init")?;
+                    if hello.size != size {
+                        bail!(
+                            "{size} ranks were asked for, but one sees {}: is the launcher this MPI's own?",
+                            hello.size
+                        );
+                    }
+                    if hello.library.trim() != stack.library {
+                        bail!(
+                            "the ranks loaded another library than {}: {}",
+                            stack.name,
+                            hello.library
+                        );
+                    }
+                    self.leftovers
+                        .iter_mut()
+                        .for_each(|files| files.extend_from_slice(&hello.shared_files));
+                    greeted.push((hello.rank, rank));
+                }
+            }
+        }
+        greeted.sort_by_key(|(number, _)| *number);
+        self.ranks = greeted.into_iter().map(|(_, rank)| rank).collect();
+        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        self.ranks.len()
+    }
+
+    /// Puts one question to every rank.
+    pub fn ask<T: protocol::Message>(&mut self, request: &Request) -> Result<Vec<T>> {
+        self.ranks
+            .iter_mut()
+            .try_for_each(|rank| protocol::send(rank.stream.get_mut(), request))?;
+        let answers = self.ranks.iter_mut().map(|rank| protocol::receive(&mut rank.stream));
+        answers
+            .collect::<Result<_, _>>()
+            .map_err(|error| anyhow!("a rank gave no answer: {error}\n{}", self.last_output()))
+    }
+
+    /// After any verdict but a pass, the ranks are in no state to go on.
+    pub fn run(
+        &mut self,
+        stack: &Stack,
+        plan: &Plan,
+        resolved: &[Resolved],
+        care: Care,
+    ) -> Result<Run> {
+        let is_grid = |step: &Step| matches!(step, Step::Create(create) if matches!(create.method, Method::Grid { .. }));
+        if let Some(blacs) =
+            stack.blacs.as_ref().filter(|_| !self.has_blacs && plan.steps.iter().any(is_grid))
+        {
+            let loaded: Vec<Result<(), String>> = match self.ask(&Request::Load(blacs.clone())) {
+                Ok(loaded) => loaded,
+                Err(error) => {
+                    return Ok(Run {
+                        verdict: Verdict::Inconclusive(format!("{error:#}")),
+                        calls: 0,
+                    });
+                }
+            };
+            loaded.into_iter().try_for_each(|loaded| {
+                loaded.map_err(|error| anyhow!("cannot load BLACS: {error}"))
+            })?;
+            self.has_blacs = true;
+        }
+        let delay_micros = if care == Care::Searching { 600 } else { 10_000 };
+        let dialect =
+            Dialect { persistent_is_extension: stack.persistent_is_extension, delay_micros };
+        self.cases += 1;
+        let mut scripts = Vec::new();
+        for (rank, script) in self.ranks.iter_mut().zip(lower::scripts(plan, resolved, dialect)) {
+            let request =
+                Request::Run { case: self.cases, script, keep_bytes: stack.options.kept_bytes() };
+            // A rank that has died shows below, as a closed socket.
+            let _ = protocol::send(rank.stream.get_mut(), &request);
+            if let Request::Run { script, .. } = request {
+                scripts.push(script);
+            }
+        }
+        let endings = self.await_answers(Watch::new(plan, resolved, care))?;
+        let rows = &self.board.rows()[..self.size()];
+        let outcome = Outcome { plan, scripts: &scripts, rows, endings };
+        Ok(Run { calls: outcome.calls(), verdict: outcome.verdict(|| self.last_output()) })
+    }
+
+    fn await_answers(&mut self, mut watch: Watch<'_>) -> Result<Vec<Ending>> {
+        let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
+        let mut is_doomed = false;
+        loop {
+            let running = Vec::from_iter(
+                (0..self.size()).filter(|rank| matches!(endings[*rank], Ending::Running)),
+            );
+            if running.is_empty() {
+                return Ok(endings);
+            }
+            let sockets = running
+                .iter()
+                .map(|rank| PollFd::new(self.ranks[*rank].stream.get_ref(), PollFlags::IN));
+            let answered = ready(&mut Vec::from_iter(sockets))?;
+            if answered.is_empty() {
+                let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
+                if is_doomed || watch.is_stuck(&self.board.rows()[..self.size()], &pids, self.cases)
+                {
+                    return Ok(endings);
+                }
+            }
+            for rank in answered.into_iter().map(|index| running[index]) {
+                endings[rank] = match protocol::receive(&mut self.ranks[rank].stream) {
+                    Ok(answer) => Ending::Answered(answer),
+                    Err(error) if error.kind() == ErrorKind::Other => return Err(error.into()),
+                    Err(_) => Ending::Died { is_first: !is_doomed },
+                };
+                // The others would wait for this rank for ever, so they get one more tick.
+                is_doomed |= endings[rank].stops_early();
+            }
+        }
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(
+            &fs::read(self.folder.path().join(protocol::OUTPUT)).unwrap_or_default(),
+        )
+        .into_owned()
+    }
+
+    fn last_output(&self) -> String {
+        const MOST_LINES: usize = 60;
+        let output = self.output();
+        let is_noise = |line: &&str| {
+            line.ends_with("cannot be applied.") || line.starts_with("User set collective")
+        };
+        let lines = Vec::from_iter(output.lines().filter(|line| !is_noise(line)));
+        lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let Some(leftovers) = &self.leftovers else { return };
+        self.ranks.clear();
+        // A launcher that is asked can take its daemons and files with it.
+        self.launcher.signal(Signal::TERM);
+        let deadline = Instant::now() + Duration::from_millis(200);
+        while self.launcher.ending().is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        for file in leftovers {
+            let _ = fs::remove_file(file);
+        }
+    }
+}
+
+/// The entries that can be read, after at most one tick.
+fn ready(entries: &mut [PollFd<'_>]) -> Result<Vec<usize>> {
+    match poll(entries, Some(&Timespec::try_from(TICK)?)) {
+        Ok(_) | Err(rustix::io::Errno::INTR) => {}
+        Err(error) => return Err(error.into()),
+    }
+    Ok((0..entries.len()).filter(|index| !entries[*index].revents().is_empty()).collect())
+}

@@ -1,0 +1,220 @@
+//! Makes one verdict of what the ranks answered, and of where the silent ones stood.
+
+use itertools::Itertools;
+use layerfuzz_core::{Failure, Mismatch, RankState, Symptom, Verdict};
+use layerfuzz_rank::board::Row;
+use layerfuzz_rank::protocol::{Answer, Difference, Problem, ProblemKind};
+use layerfuzz_rank::script::{Check, Instruction, Script};
+
+use crate::plan::{Plan, Step};
+
+pub enum Ending {
+    Running,
+    Answered(Answer),
+    /// Once one rank has died, the launcher kills the others.
+    Died {
+        is_first: bool,
+    },
+}
+
+impl Ending {
+    fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Answered(answer) => answer.problem.as_ref(),
+            Self::Running | Self::Died { .. } => None,
+        }
+    }
+
+    pub fn stops_early(&self) -> bool {
+        let kind = self.problem().map(|problem| &problem.kind);
+        matches!(self, Self::Died { .. })
+            || matches!(kind, Some(ProblemKind::Error { .. } | ProblemKind::Unable(_)))
+    }
+}
+
+pub struct Outcome<'a> {
+    pub plan: &'a Plan,
+    pub scripts: &'a [Script],
+    pub rows: &'a [Row],
+    pub endings: Vec<Ending>,
+}
+
+/// Of two things that went wrong in one step, the earlier here is more often the cause.
+const PRECEDENCE: [Symptom; 6] = [
+    Symptom::Crash,
+    Symptom::Error,
+    Symptom::WrongResult,
+    Symptom::Overwrite,
+    Symptom::EarlyBarrier,
+    Symptom::Hang,
+];
+
+/// What went wrong on one rank.
+struct Trouble {
+    rank: usize,
+    step: usize,
+    symptom: Symptom,
+    /// Follows "rank 1".
+    words: String,
+    mismatch: Option<Mismatch>,
+}
+
+impl Outcome<'_> {
+    pub fn calls(&self) -> u64 {
+        let answered =
+            |ending: &Ending| if let Ending::Answered(answer) = ending { answer.calls } else { 0 };
+        self.endings.iter().map(answered).max().unwrap_or(0)
+    }
+
+    pub fn verdict(&self, output: impl FnOnce() -> String) -> Verdict {
+        let troubles = (0..self.endings.len()).filter_map(|rank| self.trouble(rank)).collect_vec();
+        for problem in self.endings.iter().filter_map(Ending::problem) {
+            if let ProblemKind::Unable(reason) = &problem.kind {
+                return Verdict::Inconclusive(reason.clone());
+            }
+        }
+        let rank = |trouble: &&Trouble| {
+            (
+                trouble.symptom == Symptom::Hang,
+                trouble.step,
+                PRECEDENCE.iter().position(|known| *known == trouble.symptom),
+            )
+        };
+        let Some(first) = troubles.iter().min_by_key(rank) else { return Verdict::Pass };
+        let output = output();
+        let was_signalled = self.rows.iter().any(|row| row.signal.get() != 0);
+        if first.symptom == Symptom::Crash
+            && !was_signalled
+            && output.to_lowercase().contains("killed")
+        {
+            return Verdict::Inconclusive(
+                "a rank was killed from outside, as when memory runs out".to_owned(),
+            );
+        }
+        let alike = troubles
+            .iter()
+            .filter(|other| (other.step, other.symptom) == (first.step, first.symptom))
+            .collect_vec();
+        let step = self.plan.steps.get(first.step);
+        let place = step.map_or("the end of the plan".to_owned(), |step| {
+            format!("step {} (`{step}`)", first.step + 1)
+        });
+        let others = match alike.iter().skip(1).map(|other| other.rank).join(", ") {
+            ranks if ranks.is_empty() => ranks,
+            ranks => format!(" (likewise: {ranks})"),
+        };
+        // Damage to the heap or a stray message stops some later call, so only wrong data has a site.
+        let site = match step {
+            Some(Step::Transfer(transfer))
+                if first.mismatch.is_some() && transfer.call.reduces() =>
+            {
+                "reduction"
+            }
+            Some(Step::Transfer(_)) if first.mismatch.is_some() => "movement",
+            _ => "",
+        };
+        Verdict::from(Failure {
+            step: step.map(|_| first.step),
+            mismatches: alike.iter().filter_map(|trouble| trouble.mismatch.clone()).collect(),
+            ranks: (0..self.endings.len()).map(|rank| self.state(rank, &troubles)).collect(),
+            output,
+            ..Failure::new(
+                first.symptom,
+                site,
+                format!("At {place}, rank {} {}{others}.", first.rank, first.words),
+            )
+        })
+    }
+
+    fn trouble(&self, rank: usize) -> Option<Trouble> {
+        let row = &self.rows[rank];
+        let inside = || {
+            call_name(&self.scripts[rank], &mut row.call.get())
+                .map_or(String::new(), |name| format!(" in {name}"))
+        };
+        let here = |symptom, words| {
+            Some(Trouble { rank, step: row.step.get() as usize, symptom, words, mismatch: None })
+        };
+        let signal = signal_hook::low_level::signal_name(row.signal.get() as i32);
+        let was_signalled = self.rows.iter().any(|row| row.signal.get() != 0);
+        match (&self.endings[rank], signal) {
+            (_, Some(signal)) => {
+                here(Symptom::Crash, format!("was killed by {signal}{}", inside()))
+            }
+            (Ending::Died { is_first: true }, _) if !was_signalled => {
+                here(Symptom::Crash, format!("was ended by the library{}", inside()))
+            }
+            (Ending::Running | Ending::Died { .. }, _) => {
+                here(Symptom::Hang, format!("is stuck{}", inside()))
+            }
+            (Ending::Answered(answer), _) => self.describe(rank, answer.problem.as_ref()?),
+        }
+    }
+
+    fn describe(&self, rank: usize, problem: &Problem) -> Option<Trouble> {
+        let step = problem.step as usize;
+        let (symptom, mut words, mismatch) = match &problem.kind {
+            ProblemKind::Unable(_) => return None,
+            ProblemKind::LeftEarly { absent } => (
+                Symptom::EarlyBarrier,
+                format!("left the barrier before rank {absent} had entered"),
+                None,
+            ),
+            ProblemKind::Error { function, message } => {
+                let message = message.split_whitespace().take(40).join(" ");
+                (Symptom::Error, format!("got an error from {function}: {message}"), None)
+            }
+            ProblemKind::Bytes { check, slot, difference } => {
+                let is_send = matches!(self.plan.steps.get(step), Some(Step::Transfer(transfer)) if transfer.buffers[0] == *slot);
+                let buffer = if is_send { "send buffer" } else { "receive buffer" };
+                let (symptom, words) = match check {
+                    None => (
+                        Symptom::Overwrite,
+                        format!("had bytes outside the data of its {buffer} overwritten"),
+                    ),
+                    Some(Check::Unchanged) => {
+                        (Symptom::Overwrite, "had its send buffer changed".to_owned())
+                    }
+                    Some(_) => (Symptom::WrongResult, "received wrong data".to_owned()),
+                };
+                (symptom, words, Some(mismatch(rank, buffer, difference)))
+            }
+        };
+        if problem.round > 0 {
+            words += &format!(" in round {}", problem.round + 1);
+        }
+        Some(Trouble { rank, step, symptom, words, mismatch })
+    }
+
+    fn state(&self, rank: usize, troubles: &[Trouble]) -> RankState {
+        match troubles.iter().find(|trouble| trouble.rank == rank) {
+            Some(trouble) => {
+                let step = Some(trouble.step.min(self.plan.steps.len().saturating_sub(1)));
+                RankState { rank, step, state: trouble.words.clone() }
+            }
+            None => RankState { rank, step: None, state: "finished".to_owned() },
+        }
+    }
+}
+
+fn mismatch(rank: usize, buffer: &str, difference: &Difference) -> Mismatch {
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).join(" ");
+    Mismatch {
+        place: format!("rank {rank}, {buffer}, bytes {:?}", difference.range),
+        expected: hex(&difference.expected),
+        actual: hex(&difference.actual),
+        remark: String::new(),
+    }
+}
+
+/// The function of the call that has this number in the script's text, counted from 1.
+fn call_name<'a>(script: &'a Script, number: &mut u64) -> Option<&'a str> {
+    script.iter().find_map(|instruction| match instruction {
+        Instruction::Call(call) => {
+            *number = number.checked_sub(1)?;
+            (*number == 0).then_some(&*call.function)
+        }
+        Instruction::Repeat { body, .. } => call_name(body, number),
+        _ => None,
+    })
+}

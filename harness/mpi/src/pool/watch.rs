@@ -1,0 +1,106 @@
+//! Tells a hang from a slow run.
+//!
+//! Time alone cannot, since a busy machine slows ranks a hundredfold. A plan hangs when no rank
+//! gets anywhere although each was given the CPU often or long enough, or slept of its own accord.
+
+use std::time::{Duration, Instant};
+
+use layerfuzz_rank::board::Row;
+
+use super::Care;
+use crate::model::Resolved;
+use crate::plan::settings::TRANSPORT;
+use crate::plan::{Plan, Step};
+
+/// What a call that moves next to nothing may take.
+const WALL: Duration = Duration::from_millis(100);
+const CPU: Duration = Duration::from_millis(25);
+const TURNS: u64 = 150;
+/// The least work that a rank is expected to get through in a second, and in a turn on the CPU.
+const WORK_PER_SECOND: f64 = 20e6;
+const WORK_PER_TURN: u64 = 64;
+/// A rank that sleeps may be waiting for the launcher, or for TCP to try again.
+const ASLEEP: Duration = Duration::from_millis(1500);
+/// For a kernel that keeps no scheduler statistics.
+const UNOBSERVED: Duration = Duration::from_secs(30);
+
+pub struct Watch<'a> {
+    plan: &'a Plan,
+    resolved: &'a [Resolved],
+    care: Care,
+    /// The last moment at which some rank was seen to have moved.
+    last: Option<Sample>,
+}
+
+struct Sample {
+    time: Instant,
+    beats: u64,
+    usage: Vec<Option<Usage>>,
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    running: Duration,
+    /// Ready to run, but not given a CPU.
+    starved: Duration,
+    turns: u64,
+}
+
+impl Usage {
+    fn of(pid: i32) -> Option<Self> {
+        let text = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
+        let mut numbers = text.split_whitespace().map_while(|word| word.parse().ok());
+        let [running, starved] = [numbers.next()?, numbers.next()?].map(Duration::from_nanos);
+        Some(Self { running, starved, turns: numbers.next()? })
+    }
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(plan: &'a Plan, resolved: &'a [Resolved], care: Care) -> Self {
+        Self { plan, resolved, care, last: None }
+    }
+
+    pub fn is_stuck(&mut self, rows: &[Row], pids: &[i32], case: u32) -> bool {
+        let beats = rows.iter().map(|row| row.beats.get()).sum();
+        let now = Sample {
+            time: Instant::now(),
+            beats,
+            usage: pids.iter().map(|pid| Usage::of(*pid)).collect(),
+        };
+        let Some(last) = self.last.as_ref().filter(|last| last.beats == beats) else {
+            self.last = Some(now);
+            return false;
+        };
+        // Pending transfers progress inside any call, so all of the plan's work may fall into one.
+        let exchanges = self.resolved.iter().filter_map(|resolved| resolved.exchange.as_ref());
+        let work = exchanges.map(|exchange| exchange.work()).max().unwrap_or(0);
+        let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
+        let uses_network = self.plan.settings.contains_key(TRANSPORT)
+            || self.plan.steps.last() == Some(&Step::Finalize);
+        let factor = match self.care {
+            Care::Shrinking => 1,
+            Care::Searching => 3,
+            Care::Confirming => 6,
+        } + 3 * u32::from(uses_network);
+        let waited = now.time - last.time;
+        let had_its_chance = |(before, after): (&Option<Usage>, &Option<Usage>)| {
+            let Some((before, after)) = before.zip(*after) else {
+                return waited > UNOBSERVED + allowance;
+            };
+            after.running.saturating_sub(before.running) > (CPU + allowance) * factor
+                || after.turns.saturating_sub(before.turns)
+                    > (TURNS + work / WORK_PER_TURN) * u64::from(factor)
+                || (waited > ASLEEP + allowance
+                    && after.starved.saturating_sub(before.starved) < waited / 10)
+        };
+        // A rank between two calls of its script is busy with its buffers.
+        let is_waiting = |row: &Row| {
+            row.call.get() != 0
+                || row.started.get() < case.into()
+                || row.finished.get() == u64::from(case)
+        };
+        waited > (WALL + allowance) * factor
+            && (rows.iter().all(is_waiting) || waited > UNOBSERVED + allowance)
+            && last.usage.iter().zip(&now.usage).all(had_its_chance)
+    }
+}

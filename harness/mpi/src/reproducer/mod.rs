@@ -1,0 +1,113 @@
+//! Stand-alone C programs that make a plan's calls, built and run before they are handed over.
+
+mod helpers;
+mod merge;
+mod source;
+mod statements;
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use layerfuzz_core::process::{self, Ending, Limits};
+use layerfuzz_core::{Failure, Outcome, Reproducer};
+
+use self::source::Detail;
+use crate::plan::{Memory, Plan};
+use crate::shrink::plain_blacs;
+use crate::stack::{Launch, Stack};
+
+const SOURCE: &str = "repro.c";
+const PROGRAM: &str = "./repro";
+/// A race may need a few runs to show.
+const TRIES: usize = 3;
+
+pub fn make(
+    stack: &Stack,
+    healthy: Option<&Stack>,
+    plan: &Plan,
+    failure: &Failure,
+) -> Result<Reproducer> {
+    let mut env = stack.family.environment(&plan.settings);
+    env.extend(stack.user_environment());
+    let quote = |words: Vec<String>| {
+        shlex::try_join(words.iter().map(String::as_str)).map_err(|error| anyhow!(error))
+    };
+    let assignments = |env: Vec<(&str, &str)>| {
+        let words = Vec::from_iter(env.into_iter().map(|(name, value)| format!("{name}={value}")));
+        if words.is_empty() { words } else { [vec!["env".to_owned()], words].concat() }
+    };
+    let wrapper = vec![stack.wrapper.path.display().to_string()];
+    let for_ranks =
+        assignments(env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect());
+    let commands = vec![
+        quote(
+            [assignments(stack.wrapper.environment()), wrapper, build_arguments(stack, plan)]
+                .concat(),
+        )?,
+        quote([stack.launcher_words(plan.ranks)?, for_ranks, vec![PROGRAM.to_owned()]].concat())?,
+    ];
+
+    // The shorter program is tried first. Only the full one can map its buffers anew.
+    let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
+    let (mut source, mut outcome) = (String::new(), Outcome::Inconclusive);
+    for detail in [Detail::Lean, Detail::Full].into_iter().skip(usize::from(remaps)) {
+        source = source::write(plan, failure, detail, &stack.name, &commands);
+        outcome = check(stack, plan, &source, TRIES)?;
+        if outcome == Outcome::Fails {
+            break;
+        }
+    }
+    let mut checked = vec![(stack.name.clone(), outcome)];
+    if let Some(healthy) = healthy {
+        checked.push((healthy.name.clone(), check(healthy, plan, &source, 1)?));
+    }
+    Ok(Reproducer {
+        file_name: SOURCE.to_owned(),
+        source,
+        commands,
+        ranks: Some(plan.ranks),
+        env,
+        checked,
+    })
+}
+
+fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {
+    let mut words = [SOURCE, "-o", "repro"].map(String::from).to_vec();
+    words.extend(
+        stack
+            .blacs
+            .iter()
+            .filter(|_| plain_blacs(plan).is_some())
+            .map(|library| library.display().to_string()),
+    );
+    words.extend(stack.wrapper.run_paths().into_iter().filter(|flag| !flag.contains(",/usr/lib")));
+    words
+}
+
+fn check(stack: &Stack, plan: &Plan, source: &str, tries: usize) -> Result<Outcome> {
+    let folder = tempfile::Builder::new().prefix("layerfuzz-").tempdir()?;
+    std::fs::write(folder.path().join(SOURCE), source)?;
+    if stack.wrapper.compile(folder.path(), &build_arguments(stack, plan)).is_err() {
+        return Ok(Outcome::Inconclusive);
+    }
+    for _ in 0..tries {
+        match run(stack, plan, folder.path())? {
+            Ending::Exited(0) => {}
+            Ending::Exited(_) | Ending::Signalled(_) => return Ok(Outcome::Fails),
+            Ending::TimedOut | Ending::Flooded => return Ok(Outcome::Inconclusive),
+        }
+    }
+    Ok(Outcome::Passes)
+}
+
+fn run(stack: &Stack, plan: &Plan, scratch: &Path) -> Result<Ending> {
+    let launch = Launch {
+        ranks: plan.ranks,
+        settings: &plan.settings,
+        program: vec![scratch.join(PROGRAM).into()],
+        scratch,
+        env: Vec::new(),
+    };
+    let limits = Limits::seconds(10 + 2 * source::watchdog_seconds(plan));
+    Ok(process::run(&mut stack.command(launch)?, limits)?.ending)
+}

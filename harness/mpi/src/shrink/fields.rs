@@ -1,0 +1,181 @@
+//! Plainer options on a transfer, and calls from lower layers in place of its own.
+
+use itertools::Itertools;
+
+use super::ladder;
+use crate::model::{self, Communicator, Resolved};
+use crate::plan::{
+    Call, Datatype, Form, Method, Op, Order, Pattern, Plan, SendMode, Step, Transfer, Variety,
+};
+
+/// With more options than this, trying every subset takes too long.
+const FEW_OPTIONS: usize = 8;
+
+type Reset<'a> = Box<dyn Fn(&mut Transfer) + 'a>;
+
+/// Resets as many options as can go at once, so that one failing run settles them all.
+pub fn plainer_fields(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
+    let plain = &Transfer::new(transfer.call);
+    let mut resets: Vec<Reset<'_>> = vec![
+        Box::new(|to| to.root = if to.call == Call::Send { to.root } else { 0 }),
+        Box::new(|to| to.order = plain.order),
+        Box::new(|to| to.hole = plain.hole),
+        Box::new(|to| (to.buffers, to.memory, to.skew) = (plain.buffers, plain.memory, plain.skew)),
+        Box::new(|to| to.seed = plain.seed),
+        Box::new(|to| to.repeat = plain.repeat),
+        Box::new(|to| to.late = plain.late),
+        Box::new(|to| (to.mode, to.topology) = (plain.mode, plain.topology)),
+    ];
+    resets.extend(transfer.flags.iter().map(|flag| {
+        Box::new(move |to: &mut Transfer| to.flags.retain(|own| own != flag)) as Reset<'_>
+    }));
+    resets.retain(|reset| transfer.with(reset) != *transfer);
+    let sizes = (1..=resets.len())
+        .rev()
+        .filter(|size| resets.len() <= FEW_OPTIONS || *size == 1 || size + 2 >= resets.len());
+    let groups = sizes.flat_map(|size| resets.iter().combinations(size));
+    let together = groups.map(|group| transfer.with(|to| group.iter().for_each(|reset| reset(to))));
+    let storage = [
+        transfer.with(|to| to.buffers = plain.buffers),
+        transfer.with(|to| to.memory = plain.memory),
+        transfer.with(|to| to.skew = plain.skew),
+    ];
+    together.chain(storage).map(|variant| tidied(variant, &resolved.comm)).collect()
+}
+
+pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
+    let (comm, call) = (&resolved.comm, transfer.call);
+    let mut variants = Vec::new();
+    if call.reduces() {
+        // Other inputs, since a local reduction has only two of them.
+        let local = recast(transfer, Call::ReduceLocal, comm);
+        variants.extend([transfer.seed, 1, 2].map(|seed| local.with(|local| local.seed = seed)));
+    } else if call != Call::Barrier {
+        let pairs = transfer.send.iter().cartesian_product(&transfer.recv);
+        for (send, recv) in pairs.take(9) {
+            let typed = transfer
+                .with(|typed| (typed.send, typed.recv) = (vec![send.clone()], vec![recv.clone()]));
+            variants.push(recast(&typed, Call::Pack, comm));
+            // A collective may send several blocks as one message.
+            let message = recast(&typed, Call::Send, comm);
+            variants.extend(
+                [1, comm.size() as u64]
+                    .map(|blocks| message.with(|message| message.counts[0] *= blocks)),
+            );
+        }
+    }
+    let building_block = if call.reduces() { Call::Reduce } else { Call::Bcast };
+    let is_built_on_it =
+        matches!(call.pattern(), Pattern::Allreduce | Pattern::ReduceScatter | Pattern::Allgather);
+    let calls = is_built_on_it.then_some(building_block).into_iter().chain(call.family());
+    variants.extend(calls.map(|call| recast(transfer, call, comm)));
+    variants.extend(
+        [Form::Blocking, Form::Nonblocking]
+            .map(|form| tidied(transfer.with(|to| to.form = form), comm)),
+    );
+    if call.reduces() {
+        let with_op = |op| transfer.with(|to| to.op = Some(op));
+        let on_ints = with_op(Op::Sum)
+            .with(|to| (to.send, to.recv) = (vec![Datatype::INT], vec![Datatype::INT]));
+        let keeping_size = super::datatypes::retyped(
+            &with_op(Op::Sum),
+            resolved,
+            on_ints.send.clone(),
+            on_ints.recv.clone(),
+        );
+        variants.extend(
+            [with_op(Op::Sum), on_ints, with_op(Op::UserAdd)].into_iter().chain(keeping_size),
+        );
+    }
+    variants
+}
+
+/// The same data through another call, as far as that call can carry it.
+pub fn recast(transfer: &Transfer, call: Call, comm: &Communicator) -> Transfer {
+    let (old, size) = (transfer.call, comm.size());
+    let mut recast =
+        Transfer { call, op: transfer.op.filter(|_| call.reduces()), ..transfer.clone() };
+    let largest = transfer.counts.iter().copied().max().unwrap_or(0);
+    if old.pattern() == Pattern::ReduceScatter && call.pattern() != Pattern::ReduceScatter {
+        let total = if old.variety() == Variety::Uniform {
+            largest * size as u64
+        } else {
+            transfer.counts.iter().sum()
+        };
+        recast.counts = vec![total; call.count_slots(size)];
+    } else if call.count_slots(size) != transfer.counts.len() {
+        recast.counts = vec![largest; call.count_slots(size)];
+    }
+    if !call.has_arrays().contains(&true) {
+        (recast.order, recast.hole) = (Order::Ascending, 0);
+    }
+    if !call.has_root() {
+        recast.root = 0;
+    }
+    if call != Call::Send {
+        (recast.to, recast.mode) = (0, SendMode::Standard);
+    } else if old != Call::Send {
+        recast.to = comm.peers(recast.root).find(|peer| *peer != recast.root).unwrap_or(0);
+    }
+    if !call.has_form(recast.form) {
+        recast.form =
+            if recast.form == Form::Messages { Form::Nonblocking } else { Form::Blocking };
+    }
+    if !call.has_form(recast.form) {
+        recast.form = Form::Blocking;
+    }
+    tidied(recast, comm)
+}
+
+/// The transfer without the flags that no longer fit it.
+fn tidied(mut transfer: Transfer, comm: &Communicator) -> Transfer {
+    for flag in transfer.flags.clone() {
+        if !model::allows(&transfer, comm, flag) {
+            transfer.flags.remove(&flag);
+        }
+    }
+    transfer
+}
+
+pub fn smaller_numbers(transfer: &Transfer, _: &Resolved) -> Vec<Transfer> {
+    let mut variants = ladder(transfer.repeat.into())
+        .map(|repeat| transfer.with(|to| to.repeat = repeat as u32))
+        .collect_vec();
+    // A short tile makes a short reproducer, and changes nothing in a block shorter than it.
+    let is_long = |period: &u32| {
+        transfer.counts.iter().any(|count| *count > u64::from(*period)) || transfer.repeat > 1
+    };
+    variants.extend(
+        [3, 7].into_iter().filter(is_long).map(|period| transfer.with(|to| to.period = period)),
+    );
+    variants.push(transfer.with(|to| (to.hole, to.skew) = (to.hole.min(1), to.skew.min(1))));
+    variants
+}
+
+/// The plan with MPI's own calls in place of BLACS's. `None` if it has none.
+pub fn plain_blacs(plan: &Plan) -> Option<Plan> {
+    let mut plain = plan.clone();
+    for (step, resolved) in plain.steps.iter_mut().zip(model::validate(plan).ok()?) {
+        match (step, &resolved.created) {
+            (Step::Create(create), Some(created)) if created.grid().is_some() => {
+                let in_parent =
+                    |rank: &usize| resolved.comm.members.iter().position(|member| member == rank);
+                create.method = Method::Create {
+                    members: created.members.iter().filter_map(in_parent).collect(),
+                };
+            }
+            (Step::Transfer(transfer), _) if transfer.form == Form::Blacs => {
+                (transfer.form, transfer.topology) = (Form::Blocking, None);
+                // BLACS packs a matrix before it combines it.
+                if let (Some(_), Datatype::Matrix { of, .. }) = (transfer.op, &transfer.send[0]) {
+                    transfer.send = vec![Datatype::Primitive(*of)];
+                    transfer.recv = transfer.send.clone();
+                    transfer.op =
+                        Some(if transfer.op == Some(Op::Sum) { Op::Sum } else { Op::UserAdd });
+                }
+            }
+            _ => {}
+        }
+    }
+    (plain != *plan).then_some(plain)
+}

@@ -1,0 +1,196 @@
+//! The command that starts ranks, and keeps their traffic on this machine.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use layerfuzz_core::process::{self, Limits};
+use layerfuzz_rank::protocol::YIELD_VARIABLE;
+
+use super::{Family, Stack};
+use crate::plan::Settings;
+use crate::plan::settings::{NODES, TRANSPORT, Transport};
+
+/// Private namespaces, with only loopback and a `/dev/shm` of their own. All that is in them goes
+/// when the first process does.
+#[rustfmt::skip]
+const ISOLATE: [&str; 11] = [
+    "unshare", "--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc",
+    "sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && mount -t tmpfs tmpfs /dev/shm && exec "$@""#, "sh",
+];
+
+pub fn can_isolate() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let tried = process::run(
+            Command::new(ISOLATE[0]).args(&ISOLATE[1..]).arg("true"),
+            Limits::seconds(30),
+        );
+        tried.is_ok_and(|tried| tried.succeeded())
+    });
+    *WORKS
+}
+
+type Environment = BTreeMap<String, String>;
+
+fn environment<const N: usize>(pairs: [(&str, &str); N]) -> Environment {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+/// How to start one program on some ranks.
+pub struct Launch<'a> {
+    pub ranks: usize,
+    pub settings: &'a Settings,
+    pub program: Vec<OsString>,
+    /// A folder for whatever the launcher leaves behind.
+    pub scratch: &'a Path,
+    pub env: Vec<(&'static str, String)>,
+}
+
+impl Stack {
+    pub fn is_isolated(&self) -> bool {
+        !self.options.as_installed && self.options.launcher.is_none() && can_isolate()
+    }
+
+    /// The launcher with its arguments, as a user would type it.
+    pub fn launcher_words(&self, ranks: usize) -> Result<Vec<String>> {
+        if let Some(template) = &self.options.launcher {
+            let words = shlex::split(&template.replace("{ranks}", &ranks.to_string()))
+                .filter(|words| !words.is_empty());
+            return words.with_context(|| format!("cannot read the launcher command `{template}`"));
+        }
+        let mut words = vec![self.wrapper.launcher()?.display().to_string()];
+        words.extend((self.family == Family::OpenMpi).then(|| "--oversubscribe".to_owned()));
+        words.extend(["-n".to_owned(), ranks.to_string()]);
+        Ok(words)
+    }
+
+    /// What the user set for the ranks, with the planted faults added to any preloads.
+    pub fn user_environment(&self) -> Environment {
+        let mut env = Environment::from_iter(self.options.env.iter().cloned());
+        let planted = self.preloads.iter().map(|path| path.display().to_string());
+        let preloads = env.remove("LD_PRELOAD").into_iter().chain(planted).join(":");
+        env.extend((!preloads.is_empty()).then(|| ("LD_PRELOAD".to_owned(), preloads)));
+        env
+    }
+
+    pub fn command(&self, launch: Launch<'_>) -> Result<Command> {
+        let mut words =
+            Vec::from_iter(ISOLATE.iter().filter(|_| self.is_isolated()).map(OsString::from));
+        words.extend(self.launcher_words(launch.ranks)?.into_iter().map(OsString::from));
+        // Through `env`, these reach the ranks and nothing else, whatever the launcher passes on.
+        let mut for_ranks = if self.options.as_installed {
+            Environment::new()
+        } else {
+            self.family.local_environment()
+        };
+        for_ranks.extend(self.family.environment(launch.settings));
+        for_ranks.extend(launch.env.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        for_ranks.extend(self.user_environment());
+        words.push("env".into());
+        words.extend(for_ranks.iter().map(|(name, value)| format!("{name}={value}").into()));
+        words.extend(launch.program);
+
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env("TMPDIR", launch.scratch);
+        command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+        if !self.options.as_installed {
+            command.envs(self.family.launcher_environment());
+        }
+        Ok(command)
+    }
+}
+
+impl Family {
+    pub fn understands(self, setting: &str) -> bool {
+        match self {
+            Self::OpenMpi => setting != NODES && !setting.starts_with("MPIR_"),
+            Self::Mpich => !setting.starts_with("coll_") && !setting.starts_with("btl_"),
+            Self::Other => false,
+        }
+    }
+
+    /// The variables that bring a plan's settings about.
+    pub fn environment(self, settings: &Settings) -> Environment {
+        let mut env = Environment::new();
+        for (name, value) in settings.iter().filter(|(name, _)| self.understands(name)) {
+            env.extend(match name.as_str() {
+                TRANSPORT => {
+                    value.parse().map(|transport| self.transport(transport)).unwrap_or_default()
+                }
+                NODES => environment([("MPIR_CVAR_NUM_CLIQUES", value)]),
+                _ if name.starts_with(char::is_uppercase) => environment([(name, value)]),
+                _ => environment([(&format!("OMPI_MCA_{name}"), value)]),
+            });
+            if name.starts_with("coll_tuned_") {
+                env.extend(environment([("OMPI_MCA_coll_tuned_use_dynamic_rules", "1")]));
+            }
+        }
+        env
+    }
+
+    fn transport(self, transport: Transport) -> Environment {
+        match (self, transport) {
+            (Self::OpenMpi, Transport::NoSingleCopy) => environment([
+                ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
+                ("OMPI_MCA_smsc", "^cma,knem,xpmem"),
+            ]),
+            (Self::OpenMpi, Transport::Tcp) => environment([
+                ("OMPI_MCA_pml", "ob1"),
+                ("OMPI_MCA_btl", "self,tcp"),
+                ("OMPI_MCA_btl_tcp_if_include", "lo"),
+            ]),
+            (Self::OpenMpi, Transport::Ucx) => environment([
+                ("OMPI_MCA_pml", "ucx"),
+                ("OMPI_MCA_pml_ucx_tls", "any"),
+                ("OMPI_MCA_pml_ucx_devices", "any"),
+            ]),
+            (_, Transport::NoSingleCopy) => {
+                environment([("UCX_TLS", "self,posix"), ("MPIR_CVAR_CH4_CMA_ENABLE", "0")])
+            }
+            (_, Transport::Tcp) => environment([
+                ("MPIR_CVAR_NOLOCAL", "1"),
+                ("UCX_TLS", "self,tcp"),
+                ("UCX_NET_DEVICES", "lo"),
+            ]),
+            (_, Transport::Ucx) => environment([("MPIR_CVAR_NOLOCAL", "1")]),
+        }
+    }
+
+    /// Shared memory only, which is also what a library picks by itself on one machine.
+    fn local_environment(self) -> Environment {
+        let mut env = environment([
+            (YIELD_VARIABLE, "1"),
+            ("UCX_TLS", "self,sm"),
+            ("FI_PROVIDER", "tcp"),
+            ("FI_TCP_IFACE", "lo"),
+        ]);
+        if self == Self::OpenMpi {
+            env.extend(environment([
+                ("OMPI_MCA_pml", "ob1"),
+                ("OMPI_MCA_btl", "self,vader"),
+                ("OMPI_MCA_mpi_yield_when_idle", "1"),
+                // No plan uses these, and they take long to load.
+                ("OMPI_MCA_osc", "^ucx"),
+                ("OMPI_MCA_mtl", "^ofi,psm,psm2"),
+            ]));
+        }
+        env
+    }
+
+    fn launcher_environment(self) -> Environment {
+        environment([
+            ("OMPI_MCA_oob_tcp_if_include", "lo"),
+            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+            ("PRTE_MCA_hwloc_default_binding_policy", "none"),
+            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+            ("HYDRA_IFACE", "lo"),
+            ("HYDRA_LAUNCHER", "fork"),
+            // Looking for devices is most of the time that a launch takes.
+            ("HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml,-rsmi,-levelzero,-pci,-linuxio"),
+        ])
+    }
+}

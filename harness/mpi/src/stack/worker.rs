@@ -1,0 +1,123 @@
+//! Builds the worker and the planted faults for one MPI, on first use, and caches them.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail};
+use layerfuzz_core::digest;
+use layerfuzz_core::process::{self, Limits};
+use layerfuzz_faults::mpi::{FAULTS, HEADER};
+
+use super::Wrapper;
+
+/// These would pick another MPI than the wrapper's, or bring in the flags of an enclosing build.
+const UNSET: [&str; 7] = [
+    "MPI_PKG_CONFIG",
+    "CRAY_MPICH_DIR",
+    "RUSTFLAGS",
+    "CARGO_ENCODED_RUSTFLAGS",
+    "CARGO_BUILD_TARGET",
+    "CARGO_BUILD_BUILD_DIR",
+    "CFLAGS",
+];
+
+pub fn build(wrapper: &Wrapper) -> Result<PathBuf> {
+    let files = layerfuzz_rank::worker_source();
+    let source = Vec::from_iter(files.iter().flat_map(|file| file.1).copied());
+    cached("rank", wrapper, &source, |folder| {
+        eprintln!("Building the worker for {}, which is done once.", wrapper.path.display());
+        for (path, content) in files {
+            let path = folder.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(path, content)?;
+        }
+        // One target folder serves every MPI, but mpi-sys does not notice when the MPI changes.
+        cargo(wrapper, folder, &["clean", "--release", "--package", "mpi-sys"], &[])?;
+        let links =
+            Vec::from_iter(wrapper.run_paths().iter().map(|path| format!("-Clink-arg={path}")));
+        cargo(wrapper, folder, &["rustc", "--release", "--bin", "layerfuzz-rank", "--"], &links)?;
+        Ok(folder.join("target/release/layerfuzz-rank"))
+    })
+    .with_context(|| {
+        format!(
+            "cannot build the worker for {}; it needs cargo, a C compiler and libclang",
+            wrapper.path.display()
+        )
+    })
+}
+
+pub fn build_faults(wrapper: &Wrapper, names: &[String], is_first: bool) -> Result<Vec<PathBuf>> {
+    let mut libraries = Vec::new();
+    for name in names {
+        let planted = FAULTS.iter().find(|planted| planted.fault.name == name);
+        let planted = planted.ok_or_else(|| {
+            anyhow!("there is no MPI fault `{name}`; `layerfuzz doctor` lists them")
+        })?;
+        if planted.every_stack || is_first {
+            libraries.push(cached(
+                "preload",
+                wrapper,
+                [HEADER, planted.source].concat().as_bytes(),
+                |folder| {
+                    fs::write(folder.join("fault.h"), HEADER)?;
+                    fs::write(folder.join("fault.c"), planted.source)?;
+                    wrapper.compile(
+                        folder,
+                        &["-O1", "-shared", "-fPIC", "fault.c", "-o", "fault.so"].map(String::from),
+                    )?;
+                    Ok(folder.join("fault.so"))
+                },
+            )?);
+        }
+    }
+    Ok(libraries)
+}
+
+/// What `make` builds from `source` for this MPI. It works in a folder that it has to itself.
+fn cached(
+    kind: &str,
+    wrapper: &Wrapper,
+    source: &[u8],
+    make: impl FnOnce(&Path) -> Result<PathBuf>,
+) -> Result<PathBuf> {
+    let root = std::env::var_os("LAYERFUZZ_CACHE")
+        .map(PathBuf::from)
+        .or(dirs::cache_dir().map(|cache| cache.join("layerfuzz")));
+    let root = std::path::absolute(root.context("there is no cache folder; set LAYERFUZZ_CACHE")?)?;
+    // An upgrade in place leaves the wrapper's words as they were, but not the header.
+    let header =
+        wrapper.folders("-I").iter().find_map(|folder| fs::read(folder.join("mpi.h")).ok());
+    let key =
+        digest([source, wrapper.words.join(" ").as_bytes(), &header.unwrap_or_default()].concat());
+    let (product, folder) =
+        (root.join(format!("layerfuzz-{kind}-{key}")), root.join("build").join(kind));
+    if product.exists() {
+        return Ok(product);
+    }
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let lock = File::create(folder.join("lock"))?;
+    lock.lock()?;
+    if !product.try_exists()? {
+        match fs::remove_dir_all(folder.join("src")) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => fs::rename(make(&folder)?, &product)?,
+        }
+    }
+    Ok(product)
+}
+
+fn cargo(wrapper: &Wrapper, folder: &Path, args: &[&str], more: &[String]) -> Result<()> {
+    let mut command = Command::new("cargo");
+    command.args(args).args(more).current_dir(folder).envs(wrapper.environment());
+    command.env("MPICC", &wrapper.path).env("CARGO_TARGET_DIR", folder.join("target"));
+    for name in UNSET {
+        command.env_remove(name);
+    }
+    let built = process::run(&mut command, Limits::seconds(3600))?;
+    if !built.succeeded() {
+        bail!("cargo failed:\n{}", built.stderr_text());
+    }
+    Ok(())
+}

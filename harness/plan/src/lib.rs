@@ -1,1 +1,0 @@
-//! Internal to layerfuzz: MPI plans and the model of their results.

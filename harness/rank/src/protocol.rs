@@ -1,0 +1,112 @@
+//! What the driver and a rank say to each other. It travels outside MPI, since MPI is the suspect.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+pub use serde::de::DeserializeOwned as Message;
+use serde::{Deserialize, Serialize};
+
+use crate::script::{Check, Script};
+
+/// The folder that holds the pool's [`SOCKET`], [`BOARD`] and [`OUTPUT`].
+pub const FOLDER_VARIABLE: &str = "LAYERFUZZ_POOL";
+/// Set when ranks should give up the CPU while UCX has nothing to do.
+pub const YIELD_VARIABLE: &str = "LAYERFUZZ_YIELD";
+pub const SOCKET: &str = "socket";
+pub const BOARD: &str = "board";
+pub const OUTPUT: &str = "output";
+
+/// A rank's first message, once MPI has started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub rank: usize,
+    pub size: usize,
+    /// What the library that it really loaded calls itself.
+    pub library: String,
+    /// Its files in `/dev/shm`, which a killed MPI leaves behind.
+    pub shared_files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by an [`Answer`]. Cases are numbered upwards from 1.
+    Run { case: u32, script: Script, keep_bytes: u64 },
+    /// Loads a library. Answered by a `Result<(), String>`.
+    Load(PathBuf),
+    /// Asks which of these functions exist, and what can be tuned. Answered by a [`Survey`].
+    Survey { functions: Vec<String> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answer {
+    /// The first thing that went wrong. After any but an error, the script still ran to its end.
+    pub problem: Option<Problem>,
+    pub calls: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Problem {
+    pub step: u32,
+    pub round: u32,
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ProblemKind {
+    /// `check` is `None` for bytes outside the data.
+    Bytes {
+        check: Option<Check>,
+        slot: u8,
+        difference: Difference,
+    },
+    LeftEarly {
+        absent: u32,
+    },
+    Error {
+        function: String,
+        message: String,
+    },
+    /// The call could not be made, or memory ran out, which is no fault of the library.
+    Unable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// From the first wrong byte to past the last, counted from the start of the buffer.
+    pub range: std::ops::Range<i64>,
+    /// A few bytes from the start of the range.
+    pub expected: Vec<u8>,
+    pub actual: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub functions: Vec<String>,
+    pub variables: Vec<Variable>,
+}
+
+/// A control variable of the MPI tool interface.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub description: String,
+    /// `None` unless it is one integer.
+    pub value: Option<i64>,
+    /// The names of its values, if it is an enumeration.
+    pub choices: Vec<String>,
+}
+
+pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    stream.write_all(&frame)
+}
+
+pub fn receive<T: Message>(stream: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    let mut frame = vec![0; u32::from_le_bytes(length) as usize];
+    stream.read_exact(&mut frame)?;
+    postcard::from_bytes(&frame).map_err(io::Error::other)
+}

@@ -1,0 +1,49 @@
+/* What the worker needs from C: the values of mpi.h's macros, and a hook into UCX. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <sched.h>
+#include <stdint.h>
+#include <string.h>
+
+#define CONSTANT(macro) if (!strcmp(name, #macro)) { *value = (intptr_t)(macro); return 1; }
+
+int layerfuzz_constant(const char *name, intptr_t *value) {
+    CONSTANT(NULL) CONSTANT(MPI_IN_PLACE) CONSTANT(MPI_ROOT) CONSTANT(MPI_PROC_NULL)
+    CONSTANT(MPI_UNDEFINED) CONSTANT(MPI_ANY_SOURCE) CONSTANT(MPI_ANY_TAG) CONSTANT(MPI_UNWEIGHTED)
+    CONSTANT(MPI_COMM_WORLD) CONSTANT(MPI_COMM_SELF) CONSTANT(MPI_INFO_NULL)
+    CONSTANT(MPI_STATUS_IGNORE) CONSTANT(MPI_STATUSES_IGNORE) CONSTANT(MPI_DATATYPE_NULL)
+    CONSTANT(MPI_ORDER_C) CONSTANT(MPI_ORDER_FORTRAN) CONSTANT(MPI_ERRORS_RETURN)
+    CONSTANT(MPI_ERR_NO_MEM) CONSTANT(MPI_ERR_UNSUPPORTED_OPERATION)
+
+    CONSTANT(MPI_SUM) CONSTANT(MPI_PROD) CONSTANT(MPI_MIN) CONSTANT(MPI_MAX)
+    CONSTANT(MPI_LAND) CONSTANT(MPI_LOR) CONSTANT(MPI_LXOR)
+    CONSTANT(MPI_BAND) CONSTANT(MPI_BOR) CONSTANT(MPI_BXOR)
+    CONSTANT(MPI_MINLOC) CONSTANT(MPI_MAXLOC)
+
+    CONSTANT(MPI_CHAR) CONSTANT(MPI_WCHAR) CONSTANT(MPI_BYTE) CONSTANT(MPI_C_BOOL)
+    CONSTANT(MPI_SIGNED_CHAR) CONSTANT(MPI_SHORT) CONSTANT(MPI_INT) CONSTANT(MPI_LONG)
+    CONSTANT(MPI_LONG_LONG) CONSTANT(MPI_UNSIGNED_CHAR) CONSTANT(MPI_UNSIGNED_SHORT)
+    CONSTANT(MPI_UNSIGNED) CONSTANT(MPI_UNSIGNED_LONG) CONSTANT(MPI_UNSIGNED_LONG_LONG)
+    CONSTANT(MPI_INT8_T) CONSTANT(MPI_INT16_T) CONSTANT(MPI_INT32_T) CONSTANT(MPI_INT64_T)
+    CONSTANT(MPI_UINT8_T) CONSTANT(MPI_UINT16_T) CONSTANT(MPI_UINT32_T) CONSTANT(MPI_UINT64_T)
+    CONSTANT(MPI_AINT) CONSTANT(MPI_OFFSET) CONSTANT(MPI_COUNT)
+    CONSTANT(MPI_FLOAT) CONSTANT(MPI_DOUBLE) CONSTANT(MPI_LONG_DOUBLE)
+    CONSTANT(MPI_C_FLOAT_COMPLEX) CONSTANT(MPI_C_DOUBLE_COMPLEX) CONSTANT(MPI_C_LONG_DOUBLE_COMPLEX)
+    CONSTANT(MPI_2INT) CONSTANT(MPI_SHORT_INT) CONSTANT(MPI_LONG_INT) CONSTANT(MPI_FLOAT_INT)
+    CONSTANT(MPI_DOUBLE_INT) CONSTANT(MPI_LONG_DOUBLE_INT)
+    return 0;
+}
+
+int layerfuzz_yield_when_idle;
+
+/* MPICH spins on this function. With more ranks than cores, that is hundreds of times slower than
+ * giving the CPU to the rank that it waits for. */
+unsigned ucp_worker_progress(void *worker) {
+    static unsigned (*real)(void *);
+    if (!real) real = dlsym(RTLD_NEXT, "ucp_worker_progress");
+    if (!real) real = dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_worker_progress");
+    unsigned events = real(worker);
+    if (!events && layerfuzz_yield_when_idle) sched_yield();
+    return events;
+}
