@@ -5,36 +5,15 @@ use std::path::Path;
 use console::style;
 use indicatif::HumanCount;
 use itertools::Itertools;
+use layerfuzz_core::Tally;
 use layerfuzz_triage::{Finding, Report, render};
 
 use crate::Status;
 use crate::terminal::{counted, plain, say};
 
-/// Target names that are spelt out on one line.
-const NAMES_SHOWN: usize = 4;
-
 /// Shows the counts of one invocation or of all, then every finding. Gives the exit status.
 pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status {
-    let totals = report.totals(invocation);
-    let width = totals.iter().map(|run| run.target.len()).max().unwrap_or(0).max(6);
-    let row = |cells: [&str; 5]| {
-        let [target, cases, calls, seconds, avoided] = cells;
-        format!("{target:width$} {cases:>11} {calls:>14} {seconds:>8} {avoided:>8}")
-    };
-    say(format_args!("\n{}", style(row(["target", "cases", "calls", "seconds", "avoided"])).dim()));
-    for run in &totals {
-        let tally = &run.tally;
-        let [cases, calls] = [tally.cases, tally.calls].map(|count| HumanCount(count).to_string());
-        let avoided = 100.0 * tally.steps_avoided as f64 / tally.steps.max(1) as f64;
-        say(row([
-            &run.target,
-            &cases,
-            &calls,
-            &format!("{:.1}", tally.seconds),
-            &format!("{avoided:.1}%"),
-        ]));
-    }
-
+    show_counts(report, invocation);
     for finding in report.findings.iter().filter(|finding| finding.is_open()) {
         show_finding(folder, finding);
     }
@@ -48,7 +27,7 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
         say(format_args!(
             "{id} {} on {}: {}",
             style("no longer reproduces").green(),
-            names(on),
+            render::by_tool(on),
             plain(title)
         ));
     }
@@ -79,13 +58,44 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
     Status::findings_if(open > 0)
 }
 
+/// One row for each tool, over all its configurations.
+fn show_counts(report: &Report, invocation: Option<&str>) {
+    let totals = report.totals(invocation);
+    let tools = Vec::from_iter(totals.iter().map(|run| render::tool_of(&run.target).0).unique());
+    let width = tools.iter().map(|tool| tool.len()).max().unwrap_or(0).max(4);
+    let row = |[tool, targets, cases, calls, seconds, avoided]: [&str; 6]| {
+        format!("{tool:width$} {targets:>8} {cases:>11} {calls:>14} {seconds:>8} {avoided:>8}")
+    };
+    say(format_args!(
+        "\n{}",
+        style(row(["tool", "targets", "cases", "calls", "seconds", "avoided"])).dim()
+    ));
+    for tool in tools {
+        let runs =
+            Vec::from_iter(totals.iter().filter(|run| render::tool_of(&run.target).0 == tool));
+        let mut tally = Tally::default();
+        runs.iter().for_each(|run| tally += &run.tally);
+        let [targets, cases, calls] = [runs.len() as u64, tally.cases, tally.calls]
+            .map(|count| HumanCount(count).to_string());
+        let avoided = 100.0 * tally.steps_avoided as f64 / tally.steps.max(1) as f64;
+        say(row([
+            tool,
+            &targets,
+            &cases,
+            &calls,
+            &format!("{:.1}", tally.seconds),
+            &format!("{avoided:.1}%"),
+        ]));
+    }
+}
+
 fn show_finding(folder: &Path, finding: &Finding) {
     let Finding { id, symptom, layer, component, confidence, size, reproduces, .. } = finding;
     say(format_args!("\n{} {}", style(id).red().bold(), style(plain(&finding.title)).bold()));
     let component =
         if component.is_empty() { String::new() } else { format!(" ({})", plain(component)) };
     say(format_args!("  layer     {}{component}, {confidence}", style(layer).cyan()));
-    say(format_args!("  fails on  {}", names(&finding.fails_on)));
+    say(format_args!("  fails on  {}", render::by_tool(&finding.fails_on)));
     let mut facts =
         vec![symptom.to_string(), format!("size {} -> {}", size.original, size.minimized)];
     facts.push(format!("{} settings", if finding.default_settings { "default" } else { "forced" }));
@@ -95,12 +105,4 @@ fn show_finding(folder: &Path, finding: &Finding) {
     facts.extend(finding.related.iter().map(|id| format!("related to {id}")));
     say(format_args!("  case      {}", facts.join(", ")));
     say(format_args!("  to file   {}", folder.join(finding.path("issue.md")).display()));
-}
-
-fn names(targets: &[String]) -> String {
-    let shown = targets.iter().take(NAMES_SHOWN).join(", ");
-    match targets.len().saturating_sub(NAMES_SHOWN) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

@@ -91,5 +91,5 @@ const IN_PATH: &percent_encoding::AsciiSet =
 
 fn describe(finding: &Finding) -> String {
     let Finding { title, layer, confidence, fails_on, .. } = finding;
-    format!("{title}. Layer: {layer} ({confidence}). Fails on {}.", fails_on.join(", "))
+    format!("{title}. Layer: {layer} ({confidence}). Fails on {}.", super::by_tool(fails_on))
 }

@@ -8,7 +8,9 @@ mod page;
 use std::path::Path;
 
 use anyhow::Result;
-use layerfuzz_core::text;
+use itertools::Itertools;
+use layerfuzz_core::{Trigger, text};
+use minijinja::value::ViaDeserialize;
 use minijinja::{Environment, UndefinedBehavior};
 
 use crate::store::write_atomically;
@@ -35,15 +37,37 @@ fn source(folder: &Path, finding: &Finding) -> Option<String> {
     text::read(&folder.join(finding.stand_alone.file.as_ref()?)).ok()
 }
 
+/// A target's tool and version, and the configuration that follows them.
+pub fn tool_of(target: &str) -> (&str, &str) {
+    target.split_once(' ').unwrap_or((target, ""))
+}
+
+/// Targets, gathered by tool. More than a few configurations of one are only counted.
+pub fn by_tool(targets: &[String]) -> String {
+    let tools = targets.iter().map(|target| tool_of(target).0).unique();
+    let gather = |tool| match Vec::from_iter(targets.iter().filter(|it| tool_of(it).0 == tool))[..]
+    {
+        ref few if few.len() <= 3 => few.iter().join(", "),
+        ref many => format!("{} (+{} configurations)", many[0], many.len() - 1),
+    };
+    tools.map(gather).join("; ")
+}
+
+/// The parts of a title, in which every second one stood between backquotes as code.
+fn spans(title: &str) -> Vec<String> {
+    let parts = Vec::from_iter(title.split('`').map(String::from));
+    let is_paired = parts.len() % 2 == 1 && !title.contains("``");
+    if is_paired { parts } else { vec![title.to_owned()] }
+}
+
 fn templates() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_trim_blocks(true);
     environment.set_keep_trailing_newline(true);
     environment.add_filter("file_name", |path: &str| crate::finding::file_name(path).to_owned());
-    environment.add_filter("trigger", |clauses| {
-        let minijinja::value::ViaDeserialize::<layerfuzz_core::Trigger>(trigger) = clauses;
-        trigger.to_string()
-    });
+    environment.add_filter("trigger", |trigger: ViaDeserialize<Trigger>| trigger.to_string());
+    environment.add_filter("by_tool", |targets: Vec<String>| by_tool(&targets));
+    environment.add_filter("spans", spans);
     environment
 }
