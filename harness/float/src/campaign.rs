@@ -1,6 +1,5 @@
 //! The float campaign, as triage and the program see it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,7 +10,7 @@ use layerfuzz_core::{
     Suspect, Target, TargetId, Tier, Verdict,
 };
 
-use crate::explore::{self, Explorer};
+use crate::explore::Explorer;
 use crate::language::Program;
 use crate::targets::{Bench, Route};
 use crate::{investigate, parallel, reproducer};
@@ -35,10 +34,8 @@ pub struct FloatCampaign {
     bench: Arc<Bench>,
     targets: Vec<Target>,
     explorer: Explorer,
-    /// What the next round reports before it generates anything.
-    waiting: Exploration<Program>,
-    /// Minimal cases that have been queued for another target.
-    referred: HashSet<(TargetId, String)>,
+    /// The counts of the jobs that `rest` waited for, which the next round reports.
+    unreported: Option<Exploration<Program>>,
 }
 
 impl FloatCampaign {
@@ -51,8 +48,7 @@ impl FloatCampaign {
         Ok(Self {
             targets: targets.collect(),
             explorer: Explorer::new(options.seed, &bench.targets),
-            waiting: explore::nothing(&bench),
-            referred: HashSet::new(),
+            unreported: None,
             bench: Arc::new(bench),
         })
     }
@@ -81,11 +77,7 @@ impl Campaign for FloatCampaign {
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {
-        let waiting = std::mem::replace(&mut self.waiting, explore::nothing(&self.bench));
-        if waiting.suspects.is_empty() && waiting.tallies.iter().all(|tally| tally.cases == 0) {
-            return self.explorer.explore(&self.bench, round);
-        }
-        Ok(waiting)
+        self.unreported.take().map_or_else(|| self.explorer.explore(&self.bench, round), Ok)
     }
 
     fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
@@ -126,13 +118,7 @@ impl Campaign for FloatCampaign {
         repeats: usize,
         deadline: Instant,
     ) -> Result<Investigation> {
-        let (investigation, elsewhere) =
-            investigate::investigate(&self.bench, target, case, failure, repeats, deadline)?;
-        self.referred.insert((target, case.to_string()));
-        let new =
-            elsewhere.into_iter().filter(|it| self.referred.insert((it.target, case.to_string())));
-        self.waiting.suspects.extend(new);
-        Ok(investigation)
+        investigate::investigate(&self.bench, target, case, failure, repeats, deadline)
     }
 
     fn reproducer(
@@ -158,14 +144,10 @@ impl Campaign for FloatCampaign {
     }
 
     fn rest(&mut self) -> Result<Vec<Suspect<Program>>> {
-        let drained = self.explorer.drain(&self.bench)?;
-        self.waiting.generated += drained.generated;
-        self.waiting
-            .tallies
-            .iter_mut()
-            .zip(&drained.tallies)
-            .for_each(|(sum, tally)| *sum += tally);
-        Ok(self.waiting.suspects.drain(..).chain(drained.suspects).collect())
+        let mut drained = self.explorer.drain(&self.bench)?;
+        let suspects = std::mem::take(&mut drained.suspects);
+        self.unreported.get_or_insert(drained);
+        Ok(suspects)
     }
 }
 

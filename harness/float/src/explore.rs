@@ -14,6 +14,7 @@ use anyhow::{Result, anyhow};
 use layerfuzz_core::{
     Avoid, Entropy, Exploration, Round, Suspect, Tally, TargetId, Trigger, Verdict,
 };
+use layerfuzz_engines::Engine;
 
 use crate::coverage::Coverage;
 use crate::generate::{BYTES_PER_GROUP, Recipe, generate};
@@ -24,7 +25,7 @@ use crate::targets::wasm::Runner;
 use crate::targets::{Batch, Bench, FloatTarget, Route};
 
 /// How many programs the first job of a lane has.
-const OPENING: u64 = 8;
+const OPENING: u64 = 4;
 /// One job in this many ignores the known triggers.
 const RECHECK: u64 = 50;
 /// A lane that has failed waits this many turns, since triage takes the time of several jobs.
@@ -82,9 +83,12 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
     let mut grouped = BTreeMap::<_, Vec<TargetId>>::new();
     for (id, target) in targets.iter().enumerate() {
         let key = match &target.route {
-            Route::Interpreter => (Family::Embedded, 0, 60),
+            Route::Interpreter
+            | Route::Wasm { optimizer: None, runner: Runner::Embedded(Engine::Wasmi), .. } => {
+                (Family::Embedded, 0, 600)
+            }
             Route::Wasm { floats, optimizer: None, runner: Runner::Embedded(_) } => {
-                (Family::Embedded, *floats as usize, 60)
+                (Family::Embedded, 1 + *floats as usize, 20)
             }
             Route::Wasm { floats, optimizer, runner } => {
                 let kinds = [
@@ -92,11 +96,11 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
                     usize::from(optimizer.is_some()),
                     usize::from(matches!(runner, Runner::V8 { .. })),
                 ];
-                (Family::WasmTools, kinds.iter().fold(0, |key, kind| 2 * key + kind), 50)
+                (Family::WasmTools, kinds.iter().fold(0, |key, kind| 2 * key + kind), 25)
             }
             Route::C(build) if build.compiler.family == "tcc" => (Family::C, id, 400),
             Route::C(build) => {
-                (Family::C, id, if build.flags.contains(&"-O0".into()) { 120 } else { 60 })
+                (Family::C, id, if build.flags.contains(&"-O0".into()) { 80 } else { 40 })
             }
             Route::Outside(backend) => (Family::Outside, id, backend.batch()),
         };
@@ -247,7 +251,7 @@ impl Explorer {
     }
 }
 
-pub fn nothing(bench: &Bench) -> Exploration<Program> {
+fn nothing(bench: &Bench) -> Exploration<Program> {
     Exploration {
         generated: 0,
         tallies: vec![Tally::default(); bench.targets.len()],

@@ -114,14 +114,11 @@ impl<'a, 'b> Generator<'a, 'b> {
                 && op.result(&operand).as_ref() == Some(ty)
                 && (!counts_bool || self.profile.has(Construct::BoolToInt))
         };
-        let weight = |op: Op| {
-            if op <= Op::Div {
-                5
-            } else if op.is_transcendental() {
-                1
-            } else {
-                2
-            }
+        let weight = |op: Op| match op {
+            Op::Add | Op::Sub | Op::Mul | Op::Div => 5,
+            Op::Not | Op::And | Op::Or => 20,
+            _ if op.is_transcendental() => 1,
+            _ => 2,
         };
         let choices = Vec::from_iter(Op::iter().filter(applies).map(|op| (weight(op), op)));
         let op = (!choices.is_empty()).then(|| self.dice.weighted(&choices))?;

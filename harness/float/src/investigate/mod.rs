@@ -11,7 +11,7 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Evidence, Failure, Inference, Investigation, Layer, Outcome, Suspect, Symptom, TargetId, Tier,
+    Evidence, Failure, Inference, Investigation, Layer, Outcome, Symptom, TargetId, Tier,
     Verdict,
 };
 
@@ -35,7 +35,6 @@ struct Inquiry<'a> {
     evidence: Vec<Evidence>,
 }
 
-/// Also gives the failures of the same case on targets that do not share the culprit.
 pub fn investigate(
     bench: &Bench,
     target: TargetId,
@@ -43,7 +42,7 @@ pub fn investigate(
     failure: &Failure,
     repeats: usize,
     deadline: Instant,
-) -> Result<(Investigation, Vec<Suspect<Program>>)> {
+) -> Result<Investigation> {
     let (id, target) = (target, &bench.targets[target]);
     let subject = target.subject(case).map_err(anyhow::Error::msg)?;
     let mut inquiry = Inquiry {
@@ -73,37 +72,10 @@ pub fn investigate(
         inquiry.find_pass(build)?;
     }
 
-    let (suspected, stack) = (inquiry.suspected(), target.stack());
-    let shares_culprit = |other: &FloatTarget| {
-        let theirs = other.stack();
-        let mut culprits = stack.iter().filter(|tier| suspected.contains(&tier.layer));
-        let is_same =
-            |a: &Tier, b: &Tier| a.layer == b.layer && a.implementation == b.implementation;
-        let is_shared = |tier: &Tier| theirs.iter().any(|it| is_same(it, tier));
-        // Where every backend fails alike, all that they share is the front end.
-        if inquiry.suggests(Layer::FrontEnd) {
-            is_shared(&stack[0])
-        } else {
-            culprits.all(is_shared)
-        }
+    let named = |outcome| {
+        let found = verdicts.iter().filter(|(_, verdict)| Outcome::from(verdict) == outcome);
+        found.map(|(id, _)| bench.targets[*id].name.clone()).collect()
     };
-    let (mut fails_on, mut passes_on, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new());
-    for (id, verdict) in &verdicts {
-        let other = &bench.targets[*id];
-        match verdict {
-            Verdict::Pass => passes_on.push(other.name.clone()),
-            Verdict::Fail(_) if shares_culprit(other) => fails_on.push(other.name.clone()),
-            Verdict::Fail(failure) => {
-                elsewhere.push(Suspect {
-                    target: *id,
-                    case: case.clone(),
-                    failure: (**failure).clone(),
-                    history: Vec::new(),
-                });
-            }
-            Verdict::Inconclusive(_) => {}
-        }
-    }
     let is_plain = |(id, verdict): &(TargetId, Verdict)| match &bench.targets[*id].route {
         _ if verdict.failure().is_none() => false,
         Route::C(build) => build.flags.len() <= 1,
@@ -115,22 +87,18 @@ pub fn investigate(
     );
     let agree =
         compiled.iter().all(|(_, it)| it.failure().is_some_and(|it| it.summary == failure.summary));
-    let investigation = Investigation {
+    Ok(Investigation {
         title: title(case, failure),
         trigger,
-        fails_on,
-        passes_on,
+        fails_on: named(Outcome::Fails),
+        passes_on: named(Outcome::Passes),
         default_settings: verdicts.iter().any(is_plain),
         targets_agree_against_model: agree
             && compiled.len() > 1
             && failure.symptom == Symptom::WrongResult,
         stack: inquiry.stack,
         evidence: inquiry.evidence,
-    };
-    let distinct = elsewhere.into_iter().unique_by(|it| {
-        bench.targets[it.target].stack().pop().map(|it| it.implementation + &bench.targets[id].name)
-    });
-    Ok((investigation, distinct.collect()))
+    })
 }
 
 fn title(case: &Program, failure: &Failure) -> String {
@@ -197,10 +165,6 @@ impl Inquiry<'_> {
                 self.note(format!("{experiment} {names}"), wanted, inference(wanted));
             }
         }
-    }
-
-    fn suggests(&self, layer: Layer) -> bool {
-        self.evidence.iter().any(|it| it.inference == Inference::Suggests(layer))
     }
 
     /// The layers that the evidence so far leaves in doubt.
