@@ -18,7 +18,7 @@ impl Targets {
             run_with: self.run_with.clone(),
             compilers: self.compiler.clone(),
             plants: self.plants(CampaignKind::Float),
-            ..FloatOptions::default()
+            embedded_only: self.embedded_only,
         }
     }
 

@@ -216,6 +216,9 @@ pub struct Targets {
     /// An outside compiler: mere=PATH, or a description in FILE.toml
     #[arg(long, value_name = "COMPILER", help_heading = FLOAT)]
     pub compiler: Vec<String>,
+    /// Only the interpreter and the embedded Wasm engines, which start no process
+    #[arg(long, conflicts_with_all = ["cc", "compiler"], help_heading = FLOAT)]
+    pub embedded_only: bool,
 }
 
 impl Targets {

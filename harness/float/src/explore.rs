@@ -1,8 +1,8 @@
 //! Generates batches of programs and runs them, with one job in flight for each core.
 //!
 //! Targets that can share a batch form a lane. Lanes take turns in an order that does not depend on
-//! the clock, and each program comes from the seed and its own number. The first job of every lane
-//! has the same few programs, so that even a short run reaches all targets.
+//! the clock, and each program comes from the seed and its own number. Lanes that the user asked for open
+//! with the same few programs, and so does any that is still waiting when the cases run out.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ use crate::targets::judge::Subject;
 use crate::targets::wasm::Runner;
 use crate::targets::{Batch, Bench, FloatTarget, Route};
 
-/// How many programs the first job of a lane has.
+/// How many programs an opening job has.
 const OPENING: u64 = 4;
 /// One job in this many ignores the known triggers.
 const RECHECK: u64 = 50;
@@ -49,6 +49,8 @@ struct Lane {
     due: f64,
     stride: f64,
     jobs: u64,
+    /// Its first job is a short one.
+    opens: bool,
 }
 
 struct Job {
@@ -113,15 +115,15 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
             Family::C => 6.0,
             Family::Embedded | Family::WasmTools => 2.0,
         };
-        let siblings = grouped.keys().filter(|key| key.0 == family).count();
-        Lane {
-            family,
-            targets: members.clone(),
-            batch,
-            due: 0.0,
-            stride: siblings as f64 / share,
-            jobs: 0,
-        }
+        let (first, siblings) =
+            (&targets[members[0]], grouped.keys().filter(|key| key.0 == family));
+        // A compiler with one level would otherwise get a tenth of another's time.
+        let is_alone = matches!(&first.route, Route::C(build) if build.flags.is_empty());
+        let stride = siblings.count() as f64 / share / if is_alone { 3.0 } else { 1.0 };
+        // The golden ratio spreads the first turns evenly over the tools.
+        let due = if first.requested { 0.0 } else { stride * (members[0] as f64 * 0.618).fract() };
+        let opens = first.requested;
+        Lane { family, targets: members.clone(), batch, due, stride, jobs: 0, opens }
     };
     grouped.iter().map(lane).collect()
 }
@@ -149,15 +151,15 @@ impl Explorer {
             .enumerate()
             .filter(|(_, lane)| allowed > 0 || has_opened && lane.jobs == 0);
         let (index, lane) = open.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due))?;
-        let numbers = match lane.jobs {
-            0 if has_opened => 0..self.next_number.min(OPENING).min(lane.batch),
-            0 => 0..allowed.min(OPENING).min(lane.batch),
-            _ => self.next_number..self.next_number + allowed.min(lane.batch),
+        let is_opening = lane.jobs == 0 && (lane.opens || allowed == 0);
+        let numbers = match is_opening {
+            true => 0..(self.next_number.saturating_add(allowed)).min(OPENING).min(lane.batch),
+            false => self.next_number..self.next_number + allowed.min(lane.batch),
         };
         let new = numbers.end.saturating_sub(self.next_number);
         self.next_number += new;
         lane.jobs += 1;
-        lane.due += if lane.jobs == 1 { lane.stride / 100.0 } else { lane.stride };
+        lane.due += if is_opening { lane.stride / 100.0 } else { lane.stride };
         let known =
             avoid.iter().filter(|it| lane.jobs % RECHECK != 0 && lane.targets.contains(&it.target));
         let avoid = itertools::Itertools::unique(known.map(|it| it.trigger.clone())).collect();

@@ -11,8 +11,7 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Evidence, Failure, Inference, Investigation, Layer, Outcome, Symptom, TargetId, Tier,
-    Verdict,
+    Evidence, Failure, Inference, Investigation, Layer, Outcome, Symptom, TargetId, Tier, Verdict,
 };
 
 use crate::language::Program;
@@ -55,8 +54,8 @@ pub fn investigate(
         stack: target.stack(),
         evidence: Vec::new(),
     };
-    let verdicts = inquiry.other_targets(id)?;
-    inquiry.weigh_backends(&verdicts);
+    // The experiments that settle the layer come first, in case time runs out.
+
     match &target.route {
         Route::Interpreter => {}
         Route::C(build) => inquiry.own_c(build)?,
@@ -65,6 +64,8 @@ pub fn investigate(
         }
         Route::Outside(backend) => inquiry.outside(backend)?,
     }
+    let verdicts = inquiry.other_targets(id)?;
+    inquiry.weigh_backends(&verdicts);
     let trigger = inquiry.trigger()?;
     if let Route::C(build) = &target.route
         && inquiry.suspected() == [Layer::CCompiler]

@@ -29,6 +29,11 @@ fn key_of(tag: &str) -> &str {
     tag.split_once('=').map_or(tag, |(key, _)| key)
 }
 
+/// Whether a tag is about whole definitions and not about one expression.
+fn is_structural(tag: &str) -> bool {
+    ["uses", "name"].contains(&key_of(tag))
+}
+
 /// The tags of the place in `program` that is most like `tags`.
 fn nearest_place(program: &Program, tags: &Tags) -> Tags {
     let (seen, mut best) = (features::watch(program), (0, Tags::new()));
@@ -51,7 +56,7 @@ fn generalize(tags: &Tags, trials: &[Trial]) -> Trigger {
         let mut alternatives = BTreeSet::from([tag.clone()]);
         for trial in lost.iter().filter(|trial| trial.fails) {
             let same_key = Vec::from_iter(trial.tags.iter().filter(|other| key_of(other) == key));
-            if same_key.is_empty() || ["uses", "name"].contains(&key) {
+            if same_key.is_empty() || is_structural(tag) {
                 return None;
             }
             let gained =
@@ -88,8 +93,7 @@ impl Inquiry<'_> {
             program.suspect_items(self.failure),
             &seen,
             &mut |expr, placement, place| {
-                let structure =
-                    place.tags.iter().filter(|tag| ["uses", "name"].contains(&key_of(tag))).count();
+                let structure = place.tags.iter().filter(|tag| is_structural(tag)).count();
                 let rank = match expr.kind {
                     Kind::Op(..) => 3,
                     _ if placement != Placement::TopLevel => 2,
@@ -112,6 +116,11 @@ impl Inquiry<'_> {
             is_costly: matches!(self.target.route, Route::Outside(_)),
         };
         let mut trials = self.placements(&focus, placement, &tags)?;
+        let structure =
+            Vec::from_iter(tags.iter().filter(|tag| is_structural(tag)).map(Clause::tag));
+        if trials.is_empty() && !matches!(expr.kind, Kind::Op(..)) && !structure.is_empty() {
+            return Ok(Trigger(structure));
+        }
         let variants = focus
             .variants()
             .into_iter()

@@ -20,12 +20,16 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z]+)\}"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[a-z]+\}|\w+"));
 
 /// Every dialect needs these.
-const REQUIRED: &str = "program comment top-level scope let function apply if negative infinity nan \
-    output-f64 output-int output-bool type-f64 type-int type-bool";
+const REQUIRED: &str = "program comment scope let function apply if negative infinity nan \
+    output-f64 output-int output-bool";
+
+/// A language that writes no types needs none of these.
+const TYPES: &str =
+    "type-f64 type-int type-bool type-tuple type-separator type-function type-variable";
 
 /// A dialect has a construct if it has all of these.
 const OPTIONAL: [(Construct, &str); 6] = [
-    (Construct::Tuples, "tuple separator first second type-tuple type-separator"),
+    (Construct::Tuples, "tuple separator first second "),
     (
         Construct::Records,
         "record-declaration field-declaration record field-value field update separator",
@@ -34,7 +38,7 @@ const OPTIONAL: [(Construct, &str); 6] = [
         Construct::Variants,
         "variant-declaration case-declaration case-separator construct match arm",
     ),
-    (Construct::Closures, "lambda type-function"),
+    (Construct::Closures, "lambda"),
     (Construct::Recursion, "recursive and recursive-call"),
     (Construct::Polymorphism, "type-variable"),
 ];
@@ -52,7 +56,12 @@ pub enum Dialect {
 impl Dialect {
     pub fn new(templates: Templates) -> Result<Self> {
         let has = |key: &str| templates.syntax.contains_key(key);
-        let known = OPTIONAL.iter().map(|(_, keys)| *keys).chain([REQUIRED, IN_TWO_PARTS]);
+        let known = OPTIONAL.iter().map(|(_, keys)| *keys).chain([
+            REQUIRED,
+            TYPES,
+            IN_TWO_PARTS,
+            "top-level",
+        ]);
         let known = BTreeSet::from_iter(known.flat_map(str::split_whitespace));
         if let Some(key) = templates.syntax.keys().find(|key| !known.contains(&***key)) {
             bail!("[syntax] has the unknown template `{key}`");
@@ -61,8 +70,9 @@ impl Dialect {
             bail!("[syntax] lacks the template `{key}`");
         }
         let operations = templates.operations.keys().chain(templates.named_operations.keys());
-        let operations =
-            Vec::from_iter(operations.map(|key| (key, key.trim_end_matches(".f64").parse::<Op>())));
+        let operations = Vec::from_iter(
+            operations.map(|key| (key, key.split('.').next().unwrap_or(key).parse::<Op>())),
+        );
         if let Some((key, _)) = operations.iter().find(|(_, op)| op.is_err()) {
             bail!("there is no operation `{key}`");
         }
@@ -174,15 +184,15 @@ impl<'a> Writer<'a> {
     fn program(&self, program: &Program) -> String {
         let mut definitions =
             String::from_iter(program.declarations().iter().map(|it| self.declaration(it)));
-        for item in &program.items {
-            let binders = match item.printed() {
-                Some(value) => {
-                    vec![self.let_("_", &self.output(&value.ty, &self.expr(value, false)))]
-                }
-                None => self.binders(&item.binder, &item.children, false),
-            };
+        let binders = program.items.iter().flat_map(|item| match item.printed() {
+            Some(value) => vec![self.let_("_", &self.output(&value.ty, &self.expr(value, false)))],
+            None => self.binders(&item.binder, &item.children, false),
+        });
+        if self.templates.syntax.contains_key("top-level") {
             definitions
-                .extend(binders.iter().map(|binder| self.fill("top-level", &[("binder", binder)])));
+                .extend(binders.map(|binder| self.fill("top-level", &[("binder", &binder)])));
+        } else {
+            definitions += &self.under(&Vec::from_iter(binders), "0".to_owned());
         }
         self.fill("program", &[("definitions", &definitions)])
     }
@@ -251,11 +261,14 @@ impl<'a> Writer<'a> {
         };
         let mut inner = Vec::new();
         let flat = self.tuple(parts.iter().map(|part| {
-            if part.parts().is_empty() {
+            // A language may take `_` for a name, which one pattern cannot repeat.
+            if matches!(part, Pattern::Name(_)) {
                 return self.pattern(part);
             }
             let name = format!("part_{}", self.temporaries.replace(self.temporaries.get() + 1));
-            inner.extend(self.flat_lets(part, &name));
+            if *part != Pattern::Ignore {
+                inner.extend(self.flat_lets(part, &name));
+            }
             name
         }));
         [vec![self.let_(&flat, value)], inner].concat()

@@ -30,7 +30,11 @@ pub fn smaller_expressions(expr: &Expr, seen: &Seen) -> Vec<Expr> {
 pub fn plainer(expr: &Expr) -> Vec<Expr> {
     let with = |kind| Expr { kind, ..expr.clone() };
     match expr.kind.clone() {
-        Kind::Literal(scalar) => plainer_scalars(scalar).map(Expr::literal).collect(),
+        Kind::Literal(scalar) => [Scalar::F64(1.0)]
+            .into_iter()
+            .chain(plainer_scalars(scalar))
+            .map(Expr::literal)
+            .collect(),
         Kind::Input(scalar) => [Expr::literal(scalar)]
             .into_iter()
             .chain(plainer_scalars(scalar).map(Expr::input))
