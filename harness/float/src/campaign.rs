@@ -13,7 +13,7 @@ use layerfuzz_core::{
 use crate::explore::Explorer;
 use crate::language::Program;
 use crate::targets::{Bench, Route};
-use crate::{investigate, parallel, reproducer};
+use crate::{investigate, reproducer};
 
 #[derive(Clone, Debug, Default)]
 pub struct FloatOptions {
@@ -99,14 +99,13 @@ impl Campaign for FloatCampaign {
 
     fn batch_size(&self, target: TargetId) -> usize {
         match &self.bench.targets[target].route {
-            Route::Outside(_) => parallel::cores(),
             Route::Interpreter => 1,
             Route::Wasm {
                 optimizer: None,
                 runner: crate::targets::wasm::Runner::Embedded(_),
                 ..
             } => 1,
-            Route::C(_) | Route::Wasm { .. } => 16,
+            Route::C(_) | Route::Wasm { .. } | Route::Outside(_) => 16,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use layerfuzz_core::{CoverageTable, Verdict};
 use strum::IntoEnumIterator;
 
@@ -12,14 +13,15 @@ use crate::targets::judge::{REFUSED, Subject};
 const OPERATIONS: &str = "Operations generated, by operand type";
 const CONSTRUCTS: &str = "Constructs generated, by place";
 const VALUES: &str = "Floats printed";
+const REFUSALS: &str = "Programs with no verdict, by reason";
 const VERDICTS: &str = "Programs, by verdict";
 
 #[derive(Default)]
 pub struct Coverage {
     /// By title, row and column.
     counts: HashMap<[&'static str; 3], u64>,
-    /// By target and verdict.
-    verdicts: HashMap<(String, &'static str), u64>,
+    /// The same, where the rows or columns are targets and what they said.
+    verdicts: HashMap<(&'static str, String, String), u64>,
 }
 
 impl Coverage {
@@ -53,8 +55,16 @@ impl Coverage {
             Verdict::Inconclusive(reason) if reason.starts_with(REFUSED) => "refused",
             Verdict::Inconclusive(_) => "inconclusive",
         };
-        for (column, count) in itertools::Itertools::counts(verdicts.iter().map(column)) {
-            *self.verdicts.entry((target.to_owned(), column)).or_default() += count as u64;
+        for (column, count) in verdicts.iter().map(column).counts() {
+            *self.verdicts.entry((VERDICTS, target.into(), column.into())).or_default() +=
+                count as u64;
+        }
+        for verdict in verdicts {
+            if let Verdict::Inconclusive(reason) = verdict {
+                // Without the numbers in names, so that the rows stay few.
+                let reason = format!("{:.120}", reason.replace(char::is_numeric, ""));
+                *self.verdicts.entry((REFUSALS, reason, target.into())).or_default() += 1;
+            }
         }
     }
 
@@ -78,7 +88,7 @@ impl Coverage {
         let verdicts = self
             .verdicts
             .iter()
-            .map(|((target, column), count)| ([VERDICTS, target, column], count));
+            .map(|((title, row, column), count)| ([*title, row, column], count));
         for ([title, row, column], count) in
             self.counts.iter().map(|(key, count)| (*key, count)).chain(verdicts)
         {

@@ -85,12 +85,12 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
     let mut grouped = BTreeMap::<_, Vec<TargetId>>::new();
     for (id, target) in targets.iter().enumerate() {
         let key = match &target.route {
-            Route::Interpreter
-            | Route::Wasm { optimizer: None, runner: Runner::Embedded(Engine::Wasmi), .. } => {
-                (Family::Embedded, 0, 600)
+            Route::Interpreter => (Family::Embedded, 0, 1000),
+            Route::Wasm { floats, optimizer: None, runner: Runner::Embedded(Engine::Wasmi) } => {
+                (Family::Embedded, *floats as usize, 1000)
             }
             Route::Wasm { floats, optimizer: None, runner: Runner::Embedded(_) } => {
-                (Family::Embedded, 1 + *floats as usize, 20)
+                (Family::Embedded, 2 + *floats as usize, 20)
             }
             Route::Wasm { floats, optimizer, runner } => {
                 let kinds = [
@@ -104,13 +104,13 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
             Route::C(build) => {
                 (Family::C, id, if build.flags.contains(&"-O0".into()) { 80 } else { 40 })
             }
-            Route::Outside(backend) => (Family::Outside, id, backend.batch()),
+            Route::Outside(_) => (Family::Outside, id, 2),
         };
         grouped.entry(key).or_default().push(id);
     }
     let lane = |(&(family, _, batch), members): (&(Family, usize, u64), &Vec<TargetId>)| {
         let share = match family {
-            Family::Outside => 60.0,
+            Family::Outside => 150.0,
             Family::C if targets[members[0]].requested => 30.0,
             Family::C => 6.0,
             Family::Embedded | Family::WasmTools => 2.0,

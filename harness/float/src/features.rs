@@ -9,13 +9,14 @@
 //! | `operand` | the class of each operand's value |
 //! | `form` | that an operand is a constant, or the operation that gives it |
 //! | `in` | the kind of function around it |
-//! | `uses`, `name` | the constructs and awkward names in its definition and in all that this needs |
+//! | `uses` | the constructs in its definition and in all that this needs |
+//! | `name` | the awkward names anywhere in the program |
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use layerfuzz_core::Features;
 
-use crate::generate::names::{C_KEYWORDS, C_LIBRARY, GENERATED};
+use crate::generate::names::awkwardness;
 use crate::language::eval::{Limits, Machine, Rules, Seen};
 use crate::language::program::slice;
 use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Spelling, Type};
@@ -31,14 +32,16 @@ pub fn watch(program: &Program) -> Seen {
     machine.seen
 }
 
-/// Whether `test` accepts a place in one of the items `roots` or in what that item needs.
-pub fn any_place(
+/// Whether `test` accepts a place that the items from `start` on have added or changed.
+pub fn any_new_place(
     program: &Program,
-    roots: impl IntoIterator<Item = usize>,
+    start: usize,
     seen: &Seen,
-    mut test: impl FnMut(&Features) -> bool,
+    test: impl Fn(&Features) -> bool,
 ) -> bool {
-    let mut found = false;
+    let structure = Structure::of_each_item(program);
+    let adds_names = structure[start..].iter().flatten().any(|tag| tag.starts_with("name="));
+    let (roots, mut found) = (if adds_names { 0 } else { start }..program.items.len(), false);
     visit_places(program, roots, seen, &mut |_, _, place| found = found || test(place));
     found
 }
@@ -50,9 +53,12 @@ pub fn visit_places<'a>(
     visit: &mut impl FnMut(&'a Expr, Placement, &Features),
 ) {
     let (dependencies, structure) = (program.dependencies(), Structure::of_each_item(program));
+    // A name can clash with one in a definition that has nothing else to do with it.
+    let names = Vec::from_iter(structure.iter().flatten().filter(|tag| tag.starts_with("name=")));
     for root in roots {
         let needed = slice(&dependencies, [root]);
-        let tags = needed.iter().flat_map(|index| structure[*index].iter().cloned()).collect();
+        let own = needed.iter().flat_map(|index| &structure[*index]);
+        let tags = own.chain(names.iter().copied()).cloned().collect();
         let mut place = Features { tags, amounts: BTreeMap::new() };
         for item in needed.iter().map(|index| &program.items[*index]) {
             for child in item.children.iter() {
@@ -164,14 +170,8 @@ impl<'a> Structure<'a> {
         let describe = |role: Role| {
             format!("{}{}", if role.depth.is_none() { "top-level-" } else { "" }, role.sort)
         };
-        let lists = [
-            (C_KEYWORDS, "c-keyword"),
-            (C_LIBRARY, "c-library-name"),
-            (GENERATED, "generated-name"),
-        ];
-        for (_, list) in lists.iter().filter(|(names, _)| names.contains(&&**name)) {
-            self.tags.insert(format!("name={}-is-{list}", describe(role)));
-        }
+        self.tags
+            .extend(awkwardness(name).map(|sort| format!("name={}-is-{sort}", describe(role))));
         if let Some((_, shadowed)) = self.scope.iter().rfind(|(known, _)| *known == name) {
             self.tags.insert(format!("name={}-shadows-{}", describe(role), describe(*shadowed)));
         } else if self.ever_bound.contains(name) {

@@ -176,7 +176,8 @@ impl Writer<'_> {
             (Below::Nothing, _) => vec![compile],
             (Below::Compiler(build), _) => {
                 let emitted = backend.emit(self.bench, &source).unwrap_or_default();
-                let native = backend.native(build, &String::from_utf8_lossy(&emitted), subject);
+                let native =
+                    backend.native(build, &String::from_utf8_lossy(&emitted), &self.subjects);
                 let emitted = format!("repro.{}", native.extension);
                 let declarations = native.appendix.lines().filter(|it| !it.is_empty());
                 let additions = declarations
@@ -214,8 +215,9 @@ impl Writer<'_> {
         let check = move |target: &FloatTarget| {
             let Route::Outside(backend) = &target.route else { return None };
             let ran = Some(backend).filter(|it| it.is_sibling(&own))?.emit(self.bench, &source);
-            let ran = ran
-                .and_then(|emitted| backend.finish(self.bench, &backend.below, &emitted, subject));
+            let ran = ran.and_then(|emitted| {
+                backend.finish(self.bench, &backend.below, &emitted, &self.subjects)
+            });
             Some(self.bench.verdict_on(target, subject, ran).map(|it| Outcome::from(&it)))
         };
         (written, Box::new(check))

@@ -72,7 +72,7 @@ pub fn generate(bytes: &mut Unstructured<'_>, recipe: Recipe<'_>) -> Generated {
         let is_wanted = runs && (!is_dead || generator.dice.chance(60));
         let is_known = is_wanted && watch && {
             let test = |place: &_| recipe.avoid.iter().any(|trigger| trigger.matches(place));
-            features::any_place(&program, start..program.items.len(), &machine.seen, test)
+            features::any_new_place(&program, start, &machine.seen, test)
         };
         avoided += u64::from(is_known);
         if is_wanted && !is_known {

@@ -115,7 +115,12 @@ impl Inquiry<'_> {
     ) -> Result<()> {
         let probe = self.detached();
         let run = |build: &Build| {
-            backend.finish(probe.bench, &Below::Compiler(build.clone()), emitted, &probe.subject)
+            backend.finish(
+                probe.bench,
+                &Below::Compiler(build.clone()),
+                emitted,
+                std::slice::from_ref(&probe.subject),
+            )
         };
         let (layer, is_llvm) = (backend.layer(), backend.layer() == Layer::LlvmBackend);
         let is_invalid = self.failure.symptom == Symptom::InvalidOutput;

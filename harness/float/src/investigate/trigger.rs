@@ -15,7 +15,6 @@ use crate::features::{self, Tags};
 use crate::language::eval::Limits;
 use crate::language::{Expr, Kind, Program};
 use crate::placement::Placement;
-use crate::targets::Route;
 
 /// A variant that has been run.
 struct Trial {
@@ -109,12 +108,7 @@ impl Inquiry<'_> {
             // Whatever gives such a value in such a place is as likely to be miscompiled.
             tags.retain(|tag| key_of(tag) != "op");
         }
-        let focus = Focus {
-            program: &program,
-            expr,
-            seen: &seen,
-            is_costly: matches!(self.target.route, Route::Outside(_)),
-        };
+        let focus = Focus { program: &program, expr, seen: &seen };
         let mut trials = self.placements(&focus, placement, &tags)?;
         let structure =
             Vec::from_iter(tags.iter().filter(|tag| is_structural(tag)).map(Clause::tag));
@@ -137,12 +131,8 @@ impl Inquiry<'_> {
     }
 
     fn run_variants(&self, variants: &[Program]) -> Result<Vec<Verdict>> {
-        let mut verdicts = Vec::new();
-        let share = if matches!(self.target.route, Route::Outside(_)) { 8 } else { 256 };
-        for variants in variants.chunks(share).take_while(|_| !self.is_late()) {
-            verdicts.extend(self.bench.run_all(self.target, variants, &|_| false)?);
-        }
-        Ok(verdicts)
+        let variants = if self.is_late() { &[] } else { variants };
+        self.bench.run_all(self.target, variants, &|_| self.is_late())
     }
 
     fn trial(

@@ -8,7 +8,7 @@ use crate::generate::values::one_of_each_class;
 use crate::language::eval::Seen;
 use crate::language::{Declaration, Expr, Item, Kind, Op, Program, Scalar, Spelling, Type};
 use crate::placement::Placement;
-use crate::shrink::rewrite::{plainest, quote, with_child};
+use crate::shrink::rewrite::{plainest, quote, with_child, with_constant};
 use crate::shrink::types::replaced;
 
 /// A variant, and the key of the tag that it changes.
@@ -19,11 +19,9 @@ pub struct Focus<'a> {
     pub program: &'a Program,
     pub expr: &'a Expr,
     pub seen: &'a Seen,
-    /// Every variant costs a call to a compiler, so only the likeliest are made.
-    pub is_costly: bool,
 }
 
-/// Operations that a compiler is likely to treat alike.
+/// Operations that a compiler is likely to treat alike. Any other may have a bug of its own.
 fn are_kin(a: Op, b: Op) -> bool {
     let families = [
         Op::Add..=Op::Div,
@@ -65,9 +63,8 @@ impl Focus<'_> {
         found.extend(types.iter().map(|(old, new)| ("type", replaced(self.program, old, new))));
         found.extend(self.other_values());
         if let Kind::Op(op, _) = self.expr.kind {
-            let others = Op::iter().filter(|it| {
-                *it != op && it.arity() == op.arity() && (!self.is_costly || are_kin(*it, op))
-            });
+            let others =
+                Op::iter().filter(|it| *it != op && it.arity() == op.arity() && are_kin(*it, op));
             let kind = |it: Op| {
                 Kind::Op(
                     it,
@@ -92,34 +89,22 @@ impl Focus<'_> {
     /// Each constant under the focus, or else anywhere, with a value of each other class.
     fn other_values(&self) -> Vec<Variant> {
         let (mut inside, mut all) = (Vec::new(), Vec::new());
-        let is_constant = |expr: &&Expr| matches!(expr.kind, Kind::Literal(_) | Kind::Input(_));
+        let is_constant = |expr: &&Expr| expr.constant().is_some();
         self.expr.walk(&mut |expr| inside.extend(Some(expr).filter(is_constant)));
         self.program.walk(&mut |expr| all.extend(Some(expr).filter(is_constant)));
         let has_names = !self.expr.free_names().is_empty();
         let constants = if has_names { all } else { inside };
         let mut found = Vec::new();
-        for constant in constants
-            .iter()
-            .filter(|it| !self.seen.values(it).is_empty())
-            .take(if self.is_costly { 2 } else { 6 })
-        {
+        for constant in constants.iter().filter(|it| !self.seen.values(it).is_empty()).take(6) {
             let leaf =
                 if matches!(constant.kind, Kind::Input(_)) { Expr::input } else { Expr::literal };
             let values = one_of_each_class(&constant.ty).into_iter();
-            let values = values
-                .filter(|it| !self.is_costly || !["large", "subnormal"].contains(&it.class()));
             found.extend(values.map(|value| ("operand", self.with(constant, leaf(value)))));
         }
         // Some faults need two operands to be equal.
-        for number in [-3.5, 0.0, f64::NAN].into_iter().filter(|_| !has_names) {
-            let same = self.expr.map(&|expr| match expr.kind {
-                Kind::Literal(_) if expr.ty.is_float() => {
-                    Expr::literal(Scalar::near(&expr.ty, number))
-                }
-                Kind::Input(_) if expr.ty.is_float() => Expr::input(Scalar::near(&expr.ty, number)),
-                _ => expr,
-            });
-            found.push(("operand", self.with(self.expr, same)));
+        for old in constants.iter().filter_map(|it| it.constant()).take(6) {
+            let others = one_of_each_class(&old.ty()).into_iter();
+            found.extend(others.map(|new| ("operand", with_constant(self.program, old, new))));
         }
         found
     }
@@ -134,10 +119,8 @@ impl Focus<'_> {
         if matches!(operand.kind, Kind::Op(..)) {
             for (op, ty) in itertools::iproduct!(Op::iter(), Type::SCALARS) {
                 let fits = op.arity() == 1 && op.result(&ty).as_ref() == Some(&operand.ty);
-                let is_wanted = fits && (!self.is_costly || op == Op::Abs || op.is_conversion());
                 forms.extend(
-                    is_wanted
-                        .then(|| Expr::op(op, [Expr::input(Scalar::near(&ty, value.number()))])),
+                    fits.then(|| Expr::op(op, [Expr::input(Scalar::near(&ty, value.number()))])),
                 );
             }
         }

@@ -139,7 +139,12 @@ impl Inquiry<'_> {
         let runners = [Engine::Wasmi, Engine::Pulley].map(Runner::Embedded).to_vec();
         self.on_engines(&Runner::Embedded(engine), runners, |runner| {
             let engine = if let Runner::Embedded(other) = runner { *other } else { engine };
-            backend.finish(probe.bench, &Below::Engine(engine), emitted, &probe.subject)
+            backend.finish(
+                probe.bench,
+                &Below::Engine(engine),
+                emitted,
+                std::slice::from_ref(&probe.subject),
+            )
         })?;
         Ok(())
     }

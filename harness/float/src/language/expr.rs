@@ -232,6 +232,15 @@ impl Expr {
         Self::new(Kind::Call, Vec::from_iter([callee].into_iter().chain(arguments)), ty)
     }
 
+    /// The value of a literal or an input.
+    pub fn constant(&self) -> Option<Scalar> {
+        if let Kind::Literal(scalar) | Kind::Input(scalar) = self.kind {
+            Some(scalar)
+        } else {
+            None
+        }
+    }
+
     pub fn with_children(&self, children: impl IntoIterator<Item = Self>) -> Self {
         Self::new(self.kind.clone(), Arc::from_iter(children), self.ty.clone())
     }

@@ -1,7 +1,7 @@
 //! Where a language has its own answer and does not say what it is, its backends must agree.
 
 use anyhow::Result;
-use layerfuzz_core::Verdict;
+use layerfuzz_core::{Failure, Verdict};
 
 use super::Backend;
 use crate::language::Scalar;
@@ -9,62 +9,101 @@ use crate::language::value::Open;
 use crate::targets::judge::{self, Printed, Stop, Subject};
 use crate::targets::{Bench, Route};
 
+/// What the backends say to one program, with the one under test first.
+struct Poll<'a> {
+    subject: &'a Subject,
+    /// The outputs that are the language's own.
+    steps: Vec<usize>,
+    votes: Vec<(&'a Backend, Vec<Scalar>)>,
+}
+
+impl<'a> Poll<'a> {
+    fn add(&mut self, backend: &'a Backend, printed: &[Printed]) {
+        let outputs = &self.subject.trace.outputs;
+        let answers =
+            self.steps.iter().map(|at| printed.get(*at)?.read_as(&outputs[*at].value.ty()));
+        let answers = answers.collect::<Option<_>>().filter(|_| printed.len() == outputs.len());
+        self.votes.extend(answers.map(|it| (backend, it)));
+    }
+
+    /// One that agrees is enough. A class that loses still shows up in its other members.
+    fn is_settled(&self) -> bool {
+        self.steps.is_empty() || matches!(&self.votes[..], [own, other] if own.1 == other.1)
+    }
+
+    /// The largest class wins, and in a tie that of the backend which is described first.
+    fn failure(mut self, printed: &[Printed]) -> Option<Failure> {
+        let own = self.votes.first()?.1.clone();
+        self.votes.sort_by_key(|(backend, _)| backend.index);
+        self.steps.iter().enumerate().find_map(|(at, step)| {
+            let class = |answer: Scalar| self.votes.iter().filter(move |(_, it)| it[at] == answer);
+            let answers = self.votes.iter().rev().map(|(_, it)| it[at]);
+            let winner = answers.max_by_key(|it| class(*it).count()).filter(|it| *it != own[at])?;
+            let names = Vec::from_iter(class(winner).map(|(it, _)| &*it.description().name));
+            let mut failure = judge::wrong_value(*step, winner, &printed[*step]);
+            failure.summary += &format!(" as on {}", names.join(" and "));
+            failure.mismatches[0].remark =
+                "IEEE 754 does not settle this, but the backends disagree".to_owned();
+            Some(failure)
+        })
+    }
+}
+
 impl Backend {
-    /// Fails the backend that is not in the largest class. In a tie, the class of the backend that
-    /// is described first wins. `printed` is known to be right in all that is specified.
+    /// Turns a pass into a failure where this backend is outvoted.
     pub fn against_siblings(
         &self,
         bench: &Bench,
-        subject: &Subject,
-        printed: &[Printed],
-    ) -> Result<Verdict> {
-        let outputs = &subject.trace.outputs;
-        let open =
-            Vec::from_iter((0..outputs.len()).filter(|at| outputs[*at].open == Open::Convention));
-        let answers = |printed: &[Printed]| -> Option<Vec<Scalar>> {
-            open.iter().map(|at| printed.get(*at)?.read_as(&outputs[*at].value.ty())).collect()
-        };
-        let Some(own) = answers(printed).filter(|own| !own.is_empty()) else {
-            return Ok(Verdict::Pass);
-        };
-        let mut votes = vec![(self, own.clone())];
+        subjects: &[Subject],
+        printed: &[Vec<Printed>],
+        verdicts: &mut [Verdict],
+    ) -> Result<()> {
+        let mut polls = Vec::from_iter(itertools::izip!(subjects, printed, &*verdicts).map(
+            |(subject, printed, verdict)| {
+                let outputs = &subject.trace.outputs;
+                let is_open =
+                    |at: &usize| outputs[*at].open == Open::Convention && *verdict == Verdict::Pass;
+                let mut poll = Poll {
+                    subject,
+                    steps: (0..outputs.len()).filter(is_open).collect(),
+                    votes: Vec::new(),
+                };
+                poll.add(self, printed);
+                poll
+            },
+        ));
         for target in &bench.targets {
             let Route::Outside(sibling) = &target.route else { continue };
-            if !sibling.is_sibling(self)
-                || sibling.index == self.index
-                || target.subject(&subject.program).is_err()
-            {
-                continue;
-            }
-            match sibling.run(bench, subject) {
-                Ok(theirs) if theirs.len() == printed.len() => {
-                    votes.extend(answers(&theirs).map(|it| (sibling, it)))
-                }
-                Err(Stop::Broken(error)) => return Err(error),
-                _ => {}
-            }
-            // One that agrees is enough to go on with. A class that loses shows up in its other members.
-            if votes.len() == 2 && votes[1].1 == own {
-                return Ok(Verdict::Pass);
+            let is_asked = |poll: &&mut Poll<'_>| {
+                let is_other = sibling.is_sibling(self) && sibling.index != self.index;
+                is_other && !poll.is_settled() && target.subject(&poll.subject.program).is_ok()
+            };
+            let asked = Vec::from_iter(polls.iter_mut().filter(is_asked));
+            let subjects = Vec::from_iter(asked.iter().map(|poll| poll.subject.clone()));
+            for (poll, printed) in asked.into_iter().zip(sibling.answers(bench, &subjects)?) {
+                poll.add(sibling, &printed);
             }
         }
-        votes.sort_by_key(|(backend, _)| std::cmp::Reverse(backend.index));
-        for (position, step) in open.into_iter().enumerate() {
-            let class =
-                |answer: Scalar| votes.iter().rev().filter(move |(_, it)| it[position] == answer);
-            let winner =
-                votes.iter().map(|(_, it)| it[position]).max_by_key(|it| class(*it).count());
-            if let Some(winner) = winner.filter(|winner| *winner != own[position]) {
-                let names = Vec::from_iter(class(winner).map(|(it, _)| &*it.description().name))
-                    .join(" and ");
-                let mut failure = judge::wrong_value(step, winner, &printed[step]);
-                failure.summary += &format!(" as on {names}");
-                failure.mismatches[0].remark = format!(
-                    "IEEE 754 does not settle this; the expected value is that of: {names}"
-                );
-                return Ok(failure.into());
+        for (poll, printed, verdict) in itertools::izip!(polls, printed, verdicts) {
+            if let Some(failure) = poll.failure(printed) {
+                *verdict = failure.into();
             }
         }
-        Ok(Verdict::Pass)
+        Ok(())
+    }
+
+    /// What each program prints, which is nothing where it fails.
+    fn answers(&self, bench: &Bench, subjects: &[Subject]) -> Result<Vec<Vec<Printed>>> {
+        if subjects.is_empty() {
+            return Ok(Vec::new());
+        }
+        match (self.run_together(bench, subjects), subjects.split_at(subjects.len() / 2)) {
+            (Some(Ok(printed)), _) => Ok(printed),
+            (Some(Err(Stop::Broken(error))), _) => Err(error),
+            (_, ([], _)) => Ok(vec![Vec::new()]),
+            (_, (first, second)) => {
+                Ok([self.answers(bench, first)?, self.answers(bench, second)?].concat())
+            }
+        }
     }
 }

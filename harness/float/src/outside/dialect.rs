@@ -1,6 +1,6 @@
 //! Writes a program in another language, by filling in that language's templates.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -9,6 +9,7 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::description::{Templates, without};
+use crate::generate::names::awkwardness;
 use crate::language::{
     Binder, Construct, Declaration, Expr, Kind, Name, Op, Pattern, Profile, Program, Scalar,
     Spelling, Type,
@@ -128,23 +129,44 @@ impl Dialect {
     }
 
     pub fn write(&self, program: &Program) -> String {
-        let Some(templates) = self.templates() else { return program.to_string() };
-        let mut writer = Writer {
-            templates,
-            taken: BTreeSet::new(),
-            used: RefCell::default(),
-            temporaries: 0.into(),
-        };
-        // A name may shadow a built-in function, unless the program needs that function too.
-        writer.program(program);
-        let words =
-            writer.used.take().into_iter().flat_map(|it| WORD.find_iter(it)).map(|it| it.as_str());
-        writer.taken =
-            words.chain(templates.reserved.iter().map(String::as_str)).chain([PRINTED]).collect();
-        writer.temporaries.set(0);
-        writer.program(program)
+        self.templates().map_or_else(|| program.to_string(), |it| write_together(it, &[program]))
+    }
+
+    /// One source that prints what each of `programs` does in turn, where they cannot disturb each other.
+    pub fn write_together(&self, programs: &[&Program]) -> Option<String> {
+        if let [only] = programs {
+            return Some(self.write(only));
+        }
+        // Renaming keeps programs apart, but would also take the sting out of an awkward name.
+        let mut has_awkward_name = false;
+        for program in programs {
+            program.to_expr().walk(&mut |expr| {
+                has_awkward_name |=
+                    expr.kind.clone().binders_mut().iter().any(|it| awkwardness(it).is_some());
+            });
+        }
+        let is_small = programs.iter().map(|it| it.nodes()).sum::<usize>() <= MAX_NODES_TOGETHER;
+        self.templates()
+            .filter(|_| is_small && !has_awkward_name)
+            .map(|it| write_together(it, programs))
     }
 }
+
+fn write_together(templates: &Templates, programs: &[&Program]) -> String {
+    let (taken, used, temporaries, member) = Default::default();
+    let mut writer = Writer { templates, taken, used, temporaries, member };
+    // A name may shadow a built-in function, unless the program needs that function too.
+    writer.programs(programs);
+    let words =
+        writer.used.take().into_iter().flat_map(|it| WORD.find_iter(it)).map(|it| it.as_str());
+    writer.taken =
+        words.chain(templates.reserved.iter().map(String::as_str)).chain([PRINTED]).collect();
+    writer.temporaries.set(0);
+    writer.programs(programs)
+}
+
+/// Past this, a compiler's fixed cost is no longer the larger part.
+const MAX_NODES_TOGETHER: usize = 900;
 
 /// The name of a value while it is printed inside an expression.
 const PRINTED: &str = "shown";
@@ -153,7 +175,9 @@ struct Writer<'a> {
     templates: &'a Templates,
     taken: BTreeSet<&'a str>,
     used: RefCell<BTreeSet<&'a str>>,
-    temporaries: std::cell::Cell<usize>,
+    temporaries: Cell<usize>,
+    /// Which of several programs is being written. Each after the first has a suffix on its names.
+    member: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -178,21 +202,30 @@ impl<'a> Writer<'a> {
     }
 
     fn name(&self, name: &str) -> String {
-        if self.taken.contains(name) { format!("{name}_") } else { name.to_owned() }
+        match self.member {
+            0 if self.taken.contains(name) => format!("{name}_"),
+            0 => name.to_owned(),
+            member => format!("{name}_{member}"),
+        }
     }
 
-    fn program(&self, program: &Program) -> String {
-        let mut definitions =
-            String::from_iter(program.declarations().iter().map(|it| self.declaration(it)));
-        let binders = program.items.iter().flat_map(|item| match item.printed() {
-            Some(value) => vec![self.let_("_", &self.output(&value.ty, &self.expr(value, false)))],
-            None => self.binders(&item.binder, &item.children, false),
-        });
+    fn programs(&mut self, programs: &[&Program]) -> String {
+        let (mut definitions, mut binders) = (String::new(), Vec::new());
+        for (member, program) in programs.iter().enumerate() {
+            self.member = member;
+            definitions.extend(program.declarations().iter().map(|it| self.declaration(it)));
+            binders.extend(program.items.iter().flat_map(|item| match item.printed() {
+                Some(value) => {
+                    vec![self.let_("_", &self.output(&value.ty, &self.expr(value, false)))]
+                }
+                None => self.binders(&item.binder, &item.children, false),
+            }));
+        }
         if self.templates.syntax.contains_key("top-level") {
             definitions
-                .extend(binders.map(|binder| self.fill("top-level", &[("binder", &binder)])));
+                .extend(binders.iter().map(|binder| self.fill("top-level", &[("binder", binder)])));
         } else {
-            definitions += &self.under(&Vec::from_iter(binders), "0".to_owned());
+            definitions += &self.under(&binders, "0".to_owned());
         }
         self.fill("program", &[("definitions", &definitions)])
     }
@@ -204,9 +237,12 @@ impl<'a> Writer<'a> {
         };
         let members = declared.members.iter().map(|(name, ty)| match ty {
             Some(ty) => self.fill(member, &[("name", &self.name(name)), ("type", &self.ty(ty))]),
-            None => name.to_string(),
+            None => self.name(name),
         });
-        self.fill(sort, &[("name", &declared.name), (list, &self.join(separator, members))])
+        self.fill(
+            sort,
+            &[("name", &self.name(&declared.name)), (list, &self.join(separator, members))],
+        )
     }
 
     fn ty(&self, ty: &Type) -> String {
@@ -215,7 +251,7 @@ impl<'a> Writer<'a> {
                 "type-tuple",
                 &[("parts", &self.join("type-separator", parts.iter().map(|it| self.ty(it))))],
             ),
-            Type::Named(declared) => declared.name.to_string(),
+            Type::Named(declared) => self.name(&declared.name),
             Type::Function(pair) => self.fill(
                 "type-function",
                 &[("parameter", &self.ty(&pair.0)), ("result", &self.ty(&pair.1))],
@@ -249,7 +285,7 @@ impl<'a> Writer<'a> {
             Pattern::Name(name) => self.name(name),
             Pattern::Tuple(parts) => self.tuple(parts.iter().map(|part| self.pattern(part))),
             Pattern::Case(name, parts) => {
-                self.construct(name, parts.first().map(|it| self.pattern(it)))
+                self.construct(&self.name(name), parts.first().map(|it| self.pattern(it)))
             }
         }
     }
@@ -373,7 +409,7 @@ impl<'a> Writer<'a> {
                 });
                 self.fill(
                     "record",
-                    &[("name", &expr.ty.to_string()), ("fields", &self.join("separator", fields))],
+                    &[("name", &self.ty(&expr.ty)), ("fields", &self.join("separator", fields))],
                 )
             }
             Kind::Compound => self.tuple(parts.into_iter()),

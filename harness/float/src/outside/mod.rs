@@ -12,12 +12,13 @@ use layerfuzz_core::{Layer, Symptom, Tier};
 use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 use regex::{Regex, RegexSet};
+use strum::IntoEnumIterator;
 
 use self::description::{BackendDescription, Description, Emits, HostKind};
 use self::dialect::Dialect;
 use self::mere_host::MereHost;
 pub use self::probe::load;
-use crate::language::Op;
+use crate::language::{Op, Profile};
 use crate::targets::c_compiler::Build;
 use crate::targets::judge::{self, Printed, Ran, Stop, Subject};
 use crate::targets::tool::{self, Scratch, TOOL_TIME, words};
@@ -68,11 +69,6 @@ impl Backend {
 
     pub fn is_sibling(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.compiler, &other.compiler)
-    }
-
-    /// How many programs make a job of a few tenths of a second.
-    pub fn batch(&self) -> u64 {
-        if matches!(self.below, Below::Nothing) { 4 } else { 2 }
     }
 
     pub fn layer(&self) -> Layer {
@@ -135,7 +131,33 @@ impl Backend {
 
     pub fn run(&self, bench: &Bench, subject: &Subject) -> Ran<Vec<Printed>> {
         let emitted = self.emit(bench, &self.compiler.dialect.write(&subject.program))?;
-        self.finish(bench, &self.below, &emitted, subject)
+        self.finish(bench, &self.below, &emitted, std::slice::from_ref(subject))
+    }
+
+    /// What each of several programs prints, from one call. `None` if they must be run apart.
+    pub fn run_together(
+        &self,
+        bench: &Bench,
+        subjects: &[Subject],
+    ) -> Option<Ran<Vec<Vec<Printed>>>> {
+        if let [only] = subjects {
+            return Some(self.run(bench, only).map(|printed| vec![printed]));
+        }
+        let source = self
+            .compiler
+            .dialect
+            .write_together(&Vec::from_iter(subjects.iter().map(|it| &it.program)))?;
+        let printed = match self
+            .emit(bench, &source)
+            .and_then(|it| self.finish(bench, &self.below, &it, subjects))
+        {
+            Ok(printed) => printed,
+            Err(stop) => return Some(Err(stop)),
+        };
+        let counts = subjects.iter().map(|it| it.trace.outputs.len());
+        let mut printed =
+            Some(printed).filter(|it| it.len() == counts.clone().sum::<usize>())?.into_iter();
+        Some(Ok(counts.map(|count| printed.by_ref().take(count).collect()).collect()))
     }
 
     pub fn module(&self, emitted: &[u8]) -> Ran<Module> {
@@ -151,14 +173,13 @@ impl Backend {
         bench: &Bench,
         below: &Below,
         emitted: &[u8],
-        subject: &Subject,
+        subjects: &[Subject],
     ) -> Ran<Vec<Printed>> {
-        let (text, limit) =
-            (String::from_utf8_lossy(emitted), time_limit(std::slice::from_ref(subject)));
+        let (text, limit) = (String::from_utf8_lossy(emitted), time_limit(subjects));
         let output = match (below, self.description().host) {
             (Below::Nothing, _) => text.into_owned(),
             (Below::Compiler(build), _) => {
-                let native = self.native(build, &text, subject);
+                let native = self.native(build, &text, subjects);
                 let ran = bench.build_and_run(
                     &native.build,
                     &format!("program.{}", native.extension),
@@ -195,14 +216,14 @@ impl Backend {
     }
 
     /// How to build emitted C or LLVM IR.
-    pub fn native(&self, build: &Build, emitted: &str, subject: &Subject) -> Native {
+    pub fn native(&self, build: &Build, emitted: &str, subjects: &[Subject]) -> Native {
         let (is_llvm, compiler) = (self.description().emits == Emits::Llvm, &build.compiler);
         let mut flags = self.description().flags.clone();
         if !is_llvm {
             // A compiler that folds these may round differently from the library, which C allows.
-            let used = crate::language::Profile::of(&subject.program);
-            let folded = <Op as strum::IntoEnumIterator>::iter()
-                .filter(|op| op.is_transcendental() && used.has_op(*op));
+            let used = Vec::from_iter(subjects.iter().map(|it| Profile::of(&it.program)));
+            let folded = Op::iter()
+                .filter(|op| op.is_transcendental() && used.iter().any(|it| it.has_op(*op)));
             flags.extend(folded.map(|op| format!("-fno-builtin-{}", op.name())));
             flags.extend((compiler.family == "clang").then(|| "-fbracket-depth=4096".to_owned()));
         }

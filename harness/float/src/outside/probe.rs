@@ -13,9 +13,9 @@ use super::{Backend, Below, Compiler, command};
 use crate::language::eval::Rules;
 use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
 use crate::parallel;
-use crate::targets::Bench;
 use crate::targets::judge::{self, Stop, Subject};
 use crate::targets::tool::{self, Scratch, TOOL_TIME};
+use crate::targets::{Bench, Route};
 
 /// A small use of each construct that a backend may decline as a whole.
 const CONSTRUCT_PROBES: [(Construct, &str); 2] = [
@@ -64,10 +64,19 @@ fn backends(
     let (mut backends, mut left_out) = (Vec::new(), Vec::new());
     for (index, backend) in compiler.description.backends.iter().enumerate() {
         let native = |families: &[&str]| {
-            let found = bench
+            let usable = bench
                 .compilers
                 .iter()
-                .find(|it| families.contains(&&*it.family) && it.runner.is_empty());
+                .filter(|it| families.contains(&&*it.family) && it.runner.is_empty());
+            // Of the usual compilers, clang is the quicker on a large runtime that is mostly unused.
+            let is_requested = |compiler| {
+                bench.targets.iter().any(|it| {
+                    it.requested
+                        && matches!(&it.route, Route::C(build) if build.compiler == compiler)
+                })
+            };
+            let found =
+                usable.min_by_key(|it| (!is_requested(Arc::clone(it)), it.family != "clang"));
             found.map(|it| Below::Compiler(it.with(["-O0"]))).ok_or_else(|| families.join(" or "))
         };
         let below = match backend.emits {

@@ -1,8 +1,10 @@
 //! Shrink steps that cut an expression down to a part of it, to its value, or to a plainer leaf.
 
-use super::rewrite::{plainest, quote};
+use itertools::Itertools;
+
+use super::rewrite::{plainest, quote, with_constant};
 use crate::language::eval::Seen;
-use crate::language::{Expr, Kind, Op, Scalar, Spelling};
+use crate::language::{Expr, Kind, Op, Program, Scalar, Spelling};
 
 pub fn smaller_expressions(expr: &Expr, seen: &Seen) -> Vec<Expr> {
     if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
@@ -57,6 +59,15 @@ pub fn plainer(expr: &Expr) -> Vec<Expr> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Changes a constant wherever it stands, since a failure may need two to be equal.
+pub fn plainer_repeats(program: &Program) -> impl Iterator<Item = Program> + '_ {
+    let mut constants = Vec::new();
+    program.walk(&mut |expr| constants.extend(expr.constant()));
+    let repeated = constants.into_iter().duplicates_by(Scalar::to_string);
+    repeated
+        .flat_map(move |old| plainer_scalars(old).map(move |new| with_constant(program, old, new)))
 }
 
 fn plainer_scalars(scalar: Scalar) -> impl Iterator<Item = Scalar> {

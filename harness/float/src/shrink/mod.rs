@@ -33,7 +33,7 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
         3 => Box::new(Tree::new(program).rewrites(|expr, _| binders::simpler(expr))),
         4 => Box::new(types::simpler(program)),
         _ => {
-            let names = binders::plainer_names(program);
+            let names = binders::plainer_names(program).chain(leaves::plainer_repeats(program));
             Box::new(names.chain(Tree::new(program).rewrites(|expr, _| leaves::plainer(expr))))
         }
     };

@@ -52,6 +52,15 @@ pub fn with_child(expr: &Expr, index: usize, child: Expr) -> Expr {
     expr.with_children(children)
 }
 
+/// The program with `new` for every constant that is `old`.
+pub fn with_constant(program: &Program, old: Scalar, new: Scalar) -> Program {
+    Program::from_expr(&program.to_expr().map(&|expr| match expr.kind {
+        Kind::Literal(found) if found == old => Expr::literal(new),
+        Kind::Input(found) if found == old => Expr::input(new),
+        _ => expr,
+    }))
+}
+
 /// An expression for a value that holds no function and no array.
 pub fn quote(value: &Value, ty: &Type, leaf: fn(Scalar) -> Expr) -> Option<Expr> {
     let (kind, types) = match (value, ty) {

@@ -148,32 +148,35 @@ impl Bench {
         )
     }
 
-    /// What each program of a batch prints.
-    pub fn execute(&self, route: &Route, batch: &Batch<'_>) -> Ran<Vec<Vec<Printed>>> {
+    /// What each program of a batch prints. `None` if they must be run apart.
+    fn execute(&self, route: &Route, batch: &Batch<'_>) -> Option<Ran<Vec<Vec<Printed>>>> {
         let (subjects, limit) = (batch.subjects, time_limit(batch.subjects));
-        match route {
-            Route::Interpreter => Ok(Vec::from_iter(subjects.iter().map(|subject| {
-                let program = self.planted_program(Stage::InterpreterInput, &subject.program);
-                let trace = program.trace(Rules { software_floats: true, ..Rules::default() });
-                trace.outputs.iter().map(|output| Printed::Bits(output.value.bits())).collect()
-            }))),
+        let interpret = |subject: &Subject| {
+            let program = self.planted_program(Stage::InterpreterInput, &subject.program);
+            let trace = program.trace(Rules { software_floats: true, ..Rules::default() });
+            trace.outputs.iter().map(|output| Printed::Bits(output.value.bits())).collect()
+        };
+        Some(match route {
+            Route::Interpreter => Ok(subjects.iter().map(interpret).collect()),
             Route::C(build) => {
                 let source = self.c_source(subjects, Harness::Report);
-                Ok(judge::read_bits(&self.build_and_run(build, "program.c", source, limit)?))
+                self.build_and_run(build, "program.c", source, limit)
+                    .map(|it| judge::read_bits(&it))
             }
             Route::Wasm { floats, optimizer, runner } => {
                 let key = (*floats, optimizer.is_some());
                 if let Some((_, module)) = batch.module.get().filter(|(built, _)| *built == key) {
-                    return self.run_module(runner, module, limit);
+                    return Some(self.run_module(runner, module, limit));
                 }
-                let module = self
-                    .module(self.wat(subjects, *floats, Harness::Report), optimizer.as_deref())?;
-                let printed = self.run_module(runner, &module, limit);
-                batch.module.get_or_init(|| (key, module));
-                printed
+                let text = self.wat(subjects, *floats, Harness::Report);
+                self.module(text, optimizer.as_deref()).and_then(|module| {
+                    let printed = self.run_module(runner, &module, limit);
+                    batch.module.get_or_init(|| (key, module));
+                    printed
+                })
             }
-            Route::Outside(backend) => subjects.iter().map(|it| backend.run(self, it)).collect(),
-        }
+            Route::Outside(backend) => backend.run_together(self, subjects)?,
+        })
     }
 
     /// The verdict on each program of a batch. Where the batch fails as a whole, its halves are
@@ -185,14 +188,9 @@ impl Bench {
         is_enough: &dyn Fn(&Verdict) -> bool,
     ) -> anyhow::Result<Vec<Verdict>> {
         let subjects = batch.subjects;
-        let is_batched = subjects.len() == 1 || !matches!(target.route, Route::Outside(_));
-        let stop = match is_batched.then(|| self.execute(&target.route, batch)) {
+        let stop = match self.execute(&target.route, batch) {
             Some(Ok(printed)) if printed.len() == subjects.len() => {
-                return subjects
-                    .iter()
-                    .zip(printed)
-                    .map(|(it, printed)| self.judge(target, it, &printed))
-                    .collect();
+                return self.judge(target, subjects, &printed);
             }
             Some(Ok(_)) => judge::cut_short(),
             Some(Err(stop)) => stop,
@@ -206,7 +204,9 @@ impl Bench {
         if !verdicts.iter().any(is_enough) {
             verdicts.extend(self.verdicts(target, &Batch::new(second), is_enough)?);
         }
+        // An outside compiler may well have a fault that only two programs together bring out.
         if let Stop::Failed(failure) = stop
+            && !matches!(target.route, Route::Outside(_))
             && verdicts.iter().all(|verdict| *verdict == Verdict::Pass)
         {
             verdicts[0] =
@@ -218,15 +218,17 @@ impl Bench {
     fn judge(
         &self,
         target: &FloatTarget,
-        subject: &Subject,
-        printed: &[Printed],
-    ) -> anyhow::Result<Verdict> {
-        match (judge::against_model(&subject.trace.outputs, printed), &target.route) {
-            (Verdict::Pass, Route::Outside(backend)) => {
-                backend.against_siblings(self, subject, printed)
-            }
-            (verdict, _) => Ok(verdict),
+        subjects: &[Subject],
+        printed: &[Vec<Printed>],
+    ) -> anyhow::Result<Vec<Verdict>> {
+        let each = subjects.iter().zip(printed);
+        let mut verdicts = Vec::from_iter(
+            each.map(|(it, printed)| judge::against_model(&it.trace.outputs, printed)),
+        );
+        if let Route::Outside(backend) = &target.route {
+            backend.against_siblings(self, subjects, printed, &mut verdicts)?;
         }
+        Ok(verdicts)
     }
 
     /// The verdict on one run of a single program, however it was made.
@@ -236,7 +238,9 @@ impl Bench {
         subject: &Subject,
         ran: Ran<Vec<Printed>>,
     ) -> anyhow::Result<Verdict> {
-        ran.map_or_else(Stop::verdict, |printed| self.judge(target, subject, &printed))
+        ran.map_or_else(Stop::verdict, |printed| {
+            Ok(self.judge(target, std::slice::from_ref(subject), &[printed])?.remove(0))
+        })
     }
 
     /// A verdict for each of `programs`, using every core. It may end early as [`Self::verdicts`] does.
@@ -246,11 +250,7 @@ impl Bench {
         programs: &[Program],
         is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
     ) -> anyhow::Result<Vec<Verdict>> {
-        let share = if matches!(target.route, Route::Outside(_)) {
-            1
-        } else {
-            programs.len().div_ceil(crate::parallel::cores()).max(8)
-        };
+        let share = programs.len().div_ceil(crate::parallel::cores()).max(8);
         let shares = crate::parallel::map(programs.chunks(share), |programs| {
             let admitted = Vec::from_iter(programs.iter().map(|program| target.subject(program)));
             let subjects = Vec::from_iter(admitted.iter().flatten().cloned());
