@@ -1,8 +1,11 @@
 //! The two campaigns, set up from the command line.
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
 use layerfuzz_core::CampaignKind;
 use layerfuzz_float::{FloatCampaign, FloatOptions};
+use layerfuzz_mpi::{MpiCampaign, MpiOptions};
 use layerfuzz_triage::{Lane, lane};
 
 use crate::cli::Targets;
@@ -11,6 +14,26 @@ use crate::terminal;
 pub const BOTH: [CampaignKind; 2] = [CampaignKind::Mpi, CampaignKind::Float];
 
 impl Targets {
+    pub fn mpi_options(&self, seed: u64) -> Result<MpiOptions> {
+        let variable = |text: &String| {
+            let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+            let (name, value) =
+                pair.with_context(|| format!("--env `{text}` is not NAME=VALUE"))?;
+            Ok((name.to_owned(), value.to_owned()))
+        };
+        let defaults = MpiOptions::default();
+        Ok(MpiOptions {
+            seed,
+            wrappers: self.mpi.iter().map(PathBuf::from).collect(),
+            ranks: self.ranks.map_or(defaults.ranks, usize::from),
+            max_bytes: self.max_bytes.map_or(defaults.max_bytes, |size| size.as_u64()),
+            env: self.env.iter().map(variable).collect::<Result<_>>()?,
+            launcher: self.launcher.clone(),
+            as_installed: self.as_installed,
+            plants: self.plants(CampaignKind::Mpi),
+        })
+    }
+
     pub fn float_options(&self, seed: u64) -> FloatOptions {
         FloatOptions {
             seed,
@@ -42,7 +65,7 @@ impl Targets {
     pub fn open(&self, kind: CampaignKind, seed: u64) -> Result<Box<dyn Lane>> {
         let _spinner = terminal::Spinner::new(format!("setting up the {kind} campaign"));
         let lane = match kind {
-            CampaignKind::Mpi => bail!("the mpi campaign is not built in yet"),
+            CampaignKind::Mpi => lane(MpiCampaign::new(self.mpi_options(seed)?)?),
             CampaignKind::Float => lane(FloatCampaign::new(self.float_options(seed))?),
         };
         if lane.targets().is_empty() {

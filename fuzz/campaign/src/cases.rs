@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use layerfuzz_core::{CampaignKind, Case, text};
 use layerfuzz_float::Program;
+use layerfuzz_mpi::Plan;
 use walkdir::WalkDir;
 
 use crate::cli::Targets;
@@ -21,11 +22,12 @@ impl CaseFile {
         let text = text::read(path)?;
         let named = text::kind(&text).or(path.extension().and_then(|suffix| suffix.to_str()));
         let kind = match named {
+            Some(Plan::EXTENSION) => text.parse::<Plan>().map(|_| Plan::CAMPAIGN),
             Some(Program::EXTENSION) => text.parse::<Program>().map(|_| Program::CAMPAIGN),
             _ => bail!(
                 "{} is not a case: its first line must be `{}` or `{}`",
                 path.display(),
-                text::header("plan", 1),
+                text::header(Plan::EXTENSION, 1),
                 text::header(Program::EXTENSION, 1),
             ),
         };
@@ -66,10 +68,11 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
 
 fn has_case_suffix(path: &Path) -> bool {
     let suffix = path.extension().and_then(|suffix| suffix.to_str());
-    !path.is_dir() && matches!(suffix, Some(Program::EXTENSION))
+    !path.is_dir() && matches!(suffix, Some(Plan::EXTENSION | Program::EXTENSION))
 }
 
 fn has_case_header(path: &Path) -> bool {
-    let is_case = |text: String| matches!(text::kind(&text), Some(Program::EXTENSION));
+    let is_case =
+        |text: String| matches!(text::kind(&text), Some(Plan::EXTENSION | Program::EXTENSION));
     path.is_file() && text::read(path).is_ok_and(is_case)
 }

@@ -42,7 +42,8 @@ pub enum Command {
     Bisect(BisectArgs),
     /// Measure how well planted faults are found and attributed
     Score(ScoreArgs),
-
+    /// Build the rank workers now, for nodes that have no compiler
+    Prepare(Targets),
     /// Show what was found, what is missing, and how to install it
     Doctor(Targets),
     /// Print what a program gives, or the C or Wasm that our backends make of it

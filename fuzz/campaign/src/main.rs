@@ -46,7 +46,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Merge(args) => commands::folders::merge(args),
         Command::Bisect(args) => commands::bisect::bisect(args),
         Command::Score(args) => commands::score::score(args),
-
+        Command::Prepare(targets) => commands::doctor::prepare(&targets),
         Command::Doctor(targets) => commands::doctor::doctor(&targets),
         Command::Emit { form, program } => commands::emit::emit(form, &program),
         Command::Completions { shell } => {
