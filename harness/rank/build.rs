@@ -1,4 +1,4 @@
-//! Compiles the C shim for one MPI, and notices changes to the source that the library carries.
+//! Compiles the C parts for one MPI, and notices changes to the source that the library carries.
 
 fn main() {
     println!("cargo::rerun-if-changed=src");
@@ -6,8 +6,11 @@ fn main() {
     {
         println!("cargo::rerun-if-env-changed=MPICC");
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
-        cc::Build::new().compiler(wrapper).file("src/worker/shim.c").compile("shim");
-        // Exported, the shim's definition comes before UCX's own.
+        let files = ["src/worker/constants.c", "src/worker/yield.c"];
+        for object in cc::Build::new().compiler(wrapper).files(files).compile_intermediates() {
+            println!("cargo::rustc-link-arg-bins={}", object.display());
+        }
+        // Exported, the definition in yield.c comes before UCX's own.
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");
     }
 }

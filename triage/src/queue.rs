@@ -11,7 +11,7 @@ use crate::Triaged;
 
 /// Each suspect can hold a long history, so a bucket keeps only its simplest few.
 const KEPT: usize = 4;
-const DEFAULT_SETTINGS_WEIGHT: f64 = 8.0;
+const DEFAULT_SETTINGS_WEIGHT: f64 = 2.0;
 /// A bucket is stale after this many of its suspects in a row have taught nothing.
 const STALE_AFTER: u32 = 2;
 
@@ -31,10 +31,11 @@ pub(crate) enum Origin {
     Unfinished(String),
 }
 
-pub(crate) type Key = (TargetId, Symptom, String);
+pub(crate) type Key = (TargetId, Symptom, String, bool);
 
-pub(crate) fn key<C>(suspect: &Suspect<C>) -> Key {
-    (suspect.target, suspect.failure.symptom, suspect.failure.site.clone())
+pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
+    let Suspect { target, case, failure, .. } = suspect;
+(*target, failure.symptom, failure.site.clone(), case.forces_settings())
 }
 
 pub(crate) struct Queue<C> {
@@ -59,7 +60,7 @@ impl<C: Case> Queue<C> {
         let bucket = self.buckets.entry(key(&suspect)).or_insert_with(empty);
         bucket.hits += if suspect.case.forces_settings() { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
         bucket.suspects.push(suspect);
-        bucket.suspects.sort_by_key(|kept| (kept.case.forces_settings(), kept.case.size()));
+        bucket.suspects.sort_by_key(|kept| kept.case.size());
         bucket.suspects.truncate(KEPT);
     }
 

@@ -40,6 +40,8 @@ pub enum Command {
     Merge(MergeArgs),
     /// Name the first version that has a finding, and the first that is fixed
     Bisect(BisectArgs),
+    /// Run an upper library's own tests on each MPI stack, and name the suspect
+    Suite(SuiteArgs),
     /// Measure how well planted faults are found and attributed
     Score(ScoreArgs),
     /// Build the rank workers now, for nodes that have no compiler
@@ -150,6 +152,21 @@ pub struct BisectArgs {
     /// The output folder that holds the finding
     #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
     pub out: PathBuf,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct SuiteArgs {
+    /// The test program, run as the ranks; {mpi} becomes the library's name [default: the BLACS tester]
+    #[arg(value_name = "COMMAND", last = true)]
+    pub command: Vec<String>,
+    /// Builds the program for each stack; {mpicc} becomes its compiler wrapper
+    #[arg(long, value_name = "COMMAND", requires = "command")]
+    pub build: Option<String>,
+    /// A run that takes longer counts as a hang
+    #[arg(long, value_parser = duration, default_value = "10m")]
+    pub time: Duration,
     #[command(flatten)]
     pub targets: Targets,
 }

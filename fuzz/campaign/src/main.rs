@@ -45,6 +45,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Accept(args) => commands::folders::accept(args),
         Command::Merge(args) => commands::folders::merge(args),
         Command::Bisect(args) => commands::bisect::bisect(args),
+        Command::Suite(args) => commands::suite::suite(args),
         Command::Score(args) => commands::score::score(args),
         Command::Prepare(targets) => commands::doctor::prepare(&targets),
         Command::Doctor(targets) => commands::doctor::doctor(&targets),

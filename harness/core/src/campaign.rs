@@ -91,6 +91,10 @@ pub trait Campaign {
         passes_on: &[String],
     ) -> Result<Reproducer>;
 
+    /// Says which fault a suspect turned out to be, by its triggers. They may not cover the suspect
+    /// itself, and the campaign can then steer around that way in as well.
+    fn learn(&mut self, _suspect: &Suspect<Self::Case>, _triggers: &[Trigger]) {}
+
     /// What [`Self::explore`] has exercised so far.
     fn coverage(&self) -> Vec<CoverageTable>;
 

@@ -5,62 +5,113 @@ use layerfuzz_core::{Start, TargetId, Verdict};
 
 use crate::conditions::Conditions;
 use crate::model::{self, Resolved};
-use crate::plan::{Plan, Settings, Step};
+use crate::plan::{Datatype, Form, Plan, Settings, Step};
 use crate::pool::{Care, Pool};
 use crate::stack::Stack;
 
 /// Shrinking keeps coming back to a few sizes and settings.
-const KEPT_POOLS: usize = 6;
+const KEPT_POOLS: usize = 8;
+/// A larger launch keeps the cores busy by itself, so a spare beside it gains nothing.
+const LARGEST_SPARE: usize = 3;
 
 pub struct Bench {
     pub stacks: Vec<Stack>,
     /// The least recently used comes first.
-    pools: Vec<(TargetId, Pool)>,
+    kept: Vec<Kept>,
+}
+
+struct Kept {
+    target: TargetId,
+    pool: Pool,
+    /// It has given wrong data, and may have been damaged on the way.
+    is_survivor: bool,
 }
 
 impl Bench {
     pub fn new(stacks: Vec<Stack>) -> Self {
-        Self { stacks, pools: Vec::new() }
+        Self { stacks, kept: Vec::new() }
     }
 
     pub fn rest(&mut self) {
-        self.pools.clear();
+        self.kept.clear();
+    }
+
+    pub fn forget_used(&mut self) {
+        self.kept.retain(|kept| kept.pool.is_unused());
     }
 
     pub fn run(&mut self, target: TargetId, plan: &Plan, start: Start) -> Result<Verdict> {
-        let stack = &self.stacks[target];
-        let (settings, resolved) = (stack.own_settings(&plan.settings), plan.resolve());
-        if let Some(reason) = obstacle(stack, plan, &resolved, &settings) {
+        let (settings, resolved) = (self.stacks[target].own_settings(&plan.settings), plan.resolve());
+        if let Some(reason) = obstacle(&self.stacks[target], plan, &resolved, &settings) {
             return Ok(Verdict::Inconclusive(reason));
         }
-        let fits = |(own, pool): &(TargetId, Pool)| {
-            *own == target && pool.size() == plan.ranks && pool.settings == settings
-        };
-        let kept = self.pools.iter().position(fits).map(|index| self.pools.remove(index).1);
-        let mut pool = match kept.filter(|_| start == Start::Warm) {
-            Some(pool) => pool,
-            None => match launch(stack, plan.ranks, &settings)? {
-                Ok(pool) => pool,
-                Err(reason) => return Ok(Verdict::Inconclusive(reason)),
-            },
+        let mut kept = match self.take(target, plan.ranks, &settings, start)? {
+            Ok(kept) => kept,
+            Err(reason) => return Ok(Verdict::Inconclusive(reason)),
         };
         let care = if start == Start::Fresh { Care::Confirming } else { Care::Shrinking };
-        let verdict = pool.run(stack, plan, &resolved, care)?.verdict;
-        if verdict == Verdict::Pass && plan.steps.last() != Some(&Step::Finalize) {
-            self.pools.drain(..(self.pools.len() + 1).saturating_sub(KEPT_POOLS));
-            self.pools.push((target, pool));
+        let stack = &self.stacks[target];
+        let run = kept.pool.run(stack, plan, &resolved, care)?;
+        if kept.is_survivor && !run.is_complete {
+            drop(kept);
+            return self.run(target, plan, start);
         }
-        Ok(verdict)
+        kept.is_survivor |= run.verdict != Verdict::Pass;
+        let is_alive = run.is_complete && plan.steps.last() != Some(&Step::Finalize);
+        if is_alive && (run.verdict == Verdict::Pass || is_unharmed(stack, &mut kept.pool, plan)?) {
+            self.keep(kept);
+        }
+        Ok(run.verdict)
+    }
+
+    fn take(&mut self, target: TargetId, ranks: usize, settings: &Settings, start: Start) -> Result<Result<Kept, String>> {
+        let fits = |kept: &Kept| kept.target == target && kept.pool.size() == ranks && kept.pool.settings == *settings;
+        let is_used = |kept: &Kept| fits(kept) && !kept.pool.is_unused();
+        if let Some(index) = self.kept.iter().rposition(is_used).filter(|_| start == Start::Warm) {
+            return Ok(Ok(self.kept.remove(index)));
+        }
+        // Only a pool that was asked for before is likely to be asked for again.
+        let is_recurring = settings.len() <= 2 || self.kept.iter().any(fits);
+        self.kept.retain(|kept| !is_used(kept));
+        let spare = self.kept.iter().position(fits).map(|index| self.kept.remove(index).pool);
+        let pool = spare.map_or_else(|| Pool::launch(&self.stacks[target], ranks, settings), Ok)?;
+        if is_recurring && ranks <= LARGEST_SPARE && std::thread::available_parallelism()?.get() > 1 {
+            let spare = Pool::launch(&self.stacks[target], ranks, settings)?;
+            self.keep(Kept { target, pool: spare, is_survivor: false });
+        }
+        Ok(await_ranks(&self.stacks[target], pool)?.map(|pool| Kept { target, pool, is_survivor: false }))
+    }
+
+    fn keep(&mut self, kept: Kept) {
+        self.kept.drain(..(self.kept.len() + 1).saturating_sub(KEPT_POOLS));
+        self.kept.push(kept);
+    }
+}
+
+/// Whether the plan's calls work on plain data. A stray message would now meet one of them.
+fn is_unharmed(stack: &Stack, pool: &mut Pool, failed: &Plan) -> Result<bool> {
+    let plain = failed.with_transfers(|transfer| {
+        if transfer.form != Form::Blacs {
+            (transfer.send, transfer.recv) = (vec![Datatype::INT], vec![Datatype::INT]);
+            transfer.op = transfer.op.and(Some(crate::plan::Op::Sum));
+            transfer.counts.fill(1);
+        }
+    });
+    match model::validate(&plain) {
+        Ok(resolved) if plain != *failed => Ok(pool.run(stack, &plain, &resolved, Care::Shrinking)?.verdict == Verdict::Pass),
+        _ => Ok(false),
     }
 }
 
 /// A library may refuse forced settings. One that does not start without any is a broken set-up.
-pub fn launch(stack: &Stack, ranks: usize, settings: &Settings) -> Result<Result<Pool, String>> {
-    match Pool::start(stack, ranks, settings) {
+pub fn await_ranks(stack: &Stack, pool: Pool) -> Result<Result<Pool, String>> {
+    let (ranks, is_plain) = (pool.size(), pool.settings.is_empty());
+    match pool.ready(stack) {
         Ok(pool) => Ok(Ok(pool)),
-        Err(_) if settings.is_empty() => Pool::start(stack, ranks, settings)
-            .map(Ok)
-            .map_err(|error| error.context(format!("cannot start {}", stack.name))),
+        Err(_) if is_plain => {
+            let again = Pool::launch(stack, ranks, &Settings::new())?.ready(stack);
+            again.map(Ok).map_err(|error| error.context(format!("cannot start {}", stack.name)))
+        }
         Err(error) => Ok(Err(format!("the ranks did not start with these settings: {error:#}"))),
     }
 }

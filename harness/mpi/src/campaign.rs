@@ -5,11 +5,12 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
+    Avoid, Trigger, Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
     Suspect, Tally, Target, TargetId, Tier, Verdict,
 };
 
 use crate::bench::Bench;
+use crate::detour::detour;
 use crate::explore::Explorer;
 use crate::{MpiOptions, Plan, investigate, reproducer, setup};
 
@@ -19,6 +20,7 @@ const TURN_CASES: u64 = 100;
 pub struct MpiCampaign {
     bench: Bench,
     explorers: Vec<Explorer>,
+    detours: Vec<Avoid>,
     targets: Vec<Target>,
     left_out: Vec<String>,
 }
@@ -42,6 +44,7 @@ impl MpiCampaign {
                 .map(|(target, stack)| Explorer::new(target, stack))
                 .collect(),
             bench: Bench::new(stacks),
+            detours: Vec::new(),
             left_out,
         })
     }
@@ -74,10 +77,7 @@ impl Campaign for MpiCampaign {
         while let Some(target) =
             self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
         {
-            let triggers = round
-                .avoid
-                .iter()
-                .filter(|avoid| avoid.target == target)
+            let triggers = round.avoid.iter().chain(&self.detours).filter(|avoid| avoid.target == target)
                 .map(|avoid| &avoid.trigger)
                 .collect_vec();
             let cases =
@@ -132,6 +132,10 @@ impl Campaign for MpiCampaign {
             case,
             failure,
         )
+    }
+
+    fn learn(&mut self, suspect: &Suspect<Plan>, triggers: &[Trigger]) {
+        self.detours.extend(detour(suspect, triggers).map(|trigger| Avoid { target: suspect.target, trigger }));
     }
 
     fn coverage(&self) -> Vec<CoverageTable> {

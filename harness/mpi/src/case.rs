@@ -31,7 +31,9 @@ impl Step {
             Self::Create(create) => Some(create.method.function().to_owned()),
             Self::Transfer(transfer) => Some(transfer.function()),
             Self::Finalize => Some("MPI_Finalize".to_owned()),
-            Self::Free(_) | Self::Wait(_) | Self::Reset => None,
+            Self::Free(_) => Some("MPI_Comm_free".to_owned()),
+            Self::Wait(completion) => Some(completion.function().to_owned()),
+            Self::Reset => None,
         }
     }
 }

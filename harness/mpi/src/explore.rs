@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use layerfuzz_core::{Clause, Entropy, Suspect, Tally, TargetId, Trigger, Verdict};
 
-use crate::bench::launch;
+use crate::bench::await_ranks;
 use crate::conditions::Conditions;
 use crate::coverage::{Coverage, Exercised};
 use crate::features::{self, SETTING};
@@ -78,7 +78,7 @@ impl Explorer {
         tally: &mut Tally,
     ) -> Result<Option<Suspect<Plan>>> {
         if self.epoch.is_none() {
-            self.epoch = self.begin(stack)?;
+            self.epoch = self.begin(stack, triggers)?;
         }
         let Some(epoch) = &mut self.epoch else { return Ok(None) };
         let triggers = specialized(triggers, &epoch.profile.settings);
@@ -119,7 +119,7 @@ impl Explorer {
         Ok(None)
     }
 
-    fn begin(&mut self, stack: &Stack) -> Result<Option<Epoch>> {
+    fn begin(&mut self, stack: &Stack, triggers: &[&Trigger]) -> Result<Option<Epoch>> {
         let options = &stack.options;
         self.epochs += 1;
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
@@ -131,8 +131,13 @@ impl Explorer {
             options.ranks
         };
         let is_plain = is_early || options.as_installed || dice.percent(PLAIN_PERCENT);
-        let settings = if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks) };
-        let Ok(pool) = launch(stack, ranks, &settings)? else { return Ok(None) };
+        let mut settings = if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks) };
+        if !self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS) {
+            // A trigger of one clause can only be an algorithm that fails whatever it is given.
+            let is_broken = |tag: String| triggers.iter().any(|trigger| matches!(&trigger.0[..], [Clause::AnyOf(tags)] if tags.contains(&tag)));
+            settings.retain(|name, value| !is_broken(features::setting_tag(name, value)));
+        }
+        let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &settings)?)? else { return Ok(None) };
         let profile = Profile {
             ranks,
             conditions: Conditions::of(&settings),

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use layerfuzz_core::Features;
 
-use crate::model::{Communicator, Exchange, Resolved, Shape};
+use crate::model::{Communicator, Exchange, Pending, Resolved, Shape};
 use crate::plan::{
     Call, Datatype, Form, MatrixPart, Memory, Op, Order, SendMode, Settings, Step, Transfer,
     settings,
@@ -53,6 +53,11 @@ pub fn of_step(step: &Step, resolved: &Resolved, world: usize) -> Features {
             amounts.push((REPEAT, create.repeat.into()));
         }
         (Step::Finalize, _) => features.tags.extend(["call=finalize".to_owned()]),
+        (Step::Wait(_) | Step::Free(_), _) => {
+            let kind = |pending: &Pending| if pending.call == Call::Send { "message" } else { "collective" };
+            features.tags = resolved.pending.iter().map(|pending| format!("outstanding={} {}", pending.form, kind(pending))).collect();
+            features.tags.insert(if let Step::Wait(by) = step { format!("wait={by}") } else { "call=free".to_owned() });
+        }
         _ => features.tags.clear(),
     }
     features.amounts.extend(amounts.into_iter().map(|(name, amount)| (name.to_owned(), amount)));
@@ -60,7 +65,11 @@ pub fn of_step(step: &Step, resolved: &Resolved, world: usize) -> Features {
 }
 
 pub fn setting_tags(settings: &Settings) -> impl Iterator<Item = String> {
-    settings.iter().map(|(name, value)| format!("{SETTING}{name}={value}"))
+    settings.iter().map(|(name, value)| setting_tag(name, value))
+}
+
+pub fn setting_tag(name: &str, value: &str) -> String {
+    format!("{SETTING}{name}={value}")
 }
 
 /// A collective, and whether it is in a form that uses the non-blocking algorithms.

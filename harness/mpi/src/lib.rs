@@ -7,6 +7,7 @@ mod campaign;
 mod case;
 mod conditions;
 mod coverage;
+mod detour;
 mod explore;
 mod features;
 mod generate;
@@ -16,12 +17,16 @@ mod model;
 mod options;
 mod plan;
 mod pool;
+#[cfg(test)]
+mod properties;
 mod reproducer;
 mod setup;
 mod shrink;
 mod stack;
+mod suite;
 
 pub use campaign::MpiCampaign;
 pub use options::MpiOptions;
 pub use plan::Plan;
 pub use setup::{doctor, prepare};
+pub use suite::{Suite, SuiteRun, conclude};

@@ -13,6 +13,9 @@ use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 
+/// A library that makes ranks give up the CPU when idle, for programs other than the worker.
+pub const YIELD_SOURCE: &str = include_str!("worker/yield.c");
+
 /// The files of a package that builds the worker, by their paths in it.
 pub fn worker_source() -> Vec<(PathBuf, &'static [u8])> {
     static SOURCE: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/src");

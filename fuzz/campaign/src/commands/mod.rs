@@ -7,3 +7,4 @@ pub mod folders;
 pub mod replay;
 pub mod run;
 pub mod score;
+pub mod suite;

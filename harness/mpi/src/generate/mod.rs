@@ -135,7 +135,7 @@ fn propose(
     if comms > 1 && dice.percent(4) {
         return Step::Free(dice.pick(scope.comms.keys().copied().filter(|id| *id != WORLD)));
     }
-    if !scope.busy.is_empty() && dice.percent(20) {
+    if !scope.pending.is_empty() && dice.percent(20) {
         return Step::Wait(dice.pick(Completion::iter()));
     }
     // The same call again, with new data, is what finds a stale cache.

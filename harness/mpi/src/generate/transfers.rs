@@ -154,7 +154,7 @@ pub fn transfer(
         }
     }
     let mut free_slots =
-        (0..=u8::MAX).filter(|slot| !scope.busy.contains(slot)).take(3).collect_vec();
+        (0..=u8::MAX).filter(|slot| !scope.is_busy(*slot)).take(3).collect_vec();
     if dice.percent(50) {
         free_slots = dice.shuffled(free_slots);
     }

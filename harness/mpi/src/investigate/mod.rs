@@ -36,6 +36,8 @@ pub struct Lab<'a> {
 
 impl Lab<'_> {
     pub fn investigate(mut self) -> Result<Investigation> {
+        // What shrinking did to its pools must not be taken for an outcome.
+        self.bench.forget_used();
         let mut found = Investigation {
             stack: self.tiers(),
             default_settings: self.stack().own_settings(&self.plan.settings).is_empty(),
@@ -104,14 +106,16 @@ impl Lab<'_> {
         Ok(Verdict::Pass)
     }
 
-    /// Fails if any of the plans does, and passes if the first and no other says otherwise.
+    /// Fails if any of the plans does, and otherwise has the outcome of the first.
     fn outcome(&mut self, plans: &[Plan]) -> Result<Outcome> {
         let mut outcomes = Vec::new();
         for plan in plans {
-            outcomes.push(Outcome::from(&self.verdict(self.target, plan)?));
-            if outcomes.contains(&Outcome::Fails) {
-                return Ok(Outcome::Fails);
-            }
+            outcomes.push(match self.verdict(self.target, plan)? {
+                // Wrong data can lead to any symptom, but another way of stopping is another bug.
+                Verdict::Fail(other) if other.symptom == self.failure.symptom || !other.mismatches.is_empty() => return Ok(Outcome::Fails),
+                Verdict::Pass => Outcome::Passes,
+                _ => Outcome::Inconclusive,
+            });
         }
         Ok(outcomes.first().copied().unwrap_or(Outcome::Inconclusive))
     }
@@ -123,7 +127,12 @@ impl Lab<'_> {
         plans: &[Plan],
         [if_passes, if_fails]: [Inference; 2],
     ) -> Result<Outcome> {
-        let outcome = self.outcome(plans)?;
+        let mut outcome = self.outcome(plans)?;
+        if outcome == Outcome::Fails && if_fails != Inference::Nothing {
+            // An earlier experiment may have damaged the pool and still passed.
+            self.bench.forget_used();
+            outcome = self.outcome(plans)?;
+        }
         let inference = match outcome {
             Outcome::Passes => if_passes,
             Outcome::Fails => if_fails,
@@ -206,7 +215,7 @@ impl Lab<'_> {
             return Ok(top);
         }
         if top <= Layer::Collective {
-            let below = vec![Layer::PointToPoint, Layer::Transport];
+            let below = vec![Layer::Datatype, Layer::PointToPoint, Layer::Transport];
             let has_messages = plan.transfers().next().is_some();
             let inferences = match has_messages {
                 true => [Clears(below), Clears(vec![Layer::UpperLibrary, Layer::Collective])],

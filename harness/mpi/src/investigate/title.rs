@@ -8,7 +8,11 @@ use crate::features::{BYTES, COUNT, RANKS, REPEAT};
 use crate::plan::{Call, Plan, Step, settings};
 
 /// Words for a trigger's tags. A tag is left out when one of those after it says more.
-const PHRASES: [(&str, &str, &[&str]); 35] = [
+const PHRASES: [(&str, &str, &[&str]); 39] = [
+    ("outstanding=persistent collective", "with a persistent collective outstanding", &[]),
+    ("outstanding=nonblocking collective", "with a non-blocking collective outstanding", &[]),
+    ("outstanding=persistent message", "with a persistent message outstanding", &[]),
+    ("outstanding=nonblocking message", "with a message outstanding", &[]),
     ("in-place", "in place", &[]),
     ("root=other", "to a non-zero root", &[]),
     ("to-self", "to itself", &[]),

@@ -10,11 +10,10 @@ use itertools::Itertools;
 use layerfuzz_core::{Clause, Features, Inference, Investigation, Layer, Outcome, Trigger};
 use strum::IntoEnumIterator;
 
-use super::Lab;
+use super::{Lab, variants};
 use crate::features::{self, BYTES, COUNT, DEFAULT_ALGORITHM, RANKS, REPEAT, SETTING};
 use crate::model::{Communicator, Resolved, common_multiple};
-use crate::plan::{
-    Call, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD,
+use crate::plan::{Call, Completion, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD, settings,
 };
 use crate::shrink::{recast, refit};
 
@@ -30,8 +29,15 @@ pub fn culprit(plan: &Plan) -> Option<(usize, Features)> {
     };
     let steps = plan.steps.iter().zip(plan.resolve()).map(features).enumerate();
     steps.max_by_key(|(index, features)| {
-        let step = &plan.steps[*index];
-        (matches!(step, Step::Transfer(_)), matches!(step, Step::Create(_)), features.tags.len())
+        let precedence = match &plan.steps[*index] {
+            // The end of a plan completes and frees everything, so these are there for a reason.
+            Step::Wait(Completion::All) | Step::Reset => 0,
+            Step::Wait(_) | Step::Free(_) if features.tags.iter().any(|tag| tag.starts_with("outstanding=")) => 4,
+            Step::Transfer(_) => 3,
+            Step::Create(_) => 2,
+            _ => 1,
+        };
+        (precedence, features.tags.len())
     })
 }
 
@@ -48,8 +54,8 @@ impl Lab<'_> {
             _ if ORDINARY.contains(&tag.as_str()) => false,
             "call" | "form" | "comm" => is_about_calls,
             "constructor" => layer == Layer::Datatype,
-            // Any wider type may do, where the plain one is too narrow.
-            "type" => *tag != "type=double" || layer != Layer::Collective,
+            // These stand for any wider type, and for any with padding.
+            "type" => layer == Layer::ReductionOp || !["type=double", "type=double_int"].contains(&tag.as_str()),
             _ => true,
         };
         let mut clauses = features.tags.iter().filter(is_needed).map(Clause::tag).collect_vec();
@@ -73,7 +79,21 @@ impl Lab<'_> {
                 .then(|| Clause::tag(DEFAULT_ALGORITHM)),
         );
 
+        if let Step::Wait(completion) = self.plan.steps[index] {
+            let mut failing = BTreeSet::new();
+            for other in Completion::iter().filter(|other| *other != Completion::All) {
+                let fails = other == completion || self.outcome(&[self.plan.with_step(index, Step::Wait(other))])? == Outcome::Fails;
+                failing.extend(fails.then(|| format!("wait={other}")));
+            }
+            clauses.retain(|clause| *clause != Clause::tag(format!("wait={completion}")));
+            clauses.push(Clause::AnyOf(failing));
+        }
         let Step::Transfer(transfer) = &self.plan.steps[index] else { return Ok(Trigger(clauses)) };
+        let is_usual = |tag: &String| ["call=", "form=", "comm=", "topology=", SETTING].iter().any(|start| tag.starts_with(start)) || ORDINARY.contains(&tag.as_str());
+        let is_plainest = features.tags.iter().all(is_usual) && amount(RANKS) <= 2 && amount(COUNT) * amount(REPEAT) == 1;
+        if is_plainest && let Some(settings) = self.namesakes()? {
+            return Ok(Trigger(vec![Clause::AnyOf(settings)]));
+        }
         let mut probe =
             Probe { lab: self, index, transfer, resolved: &resolved, features: &features, clauses };
         probe.sizes()?;
@@ -87,6 +107,28 @@ impl Lab<'_> {
             }
         }
         Ok(Trigger(probe.clauses))
+    }
+
+    /// An algorithm that fails on the plainest call may fail under its name in other collectives
+    /// too, which is one fault. Gives all those settings, if there are others.
+    fn namesakes(&mut self) -> Result<Option<BTreeSet<String>>> {
+        const HOPEFUL_TRIES: usize = 3;
+        let own = self.stack().own_settings(&self.plan.settings);
+        let Ok((name, value)) = own.iter().filter(|(name, _)| settings::is_algorithm(name)).exactly_one() else { return Ok(None) };
+        let knobs = self.stack().tuning.algorithms.iter().filter(|knob| knob.values.contains(value) && knob.name != *name);
+        let mut failing = BTreeSet::from([features::setting_tag(name, value)]);
+        for (tries, other) in knobs.map(|knob| knob.name.clone()).collect_vec().into_iter().enumerate() {
+            let Some(mut plan) = variants::plainest_use(&other) else { continue };
+            plan.settings = own.clone();
+            plan.settings.remove(name);
+            plan.settings.insert(other.clone(), value.clone());
+            if self.outcome(&[plan])? == Outcome::Fails {
+                failing.insert(features::setting_tag(&other, value));
+            } else if tries >= HOPEFUL_TRIES && failing.len() == 1 {
+                break;
+            }
+        }
+        Ok((failing.len() > 1).then_some(failing))
     }
 }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::model::{Communicator, Structure};
-use crate::plan::{Call, Datatype, Flag, Form, Pattern, Plan, Step, Transfer, Variety, WORLD};
+use crate::plan::{Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Settings, Step, Transfer, Variety, WORLD, settings};
 use crate::shrink::recast;
 
 pub fn setting(plan: &Plan, name: &str, value: Option<String>) -> Plan {
@@ -11,6 +11,20 @@ pub fn setting(plan: &Plan, name: &str, value: Option<String>) -> Plan {
     changed.settings.remove(name);
     changed.settings.extend(value.map(|value| (name.to_owned(), value)));
     changed
+}
+
+/// The plainest plan that uses the algorithm which this variable selects.
+pub fn plainest_use(variable: &str) -> Option<Plan> {
+    let (call, nonblocking) = settings::subject(variable)?;
+    let (ranks, method) = match () {
+        () if call.is_neighborhood() => (1, Method::Cart { dims: vec![1], periodic: vec![false] }),
+        () if variable.contains("_INTER_") => (2, Method::Inter { members: vec![0, 1], left: 1 }),
+        () => (1, Method::Dup),
+    };
+    let form = if nonblocking { Form::Nonblocking } else { Form::Blocking };
+    let transfer = Transfer { form, comm: 1, counts: vec![1; call.count_slots(ranks)], ..Transfer::new(call) };
+    let steps = vec![Step::Create(Create { id: 1, parent: WORLD, method, repeat: 1 }), Step::Transfer(transfer)];
+    Some(Plan { ranks, settings: Settings::new(), steps })
 }
 
 /// These transfers as a local call, in the pool that the plan has.

@@ -67,7 +67,9 @@ fn buffer(site: &Site<'_>, which: usize) -> Arg {
     if site.transfer.has(Flag::InPlace) && has_both_roles && site.side(which).is_none() {
         return constant("MPI_IN_PLACE");
     }
-    site.address(which, 0)
+    // The root of an inter-communicator sends nothing, but programs usually give it a buffer.
+    let is_idle_root = call.reduces() && site.member == root && site.side(which).is_none();
+    if is_idle_root && !site.transfer.has(Flag::Nulls) { Arg::Scratch(1) } else { site.address(which, 0) }
 }
 
 fn reduction(site: &mut Site<'_>) -> Vec<Arg> {
@@ -101,7 +103,10 @@ fn one_side(site: &mut Site<'_>, which: usize) -> Vec<Arg> {
     let described = match site.side(which).or(twin) {
         Some(side) if has_arrays => arrays(site, side),
         Some(side) => {
-            let count = side.blocks.first().map_or(0, |block| block.count);
+            // With no neighbours on this side, the count describes no message.
+            let units = site.exchange.datatypes[side.datatype].1.units;
+            let usual = if nulls { 0 } else { site.transfer.counts[0].checked_div(units).unwrap_or(1) };
+            let count = side.blocks.first().map_or(usual, |block| block.count);
             vec![Arg::Int(count as i64), site.datatype(side.datatype)]
         }
         None if has_types => vec![null(), null(), null()],

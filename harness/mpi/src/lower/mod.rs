@@ -102,7 +102,7 @@ impl Rank {
     fn complete_pending(&mut self, completion: Completion) {
         let mut pending = std::mem::take(&mut self.pending);
         let requests = std::mem::take(&mut self.held).requests;
-        let one_by_one = matches!(completion, Completion::Each | Completion::TestEach);
+        let one_by_one = completion.is_one_by_one();
         if one_by_one && !pending.is_empty() {
             let turn = self.world_rank / 2 % pending.len();
             pending.rotate_left(turn);
@@ -128,47 +128,25 @@ impl Rank {
 }
 
 fn complete(requests: std::ops::Range<u16>, completion: Completion) -> Script {
-    let (count, first) = (int(requests.len()), request(requests.start));
-    let (flag, index) = (Arg::Pointer(FLAG), Arg::Pointer(INDEX));
+    let (count, flag, index) = (int(requests.len()), Arg::Pointer(FLAG), Arg::Pointer(INDEX));
     let (status, statuses) = (constant("MPI_STATUS_IGNORE"), constant("MPI_STATUSES_IGNORE"));
-    let poll = |function: &'static str, args: &[&Arg], until: Option<Until>| {
-        let args = args.iter().copied().cloned().collect();
-        Instruction::Call(Call {
-            function: function.into(),
-            args,
-            returns: Returns::ErrorCode,
-            until,
-        })
+    let (all, indices) = ([count, request(requests.start)], Arg::Scratch(4 * requests.len() as u64));
+    let done = Some(Until::Set(FLAG));
+    let (results, until, calls) = match completion {
+        Completion::All => (vec![statuses], None, 1),
+        Completion::TestAll => (vec![flag, statuses], done, 1),
+        Completion::Some | Completion::TestSome => (vec![index, indices, statuses], Some(Until::Undefined(INDEX)), 1),
+        Completion::Any => (vec![index, status], None, requests.len()),
+        Completion::TestAny => (vec![index, flag, status], done, requests.len()),
+        Completion::Each => (vec![status], None, requests.len()),
+        Completion::TestEach => (vec![flag, status], done, requests.len()),
     };
-    let (done, none_left) = (Some(Until::Set(FLAG)), Some(Until::Undefined(INDEX)));
-    let indices = Arg::Scratch(4 * requests.len() as u64);
-    let once = requests.clone().take(1);
-    match completion {
-        Completion::All => {
-            once.map(|_| poll("MPI_Waitall", &[&count, &first, &statuses], None)).collect()
-        }
-        Completion::TestAll => {
-            once.map(|_| poll("MPI_Testall", &[&count, &first, &flag, &statuses], done)).collect()
-        }
-        Completion::Any => requests
-            .map(|_| poll("MPI_Waitany", &[&count, &first, &index, &status], None))
-            .collect(),
-        Completion::TestAny => requests
-            .map(|_| poll("MPI_Testany", &[&count, &first, &index, &flag, &status], done))
-            .collect(),
-        Completion::Some | Completion::TestSome => {
-            let function =
-                if completion == Completion::Some { "MPI_Waitsome" } else { "MPI_Testsome" };
-            once.map(|_| poll(function, &[&count, &first, &index, &indices, &statuses], none_left))
-                .collect()
-        }
-        Completion::Each => {
-            requests.map(|at| poll("MPI_Wait", &[&request(at), &status], None)).collect()
-        }
-        Completion::TestEach => {
-            requests.map(|at| poll("MPI_Test", &[&request(at), &flag, &status], done)).collect()
-        }
-    }
+    let one_call = |at: u16| {
+        let which = if completion.is_one_by_one() { vec![request(at)] } else { all.to_vec() };
+        let (function, args) = (completion.function().into(), [which, results.clone()].concat());
+        Instruction::Call(Call { function, args, returns: Returns::ErrorCode, until })
+    };
+    requests.take(calls).map(one_call).collect()
 }
 
 fn call(function: impl Into<Name>, args: impl IntoIterator<Item = Arg>) -> Instruction {

@@ -10,7 +10,7 @@ mod rules;
 mod shape;
 mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use layerfuzz_rank::board::MAX_RANKS;
@@ -20,7 +20,7 @@ pub use self::data::Data;
 pub use self::exchange::{Block, Content, Exchange, RECV, SEND, Side};
 pub use self::rules::{BLACS_TOPOLOGIES, allows};
 pub use self::shape::{Shape, common_multiple};
-use crate::plan::{CommId, Flag, Method, Plan, Step, WORLD};
+use crate::plan::{Call, CommId, Flag, Form, Method, Plan, Step, Transfer, WORLD};
 
 pub const MAX_STEPS: usize = 100_000;
 pub const MAX_REPEAT: u32 = 100_000;
@@ -49,6 +49,16 @@ pub struct Resolved {
     pub comm: Rc<Communicator>,
     pub created: Option<Rc<Communicator>>,
     pub exchange: Option<Exchange>,
+    /// The transfers that a `wait` completes, or that still use a communicator as it is freed.
+    pub pending: Vec<Pending>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pending {
+    pub call: Call,
+    pub form: Form,
+    comm: CommId,
+    buffers: [u8; 2],
 }
 
 /// States the rules: a plan is valid if this accepts it.
@@ -92,15 +102,18 @@ impl SlotSizes {
 #[derive(Clone)]
 pub struct Scope {
     pub comms: BTreeMap<CommId, Rc<Communicator>>,
-    /// The buffers of pending transfers.
-    pub busy: BTreeSet<u8>,
+    pub pending: Vec<Pending>,
     finalized: bool,
 }
 
 impl Scope {
     pub fn new(ranks: usize) -> Self {
         let world = Communicator { members: (0..ranks).collect(), structure: Structure::Plain };
-        Self { comms: [(WORLD, Rc::new(world))].into(), busy: BTreeSet::new(), finalized: false }
+        Self { comms: [(WORLD, Rc::new(world))].into(), pending: Vec::new(), finalized: false }
+    }
+
+    pub fn is_busy(&self, slot: u8) -> bool {
+        self.pending.iter().any(|pending| pending.buffers.contains(&slot))
     }
 
     pub fn admit(&mut self, step: &Step) -> Result<Resolved, String> {
@@ -118,7 +131,7 @@ impl Scope {
             Step::Wait(_) | Step::Reset | Step::Finalize => WORLD,
         };
         let comm = self.comms.get(&id).ok_or_else(|| format!("there is no communicator {id}"))?;
-        let mut resolved = Resolved { comm: Rc::clone(comm), created: None, exchange: None };
+        let mut resolved = Resolved { comm: Rc::clone(comm), created: None, exchange: None, pending: Vec::new() };
         match step {
             Step::Create(create) => {
                 require!(!self.comms.contains_key(&create.id), "communicator {} exists", create.id);
@@ -132,16 +145,18 @@ impl Scope {
                 let has_scopes =
                     self.comms.iter().any(|(other, comm)| *other != id && comm.grid() == Some(id));
                 require!(!has_scopes, "a grid is freed after its rows and columns");
+                resolved.pending.extend(self.pending.iter().filter(|pending| pending.comm == id));
             }
             Step::Transfer(transfer) => {
-                let is_busy = transfer.buffers.iter().any(|slot| self.busy.contains(slot));
+                let is_busy = transfer.buffers.iter().any(|slot| self.is_busy(*slot));
                 require!(!is_busy, "a pending transfer still uses one of these buffers");
-                let is_full = transfer.has(Flag::Pending) && self.busy.len() == 2 * MAX_PENDING;
+                let is_full = transfer.has(Flag::Pending) && self.pending.len() == MAX_PENDING;
                 require!(!is_full, "at most {MAX_PENDING} transfers may be pending");
                 rules::check(transfer, comm)?;
                 resolved.exchange = Some(Exchange::new(transfer, comm)?);
             }
-            Step::Wait(_) | Step::Reset | Step::Finalize => {}
+            Step::Wait(_) => resolved.pending.clone_from(&self.pending),
+ Step::Reset | Step::Finalize => {}
         }
         Ok(resolved)
     }
@@ -152,11 +167,11 @@ impl Scope {
                 self.comms.extend(resolved.created.iter().map(|comm| (create.id, Rc::clone(comm))));
             }
             Step::Free(id) => drop(self.comms.remove(id)),
-            Step::Transfer(transfer) if transfer.has(Flag::Pending) => {
-                self.busy.extend(transfer.buffers)
+            Step::Transfer(transfer) => {
+                let Transfer { call, form, comm, buffers, .. } = *transfer;
+                self.pending.extend(transfer.has(Flag::Pending).then_some(Pending { call, form, comm, buffers }));
             }
-            Step::Transfer(_) => {}
-            Step::Wait(_) => self.busy.clear(),
+            Step::Wait(_) => self.pending.clear(),
             Step::Reset => *self = Self::new(resolved.comm.size()),
             Step::Finalize => self.finalized = true,
         }

@@ -99,7 +99,7 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         Flag::Nulls => {
             is_mpi_collective
                 && call.pattern() != Pattern::Bcast
-                && (call.has_root() || transfer.has(Flag::InPlace))
+                && (call.has_root() || call.is_neighborhood() || transfer.has(Flag::InPlace))
         }
         Flag::LargeCount => {
             call != Call::Barrier

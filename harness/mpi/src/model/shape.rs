@@ -274,3 +274,38 @@ pub fn common_multiple(shapes: &[Shape]) -> u64 {
         |known: u64, units: u64| known.saturating_mul(units / divisor(known, units).max(1));
     shapes.iter().map(|shape| shape.units).fold(1, multiple)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Plan;
+
+    fn shape(datatype: &str) -> Result<Shape, String> {
+        let plan = format!("layerfuzz plan 1\nranks 1\npack count=0 type={datatype}").parse::<Plan>();
+        Shape::of(&plan.map_err(|error| error.message)?.transfers().next().unwrap().send[0])
+    }
+
+    #[test]
+    fn type_maps_and_bounds_follow_the_standard() {
+        let table: [(&str, i64, i64, &[(i64, u64)]); 6] = [
+            ("vector(2,3,4,int)", 0, 28, &[(0, 12), (16, 12)]),
+            ("vector(3,1,-2,double)", -32, 40, &[(0, 8), (-16, 8), (-32, 8)]),
+            ("indexed([3,0,1],[4,9,0],int)", 0, 28, &[(16, 12), (0, 4)]),
+            ("contiguous(2,resized(-4,12,int))", -4, 24, &[(0, 4), (12, 4)]),
+            ("subarray([3,4],[2,2],[1,1],c,short)", 0, 24, &[(10, 4), (18, 4)]),
+            ("matrix(3,2,4,strict_upper,int)", 0, 24, &[(0, 4), (16, 8)]),
+        ];
+        for (text, lower, extent, runs) in table {
+            let shape = shape(text).unwrap();
+            let found = Vec::from_iter(shape.layout.runs.iter().map(|run| (run.offset, run.length)));
+            assert_eq!((shape.lower, shape.extent(), &found[..]), (lower, extent, runs), "{text}");
+        }
+    }
+
+    #[test]
+    fn interleaved_elements_are_counted_until_they_overlap() {
+        assert_eq!(shape("resized(0,4,vector(2,1,5,int))").unwrap().most_elements, 5);
+        assert_eq!(shape("resized(0,8,vector(2,1,3,int))").unwrap().most_elements, u64::MAX);
+        assert!(shape("vector(2,2,1,int)").unwrap_err().contains("overlap"));
+    }
+}

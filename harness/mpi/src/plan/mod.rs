@@ -297,6 +297,25 @@ pub enum Completion {
     TestEach,
 }
 
+impl Completion {
+    pub fn is_one_by_one(self) -> bool {
+        matches!(self, Self::Each | Self::TestEach)
+    }
+
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::All => "MPI_Waitall",
+            Self::Any => "MPI_Waitany",
+            Self::Some => "MPI_Waitsome",
+            Self::Each => "MPI_Wait",
+            Self::TestAll => "MPI_Testall",
+            Self::TestAny => "MPI_Testany",
+            Self::TestSome => "MPI_Testsome",
+            Self::TestEach => "MPI_Test",
+        }
+    }
+}
+
 impl Plan {
     pub(crate) fn transfers(&self) -> impl Iterator<Item = &Transfer> {
         self.steps.iter().filter_map(|step| match step {

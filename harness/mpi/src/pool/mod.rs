@@ -48,6 +48,8 @@ pub struct Pool {
     // Dropped in this order: the ranks exit when their sockets close.
     ranks: Vec<Rank>,
     launcher: Supervised,
+    size: usize,
+    listener: UnixListener,
     board: Board,
     folder: TempDir,
     /// What must be removed by hand, where no namespace does it.
@@ -61,17 +63,20 @@ pub struct Run {
     pub verdict: Verdict,
     /// The most MPI calls that one rank made.
     pub calls: u64,
+    /// Every rank ran its script to the end, if perhaps with wrong data.
+    pub is_complete: bool,
 }
 
 impl Pool {
-    pub fn start(stack: &Stack, size: usize, settings: &Settings) -> Result<Self> {
+    /// Starts the launcher. The pool is of no use until it is [`Self::ready`].
+    pub fn launch(stack: &Stack, size: usize, settings: &Settings) -> Result<Self> {
         // MPICH then says when a forced algorithm did not run.
         let telling =
             (!settings.is_empty()).then(|| ("MPIR_CVAR_COLLECTIVE_FALLBACK", "print".to_owned()));
-        Self::start_with(stack, size, settings, telling.into_iter().collect())
+        Self::launch_with(stack, size, settings, telling.into_iter().collect())
     }
 
-    pub fn start_with(
+    pub fn launch_with(
         stack: &Stack,
         size: usize,
         settings: &Settings,
@@ -96,7 +101,8 @@ impl Pool {
             env,
         })?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let mut pool = Self {
+        Ok(Self {
+ size, listener,
             ranks: Vec::new(),
             launcher: Supervised::spawn(&mut command, None)?,
             board,
@@ -105,13 +111,23 @@ impl Pool {
             settings: settings.clone(),
             cases: 0,
             has_blacs: false,
-        };
-        pool.greet(&listener, stack, size)
-            .map_err(|error| anyhow!("{error:#}\n{}", pool.last_output()))?;
-        Ok(pool)
+        })
     }
 
-    fn greet(&mut self, listener: &UnixListener, stack: &Stack, size: usize) -> Result<()> {
+    /// Waits until all ranks have started MPI.
+    pub fn ready(mut self, stack: &Stack) -> Result<Self> {
+        if self.ranks.is_empty() {
+            self.greet(stack).map_err(|error| anyhow!("{error:#}\n{}", self.last_output()))?;
+        }
+        Ok(self)
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.cases == 0
+    }
+
+    fn greet(&mut self, stack: &Stack) -> Result<()> {
+        let (listener, size) = (&self.listener, self.size);
         let deadline = Instant::now() + LAUNCH_TIME;
         let mut greeted = Vec::new();
         while greeted.len() < size {
@@ -164,7 +180,7 @@ impl Pool {
     }
 
     pub fn size(&self) -> usize {
-        self.ranks.len()
+        self.size
     }
 
     /// Puts one question to every rank.
@@ -178,7 +194,6 @@ impl Pool {
             .map_err(|error| anyhow!("a rank gave no answer: {error}\n{}", self.last_output()))
     }
 
-    /// After any verdict but a pass, the ranks are in no state to go on.
     pub fn run(
         &mut self,
         stack: &Stack,
@@ -195,7 +210,7 @@ impl Pool {
                 Err(error) => {
                     return Ok(Run {
                         verdict: Verdict::Inconclusive(format!("{error:#}")),
-                        calls: 0,
+                        calls: 0, is_complete: false,
                     });
                 }
             };
@@ -221,7 +236,7 @@ impl Pool {
         let endings = self.await_answers(Watch::new(plan, resolved, care))?;
         let rows = &self.board.rows()[..self.size()];
         let outcome = Outcome { plan, scripts: &scripts, rows, endings };
-        Ok(Run { calls: outcome.calls(), verdict: outcome.verdict(|| self.last_output()) })
+        Ok(Run { calls: outcome.calls(), is_complete: outcome.is_complete(), verdict: outcome.verdict(|| self.last_output()) })
     }
 
     fn await_answers(&mut self, mut watch: Watch<'_>) -> Result<Vec<Ending>> {

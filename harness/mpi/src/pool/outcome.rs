@@ -66,6 +66,10 @@ impl Outcome<'_> {
         self.endings.iter().map(answered).max().unwrap_or(0)
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.endings.iter().all(|ending| matches!(ending, Ending::Answered(_)) && !ending.stops_early())
+    }
+
     pub fn verdict(&self, output: impl FnOnce() -> String) -> Verdict {
         let troubles = (0..self.endings.len()).filter_map(|rank| self.trouble(rank)).collect_vec();
         for problem in self.endings.iter().filter_map(Ending::problem) {

@@ -5,19 +5,20 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use layerfuzz_rank::board::Row;
 
 use super::Care;
 use crate::model::Resolved;
 use crate::plan::settings::TRANSPORT;
-use crate::plan::{Plan, Step};
+use crate::plan::{Flag, Form, Plan, Step};
 
 /// What a call that moves next to nothing may take.
-const WALL: Duration = Duration::from_millis(100);
-const CPU: Duration = Duration::from_millis(25);
+const WALL: Duration = Duration::from_millis(60);
+const CPU: Duration = Duration::from_millis(20);
 const TURNS: u64 = 150;
 /// The least work that a rank is expected to get through in a second, and in a turn on the CPU.
-const WORK_PER_SECOND: f64 = 20e6;
+const WORK_PER_SECOND: f64 = 30e6;
 const WORK_PER_TURN: u64 = 64;
 /// A rank that sleeps may be waiting for the launcher, or for TCP to try again.
 const ASLEEP: Duration = Duration::from_millis(1500);
@@ -60,6 +61,15 @@ impl<'a> Watch<'a> {
         Self { plan, resolved, care, last: None }
     }
 
+    /// The work of the steps that ranks are in, and of earlier ones that may be unfinished.
+    fn work_under_way(&self, rows: &[Row]) -> u64 {
+        let (first, last) = rows.iter().map(|row| row.step.get() as usize).minmax().into_option().unwrap_or_default();
+        let may_linger = |step: &Step| matches!(step, Step::Transfer(transfer) if transfer.has(Flag::Pending) || transfer.form == Form::Blacs);
+        let steps = self.plan.steps.iter().zip(self.resolved).enumerate().take(last + 1);
+        let under_way = steps.filter(|(index, (step, _))| *index >= first || may_linger(step));
+        under_way.filter_map(|(_, (_, resolved))| Some(resolved.exchange.as_ref()?.work())).max().unwrap_or(0)
+    }
+
     pub fn is_stuck(&mut self, rows: &[Row], pids: &[i32], case: u32) -> bool {
         let beats = rows.iter().map(|row| row.beats.get()).sum();
         let now = Sample {
@@ -71,9 +81,7 @@ impl<'a> Watch<'a> {
             self.last = Some(now);
             return false;
         };
-        // Pending transfers progress inside any call, so all of the plan's work may fall into one.
-        let exchanges = self.resolved.iter().filter_map(|resolved| resolved.exchange.as_ref());
-        let work = exchanges.map(|exchange| exchange.work()).max().unwrap_or(0);
+        let work = self.work_under_way(rows);
         let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
         let uses_network = self.plan.settings.contains_key(TRANSPORT)
             || self.plan.steps.last() == Some(&Step::Finalize);
@@ -87,9 +95,9 @@ impl<'a> Watch<'a> {
             let Some((before, after)) = before.zip(*after) else {
                 return waited > UNOBSERVED + allowance;
             };
-            after.running.saturating_sub(before.running) > (CPU + allowance) * factor
+            after.running.saturating_sub(before.running) > CPU * factor + allowance
                 || after.turns.saturating_sub(before.turns)
-                    > (TURNS + work / WORK_PER_TURN) * u64::from(factor)
+                    > TURNS * u64::from(factor) + work / WORK_PER_TURN
                 || (waited > ASLEEP + allowance
                     && after.starved.saturating_sub(before.starved) < waited / 10)
         };
@@ -99,7 +107,7 @@ impl<'a> Watch<'a> {
                 || row.started.get() < case.into()
                 || row.finished.get() == u64::from(case)
         };
-        waited > (WALL + allowance) * factor
+        waited > WALL * factor + allowance
             && (rows.iter().all(is_waiting) || waited > UNOBSERVED + allowance)
             && last.usage.iter().zip(&now.usage).all(had_its_chance)
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use layerfuzz_core::process::{self, Ending, Limits};
-use layerfuzz_core::{Failure, Outcome, Reproducer};
+use layerfuzz_core::{Failure, Outcome, Reproducer, Symptom};
 
 use self::source::Detail;
 use crate::plan::{Memory, Plan};
@@ -49,17 +49,22 @@ pub fn make(
 
     // The shorter program is tried first. Only the full one can map its buffers anew.
     let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
-    let (mut source, mut outcome) = (String::new(), Outcome::Inconclusive);
+    let (mut source, mut checked) = (String::new(), Vec::new());
     for detail in [Detail::Lean, Detail::Full].into_iter().skip(usize::from(remaps)) {
         source = source::write(plan, failure, detail, &stack.name, &commands);
-        outcome = check(stack, plan, &source, TRIES)?;
-        if outcome == Outcome::Fails {
+        let check_on = |(stack, tries): (&Stack, usize)| Ok((stack.name.clone(), check(stack, plan, &source, tries)?));
+        let stacks = [(stack, TRIES)].into_iter().chain(healthy.map(|healthy| (healthy, 1)));
+        // Side by side, spinning ranks could hold a healthy run up until its watchdog ends it.
+        checked = match failure.symptom == Symptom::Hang || detail == Detail::Full {
+            true => stacks.map(check_on).collect::<Result<_>>()?,
+            false => std::thread::scope(|scope| {
+                let running = Vec::from_iter(stacks.map(|pair| scope.spawn(move || check_on(pair))));
+                running.into_iter().map(|run| run.join().expect("a check does not panic")).collect::<Result<_>>()
+            })?,
+        };
+        if checked[0].1 == Outcome::Fails {
             break;
         }
-    }
-    let mut checked = vec![(stack.name.clone(), outcome)];
-    if let Some(healthy) = healthy {
-        checked.push((healthy.name.clone(), check(healthy, plan, &source, 1)?));
     }
     Ok(Reproducer {
         file_name: SOURCE.to_owned(),

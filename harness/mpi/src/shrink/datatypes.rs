@@ -12,9 +12,12 @@ use crate::plan::{Datatype, Indexing, MatrixPart, Primitive, Transfer};
 pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
     let mut lists = Vec::new();
     let unit = resolved.exchange.iter().flat_map(|exchange| &exchange.unit).copied();
-    for primitive in [Primitive::INT, Primitive::DOUBLE].into_iter().chain(unit).dedup() {
+    for primitive in [Primitive::INT, Primitive::DOUBLE, Primitive::DOUBLE_INT].into_iter().chain(unit).dedup() {
         lists.extend(stock_lists(primitive));
     }
+    let mut of_ints = transfer.clone();
+    of_ints.send.iter_mut().chain(&mut of_ints.recv).for_each(make_of_ints);
+    lists.push((of_ints.send, of_ints.recv));
     for datatype in transfer.datatypes() {
         let one = vec![datatype.clone()];
         lists.extend([
@@ -72,7 +75,9 @@ pub fn retyped(
             .iter_mut()
             .for_each(|count| *count = (*count * old.unwrap_or(1)).div_ceil(new.unwrap_or(1)));
     });
-    [same_values, same_bytes].into_iter().map(refit).dedup().collect()
+    // A threshold may count elements, of which the new datatypes have more or fewer.
+    let scaled = [2, 4].map(|times| same_bytes.with(|to| to.counts.iter_mut().for_each(|count| *count *= times)));
+    [same_values, same_bytes].into_iter().chain(scaled).map(refit).dedup().collect()
 }
 
 /// The plainest datatype of each unusual kind, on each side, so that one bug gets one minimal case.
@@ -116,6 +121,13 @@ fn stock_lists(primitive: Primitive) -> Vec<(Vec<Datatype>, Vec<Datatype>)> {
         }
     }
     lists
+}
+
+fn make_of_ints(datatype: &mut Datatype) {
+    datatype.children_mut().into_iter().for_each(make_of_ints);
+    if datatype.primitive().is_some() {
+        *datatype = Datatype::INT;
+    }
 }
 
 /// One change to one node.

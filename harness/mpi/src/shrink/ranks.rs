@@ -159,11 +159,13 @@ fn simpler_creations(create: &Create) -> Vec<Create> {
         Method::Cart { dims, periodic } => {
             let line =
                 |wraps| Method::Cart { dims: vec![dims.iter().product()], periodic: vec![wraps] };
-            vec![
-                line(false),
-                line(true),
-                Method::Cart { dims: dims.clone(), periodic: vec![false; periodic.len()] },
-            ]
+            let without = |axis: usize| {
+                let (mut dims, mut periodic) = (dims.clone(), periodic.clone());
+                (dims.remove(axis), periodic.remove(axis));
+                Method::Cart { dims, periodic }
+            };
+            let open = Method::Cart { dims: dims.clone(), periodic: vec![false; periodic.len()] };
+            [line(false), line(true), open].into_iter().chain((0..dims.len()).map(without)).collect()
         }
         Method::Graph { edges } | Method::DistGraph { edges } => {
             let is_directed = matches!(create.method, Method::DistGraph { .. });

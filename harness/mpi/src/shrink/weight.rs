@@ -94,7 +94,8 @@ fn transfer_weight(transfer: &Transfer) -> [u64; 10] {
 
 fn node_weight(node: &Datatype) -> u64 {
     let exotic = |primitive: &Primitive| {
-        1000 * (u64::from(*primitive != Primitive::INT) + u64::from(*primitive > Primitive::DOUBLE))
+        let usual = [Primitive::INT, Primitive::DOUBLE, Primitive::DOUBLE_INT];
+        1000 * usual.iter().position(|usual| usual == primitive).unwrap_or(usual.len()) as u64
     };
     let sum = |numbers: &mut dyn Iterator<Item = i64>| {
         numbers.map(|number| 1 + number.unsigned_abs()).fold(0, u64::saturating_add)

@@ -189,8 +189,11 @@ impl Family {
             ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
             ("HYDRA_IFACE", "lo"),
             ("HYDRA_LAUNCHER", "fork"),
-            // Looking for devices is most of the time that a launch takes.
-            ("HWLOC_COMPONENTS", "-gl,-opencl,-cuda,-nvml,-rsmi,-levelzero,-pci,-linuxio"),
+            // Looking for devices is a third of the time that a launch takes.
+            ("HWLOC_COMPONENTS", "-x86,-linuxio"),
+            ("HWLOC_PLUGINS_PATH", "/dev/null"),
+            ("UCX_MODULES", "^ib,rdmacm"),
+            ("PMIX_MCA_gds", "hash"),
         ])
     }
 }

@@ -62,7 +62,7 @@ impl Stack {
         let library = asked.stdout_text().trim().to_owned();
         let (family, name) = identify(&library);
         Ok(Self {
-            blacs: wrapper.blacs(&name, &worker),
+            blacs: wrapper.blacs(product(&name), &worker),
             preloads: worker::build_faults(&wrapper, &options.plants, is_first)?,
             name,
             family,
@@ -89,7 +89,7 @@ impl Stack {
             .filter(|_| !self.options.as_installed)
             .map(|(name, value)| (*name, value.to_string()))
             .collect();
-        let mut pool = Pool::start_with(self, 1, &Settings::new(), env)
+        let mut pool = Pool::launch_with(self, 1, &Settings::new(), env)?.ready(self)
             .with_context(|| format!("cannot start {}", self.name))?;
         let functions = ["MPI_Bcast_init", "MPIX_Bcast_init", "MPI_Bcast_c"].map(String::from);
         let survey: Survey =
@@ -106,6 +106,19 @@ impl Stack {
         Ok(())
     }
 
+    /// The name without its version, such as `openmpi`.
+    pub fn product(&self) -> &str {
+        product(&self.name)
+    }
+
+    /// Makes other programs give up the CPU when idle, as the worker does.
+    pub fn preload_yield(&mut self) -> Result<()> {
+        if !self.options.as_installed {
+            self.preloads.push(worker::build_preload(&self.wrapper, layerfuzz_rank::YIELD_SOURCE)?);
+        }
+        Ok(())
+    }
+
     /// The settings that this library takes notice of.
     pub fn own_settings(&self, settings: &Settings) -> Settings {
         let mut own = settings.clone();
@@ -116,6 +129,10 @@ impl Stack {
     pub fn lacks(&self) -> Vec<&'static str> {
         self.abilities.named().into_iter().filter(|(_, has)| !has).map(|(name, _)| name).collect()
     }
+}
+
+fn product(name: &str) -> &str {
+    name.split('-').next().unwrap_or(name)
 }
 
 fn identify(library: &str) -> (Family, String) {

@@ -56,23 +56,19 @@ pub fn build_faults(wrapper: &Wrapper, names: &[String], is_first: bool) -> Resu
             anyhow!("there is no MPI fault `{name}`; `layerfuzz doctor` lists them")
         })?;
         if planted.every_stack || is_first {
-            libraries.push(cached(
-                "preload",
-                wrapper,
-                [HEADER, planted.source].concat().as_bytes(),
-                |folder| {
-                    fs::write(folder.join("fault.h"), HEADER)?;
-                    fs::write(folder.join("fault.c"), planted.source)?;
-                    wrapper.compile(
-                        folder,
-                        &["-O1", "-shared", "-fPIC", "fault.c", "-o", "fault.so"].map(String::from),
-                    )?;
-                    Ok(folder.join("fault.so"))
-                },
-            )?);
+            libraries.push(build_preload(wrapper, planted.source)?);
         }
     }
     Ok(libraries)
+}
+
+pub fn build_preload(wrapper: &Wrapper, source: &str) -> Result<PathBuf> {
+    cached("preload", wrapper, [HEADER, source].concat().as_bytes(), |folder| {
+        fs::write(folder.join("fault.h"), HEADER)?;
+        fs::write(folder.join("preload.c"), source)?;
+        wrapper.compile(folder, &["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from))?;
+        Ok(folder.join("preload.so"))
+    })
 }
 
 /// What `make` builds from `source` for this MPI. It works in a folder that it has to itself.

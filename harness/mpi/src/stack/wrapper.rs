@@ -90,8 +90,7 @@ impl Wrapper {
     }
 
     /// A ScaLAPACK, which holds BLACS, that was linked against this very MPI.
-    pub fn blacs(&self, stack: &str, worker: &Path) -> Option<PathBuf> {
-        let product = stack.split('-').next()?;
+    pub fn blacs(&self, product: &str, worker: &Path) -> Option<PathBuf> {
         let names = [format!("libscalapack-{product}.so"), "libscalapack.so".to_owned()];
         let own = self.folders("-L");
         let folders = own.iter().flat_map(|folder| folder.ancestors().take(3));

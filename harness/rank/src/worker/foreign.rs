@@ -21,12 +21,6 @@ pub type Function = unsafe extern "C" fn(
 
 unsafe extern "C" {
     fn layerfuzz_constant(name: *const c_char, value: *mut isize) -> c_int;
-    static mut layerfuzz_yield_when_idle: c_int;
-}
-
-pub fn yield_when_idle(wanted: bool) {
-    // SAFETY: called before MPI starts, when nothing else reads the flag.
-    unsafe { layerfuzz_yield_when_idle = c_int::from(wanted) };
 }
 
 pub fn constant(name: &str) -> Option<isize> {

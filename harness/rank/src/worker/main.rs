@@ -29,7 +29,6 @@ fn main() -> io::Result<()> {
     let mut socket = UnixStream::connect(folder.join(protocol::SOCKET))?;
     let board: &'static Board = Box::leak(Box::new(Board::open(&folder.join(protocol::BOARD))?));
     signals::exit_when_closed(socket.try_clone()?);
-    foreign::yield_when_idle(std::env::var_os(protocol::YIELD_VARIABLE).is_some());
 
     // Only a script finalizes, so that a failure there is seen like any other.
     let universe = std::mem::ManuallyDrop::new(mpi::initialize().expect("MPI starts only once"));

@@ -1,8 +1,5 @@
-/* What the worker needs from C: the values of mpi.h's macros, and a hook into UCX. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
+/* What the worker needs from C: the values of mpi.h's macros. */
 #include <mpi.h>
-#include <sched.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -33,17 +30,4 @@ int layerfuzz_constant(const char *name, intptr_t *value) {
     CONSTANT(MPI_2INT) CONSTANT(MPI_SHORT_INT) CONSTANT(MPI_LONG_INT) CONSTANT(MPI_FLOAT_INT)
     CONSTANT(MPI_DOUBLE_INT) CONSTANT(MPI_LONG_DOUBLE_INT)
     return 0;
-}
-
-int layerfuzz_yield_when_idle;
-
-/* MPICH spins on this function. With more ranks than cores, that is hundreds of times slower than
- * giving the CPU to the rank that it waits for. */
-unsigned ucp_worker_progress(void *worker) {
-    static unsigned (*real)(void *);
-    if (!real) real = dlsym(RTLD_NEXT, "ucp_worker_progress");
-    if (!real) real = dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_worker_progress");
-    unsigned events = real(worker);
-    if (!events && layerfuzz_yield_when_idle) sched_yield();
-    return events;
 }

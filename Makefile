@@ -1,0 +1,32 @@
+# Everything uses the release profile, so that wasmtime is built once.
+LAYERFUZZ := cargo run --release --locked --
+TIME ?= 120s
+ARGS ?=
+
+.PHONY: campaign test lint package score bench-cvise
+
+# Exit status 1 means findings, which is what a campaign is for.
+campaign:
+	.ci/install campaign
+	$(LAYERFUZZ) run --time $(TIME) $(ARGS) || [ $$? -eq 1 ]
+
+test:
+	.ci/install test
+	cargo test --release --locked --workspace
+
+lint:
+	.ci/install lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
+	shellcheck .ci/install .ci/run $(wildcard fuzz/oss-fuzz/*.sh)
+
+package:
+	cargo package --workspace --locked
+
+score:
+	.ci/install campaign
+	$(LAYERFUZZ) score $(ARGS)
+
+bench-cvise:
+	cargo run --release --locked --example cvise -- $(ARGS)

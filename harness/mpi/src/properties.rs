@@ -1,0 +1,81 @@
+//! Properties that hold the generator, the shrinker and the text form to the rules.
+
+use std::collections::BTreeSet;
+
+use layerfuzz_core::{Case, Entropy, Failure, Symptom};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use strum::IntoEnumIterator;
+
+use crate::generate::{ENTROPY_BYTES, Profile, generate};
+use crate::model::{rank_memory, validate};
+use crate::plan::{Call, Flag, Form, Op, Plan, Primitive};
+
+fn plan(seed: u64, profile: &Profile) -> Plan {
+    generate(&mut Entropy::new(seed).draw(ENTROPY_BYTES), profile, |_, _| true).0
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn generated_plans_are_valid_and_within_their_budget(seed: u64, ranks in 1..9_usize, power in 6..28) {
+        let profile = Profile { ranks, max_bytes: 1 << power, rank_budget: 3 << power, ..Profile::default() };
+        let plan = plan(seed, &profile);
+        let resolved = validate(&plan).unwrap();
+        prop_assert!(rank_memory(&plan, &resolved) <= profile.rank_budget);
+        prop_assert!(resolved.iter().flat_map(|step| &step.exchange).all(|exchange| exchange.largest_block() <= profile.max_bytes));
+    }
+
+    #[test]
+    fn any_bytes_give_a_valid_plan(bytes in proptest::collection::vec(any::<u8>(), 0..300)) {
+        let plan: Plan = arbitrary::Unstructured::new(&bytes).arbitrary().unwrap();
+        prop_assert!(validate(&plan).is_ok());
+    }
+
+    #[test]
+    fn text_round_trips(seed: u64) {
+        let plan = plan(seed, &Profile::default());
+        prop_assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
+    }
+
+    #[test]
+    fn one_seed_gives_the_same_plan(seed: u64) {
+        prop_assert_eq!(plan(seed, &Profile::default()), plan(seed, &Profile::default()));
+    }
+
+    #[test]
+    fn shrunk_plans_are_valid_and_shrinking_ends(seed: u64) {
+        let failure = Failure::new(Symptom::Crash, "", "");
+        let (mut plan, mut random) = (plan(seed, &Profile::default()), fastrand::Rng::with_seed(seed));
+        for pass in (0..Plan::SHRINK_PASSES).rev().cycle().take(3 * Plan::SHRINK_PASSES) {
+            let candidates = Vec::from_iter(plan.shrinks(pass, &failure).take(12));
+            for candidate in &candidates {
+                prop_assert_ne!(candidate, &plan);
+                prop_assert_eq!(&candidate.to_string().parse::<Plan>().unwrap(), candidate);
+            }
+            plan = random.choice(candidates).unwrap_or(plan);
+        }
+        let smaller = |plan: &Plan| (0..Plan::SHRINK_PASSES).find_map(|pass| plan.shrinks(pass, &failure).next());
+        prop_assert!(std::iter::successors(Some(plan), smaller).nth(500).is_none());
+    }
+}
+
+#[test]
+fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
+    let profile = Profile { max_bytes: 64 << 20, rank_budget: 192 << 20, ..Profile::default() };
+    let plans = Vec::from_iter((0..30_000).map(|seed| plan(seed, &profile)));
+    let transfers = || plans.iter().flat_map(Plan::transfers);
+
+    let calls = BTreeSet::from_iter(transfers().map(|transfer| (transfer.call, transfer.form)));
+    for (call, form) in itertools::iproduct!(Call::iter(), Form::iter()) {
+        assert_eq!(calls.contains(&(call, form)), call.has_form(form), "{call} {form}");
+    }
+    let reductions = BTreeSet::from_iter(transfers().filter_map(|transfer| transfer.op.zip(transfer.send[0].primitive())));
+    for (op, primitive) in itertools::iproduct!(Op::iter().filter(|op| op.is_predefined()), Primitive::all()) {
+        assert_eq!(reductions.contains(&(op, primitive)), op.applies_to(primitive), "{op} {primitive:?}");
+    }
+    assert!(Flag::iter().all(|flag| transfers().any(|transfer| transfer.has(flag))));
+    let largest = plans.iter().flat_map(Plan::resolve).filter_map(|step| Some(step.exchange?.largest_block())).max();
+    assert!(largest >= Some(16 << 20), "{largest:?}");
+}

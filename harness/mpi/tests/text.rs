@@ -1,0 +1,36 @@
+//! Plans as people write them, and get them wrong.
+
+use layerfuzz_mpi::Plan;
+
+#[test]
+fn a_plan_as_people_save_it_reads_like_a_clean_one() {
+    let clean = "layerfuzz plan 1\nranks 3\nsplit new=1 members=2,0\nbcast comm=1 count=4 type=vector(2,1,3,int)\n";
+    let saved = "\u{feff}layerfuzz plan 1\r\n\r\n ranks\t3 # few\r\nsplit members = 2, 0  new=1\r\n\
+                 bcast  type=vector( 2, 1, 3, int ) count =4 comm= 1";
+    assert_eq!(saved.parse::<Plan>().unwrap().to_string(), clean);
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    let deep = format!("bcast type={}int{}", "dup(".repeat(100_000), ")".repeat(100_000));
+    let table = [
+        ("brodcast", "unknown step `brodcast`"),
+        ("bcast rot=1", "`bcast` has no field or flag `rot`"),
+        ("bcast root=2", "the communicator has 2 ranks"),
+        ("bcast comm=7", "there is no communicator 7"),
+        ("bcast count=many", "`many` is not a value for `count`"),
+        ("bcast type=integer", "unknown datatype `integer`"),
+        ("bcast count=3 type=contiguous(2,int)", "no whole number"),
+        ("bcast send=int recv=float", "signatures differ"),
+        ("bcast count=18446744073709551615", "limited to 1 TiB"),
+        ("bcast type=vector(4096,2000000000,2000000000,vector(2,1,2,int))", "limited to 1 TiB"),
+        ("allreduce op=band type=double", "`band` does not apply to `double`"),
+        ("gatherv count=1", "takes 2 counts"),
+        ("set LD_PRELOAD=x", "not a tuning value"),
+        (&deep, "nested deeper than the limit"),
+    ];
+    for (line, cause) in table {
+        let error = format!("layerfuzz plan 1\nranks 2\n\n{line}").parse::<Plan>().unwrap_err();
+        assert!(error.line == 4 && error.message.contains(cause), "{error}");
+    }
+}
