@@ -219,7 +219,8 @@ impl<K: Campaign> Lane for CampaignLane<K> {
             self.queue.learn(&key(&job.suspect), &triaged);
             let finding = triaged.id().and_then(|id| store.report.finding(id));
             let signatures = finding.iter().flat_map(|finding| &finding.signatures);
-            self.campaign.learn(&job.suspect, &Vec::from_iter(signatures.map(|it| it.trigger.clone())));
+            self.campaign
+                .learn(&job.suspect, &Vec::from_iter(signatures.map(|it| it.trigger.clone())));
         }
         let targets = self.campaign.targets();
         self.queue.sweep(|suspect| is_repeat(store, targets, suspect));

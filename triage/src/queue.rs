@@ -35,7 +35,7 @@ pub(crate) type Key = (TargetId, Symptom, String, bool);
 
 pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
     let Suspect { target, case, failure, .. } = suspect;
-(*target, failure.symptom, failure.site.clone(), case.forces_settings())
+    (*target, failure.symptom, failure.site.clone(), case.forces_settings())
 }
 
 pub(crate) struct Queue<C> {

@@ -41,7 +41,8 @@ impl Bench {
     }
 
     pub fn run(&mut self, target: TargetId, plan: &Plan, start: Start) -> Result<Verdict> {
-        let (settings, resolved) = (self.stacks[target].own_settings(&plan.settings), plan.resolve());
+        let (settings, resolved) =
+            (self.stacks[target].own_settings(&plan.settings), plan.resolve());
         if let Some(reason) = obstacle(&self.stacks[target], plan, &resolved, &settings) {
             return Ok(Verdict::Inconclusive(reason));
         }
@@ -64,8 +65,16 @@ impl Bench {
         Ok(run.verdict)
     }
 
-    fn take(&mut self, target: TargetId, ranks: usize, settings: &Settings, start: Start) -> Result<Result<Kept, String>> {
-        let fits = |kept: &Kept| kept.target == target && kept.pool.size() == ranks && kept.pool.settings == *settings;
+    fn take(
+        &mut self,
+        target: TargetId,
+        ranks: usize,
+        settings: &Settings,
+        start: Start,
+    ) -> Result<Result<Kept, String>> {
+        let fits = |kept: &Kept| {
+            kept.target == target && kept.pool.size() == ranks && kept.pool.settings == *settings
+        };
         let is_used = |kept: &Kept| fits(kept) && !kept.pool.is_unused();
         if let Some(index) = self.kept.iter().rposition(is_used).filter(|_| start == Start::Warm) {
             return Ok(Ok(self.kept.remove(index)));
@@ -75,11 +84,16 @@ impl Bench {
         self.kept.retain(|kept| !is_used(kept));
         let spare = self.kept.iter().position(fits).map(|index| self.kept.remove(index).pool);
         let pool = spare.map_or_else(|| Pool::launch(&self.stacks[target], ranks, settings), Ok)?;
-        if is_recurring && ranks <= LARGEST_SPARE && std::thread::available_parallelism()?.get() > 1 {
+        if is_recurring && ranks <= LARGEST_SPARE && std::thread::available_parallelism()?.get() > 1
+        {
             let spare = Pool::launch(&self.stacks[target], ranks, settings)?;
             self.keep(Kept { target, pool: spare, is_survivor: false });
         }
-        Ok(await_ranks(&self.stacks[target], pool)?.map(|pool| Kept { target, pool, is_survivor: false }))
+        Ok(await_ranks(&self.stacks[target], pool)?.map(|pool| Kept {
+            target,
+            pool,
+            is_survivor: false,
+        }))
     }
 
     fn keep(&mut self, kept: Kept) {
@@ -98,7 +112,9 @@ fn is_unharmed(stack: &Stack, pool: &mut Pool, failed: &Plan) -> Result<bool> {
         }
     });
     match model::validate(&plain) {
-        Ok(resolved) if plain != *failed => Ok(pool.run(stack, &plain, &resolved, Care::Shrinking)?.verdict == Verdict::Pass),
+        Ok(resolved) if plain != *failed => {
+            Ok(pool.run(stack, &plain, &resolved, Care::Shrinking)?.verdict == Verdict::Pass)
+        }
         _ => Ok(false),
     }
 }

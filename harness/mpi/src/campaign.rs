@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Avoid, Trigger, Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
-    Suspect, Tally, Target, TargetId, Tier, Verdict,
+    Avoid, Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
+    Start, Suspect, Tally, Target, TargetId, Tier, Trigger, Verdict,
 };
 
 use crate::bench::Bench;
@@ -77,7 +77,11 @@ impl Campaign for MpiCampaign {
         while let Some(target) =
             self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
         {
-            let triggers = round.avoid.iter().chain(&self.detours).filter(|avoid| avoid.target == target)
+            let triggers = round
+                .avoid
+                .iter()
+                .chain(&self.detours)
+                .filter(|avoid| avoid.target == target)
                 .map(|avoid| &avoid.trigger)
                 .collect_vec();
             let cases =
@@ -135,7 +139,9 @@ impl Campaign for MpiCampaign {
     }
 
     fn learn(&mut self, suspect: &Suspect<Plan>, triggers: &[Trigger]) {
-        self.detours.extend(detour(suspect, triggers).map(|trigger| Avoid { target: suspect.target, trigger }));
+        self.detours.extend(
+            detour(suspect, triggers).map(|trigger| Avoid { target: suspect.target, trigger }),
+        );
     }
 
     fn coverage(&self) -> Vec<CoverageTable> {

@@ -12,11 +12,13 @@ use crate::plan::{Plan, Step, settings};
 pub fn detour(suspect: &Suspect<Plan>, triggers: &[Trigger]) -> Option<Trigger> {
     let (plan, index) = (&suspect.case, suspect.failure.step?);
     let Step::Transfer(transfer) = plan.steps.get(index)? else { return None };
-    let features = features::under(&plan.settings, &plan.steps[index], &plan.resolve()[index], plan.ranks);
+    let features =
+        features::under(&plan.settings, &plan.steps[index], &plan.resolve()[index], plan.ranks);
     if triggers.iter().any(|trigger| trigger.matches(&features)) {
         return None;
     }
-    let names_the_call = |tag: &String| ["call=", "form=", "comm="].iter().any(|start| tag.starts_with(start));
+    let names_the_call =
+        |tag: &String| ["call=", "form=", "comm="].iter().any(|start| tag.starts_with(start));
     let is_telling = |clause: &&Clause| match clause {
         Clause::AnyOf(tags) => clause.holds(&features) && !tags.iter().any(names_the_call),
         _ => false,
@@ -28,10 +30,23 @@ pub fn detour(suspect: &Suspect<Plan>, triggers: &[Trigger]) -> Option<Trigger> 
     }
     let is_own_algorithm = |tag: &String| {
         let name = tag.strip_prefix(SETTING).and_then(|setting| setting.split('=').next());
-        name.is_some_and(|name| settings::is_algorithm(name) && settings::subject(name) == Some(features::tuned_subject(transfer)))
+        name.is_some_and(|name| {
+            settings::is_algorithm(name)
+                && settings::subject(name) == Some(features::tuned_subject(transfer))
+        })
     };
-    clauses.extend(features.tags.iter().filter(|tag| names_the_call(tag) || is_own_algorithm(tag)).map(Clause::tag));
-    let needs_size = triggers[0].0.iter().any(|clause| matches!(clause, Clause::AtLeast(name, _) if name == BYTES));
-    clauses.extend(needs_size.then(|| Clause::AtLeast(BYTES.to_owned(), features.amounts[BYTES] / 4)));
+    clauses.extend(
+        features
+            .tags
+            .iter()
+            .filter(|tag| names_the_call(tag) || is_own_algorithm(tag))
+            .map(Clause::tag),
+    );
+    let needs_size = triggers[0]
+        .0
+        .iter()
+        .any(|clause| matches!(clause, Clause::AtLeast(name, _) if name == BYTES));
+    clauses
+        .extend(needs_size.then(|| Clause::AtLeast(BYTES.to_owned(), features.amounts[BYTES] / 4)));
     Some(Trigger(clauses))
 }

@@ -134,10 +134,14 @@ impl Explorer {
         let mut settings = if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks) };
         if !self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS) {
             // A trigger of one clause can only be an algorithm that fails whatever it is given.
-            let is_broken = |tag: String| triggers.iter().any(|trigger| matches!(&trigger.0[..], [Clause::AnyOf(tags)] if tags.contains(&tag)));
+            let is_broken = |tag: String| {
+                triggers.iter().any(|trigger| matches!(&trigger.0[..], [Clause::AnyOf(tags)] if tags.contains(&tag)))
+            };
             settings.retain(|name, value| !is_broken(features::setting_tag(name, value)));
         }
-        let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &settings)?)? else { return Ok(None) };
+        let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &settings)?)? else {
+            return Ok(None);
+        };
         let profile = Profile {
             ranks,
             conditions: Conditions::of(&settings),

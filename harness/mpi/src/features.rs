@@ -54,9 +54,19 @@ pub fn of_step(step: &Step, resolved: &Resolved, world: usize) -> Features {
         }
         (Step::Finalize, _) => features.tags.extend(["call=finalize".to_owned()]),
         (Step::Wait(_) | Step::Free(_), _) => {
-            let kind = |pending: &Pending| if pending.call == Call::Send { "message" } else { "collective" };
-            features.tags = resolved.pending.iter().map(|pending| format!("outstanding={} {}", pending.form, kind(pending))).collect();
-            features.tags.insert(if let Step::Wait(by) = step { format!("wait={by}") } else { "call=free".to_owned() });
+            let kind = |pending: &Pending| {
+                if pending.call == Call::Send { "message" } else { "collective" }
+            };
+            features.tags = resolved
+                .pending
+                .iter()
+                .map(|pending| format!("outstanding={} {}", pending.form, kind(pending)))
+                .collect();
+            features.tags.insert(if let Step::Wait(by) = step {
+                format!("wait={by}")
+            } else {
+                "call=free".to_owned()
+            });
         }
         _ => features.tags.clear(),
     }

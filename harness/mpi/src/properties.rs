@@ -71,11 +71,23 @@ fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
     for (call, form) in itertools::iproduct!(Call::iter(), Form::iter()) {
         assert_eq!(calls.contains(&(call, form)), call.has_form(form), "{call} {form}");
     }
-    let reductions = BTreeSet::from_iter(transfers().filter_map(|transfer| transfer.op.zip(transfer.send[0].primitive())));
-    for (op, primitive) in itertools::iproduct!(Op::iter().filter(|op| op.is_predefined()), Primitive::all()) {
-        assert_eq!(reductions.contains(&(op, primitive)), op.applies_to(primitive), "{op} {primitive:?}");
+    let reductions = BTreeSet::from_iter(
+        transfers().filter_map(|transfer| transfer.op.zip(transfer.send[0].primitive())),
+    );
+    for (op, primitive) in
+        itertools::iproduct!(Op::iter().filter(|op| op.is_predefined()), Primitive::all())
+    {
+        assert_eq!(
+            reductions.contains(&(op, primitive)),
+            op.applies_to(primitive),
+            "{op} {primitive:?}"
+        );
     }
     assert!(Flag::iter().all(|flag| transfers().any(|transfer| transfer.has(flag))));
-    let largest = plans.iter().flat_map(Plan::resolve).filter_map(|step| Some(step.exchange?.largest_block())).max();
+    let largest = plans
+        .iter()
+        .flat_map(Plan::resolve)
+        .filter_map(|step| Some(step.exchange?.largest_block()))
+        .max();
     assert!(largest >= Some(16 << 20), "{largest:?}");
 }

@@ -30,7 +30,8 @@ fn plan(text: &str) -> Plan {
 fn corpus(folder: &str) -> Vec<(PathBuf, String)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpora/mpi").join(folder);
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let cases = Vec::from_iter(paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())));
+    let cases =
+        Vec::from_iter(paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())));
     assert!(!cases.is_empty());
     cases
 }
@@ -40,11 +41,22 @@ fn seeds_pass_and_regressions_fail_exactly_where_they_say() {
     let _alone = alone();
     let mut campaign = campaign(options(&[]));
     for (path, text) in [corpus("seeds"), corpus("regressions")].concat() {
-        let fails_on = text.lines().find_map(|line| line.strip_prefix("# fails on: ")).unwrap_or_default();
+        let fails_on =
+            text.lines().find_map(|line| line.strip_prefix("# fails on: ")).unwrap_or_default();
         for (id, target) in campaign.targets().to_vec().iter().enumerate() {
             let verdict = campaign.run(id, &text.parse().unwrap(), Start::Fresh).unwrap();
-            let expected = if fails_on.split(' ').any(|name| name == target.name) { Outcome::Fails } else { Outcome::Passes };
-            assert_eq!(Outcome::from(&verdict), expected, "{} on {}: {verdict:?}", path.display(), target.name);
+            let expected = if fails_on.split(' ').any(|name| name == target.name) {
+                Outcome::Fails
+            } else {
+                Outcome::Passes
+            };
+            assert_eq!(
+                Outcome::from(&verdict),
+                expected,
+                "{} on {}: {verdict:?}",
+                path.display(),
+                target.name
+            );
         }
     }
 }
@@ -55,7 +67,8 @@ fn reproducers_of_healthy_plans_build_and_pass() {
     let mut campaign = campaign(options(&[]));
     for (path, text) in corpus("seeds") {
         let failure = Failure::new(Symptom::EarlyBarrier, "", "text that ends a comment */ #error");
-        let made = campaign.reproducer(0, &text.parse().unwrap(), &failure, Layer::Unknown, &[]).unwrap();
+        let made =
+            campaign.reproducer(0, &text.parse().unwrap(), &failure, Layer::Unknown, &[]).unwrap();
         assert_eq!(made.checked[0].1, Outcome::Passes, "{}:\n{}", path.display(), made.source);
     }
 }
@@ -69,16 +82,29 @@ fn each_symptom_is_a_verdict_with_its_step_and_a_reproducer() {
         ("gather-in-place-crash", "bcast\ngather count=1000 in-place", Symptom::Crash),
         ("gather-overrun", "bcast\ngather type=char", Symptom::Overwrite),
         ("scan-leak", "bcast\nscan repeat=400", Symptom::Error),
-        ("stale-buffer", "bcast count=99999 seed=1\nbcast count=99999 seed=2", Symptom::WrongResult),
+        (
+            "stale-buffer",
+            "bcast count=99999 seed=1\nbcast count=99999 seed=2",
+            Symptom::WrongResult,
+        ),
     ];
     let mut campaign = campaign(options(&table.map(|row| row.0)));
     for (fault, steps, symptom) in table {
         let plan = plan(&format!("ranks 3\n{steps}"));
-        let Verdict::Fail(failure) = campaign.run(0, &plan, Start::Fresh).unwrap() else { panic!("{fault} passed") };
-        assert_eq!((failure.symptom, failure.step, failure.ranks.len()), (symptom, Some(1), 3), "{failure:?}");
+        let Verdict::Fail(failure) = campaign.run(0, &plan, Start::Fresh).unwrap() else {
+            panic!("{fault} passed")
+        };
+        assert_eq!(
+            (failure.symptom, failure.step, failure.ranks.len()),
+            (symptom, Some(1), 3),
+            "{failure:?}"
+        );
         let made = campaign.reproducer(0, &plan, &failure, Layer::Unknown, &[]).unwrap();
         assert_eq!(made.checked[0].1, Outcome::Fails, "{}", made.source);
-        assert_eq!(campaign.run(0, &self::plan("ranks 3\nallreduce"), Start::Warm).unwrap(), Verdict::Pass);
+        assert_eq!(
+            campaign.run(0, &self::plan("ranks 3\nallreduce"), Start::Warm).unwrap(),
+            Verdict::Pass
+        );
     }
 }
 
@@ -87,11 +113,19 @@ fn a_trigger_covers_its_own_case_and_not_the_whole_call() {
     let _alone = alone();
     let mut campaign = campaign(options(&["gather-in-place-crash"]));
     let failing = plan("ranks 2\ngather count=256 in-place");
-    let Verdict::Fail(failure) = campaign.run(0, &failing, Start::Fresh).unwrap() else { panic!("it passed") };
-    let found = campaign.investigate(0, &failing, &failure, 1, Instant::now() + Duration::from_secs(600)).unwrap();
-    let matches = |text| plan(text).suspect_features(&failure).iter().any(|place| found.trigger.matches(place));
+    let Verdict::Fail(failure) = campaign.run(0, &failing, Start::Fresh).unwrap() else {
+        panic!("it passed")
+    };
+    let found = campaign
+        .investigate(0, &failing, &failure, 1, Instant::now() + Duration::from_secs(600))
+        .unwrap();
+    let matches = |text| {
+        plan(text).suspect_features(&failure).iter().any(|place| found.trigger.matches(place))
+    };
     assert!(matches("ranks 5\ngather root=3 count=4000 type=double in-place"));
-    assert!(!matches("ranks 2\ngather count=255 in-place") && !matches("ranks 2\ngather count=256"));
+    assert!(
+        !matches("ranks 2\ngather count=255 in-place") && !matches("ranks 2\ngather count=256")
+    );
 }
 
 #[test]
@@ -100,11 +134,17 @@ fn what_a_stack_cannot_judge_is_inconclusive() {
     let mut campaign = campaign(MpiOptions { max_bytes: 1024, ..options(&[]) });
     let table = [
         ("ranks 2\nbcast count=100000000", "raise --max-bytes"),
-        ("ranks 3\nset coll_tuned_reduce_algorithm=chain\nreduce op=user-compose", "documented to need"),
+        (
+            "ranks 3\nset coll_tuned_reduce_algorithm=chain\nreduce op=user-compose",
+            "documented to need",
+        ),
     ];
     for (text, reason) in table {
         let verdict = campaign.run(0, &plan(text), Start::Fresh).unwrap();
-        assert!(matches!(&verdict, Verdict::Inconclusive(given) if given.contains(reason)), "{verdict:?}");
+        assert!(
+            matches!(&verdict, Verdict::Inconclusive(given) if given.contains(reason)),
+            "{verdict:?}"
+        );
     }
 }
 
@@ -112,7 +152,11 @@ fn what_a_stack_cannot_judge_is_inconclusive() {
 fn the_blacs_tester_points_to_the_stack_with_the_fault() {
     let _alone = alone();
     let suite = Suite { command: Vec::new(), build: None, time: Duration::from_secs(900) };
-    let runs = suite.run(&MpiOptions { ranks: Suite::RANKS, ..options(&["vector-lost-gap"]) }).unwrap();
-    assert_eq!(Vec::from_iter(runs.iter().map(|run| run.outcome)), [Outcome::Fails, Outcome::Passes]);
+    let runs =
+        suite.run(&MpiOptions { ranks: Suite::RANKS, ..options(&["vector-lost-gap"]) }).unwrap();
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|run| run.outcome)),
+        [Outcome::Fails, Outcome::Passes]
+    );
     assert!(conclude(&runs).contains(&format!("Suspect {}", runs[0].stack)));
 }

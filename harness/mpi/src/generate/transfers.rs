@@ -153,8 +153,7 @@ pub fn transfer(
             transfer.flags.insert(*flag);
         }
     }
-    let mut free_slots =
-        (0..=u8::MAX).filter(|slot| !scope.is_busy(*slot)).take(3).collect_vec();
+    let mut free_slots = (0..=u8::MAX).filter(|slot| !scope.is_busy(*slot)).take(3).collect_vec();
     if dice.percent(50) {
         free_slots = dice.shuffled(free_slots);
     }

@@ -112,7 +112,11 @@ impl Lab<'_> {
         for plan in plans {
             outcomes.push(match self.verdict(self.target, plan)? {
                 // Wrong data can lead to any symptom, but another way of stopping is another bug.
-                Verdict::Fail(other) if other.symptom == self.failure.symptom || !other.mismatches.is_empty() => return Ok(Outcome::Fails),
+                Verdict::Fail(other)
+                    if other.symptom == self.failure.symptom || !other.mismatches.is_empty() =>
+                {
+                    return Ok(Outcome::Fails);
+                }
                 Verdict::Pass => Outcome::Passes,
                 _ => Outcome::Inconclusive,
             });

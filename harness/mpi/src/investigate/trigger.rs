@@ -13,7 +13,9 @@ use strum::IntoEnumIterator;
 use super::{Lab, variants};
 use crate::features::{self, BYTES, COUNT, DEFAULT_ALGORITHM, RANKS, REPEAT, SETTING};
 use crate::model::{Communicator, Resolved, common_multiple};
-use crate::plan::{Call, Completion, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD, settings,
+use crate::plan::{
+    Call, Completion, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD,
+    settings,
 };
 use crate::shrink::{recast, refit};
 
@@ -32,7 +34,11 @@ pub fn culprit(plan: &Plan) -> Option<(usize, Features)> {
         let precedence = match &plan.steps[*index] {
             // The end of a plan completes and frees everything, so these are there for a reason.
             Step::Wait(Completion::All) | Step::Reset => 0,
-            Step::Wait(_) | Step::Free(_) if features.tags.iter().any(|tag| tag.starts_with("outstanding=")) => 4,
+            Step::Wait(_) | Step::Free(_)
+                if features.tags.iter().any(|tag| tag.starts_with("outstanding=")) =>
+            {
+                4
+            }
             Step::Transfer(_) => 3,
             Step::Create(_) => 2,
             _ => 1,
@@ -55,7 +61,10 @@ impl Lab<'_> {
             "call" | "form" | "comm" => is_about_calls,
             "constructor" => layer == Layer::Datatype,
             // These stand for any wider type, and for any with padding.
-            "type" => layer == Layer::ReductionOp || !["type=double", "type=double_int"].contains(&tag.as_str()),
+            "type" => {
+                layer == Layer::ReductionOp
+                    || !["type=double", "type=double_int"].contains(&tag.as_str())
+            }
             _ => true,
         };
         let mut clauses = features.tags.iter().filter(is_needed).map(Clause::tag).collect_vec();
@@ -82,15 +91,24 @@ impl Lab<'_> {
         if let Step::Wait(completion) = self.plan.steps[index] {
             let mut failing = BTreeSet::new();
             for other in Completion::iter().filter(|other| *other != Completion::All) {
-                let fails = other == completion || self.outcome(&[self.plan.with_step(index, Step::Wait(other))])? == Outcome::Fails;
+                let fails = other == completion
+                    || self.outcome(&[self.plan.with_step(index, Step::Wait(other))])?
+                        == Outcome::Fails;
                 failing.extend(fails.then(|| format!("wait={other}")));
             }
             clauses.retain(|clause| *clause != Clause::tag(format!("wait={completion}")));
             clauses.push(Clause::AnyOf(failing));
         }
         let Step::Transfer(transfer) = &self.plan.steps[index] else { return Ok(Trigger(clauses)) };
-        let is_usual = |tag: &String| ["call=", "form=", "comm=", "topology=", SETTING].iter().any(|start| tag.starts_with(start)) || ORDINARY.contains(&tag.as_str());
-        let is_plainest = features.tags.iter().all(is_usual) && amount(RANKS) <= 2 && amount(COUNT) * amount(REPEAT) == 1;
+        let is_usual = |tag: &String| {
+            ["call=", "form=", "comm=", "topology=", SETTING]
+                .iter()
+                .any(|start| tag.starts_with(start))
+                || ORDINARY.contains(&tag.as_str())
+        };
+        let is_plainest = features.tags.iter().all(is_usual)
+            && amount(RANKS) <= 2
+            && amount(COUNT) * amount(REPEAT) == 1;
         if is_plainest && let Some(settings) = self.namesakes()? {
             return Ok(Trigger(vec![Clause::AnyOf(settings)]));
         }
@@ -114,10 +132,21 @@ impl Lab<'_> {
     fn namesakes(&mut self) -> Result<Option<BTreeSet<String>>> {
         const HOPEFUL_TRIES: usize = 3;
         let own = self.stack().own_settings(&self.plan.settings);
-        let Ok((name, value)) = own.iter().filter(|(name, _)| settings::is_algorithm(name)).exactly_one() else { return Ok(None) };
-        let knobs = self.stack().tuning.algorithms.iter().filter(|knob| knob.values.contains(value) && knob.name != *name);
+        let Ok((name, value)) =
+            own.iter().filter(|(name, _)| settings::is_algorithm(name)).exactly_one()
+        else {
+            return Ok(None);
+        };
+        let knobs = self
+            .stack()
+            .tuning
+            .algorithms
+            .iter()
+            .filter(|knob| knob.values.contains(value) && knob.name != *name);
         let mut failing = BTreeSet::from([features::setting_tag(name, value)]);
-        for (tries, other) in knobs.map(|knob| knob.name.clone()).collect_vec().into_iter().enumerate() {
+        for (tries, other) in
+            knobs.map(|knob| knob.name.clone()).collect_vec().into_iter().enumerate()
+        {
             let Some(mut plan) = variants::plainest_use(&other) else { continue };
             plan.settings = own.clone();
             plan.settings.remove(name);

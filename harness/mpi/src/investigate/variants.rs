@@ -3,7 +3,10 @@
 use itertools::Itertools;
 
 use crate::model::{Communicator, Structure};
-use crate::plan::{Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Settings, Step, Transfer, Variety, WORLD, settings};
+use crate::plan::{
+    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Settings, Step, Transfer, Variety,
+    WORLD, settings,
+};
 use crate::shrink::recast;
 
 pub fn setting(plan: &Plan, name: &str, value: Option<String>) -> Plan {
@@ -22,8 +25,12 @@ pub fn plainest_use(variable: &str) -> Option<Plan> {
         () => (1, Method::Dup),
     };
     let form = if nonblocking { Form::Nonblocking } else { Form::Blocking };
-    let transfer = Transfer { form, comm: 1, counts: vec![1; call.count_slots(ranks)], ..Transfer::new(call) };
-    let steps = vec![Step::Create(Create { id: 1, parent: WORLD, method, repeat: 1 }), Step::Transfer(transfer)];
+    let transfer =
+        Transfer { form, comm: 1, counts: vec![1; call.count_slots(ranks)], ..Transfer::new(call) };
+    let steps = vec![
+        Step::Create(Create { id: 1, parent: WORLD, method, repeat: 1 }),
+        Step::Transfer(transfer),
+    ];
     Some(Plan { ranks, settings: Settings::new(), steps })
 }
 

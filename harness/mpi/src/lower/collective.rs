@@ -69,7 +69,11 @@ fn buffer(site: &Site<'_>, which: usize) -> Arg {
     }
     // The root of an inter-communicator sends nothing, but programs usually give it a buffer.
     let is_idle_root = call.reduces() && site.member == root && site.side(which).is_none();
-    if is_idle_root && !site.transfer.has(Flag::Nulls) { Arg::Scratch(1) } else { site.address(which, 0) }
+    if is_idle_root && !site.transfer.has(Flag::Nulls) {
+        Arg::Scratch(1)
+    } else {
+        site.address(which, 0)
+    }
 }
 
 fn reduction(site: &mut Site<'_>) -> Vec<Arg> {
@@ -105,7 +109,8 @@ fn one_side(site: &mut Site<'_>, which: usize) -> Vec<Arg> {
         Some(side) => {
             // With no neighbours on this side, the count describes no message.
             let units = site.exchange.datatypes[side.datatype].1.units;
-            let usual = if nulls { 0 } else { site.transfer.counts[0].checked_div(units).unwrap_or(1) };
+            let usual =
+                if nulls { 0 } else { site.transfer.counts[0].checked_div(units).unwrap_or(1) };
             let count = side.blocks.first().map_or(usual, |block| block.count);
             vec![Arg::Int(count as i64), site.datatype(side.datatype)]
         }

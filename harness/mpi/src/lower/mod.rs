@@ -130,12 +130,15 @@ impl Rank {
 fn complete(requests: std::ops::Range<u16>, completion: Completion) -> Script {
     let (count, flag, index) = (int(requests.len()), Arg::Pointer(FLAG), Arg::Pointer(INDEX));
     let (status, statuses) = (constant("MPI_STATUS_IGNORE"), constant("MPI_STATUSES_IGNORE"));
-    let (all, indices) = ([count, request(requests.start)], Arg::Scratch(4 * requests.len() as u64));
+    let (all, indices) =
+        ([count, request(requests.start)], Arg::Scratch(4 * requests.len() as u64));
     let done = Some(Until::Set(FLAG));
     let (results, until, calls) = match completion {
         Completion::All => (vec![statuses], None, 1),
         Completion::TestAll => (vec![flag, statuses], done, 1),
-        Completion::Some | Completion::TestSome => (vec![index, indices, statuses], Some(Until::Undefined(INDEX)), 1),
+        Completion::Some | Completion::TestSome => {
+            (vec![index, indices, statuses], Some(Until::Undefined(INDEX)), 1)
+        }
         Completion::Any => (vec![index, status], None, requests.len()),
         Completion::TestAny => (vec![index, flag, status], done, requests.len()),
         Completion::Each => (vec![status], None, requests.len()),

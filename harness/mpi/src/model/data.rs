@@ -132,7 +132,8 @@ mod tests {
     fn tiles(step: &str, contents: &[Content]) -> Vec<Vec<u8>> {
         let plan: Plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
         let resolved = plan.resolve();
-        let data = Data::new(plan.transfers().next().unwrap(), resolved[0].exchange.as_ref().unwrap());
+        let data =
+            Data::new(plan.transfers().next().unwrap(), resolved[0].exchange.as_ref().unwrap());
         contents.iter().map(|content| data.tile(content).unwrap()).collect()
     }
 
@@ -144,8 +145,11 @@ mod tests {
 
     #[test]
     fn the_maximum_of_unsigned_values_is_unsigned() {
-        let tiles = tiles("allreduce op=max count=16 type=unsigned_long seed=1", &INPUTS_AND_RESULT);
-        let values = |tile: &[u8]| Vec::from_iter(tile.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)));
+        let tiles =
+            tiles("allreduce op=max count=16 type=unsigned_long seed=1", &INPUTS_AND_RESULT);
+        let values = |tile: &[u8]| {
+            Vec::from_iter(tile.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)))
+        };
         let pairs = Vec::from_iter(values(&tiles[0]).into_iter().zip(values(&tiles[1])));
         assert!(pairs.iter().any(|(a, b)| (a ^ b) >> 63 == 1));
         assert_eq!(values(&tiles[2]), Vec::from_iter(pairs.iter().map(|(a, b)| *a.max(b))));
@@ -154,7 +158,11 @@ mod tests {
     /// A stored plan must go on meaning the same bytes.
     #[test]
     fn seeded_data_never_changes() {
-        let steps = ["bcast count=9 seed=7", "scan op=prod count=9 type=float seed=7", "scan op=bor count=9 seed=7"];
+        let steps = [
+            "bcast count=9 seed=7",
+            "scan op=prod count=9 type=float seed=7",
+            "scan op=bor count=9 seed=7",
+        ];
         let bytes = steps.map(|step| tiles(step, &INPUTS_AND_RESULT[..2]).concat()).concat();
         assert_eq!(layerfuzz_core::digest(bytes), "DIGEST");
     }

@@ -131,7 +131,8 @@ impl Scope {
             Step::Wait(_) | Step::Reset | Step::Finalize => WORLD,
         };
         let comm = self.comms.get(&id).ok_or_else(|| format!("there is no communicator {id}"))?;
-        let mut resolved = Resolved { comm: Rc::clone(comm), created: None, exchange: None, pending: Vec::new() };
+        let mut resolved =
+            Resolved { comm: Rc::clone(comm), created: None, exchange: None, pending: Vec::new() };
         match step {
             Step::Create(create) => {
                 require!(!self.comms.contains_key(&create.id), "communicator {} exists", create.id);
@@ -156,7 +157,7 @@ impl Scope {
                 resolved.exchange = Some(Exchange::new(transfer, comm)?);
             }
             Step::Wait(_) => resolved.pending.clone_from(&self.pending),
- Step::Reset | Step::Finalize => {}
+            Step::Reset | Step::Finalize => {}
         }
         Ok(resolved)
     }
@@ -169,7 +170,12 @@ impl Scope {
             Step::Free(id) => drop(self.comms.remove(id)),
             Step::Transfer(transfer) => {
                 let Transfer { call, form, comm, buffers, .. } = *transfer;
-                self.pending.extend(transfer.has(Flag::Pending).then_some(Pending { call, form, comm, buffers }));
+                self.pending.extend(transfer.has(Flag::Pending).then_some(Pending {
+                    call,
+                    form,
+                    comm,
+                    buffers,
+                }));
             }
             Step::Wait(_) => self.pending.clear(),
             Step::Reset => *self = Self::new(resolved.comm.size()),

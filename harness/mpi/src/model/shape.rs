@@ -281,7 +281,8 @@ mod tests {
     use crate::plan::Plan;
 
     fn shape(datatype: &str) -> Result<Shape, String> {
-        let plan = format!("layerfuzz plan 1\nranks 1\npack count=0 type={datatype}").parse::<Plan>();
+        let plan =
+            format!("layerfuzz plan 1\nranks 1\npack count=0 type={datatype}").parse::<Plan>();
         Shape::of(&plan.map_err(|error| error.message)?.transfers().next().unwrap().send[0])
     }
 
@@ -297,7 +298,8 @@ mod tests {
         ];
         for (text, lower, extent, runs) in table {
             let shape = shape(text).unwrap();
-            let found = Vec::from_iter(shape.layout.runs.iter().map(|run| (run.offset, run.length)));
+            let found =
+                Vec::from_iter(shape.layout.runs.iter().map(|run| (run.offset, run.length)));
             assert_eq!((shape.lower, shape.extent(), &found[..]), (lower, extent, runs), "{text}");
         }
     }

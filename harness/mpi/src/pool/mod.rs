@@ -102,7 +102,8 @@ impl Pool {
         })?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         Ok(Self {
- size, listener,
+            size,
+            listener,
             ranks: Vec::new(),
             launcher: Supervised::spawn(&mut command, None)?,
             board,
@@ -210,7 +211,8 @@ impl Pool {
                 Err(error) => {
                     return Ok(Run {
                         verdict: Verdict::Inconclusive(format!("{error:#}")),
-                        calls: 0, is_complete: false,
+                        calls: 0,
+                        is_complete: false,
                     });
                 }
             };
@@ -236,7 +238,11 @@ impl Pool {
         let endings = self.await_answers(Watch::new(plan, resolved, care))?;
         let rows = &self.board.rows()[..self.size()];
         let outcome = Outcome { plan, scripts: &scripts, rows, endings };
-        Ok(Run { calls: outcome.calls(), is_complete: outcome.is_complete(), verdict: outcome.verdict(|| self.last_output()) })
+        Ok(Run {
+            calls: outcome.calls(),
+            is_complete: outcome.is_complete(),
+            verdict: outcome.verdict(|| self.last_output()),
+        })
     }
 
     fn await_answers(&mut self, mut watch: Watch<'_>) -> Result<Vec<Ending>> {

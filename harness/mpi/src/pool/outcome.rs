@@ -67,7 +67,9 @@ impl Outcome<'_> {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.endings.iter().all(|ending| matches!(ending, Ending::Answered(_)) && !ending.stops_early())
+        self.endings
+            .iter()
+            .all(|ending| matches!(ending, Ending::Answered(_)) && !ending.stops_early())
     }
 
     pub fn verdict(&self, output: impl FnOnce() -> String) -> Verdict {

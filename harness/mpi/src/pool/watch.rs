@@ -63,11 +63,19 @@ impl<'a> Watch<'a> {
 
     /// The work of the steps that ranks are in, and of earlier ones that may be unfinished.
     fn work_under_way(&self, rows: &[Row]) -> u64 {
-        let (first, last) = rows.iter().map(|row| row.step.get() as usize).minmax().into_option().unwrap_or_default();
+        let (first, last) = rows
+            .iter()
+            .map(|row| row.step.get() as usize)
+            .minmax()
+            .into_option()
+            .unwrap_or_default();
         let may_linger = |step: &Step| matches!(step, Step::Transfer(transfer) if transfer.has(Flag::Pending) || transfer.form == Form::Blacs);
         let steps = self.plan.steps.iter().zip(self.resolved).enumerate().take(last + 1);
         let under_way = steps.filter(|(index, (step, _))| *index >= first || may_linger(step));
-        under_way.filter_map(|(_, (_, resolved))| Some(resolved.exchange.as_ref()?.work())).max().unwrap_or(0)
+        under_way
+            .filter_map(|(_, (_, resolved))| Some(resolved.exchange.as_ref()?.work()))
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn is_stuck(&mut self, rows: &[Row], pids: &[i32], case: u32) -> bool {

@@ -52,14 +52,20 @@ pub fn make(
     let (mut source, mut checked) = (String::new(), Vec::new());
     for detail in [Detail::Lean, Detail::Full].into_iter().skip(usize::from(remaps)) {
         source = source::write(plan, failure, detail, &stack.name, &commands);
-        let check_on = |(stack, tries): (&Stack, usize)| Ok((stack.name.clone(), check(stack, plan, &source, tries)?));
+        let check_on = |(stack, tries): (&Stack, usize)| {
+            Ok((stack.name.clone(), check(stack, plan, &source, tries)?))
+        };
         let stacks = [(stack, TRIES)].into_iter().chain(healthy.map(|healthy| (healthy, 1)));
         // Side by side, spinning ranks could hold a healthy run up until its watchdog ends it.
         checked = match failure.symptom == Symptom::Hang || detail == Detail::Full {
             true => stacks.map(check_on).collect::<Result<_>>()?,
             false => std::thread::scope(|scope| {
-                let running = Vec::from_iter(stacks.map(|pair| scope.spawn(move || check_on(pair))));
-                running.into_iter().map(|run| run.join().expect("a check does not panic")).collect::<Result<_>>()
+                let running =
+                    Vec::from_iter(stacks.map(|pair| scope.spawn(move || check_on(pair))));
+                running
+                    .into_iter()
+                    .map(|run| run.join().expect("a check does not panic"))
+                    .collect::<Result<_>>()
             })?,
         };
         if checked[0].1 == Outcome::Fails {

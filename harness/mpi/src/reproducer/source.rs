@@ -27,7 +27,8 @@ pub fn watchdog_seconds(plan: &Plan) -> u64 {
         Step::Transfer(transfer) => transfer.repeat * (1 + u32::from(transfer.late.is_some())),
         _ => 1,
     };
-    plan.ranks.div_ceil(2) as u64 + plan.steps.iter().map(|step| u64::from(rounds(step))).sum::<u64>() / 8
+    plan.ranks.div_ceil(2) as u64
+        + plan.steps.iter().map(|step| u64::from(rounds(step))).sum::<u64>() / 8
 }
 
 pub fn write(

@@ -12,7 +12,9 @@ use crate::plan::{Datatype, Indexing, MatrixPart, Primitive, Transfer};
 pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
     let mut lists = Vec::new();
     let unit = resolved.exchange.iter().flat_map(|exchange| &exchange.unit).copied();
-    for primitive in [Primitive::INT, Primitive::DOUBLE, Primitive::DOUBLE_INT].into_iter().chain(unit).dedup() {
+    for primitive in
+        [Primitive::INT, Primitive::DOUBLE, Primitive::DOUBLE_INT].into_iter().chain(unit).dedup()
+    {
         lists.extend(stock_lists(primitive));
     }
     let mut of_ints = transfer.clone();
@@ -76,7 +78,8 @@ pub fn retyped(
             .for_each(|count| *count = (*count * old.unwrap_or(1)).div_ceil(new.unwrap_or(1)));
     });
     // A threshold may count elements, of which the new datatypes have more or fewer.
-    let scaled = [2, 4].map(|times| same_bytes.with(|to| to.counts.iter_mut().for_each(|count| *count *= times)));
+    let scaled = [2, 4]
+        .map(|times| same_bytes.with(|to| to.counts.iter_mut().for_each(|count| *count *= times)));
     [same_values, same_bytes].into_iter().chain(scaled).map(refit).dedup().collect()
 }
 

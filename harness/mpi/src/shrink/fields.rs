@@ -58,9 +58,14 @@ pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> 
             variants.push(recast(&typed, Call::Pack, comm));
             // A collective may send several blocks as one message.
             let message = recast(&typed, Call::Send, comm);
-            let sizes = [1, comm.size() as u64].map(|blocks| message.with(|message| message.counts[0] *= blocks));
+            let sizes = [1, comm.size() as u64]
+                .map(|blocks| message.with(|message| message.counts[0] *= blocks));
             // It may also pack them first, as a buffered send does.
-            let packed = sizes.clone().map(|message| Transfer { mode: SendMode::Buffered, flags: [].into(), ..message });
+            let packed = sizes.clone().map(|message| Transfer {
+                mode: SendMode::Buffered,
+                flags: [].into(),
+                ..message
+            });
             variants.extend(sizes.into_iter().chain(packed));
         }
     }

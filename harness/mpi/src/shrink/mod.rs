@@ -37,8 +37,11 @@ pub const PASSES: [Pass; 10] = [
 
 pub fn candidates<'a>(plan: &'a Plan, pass: usize, failure: &'a Failure) -> Candidates<'a> {
     let before = weight(plan);
-    let is_progress =
-        move |candidate: &Plan| !candidate.steps.is_empty() && weight(candidate) < before && model::validate(candidate).is_ok();
+    let is_progress = move |candidate: &Plan| {
+        !candidate.steps.is_empty()
+            && weight(candidate) < before
+            && model::validate(candidate).is_ok()
+    };
     Box::new(PASSES[pass](plan, failure).filter(is_progress))
 }
 

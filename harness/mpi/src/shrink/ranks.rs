@@ -165,7 +165,10 @@ fn simpler_creations(create: &Create) -> Vec<Create> {
                 Method::Cart { dims, periodic }
             };
             let open = Method::Cart { dims: dims.clone(), periodic: vec![false; periodic.len()] };
-            [line(false), line(true), open].into_iter().chain((0..dims.len()).map(without)).collect()
+            [line(false), line(true), open]
+                .into_iter()
+                .chain((0..dims.len()).map(without))
+                .collect()
         }
         Method::Graph { edges } | Method::DistGraph { edges } => {
             let is_directed = matches!(create.method, Method::DistGraph { .. });

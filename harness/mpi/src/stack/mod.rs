@@ -89,7 +89,8 @@ impl Stack {
             .filter(|_| !self.options.as_installed)
             .map(|(name, value)| (*name, value.to_string()))
             .collect();
-        let mut pool = Pool::launch_with(self, 1, &Settings::new(), env)?.ready(self)
+        let mut pool = Pool::launch_with(self, 1, &Settings::new(), env)?
+            .ready(self)
             .with_context(|| format!("cannot start {}", self.name))?;
         let functions = ["MPI_Bcast_init", "MPIX_Bcast_init", "MPI_Bcast_c"].map(String::from);
         let survey: Survey =

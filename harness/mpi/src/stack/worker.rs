@@ -66,7 +66,10 @@ pub fn build_preload(wrapper: &Wrapper, source: &str) -> Result<PathBuf> {
     cached("preload", wrapper, [HEADER, source].concat().as_bytes(), |folder| {
         fs::write(folder.join("fault.h"), HEADER)?;
         fs::write(folder.join("preload.c"), source)?;
-        wrapper.compile(folder, &["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from))?;
+        wrapper.compile(
+            folder,
+            &["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from),
+        )?;
         Ok(folder.join("preload.so"))
     })
 }

@@ -14,8 +14,11 @@ const INPUTS: [&str; 4] = ["bt.dat", "sdrv.dat", "bsbr.dat", "comb.dat"];
 /// The tester's path, once its input is in `scratch`, where it must run.
 pub fn tester(stack: &Stack, scratch: &Path) -> Result<Option<String>> {
     let libraries = stack.blacs.as_deref().and_then(Path::parent);
-    let folder = libraries.map(|folder| folder.join(format!("scalapack/{}-tests/BLACS", stack.product())));
-    let Some(folder) = folder.filter(|folder| folder.join("xCbtest").exists()) else { return Ok(None) };
+    let folder =
+        libraries.map(|folder| folder.join(format!("scalapack/{}-tests/BLACS", stack.product())));
+    let Some(folder) = folder.filter(|folder| folder.join("xCbtest").exists()) else {
+        return Ok(None);
+    };
     for input in INPUTS {
         std::fs::copy(folder.join(input), scratch.join(input))?;
     }
@@ -25,15 +28,19 @@ pub fn tester(stack: &Stack, scratch: &Path) -> Result<Option<String>> {
 /// The tester ends with a deliberate abort, so its exit status says nothing.
 pub fn read_summary(output: &str) -> (Outcome, String) {
     static COUNTS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"PASSED ALL\s*(\d+) TESTS|(\d+) PASSED,\s*\d+ SKIPPED,\s*(\d+) FAILED").expect("the pattern is fixed")
+        Regex::new(r"PASSED ALL\s*(\d+) TESTS|(\d+) PASSED,\s*\d+ SKIPPED,\s*(\d+) FAILED")
+            .expect("the pattern is fixed")
     });
     let (mut passed, mut failed) = (0, 0);
     for found in COUNTS.captures_iter(output) {
-        let number = |group| found.get(group).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0_u64);
+        let number = |group| {
+            found.get(group).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0_u64)
+        };
         (passed, failed) = (passed + number(1) + number(2), failed + number(3));
     }
     let counts = format!("{passed} checks passed, {failed} failed");
-    match (output.contains("THERE WERE NO FAILURES"), output.contains("FAILURES IN THIS TEST RUN")) {
+    match (output.contains("THERE WERE NO FAILURES"), output.contains("FAILURES IN THIS TEST RUN"))
+    {
         _ if failed > 0 => (Outcome::Fails, counts),
         (true, _) => (Outcome::Passes, counts),
         (_, true) => (Outcome::Fails, format!("{counts}, and the auxiliary tests failed")),

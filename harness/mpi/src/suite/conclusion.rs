@@ -11,15 +11,26 @@ pub fn conclude(runs: &[SuiteRun]) -> String {
     let (failing, passing) = (with(Outcome::Fails), with(Outcome::Passes));
     let names = |runs: &[&SuiteRun]| runs.iter().map(|run| &run.stack).join(" and ");
     let (fails, passes) = (names(&failing), names(&passing));
-    let needs_single_copy = failing.iter().all(|run| run.without_single_copy == Some(Outcome::Passes));
+    let needs_single_copy =
+        failing.iter().all(|run| run.without_single_copy == Some(Outcome::Passes));
     let suspect = match (failing.len(), passing.len()) {
         (0, 0) => return "No stack gave a verdict.".to_owned(),
         (0, _) => return format!("The tests pass on {passes}."),
-        (1, 0) => format!("The tests fail on {fails}. With no second stack, the upper library is as suspect as the stack."),
-        (_, 0) => format!("The tests fail on {fails}. Suspect what they share: a layer below them, or the upper library."),
-        _ => format!("The tests pass on {passes} and fail on {fails}. Suspect {fails}, or a layer that only it uses."),
+        (1, 0) => format!(
+            "The tests fail on {fails}. With no second stack, the upper library is as suspect as the stack."
+        ),
+        (_, 0) => format!(
+            "The tests fail on {fails}. Suspect what they share: a layer below them, or the upper library."
+        ),
+        _ => format!(
+            "The tests pass on {passes} and fail on {fails}. Suspect {fails}, or a layer that only it uses."
+        ),
     };
-    let hint = if needs_single_copy { " They pass without single copy, which points to the transport." } else { "" };
+    let hint = if needs_single_copy {
+        " They pass without single copy, which points to the transport."
+    } else {
+        ""
+    };
     format!("{suspect}{hint} `layerfuzz run mpi` can confirm a suspect.")
 }
 

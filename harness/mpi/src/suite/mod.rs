@@ -53,18 +53,32 @@ impl Suite {
             None => self.attempt(&stack, &Settings::new())?,
         };
         let can_force = !stack.options.as_installed && stack.family != Family::Other;
-        let settings = Settings::from([(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string())]);
-        let again = (outcome == Outcome::Fails && can_force).then(|| self.attempt(&stack, &settings)).transpose()?;
-        Ok(SuiteRun { stack: stack.name, outcome, remark, without_single_copy: again.map(|again| again.0) })
+        let settings =
+            Settings::from([(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string())]);
+        let again = (outcome == Outcome::Fails && can_force)
+            .then(|| self.attempt(&stack, &settings))
+            .transpose()?;
+        Ok(SuiteRun {
+            stack: stack.name,
+            outcome,
+            remark,
+            without_single_copy: again.map(|again| again.0),
+        })
     }
 
     /// Why the program could not be built, if it could not.
     fn build(&self, stack: &Stack) -> Result<Option<String>> {
         let Some(build) = &self.build else { return Ok(None) };
         let words = shlex::split(build).filter(|words| !words.is_empty());
-        let words = filled(&words.with_context(|| format!("cannot read the build command `{build}`"))?, stack);
+        let words = filled(
+            &words.with_context(|| format!("cannot read the build command `{build}`"))?,
+            stack,
+        );
         let mut command = Command::new(&words[0]);
-        let built = process::run(command.args(&words[1..]).envs(stack.wrapper.environment()), self.limits())?;
+        let built = process::run(
+            command.args(&words[1..]).envs(stack.wrapper.environment()),
+            self.limits(),
+        )?;
         Ok((!built.succeeded()).then(|| format!("the build failed: {}", last_line(&built))))
     }
 
@@ -76,23 +90,38 @@ impl Suite {
             false => filled(&self.command, stack),
         };
         let Some(program) = words.first() else {
-            return Ok((Outcome::Inconclusive, "it has no BLACS tester (on Debian: scalapack-mpi-test)".to_owned()));
+            return Ok((
+                Outcome::Inconclusive,
+                "it has no BLACS tester (on Debian: scalapack-mpi-test)".to_owned(),
+            ));
         };
         if which::which(program).is_err() {
             return Ok((Outcome::Inconclusive, format!("cannot find the program {program}")));
         }
         let program = words.iter().map(Into::into).collect();
-        let launch = Launch { ranks: stack.options.ranks, settings, program, scratch: scratch.path(), env: Vec::new() };
+        let launch = Launch {
+            ranks: stack.options.ranks,
+            settings,
+            program,
+            scratch: scratch.path(),
+            env: Vec::new(),
+        };
         let mut command = stack.command(launch)?;
         command.current_dir(if is_blacs { scratch.path() } else { Path::new(".") });
         let finished = process::run(&mut command, self.limits())?;
         Ok(match finished.ending {
-            Ending::TimedOut => (Outcome::Fails, format!("it was still running after {} s", self.time.as_secs())),
+            Ending::TimedOut => {
+                (Outcome::Fails, format!("it was still running after {} s", self.time.as_secs()))
+            }
             Ending::Flooded => (Outcome::Inconclusive, "it printed more than the limit".to_owned()),
             _ if is_blacs => blacs::read_summary(&finished.stdout_text()),
             Ending::Exited(0) => (Outcome::Passes, "exit status 0".to_owned()),
-            Ending::Exited(status) => (Outcome::Fails, format!("exit status {status}: {}", last_line(&finished))),
-            Ending::Signalled(signal) => (Outcome::Fails, format!("signal {signal}: {}", last_line(&finished))),
+            Ending::Exited(status) => {
+                (Outcome::Fails, format!("exit status {status}: {}", last_line(&finished)))
+            }
+            Ending::Signalled(signal) => {
+                (Outcome::Fails, format!("signal {signal}: {}", last_line(&finished)))
+            }
         })
     }
 
@@ -103,10 +132,18 @@ impl Suite {
 
 fn filled(words: &[String], stack: &Stack) -> Vec<String> {
     let wrapper = stack.wrapper.path.display().to_string();
-    words.iter().map(|word| word.replace("{mpi}", stack.product()).replace("{mpicc}", &wrapper)).collect()
+    words
+        .iter()
+        .map(|word| word.replace("{mpi}", stack.product()).replace("{mpicc}", &wrapper))
+        .collect()
 }
 
 fn last_line(finished: &Finished) -> String {
     let output = finished.stderr_text() + &finished.stdout_text();
-    output.lines().rfind(|line| line.contains(char::is_alphanumeric)).unwrap_or_default().trim().to_owned()
+    output
+        .lines()
+        .rfind(|line| line.contains(char::is_alphanumeric))
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
 }
