@@ -8,6 +8,7 @@
 //! | `type`, `holds` | the type of its operands (or of any other expression), and what a compound one holds |
 //! | `operand` | the class of each operand's value |
 //! | `form` | that an operand is a constant, or the operation that gives it |
+//! | `folding` | that every operand is a constant |
 //! | `in` | the kind of function around it |
 //! | `uses` | the constructs in its definition and in all that this needs |
 //! | `name` | the awkward names anywhere in the program |
@@ -21,6 +22,9 @@ use crate::language::eval::{Limits, Machine, Rules, Seen};
 use crate::language::program::slice;
 use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Spelling, Type};
 use crate::placement::Placement;
+
+/// Every operand is a constant, so a compiler can work the answer out itself.
+pub const FOLDABLE: &str = "folding=possible";
 
 pub type Tags = BTreeSet<String>;
 
@@ -107,6 +111,8 @@ fn own_tags(expr: &Expr, placement: Placement) -> Vec<String> {
         .iter()
         .filter(|it| matches!(it.kind, Kind::Literal(_) | Kind::Op(..) | Kind::Print));
     tags.extend(formed.map(|child| format!("form={}", child.kind.label())));
+    let is_foldable = expr.children.iter().all(|it| matches!(it.kind, Kind::Literal(_)));
+    tags.extend(is_foldable.then(|| FOLDABLE.to_owned()));
     tags
 }
 
@@ -268,6 +274,9 @@ impl<'a> Structure<'a> {
             | Kind::Construct(_) => {}
             Kind::Bind(_) => {}
             kind => self.uses(kind.label()),
+        }
+        if expr.kind == Kind::If && children[0].kind == Kind::If {
+            self.uses("if-as-condition");
         }
         match (&expr.kind, children) {
             (Kind::Name(name, types), _) => self.name(name, types, 0),

@@ -2,7 +2,7 @@
 
 use strum::{EnumIter, IntoStaticStr};
 
-use crate::language::{Binder, Construct, Expr, Header, Item, Name, Pattern, Profile};
+use crate::language::{Binder, Construct, Expr, Header, Item, Kind, Name, Pattern, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -27,10 +27,8 @@ impl Placement {
     /// Where a child of `parent` stands, if `parent` stands here.
     pub fn of_child(self, parent: &Expr, child: usize) -> Self {
         match &parent.kind {
-            crate::language::Kind::Lambda(..) => Self::Closure,
-            crate::language::Kind::Bind(Binder::Functions(it)) if child < it.headers.len() => {
-                Self::LiftedFunction
-            }
+            Kind::Lambda(..) => Self::Closure,
+            Kind::Bind(Binder::Functions(it)) if child < it.headers.len() => Self::LiftedFunction,
             _ => self,
         }
     }

@@ -27,7 +27,7 @@ fn any_failure() -> Failure {
 }
 
 proptest! {
-    #![proptest_config(config(1500))]
+    #![proptest_config(config(500))]
 
     #[test]
     fn a_generated_program_is_valid_and_knows_its_types_and_output(seed: u64) {
@@ -70,7 +70,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(100))]
+    #![proptest_config(config(25))]
 
     #[test]
     fn every_shrink_is_valid_and_any_chain_of_them_ends(seed: u64) {

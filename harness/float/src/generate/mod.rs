@@ -18,7 +18,7 @@ use layerfuzz_core::Trigger;
 use self::dice::Dice;
 use crate::features;
 use crate::language::eval::{Limits, Machine, Rules, Seen, Trace};
-use crate::language::{Construct, Declaration, Item, Name, Profile, Program, Type};
+use crate::language::{Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Type};
 
 /// Enough bytes for one group of definitions, with those that are taken back.
 pub const BYTES_PER_GROUP: usize = 600;
@@ -227,9 +227,12 @@ impl<'a, 'b> Generator<'a, 'b> {
         let ty = if self.dice.chance(50) { self.compound_type(2) } else { self.scalar_type() };
         let value = self.expr(&ty, 2)?;
         let outer = self.scope.len();
-        let definition = Item::value(self.pattern(&ty), value);
-        let shown =
-            self.scope.get(outer).map(|it| crate::language::Expr::name(&it.name, it.ty.clone()))?;
+        let pattern = match self.profile.has(Construct::TopLevelPatterns) {
+            true => self.pattern(&ty),
+            false => Pattern::Name(self.introduce("v", &ty)),
+        };
+        let definition = Item::value(pattern, value);
+        let shown = self.scope.get(outer).map(|it| Expr::name(&it.name, it.ty.clone()))?;
         Some(vec![definition, Item::print(self.observed(shown)?)])
     }
 }

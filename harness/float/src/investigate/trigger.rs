@@ -10,11 +10,13 @@ use itertools::Itertools;
 use layerfuzz_core::{Clause, Inference, Outcome, Symptom, Trigger, Verdict};
 
 use super::Inquiry;
-use super::variants::Focus;
+use super::variants::{Focus, are_kin};
 use crate::features::{self, Tags};
 use crate::language::eval::Limits;
-use crate::language::{Expr, Kind, Program};
+use crate::language::{Expr, Item, Kind, Op, Program};
 use crate::placement::Placement;
+use crate::targets::judge;
+use strum::IntoEnumIterator;
 
 /// A variant that has been run.
 struct Trial {
@@ -81,8 +83,45 @@ fn generalize(tags: &Tags, trials: &[Trial]) -> Trigger {
     Trigger(if clauses.is_empty() { tags.iter().map(Clause::tag).collect() } else { clauses })
 }
 
+/// A wrong rounding shows on few values, so variants that pass say nothing about its classes. Nor
+/// do they about its operation, if it is in a compiler's folding of constants.
+fn for_rounding(Trigger(mut clauses): Trigger, focus: &Expr) -> Trigger {
+    let is_about = |clause: &Clause, key| matches!(clause, Clause::AnyOf(tags) if tags.iter().all(|it| key_of(it) == key));
+    clauses.retain(|clause| !is_about(clause, "operand"));
+    if let Kind::Op(op, _) = focus.kind
+        && clauses.contains(&Clause::tag(features::FOLDABLE))
+    {
+        clauses.retain(|clause| !is_about(clause, "op"));
+        let kin = Op::iter().filter(|it| are_kin(*it, op));
+        clauses.push(Clause::AnyOf(kin.map(|it| format!("op={}", it.name())).collect()));
+    }
+    Trigger(clauses)
+}
+
 impl Inquiry<'_> {
+    /// A part of the case may fail alone with another symptom, which shrinking does not follow.
+    /// The trigger is then that part's, so that one fault is one finding.
     pub(super) fn trigger(&mut self) -> Result<Trigger> {
+        let (whole, mut parts) = (&self.subject.program, Vec::new());
+        whole.walk(&mut |expr| {
+            let alone = Program { items: vec![Item::print(expr.clone())] };
+            let is_part = !expr.children.is_empty()
+                && expr.kind != Kind::Print
+                && alone.nodes() < whole.nodes();
+            parts.extend(
+                is_part.then(|| alone.validate(Limits::STORED).ok()).flatten().map(|it| it.0),
+            );
+        });
+        parts.sort_by_key(Program::nodes);
+        let verdicts = self.run_variants(&parts)?;
+        let failing =
+            parts.iter().zip(&verdicts).find_map(|(part, it)| Some((part, it.failure()?)));
+        let Some((part, failure)) = failing else { return self.own_trigger() };
+        let subject = self.target.subject(part).map_err(anyhow::Error::msg)?;
+        Inquiry { subject, failure, ..self.detached() }.own_trigger()
+    }
+
+    fn own_trigger(&mut self) -> Result<Trigger> {
         let program = self.subject.program.clone();
         let seen = features::watch(&program);
         // The outermost operation, or else an expression in a function.
@@ -112,7 +151,10 @@ impl Inquiry<'_> {
         let mut trials = self.placements(&focus, placement, &tags)?;
         let structure =
             Vec::from_iter(tags.iter().filter(|tag| is_structural(tag)).map(Clause::tag));
-        if trials.is_empty() && !matches!(expr.kind, Kind::Op(..)) && !structure.is_empty() {
+        // With no operation, what matters is either where a value stands or how the case is built.
+        let is_about_place =
+            !trials.is_empty() && (placement != Placement::TopLevel || structure.len() < 2);
+        if !(matches!(expr.kind, Kind::Op(..)) || is_about_place || structure.is_empty()) {
             return Ok(Trigger(structure));
         }
         let variants = focus
@@ -127,7 +169,9 @@ impl Inquiry<'_> {
             itertools::izip!(keys, &variants, &verdicts)
                 .filter_map(|(key, it, verdict)| self.trial(key, it, verdict, &tags)),
         );
-        Ok(generalize(&tags, &trials))
+        let trigger = generalize(&tags, &trials);
+        let is_rounding = self.failure.mismatches.iter().any(|it| it.remark == judge::ONE_ULP);
+        Ok(if is_rounding { for_rounding(trigger, expr) } else { trigger })
     }
 
     fn run_variants(&self, variants: &[Program]) -> Result<Vec<Verdict>> {

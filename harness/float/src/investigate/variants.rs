@@ -22,7 +22,7 @@ pub struct Focus<'a> {
 }
 
 /// Operations that a compiler is likely to treat alike. Any other may have a bug of its own.
-fn are_kin(a: Op, b: Op) -> bool {
+pub fn are_kin(a: Op, b: Op) -> bool {
     let families = [
         Op::Add..=Op::Div,
         Op::Neg..=Op::Sqrt,

@@ -19,6 +19,8 @@ pub enum Construct {
     InnerFunctions,
     /// An inner function in a top-level expression, where no named function holds it.
     InnerFunctionsAtTopLevel,
+    /// A top-level `let` that takes a tuple apart.
+    TopLevelPatterns,
     Polymorphism,
     StructuralEquality,
     StructuralOrdering,
@@ -71,6 +73,8 @@ impl Profile {
         let mut profile = Self::default();
         for item in &program.items {
             profile.add_binder(&item.binder);
+            let is_pattern = matches!(&item.binder, Binder::Let(it) if !it.parts().is_empty());
+            profile.add(Construct::TopLevelPatterns, is_pattern);
             let in_function = matches!(item.binder, Binder::Functions(_));
             item.children.iter().for_each(|child| profile.add_expr(child, in_function));
         }

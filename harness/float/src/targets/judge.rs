@@ -9,6 +9,9 @@ use crate::language::{Program, Scalar, Type};
 /// The site of a failure in which a printed value is wrong.
 pub const WRONG_VALUE: &str = "value";
 
+/// The remark on a value that is only rounded the wrong way.
+pub const ONE_ULP: &str = "1 ULP apart";
+
 #[derive(Clone)]
 pub struct Subject {
     pub program: Program,
@@ -159,7 +162,7 @@ fn distance(expected: Scalar, actual: Scalar) -> String {
     match rank(expected).abs_diff(rank(actual)) {
         _ if expected.is_nan() || actual.is_nan() => "only one is a NaN".to_owned(),
         _ if expected.number() == -actual.number() => "only the sign differs".to_owned(),
-        1 => "1 ULP apart".to_owned(),
+        1 => ONE_ULP.to_owned(),
         ulps => format!("{ulps} ULPs apart"),
     }
 }
