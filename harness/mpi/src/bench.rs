@@ -5,7 +5,7 @@ use layerfuzz_core::{Start, TargetId, Verdict};
 
 use crate::conditions::Conditions;
 use crate::model::{self, Resolved};
-use crate::plan::{Datatype, Form, Plan, Settings, Step};
+use crate::plan::{Plan, Settings, Step, Transfer};
 use crate::pool::{Care, Pool};
 use crate::stack::Stack;
 
@@ -59,7 +59,9 @@ impl Bench {
         }
         kept.is_survivor |= run.verdict != Verdict::Pass;
         let is_alive = run.is_complete && plan.steps.last() != Some(&Step::Finalize);
-        if is_alive && (run.verdict == Verdict::Pass || is_unharmed(stack, &mut kept.pool, plan)?) {
+        let is_clean =
+            run.verdict == Verdict::Pass && !plan.transfers().any(Transfer::has_empty_block);
+        if is_alive && (is_clean || is_unharmed(stack, &mut kept.pool, plan)?) {
             self.keep(kept);
         }
         Ok(run.verdict)
@@ -104,13 +106,7 @@ impl Bench {
 
 /// Whether the plan's calls work on plain data. A stray message would now meet one of them.
 fn is_unharmed(stack: &Stack, pool: &mut Pool, failed: &Plan) -> Result<bool> {
-    let plain = failed.with_transfers(|transfer| {
-        if transfer.form != Form::Blacs {
-            (transfer.send, transfer.recv) = (vec![Datatype::INT], vec![Datatype::INT]);
-            transfer.op = transfer.op.and(Some(crate::plan::Op::Sum));
-            transfer.counts.fill(1);
-        }
-    });
+    let plain = failed.with_transfers(|transfer| *transfer = transfer.echo());
     match model::validate(&plain) {
         Ok(resolved) if plain != *failed => {
             Ok(pool.run(stack, &plain, &resolved, Care::Shrinking)?.verdict == Verdict::Pass)

@@ -12,6 +12,8 @@ use layerfuzz_core::{
 use crate::bench::Bench;
 use crate::detour::detour;
 use crate::explore::Explorer;
+use crate::plan::Step;
+use crate::shrink::keeping;
 use crate::{MpiOptions, Plan, investigate, reproducer, setup};
 
 /// How many plans one stack runs before the next has its turn.
@@ -48,6 +50,20 @@ impl MpiCampaign {
             left_out,
         })
     }
+}
+
+/// A step that mishandles an empty block shows in the calls after it, with any symptom. If it also
+/// fails alone, that is the plainer failure, and shrinking could not change symptoms to reach it.
+fn traced_to_empty_block(bench: &mut Bench, suspect: Suspect<Plan>) -> Result<Suspect<Plan>> {
+    let mut near = suspect.failure.step.into_iter().flat_map(|step| [step, step.saturating_sub(1)]);
+    let has_empty_block = |index: &usize| matches!(&suspect.case.steps[*index], Step::Transfer(transfer) if transfer.has_empty_block());
+    if let Some(index) = near.find(has_empty_block) {
+        let case = keeping(&suspect.case, &[index]);
+        if let Verdict::Fail(failure) = bench.run(suspect.target, &case, Start::Warm)? {
+            return Ok(Suspect { case, failure: *failure, history: Vec::new(), ..suspect });
+        }
+    }
+    Ok(suspect)
 }
 
 impl Campaign for MpiCampaign {
@@ -87,13 +103,11 @@ impl Campaign for MpiCampaign {
             let cases =
                 TURN_CASES.min((round.cases - found.generated).div_ceil(self.targets.len() as u64));
             let (stack, tally) = (&self.bench.stacks[target], &mut found.tallies[target]);
-            found.suspects.extend(self.explorers[target].run(
-                stack,
-                &triggers,
-                cases,
-                round.deadline,
-                tally,
-            )?);
+            if let Some(suspect) =
+                self.explorers[target].run(stack, &triggers, cases, round.deadline, tally)?
+            {
+                found.suspects.push(traced_to_empty_block(&mut self.bench, suspect)?);
+            }
             found.generated = found.tallies.iter().map(|tally| tally.cases).sum();
             if !found.suspects.is_empty()
                 || found.generated >= round.cases

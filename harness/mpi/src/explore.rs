@@ -17,8 +17,9 @@ use crate::stack::{Stack, Tuning};
 
 /// Enough to pay for the launch, and few enough to replay as a history.
 const EPOCH_CASES: usize = 1200;
-/// Bugs that need no forcing matter most, so the first epochs force nothing, and so do some later.
-const FIRST_PLAIN_EPOCHS: u64 = 4;
+/// Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
+/// triage. So the first plans are basic and force nothing, and some later epochs force nothing.
+const BASIC_CASES: u64 = 1200;
 const PLAIN_PERCENT: usize = 30;
 /// Now and then, an epoch's last cases recheck the known triggers. Damage then misleads no others.
 const RECHECK_EPOCHS: u64 = 8;
@@ -101,6 +102,7 @@ impl Explorer {
             );
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;
             self.generated += 1;
+            epoch.profile.is_basic = self.generated < BASIC_CASES;
             tally.cases += 1;
             tally.calls += run.calls;
             if run.verdict != Verdict::Pass {
@@ -124,7 +126,7 @@ impl Explorer {
         self.epochs += 1;
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let dice = &mut Dice(&mut bytes);
-        let is_early = self.epochs <= FIRST_PLAIN_EPOCHS;
+        let is_early = self.generated < BASIC_CASES;
         let ranks = if !is_early && dice.percent(25) {
             dice.between(2, options.ranks).min(options.ranks)
         } else {
@@ -150,6 +152,7 @@ impl Explorer {
             rank_budget: options.rank_budget(),
             limits: stack.tuning.limits(&settings),
             settings,
+            is_basic: is_early,
         };
         let forced = features::forced_subjects(&profile.settings);
         Ok(Some(Epoch {

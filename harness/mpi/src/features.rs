@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use layerfuzz_core::Features;
 
-use crate::model::{Communicator, Exchange, Pending, Resolved, Shape};
+use crate::model::{Communicator, Exchange, Pending, Resolved, Shape, Side};
 use crate::plan::{
     Call, Datatype, Form, MatrixPart, Memory, Op, Order, SendMode, Settings, Step, Transfer,
     settings,
@@ -149,9 +149,14 @@ pub fn data(transfer: &Transfer, exchange: &Exchange) -> impl Iterator<Item = &'
     };
     let units = exchange.blocks().map(|block| block.units).collect_vec();
     let counts = transfer.counts.iter().filter(|count| **count != 0);
+    let is_idle = |part: &[Option<Side>; 2]| {
+        let blocks = part.iter().flatten().flat_map(|side| &side.blocks);
+        blocks.map(|block| block.units).max() == Some(0)
+    };
     let switches = [
         ("zero-count", units.contains(&0)),
         ("no-data", !units.is_empty() && units.iter().all(|units| *units == 0)),
+        ("idle-rank", exchange.parts.iter().any(is_idle) && units.iter().any(|units| *units > 0)),
         ("uneven-counts", !counts.into_iter().all_equal()),
         ("derived", used.iter().any(|used| used.0.primitive().is_none())),
         ("mixed-types", used.len() > 1),

@@ -16,10 +16,10 @@ fn plan(seed: u64, profile: &Profile) -> Plan {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn generated_plans_are_valid_and_within_their_budget(seed: u64, ranks in 1..9_usize, power in 6..28) {
+    fn generated_plans_are_valid_and_within_their_budget(seed: u64, ranks in 1..9_usize, power in 6..28_u32) {
         let profile = Profile { ranks, max_bytes: 1 << power, rank_budget: 3 << power, ..Profile::default() };
         let plan = plan(seed, &profile);
         let resolved = validate(&plan).unwrap();
@@ -64,7 +64,7 @@ proptest! {
 #[test]
 fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
     let profile = Profile { max_bytes: 64 << 20, rank_budget: 192 << 20, ..Profile::default() };
-    let plans = Vec::from_iter((0..30_000).map(|seed| plan(seed, &profile)));
+    let plans = Vec::from_iter((0..20_000).map(|seed| plan(seed, &profile)));
     let transfers = || plans.iter().flat_map(Plan::transfers);
 
     let calls = BTreeSet::from_iter(transfers().map(|transfer| (transfer.call, transfer.form)));

@@ -153,7 +153,7 @@ fn the_blacs_tester_points_to_the_stack_with_the_fault() {
     let _alone = alone();
     let suite = Suite { command: Vec::new(), build: None, time: Duration::from_secs(900) };
     let runs =
-        suite.run(&MpiOptions { ranks: Suite::RANKS, ..options(&["vector-lost-gap"]) }).unwrap();
+        suite.run(&MpiOptions { ranks: Suite::RANKS, ..options(&["blacs-sum-padding"]) }).unwrap();
     assert_eq!(
         Vec::from_iter(runs.iter().map(|run| run.outcome)),
         [Outcome::Fails, Outcome::Passes]

@@ -23,7 +23,7 @@ fn errors_name_the_line_and_the_cause() {
         ("bcast count=3 type=contiguous(2,int)", "no whole number"),
         ("bcast send=int recv=float", "signatures differ"),
         ("bcast count=18446744073709551615", "limited to 1 TiB"),
-        ("bcast type=vector(4096,2000000000,2000000000,vector(2,1,2,int))", "limited to 1 TiB"),
+        ("bcast type=vector(4096,2000000000,2000000000,double)", "limited to 1 TiB"),
         ("allreduce op=band type=double", "`band` does not apply to `double`"),
         ("gatherv count=1", "takes 2 counts"),
         ("set LD_PRELOAD=x", "not a tuning value"),

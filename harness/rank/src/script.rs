@@ -220,6 +220,6 @@ mod tests {
                 }
             }
         }
-        assert_ne!(ordered(0x31, 0x52), ordered(0x52, 0x31));
+        assert_ne!(ordered(0x31, 0x51), ordered(0x51, 0x31));
     }
 }

@@ -62,6 +62,8 @@ pub struct Profile {
     pub rank_budget: u64,
     /// Sizes at which the library switches protocol or algorithm.
     pub limits: Vec<u64>,
+    /// Only what nearly every program uses: blocking calls on predefined types, on subsets.
+    pub is_basic: bool,
 }
 
 impl Default for Profile {
@@ -74,6 +76,7 @@ impl Default for Profile {
             max_bytes: 1 << 20,
             rank_budget: 16 << 20,
             limits: Vec::new(),
+            is_basic: false,
         }
     }
 }
@@ -96,8 +99,13 @@ pub fn generate(
         Plan { ranks: profile.ranks, settings: profile.settings.clone(), steps: Vec::new() };
     let (mut scope, mut slots, mut all_resolved) =
         (Scope::new(profile.ranks), SlotSizes::default(), Vec::new());
-    for _ in 0..dice.between(1, if swarm.is_heavy() { 6 } else { MAX_PROPOSALS }) {
-        let step = propose(dice, &swarm, profile, &scope, &plan);
+    let mut proposals = dice.between(1, if swarm.is_heavy() { 6 } else { MAX_PROPOSALS });
+    let mut echo = None;
+    while proposals > 0 || echo.is_some() {
+        let step = echo.take().unwrap_or_else(|| {
+            proposals -= 1;
+            propose(dice, &swarm, profile, &scope, &plan)
+        });
         let Ok(resolved) = scope.resolve(&step) else { continue };
         let mut grown = slots.clone();
         grown.grow(&step, &resolved);
@@ -114,6 +122,12 @@ pub fn generate(
         {
             scope.commit(&step, &resolved);
             slots = grown;
+            if let Step::Transfer(transfer) = &step
+                && transfer.has_empty_block()
+            {
+                let buffers = scope.free_slots()[..2].try_into().expect("two were taken");
+                echo = Some(Step::Transfer(Transfer { buffers, ..transfer.echo() }));
+            }
             plan.steps.push(step);
             all_resolved.push(resolved);
         }

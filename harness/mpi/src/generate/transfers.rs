@@ -63,7 +63,7 @@ impl Swarm {
             40,
             Flag::iter().filter(|flag| *flag != Flag::LargeCount || profile.abilities.large_count),
         );
-        Self {
+        let swarm = Self {
             methods,
             churns: dice.percent(2) && dice.percent(10),
             calls: dice.some(share_of_calls, Call::iter()),
@@ -81,7 +81,14 @@ impl Swarm {
             remaps: dice.percent(if is_light { 4 } else { 30 }),
             repeats: dice.percent(if is_light { 15 } else { 6 }),
             delays: dice.percent(3),
-        }
+        };
+        if profile.is_basic { swarm.basic() } else { swarm }
+    }
+
+    fn basic(mut self) -> Self {
+        self.methods.retain(|way| matches!(way, Way::Subset | Way::Duplicate));
+        self.flags.retain(|flag| *flag == Flag::InPlace);
+        Self { forms: Vec::new(), style: None, has_user_ops: false, has_holes: false, ..self }
     }
 
     pub fn is_heavy(&self) -> bool {
@@ -153,7 +160,7 @@ pub fn transfer(
             transfer.flags.insert(*flag);
         }
     }
-    let mut free_slots = (0..=u8::MAX).filter(|slot| !scope.is_busy(*slot)).take(3).collect_vec();
+    let mut free_slots = scope.free_slots();
     if dice.percent(50) {
         free_slots = dice.shuffled(free_slots);
     }

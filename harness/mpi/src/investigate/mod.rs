@@ -25,6 +25,9 @@ use crate::stack::{DEVICE_COLLECTIVES, Family, Stack};
 /// Below every stack on Linux.
 pub const SINGLE_COPY: &str = "single-copy transfer between processes";
 
+/// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
+const MOST_TRANSFERS: usize = 8;
+
 pub struct Lab<'a> {
     pub bench: &'a mut Bench,
     pub target: TargetId,
@@ -45,6 +48,10 @@ impl Lab<'_> {
             ..Investigation::default()
         };
         self.try_siblings(&mut found)?;
+        if self.plan.transfers().count() > MOST_TRANSFERS {
+            found.title = title::of_long_plan(self.plan, self.failure);
+            return Ok(found);
+        }
         let layer = self.descend(&mut found)?;
         self.add_context(&mut found, layer)?;
         found.trigger = self.trigger(layer, &found)?;
@@ -241,6 +248,22 @@ impl Lab<'_> {
 
     /// For a failure that needs no collective: is it in the messages, or in what carries them?
     fn swap_transports(&mut self, found: &mut Investigation) -> Result<Layer> {
+        if found.stack.iter().any(|tier| tier.layer == Layer::Datatype) {
+            let inferences = [Inference::Suggests(Layer::Datatype), Inference::Nothing];
+            if self.experiment(
+                found,
+                "the same bytes as plain ints",
+                &[variants::flattened(self.plan)],
+                inferences,
+            )? == Outcome::Passes
+            {
+                // Messages are packed piece by piece, which one MPI_Pack does not try.
+                let packing = found.evidence.iter_mut().filter(|evidence| {
+                    evidence.inference == Inference::Clears(vec![Layer::Datatype])
+                });
+                packing.for_each(|evidence| evidence.inference = Inference::Nothing);
+            }
+        }
         let mut passed = Vec::new();
         for (name, plan) in self.other_transports() {
             let inferences = [Inference::Suggests(Layer::Transport), Inference::Nothing];

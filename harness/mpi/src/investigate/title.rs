@@ -8,7 +8,7 @@ use crate::features::{BYTES, COUNT, RANKS, REPEAT};
 use crate::plan::{Call, Plan, Step, settings};
 
 /// Words for a trigger's tags. A tag is left out when one of those after it says more.
-const PHRASES: [(&str, &str, &[&str]); 39] = [
+const PHRASES: [(&str, &str, &[&str]); 40] = [
     ("outstanding=persistent collective", "with a persistent collective outstanding", &[]),
     ("outstanding=nonblocking collective", "with a non-blocking collective outstanding", &[]),
     ("outstanding=persistent message", "with a persistent message outstanding", &[]),
@@ -25,7 +25,8 @@ const PHRASES: [(&str, &str, &[&str]); 39] = [
     ("op=user-compose", "with a non-commutative operator", &[]),
     ("user-op", "with a user operator", &["op=user-compose"]),
     ("no-data", "with no data", &["empty-type"]),
-    ("zero-count", "with a zero count", &["no-data", "empty-type"]),
+    ("idle-rank", "with no data on one rank", &["empty-type"]),
+    ("zero-count", "with a zero count", &["no-data", "empty-type", "idle-rank"]),
     ("uneven-counts", "with uneven counts", &[]),
     ("empty-type", "with an empty datatype", &[]),
     ("interleaved", "with interleaved elements", &[]),
@@ -123,6 +124,16 @@ pub fn title(plan: &Plan, failure: &Failure, trigger: &Trigger) -> String {
         }
     });
     joined.into_iter().join(" ")
+}
+
+pub fn of_long_plan(plan: &Plan, failure: &Failure) -> String {
+    let function = failure.step.and_then(|step| plan.steps[step].function());
+    format!(
+        "{} {} in a sequence of {} steps",
+        function.as_deref().unwrap_or("MPI"),
+        verb(failure.symptom),
+        plan.steps.len()
+    )
 }
 
 fn verb(symptom: Symptom) -> &'static str {

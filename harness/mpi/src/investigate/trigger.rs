@@ -69,8 +69,10 @@ impl Lab<'_> {
         };
         let mut clauses = features.tags.iter().filter(is_needed).map(Clause::tag).collect_vec();
         let amount = |name: &str| features.amounts.get(name).copied().unwrap_or(0);
-        clauses
-            .extend((amount(REPEAT) > 1).then(|| Clause::AtLeast(REPEAT.into(), amount(REPEAT))));
+        clauses.extend(
+            (amount(REPEAT) > 1 && layer != Layer::Transport)
+                .then(|| Clause::AtLeast(REPEAT.into(), amount(REPEAT))),
+        );
         clauses.extend(
             (amount(RANKS) > 1 && is_about_calls)
                 .then(|| Clause::AtLeast(RANKS.into(), amount(RANKS))),
@@ -161,6 +163,8 @@ impl Lab<'_> {
     }
 }
 
+type Change<'a> = &'a dyn Fn(&mut Transfer);
+
 struct Probe<'a, 'b> {
     lab: &'a mut Lab<'b>,
     index: usize,
@@ -202,10 +206,11 @@ impl Probe<'_, '_> {
             }))
         };
         // A smaller message may fail too, only with another symptom.
-        if count > step && self.outcome(scaled(step))? != Outcome::Fails {
+        let is_alone = self.lab.plan.transfers().count() == 1;
+        if count > step && !(is_alone && self.outcome(scaled(step))? == Outcome::Fails) {
             self.clauses.push(Clause::AtLeast(name.into(), size));
         }
-        if transfer.form == Form::Blacs || bytes > 1 << 20 {
+        if transfer.form == Form::Blacs || bytes > 1 << 20 || !is_alone {
             return Ok(());
         }
         for factor in [63, 15, 3] {
@@ -287,7 +292,7 @@ impl Probe<'_, '_> {
         let is_int = self.transfer.datatypes().all(|datatype| *datatype == Datatype::INT)
             && self.transfer.call != Call::Barrier;
         let same_width = vec![Datatype::Primitive(Primitive::FLOAT)];
-        let changes: [(&str, &dyn Fn(&mut Transfer)); 3] = [
+        let changes: [(&str, Change<'_>); 3] = [
             ("root=0", &|to| to.root = last),
             ("op=sum", &|to| {
                 to.op = Some(if to.form == Form::Blacs { Op::AbsMax } else { Op::Max })

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{Communicator, Structure};
+use crate::model::{Communicator, Shape, Structure};
 use crate::plan::{
     Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Settings, Step, Transfer, Variety,
     WORLD, settings,
@@ -59,6 +59,18 @@ pub fn packed(plan: &Plan) -> Vec<Plan> {
         Call::Pack,
         plan.transfers().filter(|transfer| transfer.call != Call::Barrier).flat_map(each_type),
     )
+}
+
+pub fn flattened(plan: &Plan) -> Plan {
+    plan.with_transfers(|transfer| {
+        let shape = transfer
+            .datatypes()
+            .filter_map(|datatype| Shape::of(datatype).ok())
+            .find(|shape| !shape.is_empty());
+        let unit_bytes = shape.map_or(0, |shape| shape.size / shape.units);
+        transfer.counts.iter_mut().for_each(|count| *count = (*count * unit_bytes).div_ceil(4));
+        (transfer.send, transfer.recv) = (vec![Datatype::INT], vec![Datatype::INT]);
+    })
 }
 
 /// A local reduction has two inputs where the collective had more, so it gets several seeds.

@@ -107,10 +107,9 @@ fn one_side(site: &mut Site<'_>, which: usize) -> Vec<Arg> {
     let described = match site.side(which).or(twin) {
         Some(side) if has_arrays => arrays(site, side),
         Some(side) => {
-            // With no neighbours on this side, the count describes no message.
+            // With no neighbours on this side, the count must still match the other ranks'.
             let units = site.exchange.datatypes[side.datatype].1.units;
-            let usual =
-                if nulls { 0 } else { site.transfer.counts[0].checked_div(units).unwrap_or(1) };
+            let usual = site.transfer.counts[0].checked_div(units).unwrap_or(1);
             let count = side.blocks.first().map_or(usual, |block| block.count);
             vec![Arg::Int(count as i64), site.datatype(side.datatype)]
         }

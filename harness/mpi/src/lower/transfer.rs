@@ -118,7 +118,9 @@ impl<'a> Site<'a> {
                     Content::Background => continue,
                     Content::Unspecified => Check::Unspecified,
                     _ if which == SEND => Check::Unchanged,
-                    _ if op.is_some_and(Op::is_logical) => Check::Truth(unit[0].width() as u8),
+                    Content::Reduced { .. } if op.is_some_and(Op::is_logical) => {
+                        Check::Truth(unit[0].width() as u8)
+                    }
                     _ => Check::Received,
                 };
                 verify.push(Instruction::Expect(
@@ -155,6 +157,8 @@ impl Rank {
             _ => collective::action(&mut site),
         };
         let requests = self.held.requests..site.held.requests;
+        // A user operator is handed its datatype, which must then stay valid.
+        let early = if transfer.op.is_some_and(Op::is_user) { cleanup.len() } else { usize::MAX };
         cleanup.extend(site.built.iter().flatten().flat_map(datatypes::free));
         if transfer.form == Form::Persistent {
             cleanup.splice(..0, requests.clone().map(|at| call("MPI_Request_free", [request(at)])));
@@ -173,7 +177,7 @@ impl Rank {
         }
         round.extend(action.start);
         if transfer.has(Flag::FreeEarly) {
-            round.append(&mut cleanup);
+            round.extend(cleanup.drain(..early.min(cleanup.len())));
         }
         let afterwards = action.finish.into_iter().chain(verify);
         if transfer.has(Flag::Pending) {

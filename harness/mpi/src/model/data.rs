@@ -164,6 +164,6 @@ mod tests {
             "scan op=bor count=9 seed=7",
         ];
         let bytes = steps.map(|step| tiles(step, &INPUTS_AND_RESULT[..2]).concat()).concat();
-        assert_eq!(layerfuzz_core::digest(bytes), "DIGEST");
+        assert_eq!(layerfuzz_core::digest(bytes), "132c2b099e0acd02");
     }
 }

@@ -94,6 +94,19 @@ impl Exchange {
         let mut exchange = Self { datatypes, unit, parts: Vec::new() };
         let roles = Roles { transfer, comm };
         roles.check_counts()?;
+        for (described, shape) in &exchange.datatypes {
+            let is_whole = transfer.counts[0].is_multiple_of(shape.units);
+            // Signatures must match even on a rank that has no neighbours.
+            let is_everywhere =
+                transfer.call.is_neighborhood() && transfer.call.variety() == Variety::Uniform;
+            require!(is_whole || !is_everywhere, "the count is no whole number of `{described}`");
+            let is_shared_out =
+                transfer.call.pattern() == Pattern::ReduceScatter && comm.is_inter();
+            require!(
+                !(is_shared_out && shape.is_empty()),
+                "two groups cannot share out an empty datatype"
+            );
+        }
         for member in 0..comm.size() {
             let part = exchange.part(&roles, member)?;
             exchange.parts.push(part);

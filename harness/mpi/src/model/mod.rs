@@ -112,7 +112,12 @@ impl Scope {
         Self { comms: [(WORLD, Rc::new(world))].into(), pending: Vec::new(), finalized: false }
     }
 
-    pub fn is_busy(&self, slot: u8) -> bool {
+    /// Three buffers that no pending transfer uses, which is enough to vary their roles.
+    pub fn free_slots(&self) -> Vec<u8> {
+        (0..=u8::MAX).filter(|slot| !self.is_busy(*slot)).take(3).collect()
+    }
+
+    fn is_busy(&self, slot: u8) -> bool {
         self.pending.iter().any(|pending| pending.buffers.contains(&slot))
     }
 

@@ -83,6 +83,9 @@ impl Roles<'_> {
             Pattern::Reduce => (member == root).then(|| reduced(peers)),
             Pattern::Allreduce => Some(reduced(peers)),
             Pattern::Scan => Some(reduced(0..member + 1)),
+            Pattern::Exscan if member == 0 && self.transfer.has(Flag::InPlace) => {
+                Some(vec![(count, Content::Background, Content::Sent { member, block: 0 })])
+            }
             Pattern::Exscan if member == 0 => {
                 Some(vec![(count, Content::Background, Content::Unspecified)])
             }

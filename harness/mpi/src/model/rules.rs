@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::{Communicator, MAX_REPEAT, Structure, require};
 use crate::plan::{
-    Call, Class, Datatype, Flag, Form, MatrixPart, Op, Order, Pattern, SendMode, Transfer,
+    Call, Class, Datatype, Flag, Form, MatrixPart, Op, Order, Pattern, SendMode, Transfer, Variety,
 };
 
 pub const BLACS_TOPOLOGIES: &str = "idsmhft123456789";
@@ -78,6 +78,13 @@ fn check_options(transfer: &Transfer) -> Result<(), String> {
             "`topology={letter}` does not fit this step"
         );
     }
+    let swaps_in_place = transfer.has(Flag::InPlace)
+        && call.pattern() == Pattern::Alltoall
+        && call.variety() != Variety::Types;
+    require!(
+        !swaps_in_place || transfer.recv.len() == 1,
+        "in place, ranks swap data of one type map"
+    );
     let plain = Transfer::new(call);
     let has_data = (&transfer.counts, lists) != (&plain.counts, [&plain.send, &plain.recv]);
     require!(!has_data || call != Call::Barrier, "a barrier has no data");
@@ -96,10 +103,12 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         Flag::FreeEarly => {
             form == Form::Nonblocking && transfer.repeat == 1 && call != Call::Barrier
         }
+        // Between two groups, the standard names the insignificant arguments of a reduce only.
         Flag::Nulls => {
-            is_mpi_collective
-                && call.pattern() != Pattern::Bcast
-                && (call.has_root() || call.is_neighborhood() || transfer.has(Flag::InPlace))
+            let has_idle_side = call.pattern() != Pattern::Bcast
+                && call.has_root()
+                && (call.reduces() || !comm.is_inter());
+            is_mpi_collective && (has_idle_side || transfer.has(Flag::InPlace))
         }
         Flag::LargeCount => {
             call != Call::Barrier

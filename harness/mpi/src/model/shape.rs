@@ -158,6 +158,10 @@ impl Shape {
             (1..=4).contains(&dims.len()) && dims.iter().all(fits),
             "a subarray has 1 to 4 dimensions, and lies in its array"
         );
+        require!(
+            !of.resized || of.lower == 0,
+            "a subarray's element has no explicit lower bound but 0"
+        );
         let mut fastest_first = dims.to_vec();
         if !fortran {
             fastest_first.reverse();

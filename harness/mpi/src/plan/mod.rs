@@ -217,6 +217,29 @@ impl Transfer {
         self.send.iter().chain(&self.recv)
     }
 
+    /// The same call on one int in each block. It meets any message that this one wrongly leaves
+    /// behind, which would otherwise fail some later plan.
+    pub fn echo(&self) -> Self {
+        let Self { call, form, comm, root, to, buffers, .. } = *self;
+        match form {
+            Form::Blacs => self.clone(),
+            _ => Self {
+                form,
+                comm,
+                root,
+                to,
+                buffers,
+                counts: vec![1; self.counts.len()],
+                ..Self::new(call)
+            },
+        }
+    }
+
+    /// Libraries take short cuts for empty blocks, and ranks that disagree on one leave messages.
+    pub fn has_empty_block(&self) -> bool {
+        self.form != Form::Blacs && self.counts.contains(&0)
+    }
+
     /// A copy with one change.
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
         let mut changed = self.clone();
@@ -244,7 +267,7 @@ pub enum Flag {
     Pending,
     /// Completed by `MPI_Test`.
     Poll,
-    /// Datatypes and the operator are freed while the call is outstanding.
+    /// The user operator, or else the datatypes, are freed while the call is outstanding.
     FreeEarly,
     /// Arguments that are not significant on a rank are null there.
     Nulls,

@@ -69,7 +69,7 @@ impl Primitive {
     pub const FLOAT: Self = Self(2);
     pub const DOUBLE_INT: Self = Self(33);
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..TABLE.len() as u8).map(Self)
     }
 

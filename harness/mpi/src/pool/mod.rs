@@ -4,7 +4,7 @@ mod outcome;
 mod watch;
 
 use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind};
+use std::io::BufReader;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -28,6 +28,7 @@ use crate::stack::{Launch, Stack};
 
 const LAUNCH_TIME: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(10);
+const GRACE_TICKS: u32 = 10;
 
 /// How carefully a case is run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -247,7 +248,7 @@ impl Pool {
 
     fn await_answers(&mut self, mut watch: Watch<'_>) -> Result<Vec<Ending>> {
         let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
-        let mut is_doomed = false;
+        let (mut is_doomed, mut idle_ticks) = (false, 0);
         loop {
             let running = Vec::from_iter(
                 (0..self.size()).filter(|rank| matches!(endings[*rank], Ending::Running)),
@@ -260,6 +261,10 @@ impl Pool {
                 .map(|rank| PollFd::new(self.ranks[*rank].stream.get_ref(), PollFlags::IN));
             let answered = ready(&mut Vec::from_iter(sockets))?;
             if answered.is_empty() {
+                // Wrong data is a verdict already, so ranks that got stuck over it need no proof.
+                let is_decided = endings.iter().any(|ending| ending.problem().is_some());
+                idle_ticks += 1;
+                is_doomed |= is_decided && idle_ticks > GRACE_TICKS;
                 let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
                 if is_doomed || watch.is_stuck(&self.board.rows()[..self.size()], &pids, self.cases)
                 {
@@ -269,7 +274,7 @@ impl Pool {
             for rank in answered.into_iter().map(|index| running[index]) {
                 endings[rank] = match protocol::receive(&mut self.ranks[rank].stream) {
                     Ok(answer) => Ending::Answered(answer),
-                    Err(error) if error.kind() == ErrorKind::Other => return Err(error.into()),
+                    // Nonsense, too, means that the library has wrecked the rank's memory.
                     Err(_) => Ending::Died { is_first: !is_doomed },
                 };
                 // The others would wait for this rank for ever, so they get one more tick.

@@ -18,7 +18,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    fn problem(&self) -> Option<&Problem> {
+    pub fn problem(&self) -> Option<&Problem> {
         match self {
             Self::Answered(answer) => answer.problem.as_ref(),
             Self::Running | Self::Died { .. } => None,
@@ -109,16 +109,6 @@ impl Outcome<'_> {
             ranks if ranks.is_empty() => ranks,
             ranks => format!(" (likewise: {ranks})"),
         };
-        // Damage to the heap or a stray message stops some later call, so only wrong data has a site.
-        let site = match step {
-            Some(Step::Transfer(transfer))
-                if first.mismatch.is_some() && transfer.call.reduces() =>
-            {
-                "reduction"
-            }
-            Some(Step::Transfer(_)) if first.mismatch.is_some() => "movement",
-            _ => "",
-        };
         Verdict::from(Failure {
             step: step.map(|_| first.step),
             mismatches: alike.iter().filter_map(|trouble| trouble.mismatch.clone()).collect(),
@@ -126,7 +116,8 @@ impl Outcome<'_> {
             output,
             ..Failure::new(
                 first.symptom,
-                site,
+                // Damage surfaces in later calls, and shrinking moves to lower ones.
+                "",
                 format!("At {place}, rank {} {}{others}.", first.rank, first.words),
             )
         })

@@ -89,7 +89,7 @@ impl<'a> Watch<'a> {
             self.last = Some(now);
             return false;
         };
-        let work = self.work_under_way(rows);
+        let work = self.work_under_way(rows) / if self.care == Care::Shrinking { 4 } else { 1 };
         let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
         let uses_network = self.plan.settings.contains_key(TRANSPORT)
             || self.plan.steps.last() == Some(&Step::Finalize);

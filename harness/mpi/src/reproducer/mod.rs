@@ -115,7 +115,10 @@ fn run(stack: &Stack, plan: &Plan, scratch: &Path) -> Result<Ending> {
     let launch = Launch {
         ranks: plan.ranks,
         settings: &plan.settings,
-        program: vec![scratch.join(PROGRAM).into()],
+        program: vec![
+            scratch.join(PROGRAM).into(),
+            source::watchdog_seconds(plan).to_string().into(),
+        ],
         scratch,
         env: Vec::new(),
     };

@@ -20,7 +20,8 @@ pub enum Detail {
 
 const DELAY_MICROS: u32 = 100_000;
 
-/// Long enough for a healthy library whose ranks spin on too few cores.
+/// Long enough for a healthy library whose ranks spin on too few cores. Our own run of a reproducer
+/// waits this long, and a user's, on a machine that we do not know, ten times as long.
 pub fn watchdog_seconds(plan: &Plan) -> u64 {
     let rounds = |step: &Step| match step {
         Step::Create(create) => create.repeat,
@@ -73,10 +74,11 @@ pub fn write(
         main.push(r#"entries = open("/tmp/repro.entries", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);"#.to_owned());
     }
     main.extend(
-        ["MPI_Init(NULL, NULL);", "MPI_Comm_rank(MPI_COMM_WORLD, &rank);"].map(String::from),
+        ["MPI_Init(&argc, &argv);", "MPI_Comm_rank(MPI_COMM_WORLD, &rank);"].map(String::from),
     );
     if failure.symptom == Symptom::Hang || detail == Detail::Full {
-        main.push(format!("alarm({}); /* ends a hang */", watchdog_seconds(plan)));
+        let seconds = 10 * watchdog_seconds(plan);
+        main.push(format!("alarm(argc > 1 ? atoi(argv[1]) : {seconds}); /* ends a hang */"));
     }
     main.extend(
         by_step
@@ -98,7 +100,8 @@ pub fn write(
         .enumerate()
         .map(|(index, body)| format!("static void combine{index}{body}"));
     let declared = writer.prototypes.values().cloned().chain(maps).chain(operators);
-    let mut text = declared.chain([format!("\nint main(void) {{\n{main}}}\n")]).join("\n");
+    let mut text =
+        declared.chain([format!("\nint main(int argc, char **argv) {{\n{main}}}\n")]).join("\n");
     for (name, piece) in
         helpers::pieces(detail, writer.has_maps, writer.has_rounds).into_iter().rev()
     {
@@ -127,7 +130,7 @@ fn preamble(writer: &Writer, text: &str) -> String {
         ("mpi.h", &["MPI_"]),
         ("fcntl.h", &["open("]),
         ("stdio.h", &["printf("]),
-        ("stdlib.h", &["malloc(", "NULL"]),
+        ("stdlib.h", &["malloc(", "atoi(", "NULL"]),
         ("string.h", &["memset(", "memcpy(", "memcmp("]),
         ("sys/mman.h", &["mmap("]),
         ("unistd.h", &["alarm(", "usleep(", "pread("]),

@@ -15,6 +15,7 @@ use layerfuzz_core::Failure;
 pub use self::counts::refit;
 pub use self::fields::{plain_blacs, recast};
 pub use self::ranks::hoist;
+pub use self::steps::keeping;
 use self::weight::weight;
 use crate::model::{self, Resolved};
 use crate::plan::{Plan, Step, Transfer};
@@ -22,11 +23,12 @@ use crate::plan::{Plan, Step, Transfer};
 type Candidates<'a> = Box<dyn Iterator<Item = Plan> + 'a>;
 type Pass = for<'a> fn(&'a Plan, &'a Failure) -> Candidates<'a>;
 
-pub const PASSES: [Pass; 10] = [
+pub const PASSES: [Pass; 11] = [
     steps::fewer_steps,
-    steps::fewer_settings,
+    steps::likely_settings,
     ranks::simpler_communicators,
     ranks::fewer_ranks,
+    steps::fewer_settings,
     |plan, _| each_transfer(plan, fields::plainer_fields),
     |plan, _| each_transfer(plan, fields::simpler_calls),
     |plan, _| each_transfer(plan, datatypes::simpler_datatypes),

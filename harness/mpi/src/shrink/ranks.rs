@@ -161,7 +161,8 @@ fn simpler_creations(create: &Create) -> Vec<Create> {
                 |wraps| Method::Cart { dims: vec![dims.iter().product()], periodic: vec![wraps] };
             let without = |axis: usize| {
                 let (mut dims, mut periodic) = (dims.clone(), periodic.clone());
-                (dims.remove(axis), periodic.remove(axis));
+                dims.remove(axis);
+                periodic.remove(axis);
                 Method::Cart { dims, periodic }
             };
             let open = Method::Cart { dims: dims.clone(), periodic: vec![false; periodic.len()] };

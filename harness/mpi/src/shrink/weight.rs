@@ -32,12 +32,13 @@ pub fn weight(plan: &Plan) -> Weight {
 fn method(method: &Method) -> u64 {
     let listed = |members: &[usize]| 2 * members.len() + usize::from(!members.is_sorted());
     let weight = match method {
-        Method::Dup | Method::Row { .. } | Method::Column { .. } => 0,
+        Method::Dup => 0,
+        Method::Row { .. } | Method::Column { .. } => 1000,
         Method::Idup | Method::Merge { .. } => 1,
         Method::Split { members, rest } => listed(members) + usize::from(*rest),
         Method::Create { members } | Method::CreateGroup { members } => listed(members) + 2,
         Method::Inter { members, .. } => listed(members),
-        Method::Grid { members, rows } => listed(members) + rows,
+        Method::Grid { members, rows } => listed(members) + rows + 1000,
         Method::Cart { dims, periodic } => {
             2 * dims.len() + periodic.iter().filter(|wraps| **wraps).count()
         }

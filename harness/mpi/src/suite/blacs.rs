@@ -39,11 +39,13 @@ pub fn read_summary(output: &str) -> (Outcome, String) {
         (passed, failed) = (passed + number(1) + number(2), failed + number(3));
     }
     let counts = format!("{passed} checks passed, {failed} failed");
-    match (output.contains("THERE WERE NO FAILURES"), output.contains("FAILURES IN THIS TEST RUN"))
-    {
-        _ if failed > 0 => (Outcome::Fails, counts),
-        (true, _) => (Outcome::Passes, counts),
-        (_, true) => (Outcome::Fails, format!("{counts}, and the auxiliary tests failed")),
-        _ => (Outcome::Fails, format!("it stopped early: {counts}")),
+    let is_finished = output.contains("The final auxiliary test is for BLACS_ABORT");
+    if output.lines().any(|line| line.trim_start().starts_with("FAILED")) {
+        return (Outcome::Fails, format!("{counts}, and an auxiliary test failed"));
+    }
+    match (is_finished, failed) {
+        (false, _) => (Outcome::Fails, format!("it stopped early: {counts}")),
+        (true, 0) => (Outcome::Passes, counts),
+        (true, _) => (Outcome::Fails, counts),
     }
 }
