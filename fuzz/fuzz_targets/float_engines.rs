@@ -1,0 +1,7 @@
+//! Programs through the interpreter and the embedded engines, with no child process.
+
+#![no_main]
+
+use layerfuzz_float::{FloatCampaign, Program};
+
+layerfuzz_fuzz::fuzz_campaign!(Program, FloatCampaign, layerfuzz_fuzz::setup::float_engines);

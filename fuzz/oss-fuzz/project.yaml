@@ -1,0 +1,6 @@
+# A submission to the hosted service must add homepage, main_repo and primary_contact.
+language: rust
+sanitizers:
+  - address
+fuzzing_engines:
+  - libfuzzer

@@ -1,0 +1,150 @@
+//! Mutation and crossover that turn valid cases into valid cases.
+//!
+//! A mutant is a shrink step, two cases run in a row, or a graft: a line, a bracketed phrase or a
+//! word put in from a donor. The case's own parser and validator decide whether a graft takes.
+
+use std::ops::Range;
+
+use arbitrary::Arbitrary;
+use fastrand::Rng;
+use layerfuzz_core::{Case, Entropy, Failure, Symptom};
+
+const TRIES: usize = 200;
+/// A shrink step is picked from this many of a pass's first.
+const SHRINKS_SEEN: usize = 48;
+
+/// Replaces the case in `data[..size]` by a mutant of at most `most` bytes, and gives its size.
+pub fn mutate<C: Case + for<'a> Arbitrary<'a>>(
+    data: &mut [u8],
+    size: usize,
+    most: usize,
+    seed: u32,
+) -> usize {
+    let random = &mut Rng::with_seed(seed.into());
+    let parent = parse::<C>(&data[..size]);
+    let donor = generate::<C>(random);
+    // `tmin` asks for something smaller than it gave.
+    let choice = if most < size { 0 } else { random.u8(..10) };
+    let mut mutant = || match (&parent, choice) {
+        (Some(parent), 0..2) => shrink(parent, random),
+        (Some(parent), 2..4) => graft(parent, parent, random),
+        (Some(parent), 4..8) => graft(parent, donor.as_ref()?, random),
+        (Some(parent), 8) => parent.after(&[generate(random)?]).or_else(|| generate(random)),
+        _ => generate(random),
+    };
+    write(&mut mutant, &mut data[..most]).unwrap_or(size.min(most))
+}
+
+pub fn cross_over<C: Case>(one: &[u8], other: &[u8], out: &mut [u8], seed: u32) -> usize {
+    let random = &mut Rng::with_seed(seed.into());
+    let Some((one, other)) = parse::<C>(one).zip(parse::<C>(other)) else { return 0 };
+    let mut child = || match random.u8(..8) {
+        0 => one.after(std::slice::from_ref(&other)),
+        _ => graft(&one, &other, random),
+    };
+    write(&mut child, out).unwrap_or(0)
+}
+
+fn parse<C: Case>(bytes: &[u8]) -> Option<C> {
+    str::from_utf8(bytes).ok()?.parse().ok()
+}
+
+/// Writes the first case that fits.
+fn write<C: Case>(next: &mut dyn FnMut() -> Option<C>, out: &mut [u8]) -> Option<usize> {
+    let mut texts = (0..TRIES).filter_map(|_| Some(next()?.to_string()));
+    let text = texts.find(|text| text.len() <= out.len())?;
+    out[..text.len()].copy_from_slice(text.as_bytes());
+    Some(text.len())
+}
+
+fn generate<C: for<'a> Arbitrary<'a>>(random: &mut Rng) -> Option<C> {
+    let length = 32 << random.u8(..7);
+    C::arbitrary(&mut Entropy::new(random.u64(..)).draw(length)).ok()
+}
+
+fn shrink<C: Case>(case: &C, random: &mut Rng) -> Option<C> {
+    let failure = Failure::new(Symptom::WrongResult, "", "");
+    let shrinks = case.shrinks(random.usize(..C::SHRINK_PASSES), &failure);
+    shrinks.take(random.usize(1..=SHRINKS_SEEN)).last()
+}
+
+fn graft<C: Case>(case: &C, donor: &C, random: &mut Rng) -> Option<C> {
+    let (mut text, donor) = (case.to_string(), donor.to_string());
+    let spans = [lines, phrases, words, words][random.usize(..4)];
+    let mut place = random.choice(spans(&text))?;
+    // A span that follows the same text most likely plays the same part.
+    let lead = |text: &str, span: &Range<usize>| {
+        text.as_bytes()[span.start.saturating_sub(2)..span.start].to_vec()
+    };
+    let mut scions = spans(&donor);
+    if random.bool() {
+        scions.retain(|scion| lead(&donor, scion) == lead(&text, &place));
+    }
+    let scion = &donor[random.choice(scions)?];
+    if scion.ends_with('\n') && random.bool() {
+        place.end = place.start;
+    }
+    if text[place.clone()] == *scion {
+        return None;
+    }
+    text.replace_range(place, scion);
+    text.parse().ok()
+}
+
+fn lines(text: &str) -> Vec<Range<usize>> {
+    let ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at + 1));
+    ends.windows(2).map(|pair| pair[0]..pair[1]).collect()
+}
+
+fn phrases(text: &str) -> Vec<Range<usize>> {
+    let (mut open, mut phrases) = (Vec::new(), Vec::new());
+    for (at, character) in text.char_indices() {
+        match character {
+            '(' | '[' | '{' => open.push(at),
+            ')' | ']' | '}' => phrases.extend(open.pop().map(|start| start..at + 1)),
+            _ => {}
+        }
+    }
+    phrases
+}
+
+fn words(text: &str) -> Vec<Range<usize>> {
+    let mut start = 0;
+    let gaps = text.match_indices(|character| " \n()[]{},=".contains(character));
+    let spans = gaps.map(|(at, _)| std::mem::replace(&mut start, at + 1)..at);
+    spans.filter(|span| !span.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    /// Walks from an empty input, as a fuzzer with no corpus does.
+    fn mutants_are_valid_and_varied<C: Case + for<'a> Arbitrary<'a>>() {
+        let (mut data, mut size) = ([0; 4096], 0);
+        let mut seen = HashSet::new();
+        for seed in 0..200 {
+            let parent = data[..size].to_vec();
+            size = mutate::<C>(&mut data, size, 4096, seed);
+            assert!(parse::<C>(&data[..size]).is_some(), "seed {seed}");
+            seen.insert(data[..size].to_vec());
+
+            let mut child = [0; 4096];
+            let length = cross_over::<C>(&data[..size], &parent, &mut child, seed);
+            assert!(length == 0 || parse::<C>(&child[..length]).is_some(), "seed {seed}");
+        }
+        assert!(seen.len() > 170, "{} distinct mutants", seen.len());
+    }
+
+    #[test]
+    fn plans_mutate() {
+        mutants_are_valid_and_varied::<layerfuzz_mpi::Plan>();
+    }
+
+    #[test]
+    fn programs_mutate() {
+        mutants_are_valid_and_varied::<layerfuzz_float::Program>();
+    }
+}
