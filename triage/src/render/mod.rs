@@ -53,11 +53,11 @@ pub fn by_tool(targets: &[String]) -> String {
     tools.map(gather).join("; ")
 }
 
-/// The parts of a title, in which every second one stood between backquotes as code.
-fn spans(title: &str) -> Vec<String> {
-    let parts = Vec::from_iter(title.split('`').map(String::from));
-    let is_paired = parts.len() % 2 == 1 && !title.contains("``");
-    if is_paired { parts } else { vec![title.to_owned()] }
+/// The parts of a sentence, in which every second one stood between backquotes as code.
+fn spans(text: &str) -> Vec<String> {
+    let parts = Vec::from_iter(text.split('`').map(String::from));
+    let is_paired = parts.len() % 2 == 1 && !text.contains("``");
+    if is_paired { parts } else { vec![text.to_owned()] }
 }
 
 fn templates() -> Environment<'static> {

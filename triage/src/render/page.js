@@ -8,8 +8,9 @@ function filter() {
     const mentions = finding.textContent.toLowerCase().includes(text.toLowerCase());
     finding.hidden = !(mentions && Object.entries(wanted).every(has));
   }
-  const shown = findings.filter((finding) => !finding.hidden).length;
-  form.elements.shown.value = `${shown} of ${findings.length} shown`;
+  const shown = findings.filter((finding) => !finding.hidden);
+  if (shown.length === 1) shown[0].open = true;
+  form.elements.shown.value = `${shown.length} of ${findings.length} shown`;
 }
 
 // A link to a finding opens it, whatever the filters say.

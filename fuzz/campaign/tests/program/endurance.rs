@@ -1,0 +1,43 @@
+//! Signals, and two runs on one folder.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use layerfuzz_core::process::Supervised;
+use rustix::process::Signal;
+
+use crate::Bench;
+
+/// A long run, at the moment when it has announced a finding. Gives that finding's id.
+fn announced(bench: &Bench) -> (Supervised, String) {
+    let mut command = bench.bare_command("run float --plant untyped-locals --time 30m");
+    let mut run =
+        Supervised::spawn(command.stdout(Stdio::piped()).stderr(Stdio::null()), None).unwrap();
+    // The pipe closes here, which must not cost the report either.
+    let line = BufReader::new(run.child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (run, line.strip_prefix("found ").unwrap()[..8].to_owned())
+}
+
+#[test]
+fn a_signal_finishes_the_report() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let bench = Bench::new();
+        let (mut run, id) = announced(&bench);
+        bench.run_bare("run float").expect(2, &["another layerfuzz is using layerfuzz-out"]);
+        run.signal(signal);
+        assert_eq!(run.child.wait().unwrap().code(), Some(1));
+        assert_eq!(bench.report("layerfuzz-out")["invocations"][0]["interrupted"], true);
+        assert!(
+            std::fs::read_to_string(bench.path("layerfuzz-out/report.html")).unwrap().contains(&id)
+        );
+    }
+}
+
+#[test]
+fn a_kill_loses_no_finding_that_was_announced() {
+    let bench = Bench::new();
+    let (run, id) = announced(&bench);
+    drop(run);
+    bench.run_bare("report").expect(1, &[&id]);
+    bench.run_bare("run float --plant untyped-locals --cases 10").expect(1, &[&id]);
+}

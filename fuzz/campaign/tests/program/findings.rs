@@ -1,0 +1,68 @@
+//! Findings, from planted faults and from the stored cases of real bugs.
+
+use serde_json::Value;
+
+use crate::{Bench, corpora};
+
+/// Scores one fault, which ends the run as soon as it is found. The time is only a safeguard.
+fn check_planted(fault: &str, flags: &str, layer: &str, most: u64) {
+    let bench = Bench::new();
+    let ran = bench.run(&format!("score {fault} --time 15m --out scores {flags}"));
+    ran.expect(0, &["1 planted, 1 found, 1 given the right layer"]);
+    let findings = bench.findings(&format!("scores/{fault}"));
+    let seconds = |finding: &&Value| finding["found"]["seconds"].as_f64().unwrap() as u64;
+    let finding = findings.iter().max_by_key(seconds).unwrap();
+    assert_eq!(finding["layer"], layer);
+    assert!(finding["size"]["minimized"].as_u64().unwrap() <= most, "{finding:#}");
+    assert!(finding["reproducer"].is_string(), "{finding:#}");
+}
+
+#[test]
+fn a_partial_barrier_that_hangs_is_a_collective_fault() {
+    check_planted("partial-barrier-hang", "", "collective", 3);
+}
+
+#[test]
+fn a_stale_buffer_is_a_transport_fault() {
+    check_planted("stale-buffer", "", "transport", 3);
+}
+
+#[test]
+fn untyped_locals_are_a_wasm_backend_fault() {
+    check_planted("untyped-locals", "", "wasm-backend", 12);
+}
+
+#[test]
+fn a_finding_is_replayed_merged_accepted_and_seen_to_be_fixed() {
+    let bench = Bench::new();
+    let run = |flags: &str| bench.run_bare(&format!("run float --cases 40 {flags}"));
+    run("--plant untyped-locals --seed 1 --out one").expect(1, &["1 finding."]);
+    run("--plant untyped-locals --seed 2 --out two").expect(1, &["1 finding."]);
+    bench.run_bare("merge one two --out all").expect(1, &["1 finding."]);
+
+    let finding = bench.findings("all").remove(0);
+    let (id, case) = (finding["id"].as_str().unwrap(), finding["case"].as_str().unwrap());
+    bench.run_bare(&format!("replay all/{case} --plant untyped-locals")).expect(1, &["fail ("]);
+    bench.run_bare("replay all/findings").expect(0, &["pass"]);
+
+    // As cargo-fuzz leaves it: no suffix, and beside other files.
+    std::fs::create_dir(bench.path("artifacts")).unwrap();
+    std::fs::copy(bench.path("all").join(case), bench.path("artifacts/crash-1")).unwrap();
+    std::fs::write(bench.path("artifacts/crash-2"), [0xff, 0]).unwrap();
+    let triaged = bench.run_bare("triage artifacts --plant untyped-locals --out again");
+    triaged.expect(1, &["crash-1: finding", "wasm-backend"]);
+
+    bench.run_bare(&format!("accept {id} --out all --known known.toml --note seen")).expect(0, &[]);
+    run("--plant untyped-locals --seed 3 --known known.toml").expect(0, &["besides 1 known"]);
+    run("--known known.toml").expect(0, &[&format!("{id} no longer reproduces")]);
+}
+
+#[test]
+fn every_stored_case_gets_a_verdict() {
+    let bench = Bench::new();
+    let ran = bench.run(&format!("replay {}", corpora(""))).expect(1, &[".plan", ".program"]);
+    let cases = ran.stdout.split("corpora/").skip(1);
+    for case in cases {
+        assert!(case.contains("  pass") || case.contains("  fail ("), "no verdict on {case}");
+    }
+}

@@ -1,0 +1,98 @@
+//! The program from outside, as a user or a script meets it, on the real MPIs and compilers.
+
+mod endurance;
+mod findings;
+mod usage;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
+
+use layerfuzz_core::process::{self, Ending, Limits};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A scratch folder to run in. Only one is in use at a time, since a compile starves ranks.
+struct Bench {
+    folder: TempDir,
+    _turn: MutexGuard<'static, ()>,
+}
+
+struct Ran {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Bench {
+    fn new() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        Self { folder: TempDir::with_prefix("layerfuzz é ").unwrap(), _turn: turn }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// `line` is split as a shell would.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_layerfuzz"));
+        command.args(shlex::split(line).unwrap()).current_dir(&self.folder);
+        command
+    }
+
+    /// With no MPI, C compiler or other tool to be found.
+    fn bare_command(&self, line: &str) -> Command {
+        let mut command = self.command(line);
+        command.env("PATH", self.path("nothing"));
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        Ran::from(self.command(line))
+    }
+
+    fn run_bare(&self, line: &str) -> Ran {
+        Ran::from(self.bare_command(line))
+    }
+
+    fn report(&self, folder: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path(folder).join("report.json")).unwrap())
+            .unwrap()
+    }
+
+    fn findings(&self, folder: &str) -> Vec<Value> {
+        self.report(folder)["findings"].as_array().unwrap().clone()
+    }
+}
+
+impl From<Command> for Ran {
+    fn from(mut command: Command) -> Self {
+        let finished = process::run(&mut command, Limits::seconds(1800)).unwrap();
+        let (stdout, stderr) = (finished.stdout_text(), finished.stderr_text());
+        let Ending::Exited(status) = finished.ending else {
+            panic!("{:?}\n{stderr}", finished.ending)
+        };
+        Self { status, stdout, stderr }
+    }
+}
+
+impl Ran {
+    /// Checks the status, and that the output holds each of `texts`.
+    #[track_caller]
+    fn expect(self, status: i32, texts: &[&str]) -> Self {
+        let output = format!("{}{}", self.stdout, self.stderr);
+        assert_eq!(self.status, status, "{output}");
+        for text in texts {
+            assert!(output.contains(text), "no `{text}` in:\n{output}");
+        }
+        self
+    }
+}
+
+/// A path under `corpora/`, quoted for [`Bench::command`].
+fn corpora(path: &str) -> String {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpora").join(path);
+    shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned()
+}
