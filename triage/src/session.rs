@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 use layerfuzz_core::{CampaignKind, Target, Verdict};
 
 use crate::lane::Terms;
+use crate::render::tool_of;
+use crate::report::Run;
 use crate::{Budget, Invocation, Lane, Report, Store, Triaged};
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -17,6 +19,8 @@ const CHECKPOINT: Duration = Duration::from_secs(30);
 const LEAST_EXPLORING: f64 = 0.2;
 /// The most time for failures of a kind that has lately taught nothing.
 const MOST_FRUITLESS: f64 = 0.15;
+/// However short the run, a tool that was asked for gets this long for its first case.
+const FIRST_VERDICT: Duration = Duration::from_secs(20);
 /// The most time for one failure, where the run has no end.
 const UNHURRIED: Duration = Duration::from_secs(120);
 /// Runs of a given case on each target, before it counts as passing.
@@ -180,7 +184,8 @@ impl<'a> Session<'a> {
         if may_triage && has_explored && lane.waiting(stale_too) > 0 {
             return Some(Work::Triage { stale_too });
         }
-        may_explore.then_some(Work::Explore)
+        let is_early = account.exploring < FIRST_VERDICT;
+        (may_explore || (is_early && self.awaits_a_tool(&**lane))).then_some(Work::Explore)
     }
 
     /// One `parts`th of the run, but from `least` to `most` seconds.
@@ -241,16 +246,32 @@ impl<'a> Session<'a> {
         self.budget.is_spent()
     }
 
-    /// The targets that were asked for by name, and gave no conclusive verdict.
+    /// The targets that were asked for by name, and gave no conclusive verdict. A short run need
+    /// not reach every configuration of a tool.
     pub fn silent_targets(&self) -> Vec<String> {
-        let latest = self.store.report.invocations.last().map(|latest| latest.id.as_str());
-        let totals = self.store.report.totals(latest);
-        let spoke = |target: &Target| {
-            let mut runs = totals.iter().filter(|run| run.target == target.name);
-            runs.any(|run| run.tally.cases > run.tally.inconclusive)
+        let totals = self.totals();
+        let is_conclusive = |run: &Run| run.tally.cases > run.tally.inconclusive;
+        let is_silent = |target: &&Target| match totals
+            .iter()
+            .find(|run| run.target == target.name && run.tally.cases > 0)
+        {
+            Some(run) => !is_conclusive(run),
+            None => !of_tool(&totals, target).any(is_conclusive),
         };
         let targets = self.lanes.iter().flat_map(|(lane, _)| lane.targets());
-        targets.filter(|t| t.requested && !spoke(t)).map(|t| t.name.clone()).collect()
+        targets.filter(|it| it.requested).filter(is_silent).map(|it| it.name.clone()).collect()
+    }
+
+    /// Whether a tool that was asked for has yet to finish its first case.
+    fn awaits_a_tool(&self, lane: &dyn Lane) -> bool {
+        let totals = self.totals();
+        let mut requested = lane.targets().iter().filter(|target| target.requested);
+        requested.any(|target| of_tool(&totals, target).all(|run| run.tally.cases == 0))
+    }
+
+    fn totals(&self) -> Vec<Run> {
+        let report = &self.store.report;
+        report.totals(report.invocations.last().map(|latest| latest.id.as_str()))
     }
 
     /// Ends all processes and writes every report. It is to be called after an error too.
@@ -286,15 +307,13 @@ impl<'a> Session<'a> {
     }
 
     fn show(&mut self, index: usize, triaging: bool) {
-        let report = &self.store.report;
-        let latest = report.invocations.last().map(|latest| latest.id.as_str());
-        let cases = report.totals(latest).iter().map(|run| run.tally.cases).sum();
+        let cases = self.totals().iter().map(|run| run.tally.cases).sum();
         self.observer.progress(&Progress {
             campaign: self.lanes[index].0.kind(),
             triaging,
             cases,
             cases_a_second: cases as f64 / self.spent(|account| account.exploring).max(0.001),
-            findings: report.open_findings(),
+            findings: self.store.report.open_findings(),
             waiting: self.lanes.iter().map(|(lane, _)| lane.waiting(true)).sum(),
             deadline: self.time.and_then(|time| self.started.checked_add(time)),
         });
@@ -304,4 +323,9 @@ impl<'a> Session<'a> {
 enum Work {
     Explore,
     Triage { stale_too: bool },
+}
+
+/// The runs of all configurations of a target's tool.
+fn of_tool<'a>(runs: &'a [Run], target: &Target) -> impl Iterator<Item = &'a Run> {
+    runs.iter().filter(|run| tool_of(&run.target).0 == tool_of(&target.name).0)
 }

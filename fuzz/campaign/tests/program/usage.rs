@@ -58,6 +58,16 @@ fn a_bare_machine_still_fuzzes_the_embedded_backends() {
 }
 
 #[test]
+fn the_shortest_run_still_hears_from_a_compiler_that_was_asked_for() {
+    let bench = Bench::new();
+    let ran = bench.run("run float --cc gcc --time 1ms --seed 1");
+    assert!(ran.status < 2, "{}", ran.stderr);
+    let report = bench.report("layerfuzz-out");
+    let mut runs = report["runs"].as_array().unwrap().iter();
+    assert!(runs.any(|run| run["target"].to_string().contains("gcc") && run["cases"] != 0));
+}
+
+#[test]
 fn completions_know_the_flags() {
     Bench::new().run("completions bash").expect(0, &["--as-installed", "bisect"]);
 }
