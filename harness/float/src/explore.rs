@@ -70,14 +70,17 @@ struct Report {
     coverage: Coverage,
 }
 
+/// A job's lane, its count of new programs, and its report.
+type Done = (usize, u64, Result<Report>);
+
 pub struct Explorer {
     seed: u64,
     lanes: Vec<Lane>,
     next_number: u64,
     jobs_in_flight: usize,
     programs_in_flight: u64,
-    /// Each report comes with its job's lane and new programs.
-    channel: (Sender<(usize, u64, Result<Report>)>, Receiver<(usize, u64, Result<Report>)>),
+
+    channel: (Sender<Done>, Receiver<Done>),
     pub coverage: Coverage,
 }
 
@@ -195,11 +198,7 @@ impl Explorer {
         Ok(())
     }
 
-    fn finish(
-        &mut self,
-        (lane, new, report): (usize, u64, Result<Report>),
-        into: &mut Exploration<Program>,
-    ) -> Result<()> {
+    fn finish(&mut self, (lane, new, report): Done, into: &mut Exploration<Program>) -> Result<()> {
         self.jobs_in_flight -= 1;
         self.programs_in_flight -= new;
         let Report { tallies, suspects, coverage } = report?;

@@ -87,7 +87,8 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
     }
     let mut calls = String::new();
     for (index, top_level) in unit.programs.iter().enumerate() {
-        emitter.function(&format!("$program{index}"), |it| {
+        // Exported, so that an optimizer treats a program the same alone as among others.
+        emitter.function(&format!("$program{index} (export \"program{index}\")"), |it| {
             for (global, node) in top_level {
                 let ty = it.ty(&node.ty);
                 let head = global.as_ref().map_or("drop".to_owned(), |global| {

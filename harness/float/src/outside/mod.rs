@@ -5,6 +5,7 @@ pub mod description;
 mod dialect;
 pub mod mere_host;
 mod probe;
+mod writer;
 
 use std::sync::{Arc, LazyLock};
 

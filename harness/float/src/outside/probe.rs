@@ -23,12 +23,14 @@ const CONSTRUCT_PROBES: [(Construct, &str); 2] = [
     (Construct::StructuralOrdering, "print((1, 2) < (1, 2))"),
 ];
 
+type Accepting = (Backend, Profile);
+
 fn program(body: &str) -> Result<Program> {
     Ok(format!("layerfuzz program 1\n{body}").parse()?)
 }
 
 /// The backends that can run here with what each accepts, and a note on each that cannot.
-pub fn load(argument: &str, bench: &Bench) -> Result<(Vec<(Backend, Profile)>, Vec<String>)> {
+pub fn load(argument: &str, bench: &Bench) -> Result<(Vec<Accepting>, Vec<String>)> {
     let (mut backends, left_out) = backends(argument, bench, false)?;
     if !prints_exactly(backends.first().context("none of its backends can run here")?, bench)? {
         backends = self::backends(argument, bench, true)?.0;

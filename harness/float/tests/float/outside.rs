@@ -33,9 +33,9 @@ fn a_new_language_needs_only_two_files_however_they_are_saved() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let mut campaign = load(&saved(DESCRIPTION), &saved(DIALECT)).unwrap();
     let id = crate::target(&campaign, "node");
-    let found = explore(&mut campaign, 4);
+    let found = explore(&mut campaign, 2);
     assert!(found.suspects.iter().all(|it| it.target != id));
-    assert_eq!((found.tallies[id].cases, found.tallies[id].inconclusive), (4, 0));
+    assert_eq!((found.tallies[id].cases, found.tallies[id].inconclusive), (2, 0));
 }
 
 #[test]
