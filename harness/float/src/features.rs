@@ -189,7 +189,10 @@ impl<'a> Structure<'a> {
 
     fn pattern(&mut self, pattern: &'a Pattern, depth: Option<usize>) {
         if !pattern.parts().is_empty() {
-            self.uses(if pattern.is_nested() { "nested-pattern" } else { "pattern" });
+            self.uses("pattern");
+        }
+        if pattern.is_nested() {
+            self.uses("nested-pattern");
         }
         for name in pattern.names() {
             self.bind(name, Role { sort: "value", depth, arity: 0 });

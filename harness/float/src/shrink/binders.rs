@@ -28,16 +28,14 @@ pub fn simpler(expr: &Expr) -> Vec<Expr> {
             }
         }
         (Kind::Match(patterns), [subject, arms @ ..]) => {
-            for (index, (pattern, arm)) in patterns.iter().zip(arms).enumerate() {
+            for (pattern, arm) in patterns.iter().zip(arms) {
                 if let ([inner], [payload]) = (pattern.parts(), &*subject.children) {
                     found.push(let_in(inner.clone(), payload.clone(), arm.clone()));
                 }
-                if arms.len() > 1 {
-                    let (mut patterns, mut children) = (patterns.clone(), expr.children.to_vec());
-                    patterns.remove(index);
-                    children.remove(index + 1);
-                    found.push(Expr::new(Kind::Match(patterns), children, expr.ty.clone()));
-                }
+                // A match stays exhaustive, or a compiler could rightly object to it.
+                let others = [subject.clone(), arm.clone(), plainest(&expr.ty)];
+                let kind = Kind::Match(vec![pattern.clone(), Pattern::Ignore]);
+                found.push(Expr::new(kind, others, expr.ty.clone()));
             }
         }
         (Kind::Field(index), [whole]) => found.extend(whole.children.get(*index).cloned()),

@@ -123,6 +123,14 @@ fn reshaped(program: &Program, old: &Type, dropped: Option<usize>) -> Program {
                 reshape_pattern(pattern, &expr.children[0].ty, old, dropped)
             }
             Kind::Match(patterns) => {
+                let case = old.declaration().zip(dropped).map(|(it, at)| &it.members[at].0);
+                let arm = patterns
+                    .iter()
+                    .position(|it| matches!(it, Pattern::Case(name, _) if Some(name) == case));
+                if let Some(arm) = arm.filter(|_| patterns.len() > 1) {
+                    patterns.remove(arm);
+                    expr.children = keep(&expr.children, Some(arm + 1)).into();
+                }
                 patterns
                     .iter_mut()
                     .for_each(|it| reshape_pattern(it, &expr.children[0].ty, old, dropped));
