@@ -70,7 +70,7 @@ pub fn body<'a>(
 
 fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..)
-        .zip(text.trim_start_matches('\u{feff}').lines())
+        .zip(text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')))
         .map(|(number, line)| (number, line.split_once('#').map_or(line, |(code, _)| code).trim()))
         .filter(|(_, line)| !line.is_empty())
 }
@@ -84,6 +84,8 @@ mod tests {
         let text = "\u{feff}# note\r\n\r\n  layerfuzz \t plan  1\r\n step one # why\r\n";
         assert_eq!(kind(text), Some("plan"));
         assert_eq!(Vec::from_iter(body(text, "plan", 1).unwrap()), [(4, "step one")]);
+        let with_bare_returns = "layerfuzz plan 1\r# note\rstep one\r";
+        assert_eq!(Vec::from_iter(body(with_bare_returns, "plan", 1).unwrap()), [(3, "step one")]);
     }
 
     #[test]
