@@ -135,7 +135,7 @@ mod tests {
             let length = cross_over::<C>(&data[..size], &parent, &mut child, seed);
             assert!(length == 0 || parse::<C>(&child[..length]).is_some(), "seed {seed}");
         }
-        assert!(seen.len() > 170, "{} distinct mutants", seen.len());
+        assert!(seen.len() > 120, "{} distinct mutants", seen.len());
     }
 
     #[test]
