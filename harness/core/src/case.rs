@@ -56,6 +56,11 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// The MPI calls or float operations in the case, each once.
     fn operations(&self) -> Vec<String>;
 
+    /// How unusual the failing part is. Of failures that look alike, the plainest is triaged first.
+    fn oddity(&self, _failure: &Failure) -> usize {
+        self.size()
+    }
+
     /// Whether the case forces a setting. Failures of cases that do not are triaged first.
     fn forces_settings(&self) -> bool {
         false

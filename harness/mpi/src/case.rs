@@ -77,6 +77,16 @@ impl Case for Plan {
         Some(Self { steps, ..self.clone() }).filter(|plan| model::validate(plan).is_ok())
     }
 
+    fn oddity(&self, failure: &Failure) -> usize {
+        let Some(index) = failure.step else { return usize::MAX };
+        match (&self.steps[index], &self.resolve()[index]) {
+            (Step::Transfer(transfer), Resolved { exchange: Some(exchange), comm, .. }) => {
+                features::data(transfer, exchange).count() + 2 * usize::from(comm.is_inter())
+            }
+            _ => 1,
+        }
+    }
+
     fn forces_settings(&self) -> bool {
         !self.settings.is_empty()
     }

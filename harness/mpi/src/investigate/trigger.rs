@@ -59,8 +59,10 @@ impl Lab<'_> {
             _ if tag.starts_with(SETTING) => own.contains(*tag),
             _ if ORDINARY.contains(&tag.as_str()) => false,
             "call" | "form" | "comm" => is_about_calls,
+            _ if layer == Layer::Datatype && (tag.starts_with("op=") || *tag == "user-op") => false,
             "constructor" => layer == Layer::Datatype,
             // These stand for any wider type, and for any with padding.
+            "type" if layer != Layer::ReductionOp && features.tags.contains("derived") => false,
             "type" => {
                 layer == Layer::ReductionOp
                     || !["type=double", "type=double_int"].contains(&tag.as_str())

@@ -19,10 +19,11 @@ pub fn setting(plan: &Plan, name: &str, value: Option<String>) -> Plan {
 /// The plainest plan that uses the algorithm which this variable selects.
 pub fn plainest_use(variable: &str) -> Option<Plan> {
     let (call, nonblocking) = settings::subject(variable)?;
-    let (ranks, method) = match () {
-        () if call.is_neighborhood() => (1, Method::Cart { dims: vec![1], periodic: vec![false] }),
-        () if variable.contains("_INTER_") => (2, Method::Inter { members: vec![0, 1], left: 1 }),
-        () => (1, Method::Dup),
+    let ranks = 2;
+    let method = match () {
+        () if call.is_neighborhood() => Method::Cart { dims: vec![ranks], periodic: vec![false] },
+        () if variable.contains("_INTER_") => Method::Inter { members: vec![0, 1], left: 1 },
+        () => Method::Dup,
     };
     let form = if nonblocking { Form::Nonblocking } else { Form::Blocking };
     let transfer =
@@ -52,7 +53,14 @@ pub fn packed(plan: &Plan) -> Vec<Plan> {
             recv: vec![datatype.clone()],
             ..transfer.clone()
         };
-        transfer.datatypes().map(only).collect_vec()
+        // What goes wrong between one element and the next needs several.
+        let longer = |only: Transfer| {
+            [
+                only.clone(),
+                only.with(|longer| longer.counts.iter_mut().for_each(|count| *count *= 3)),
+            ]
+        };
+        transfer.datatypes().map(only).flat_map(longer).collect_vec()
     };
     local(
         plan,

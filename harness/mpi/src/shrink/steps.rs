@@ -7,7 +7,7 @@ use layerfuzz_core::Failure;
 
 use super::{Candidates, hoist, pruned};
 use crate::features::tuned_subject;
-use crate::plan::{Call, Plan, Settings, Step, Transfer, WORLD, settings};
+use crate::plan::{Call, Form, Plan, Settings, Step, Transfer, WORLD, settings};
 
 /// Beyond this many steps, trying each alone or in pairs takes longer than halving.
 const FEW: usize = 40;
@@ -152,9 +152,28 @@ pub fn fewer_settings<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'a> {
     let count = plan.settings.len();
     let chunks = halves(count)
         .flat_map(move |size| (0..count).step_by(size).map(move |start| start..start + size));
-    Box::new(chunks.map(|dropped| {
+    // An algorithm may only hand the call on to another collective, whose own algorithm then fails.
+    let handed_on = plan.settings.iter().filter(move |_| count <= 3).filter_map(|(name, value)| {
+        let (call, nonblocking) =
+            settings::subject(name).filter(|_| settings::is_algorithm(name))?;
+        let form = if nonblocking { Form::Nonblocking } else { Form::Blocking };
+        let direct = match plan.transfers().next() {
+            Some(_) => plan.with_transfers(|transfer| {
+                transfer.form = if transfer.call == call { form } else { transfer.form }
+            }),
+            None => Plan {
+                steps: vec![Step::Transfer(Transfer { form, ..Transfer::new(call) })],
+                ..plan.clone()
+            },
+        };
+        let mut only = plan.settings.clone();
+        only.retain(|other, _| !settings::is_algorithm(other));
+        only.insert(name.clone(), value.clone());
+        Some(direct.with_settings(only))
+    });
+    Box::new(handed_on.chain(chunks.map(|dropped| {
         let kept =
             plan.settings.clone().into_iter().enumerate().filter(|(at, _)| !dropped.contains(at));
         plan.with_settings(kept.map(|(_, setting)| setting).collect())
-    }))
+    })))
 }
