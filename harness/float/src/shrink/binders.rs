@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::measure::is_plain;
 use super::rewrite::{Tree, plainest, with_child};
 use super::types::retype;
@@ -227,14 +229,30 @@ pub fn plainer_names(program: &Program) -> impl Iterator<Item = Program> + use<>
     });
     let fresh =
         (1..).map(|number| Name::from(format!("v{number}"))).find(|name| !taken.contains(name));
-    Tree::new(program).rewrites(move |expr, _| {
+    // A name that clashes with itself must change everywhere at once.
+    let awkward = taken.iter().filter(|name| !is_plain(name)).unique();
+    let everywhere = Vec::from_iter(
+        awkward.filter_map(|old| Some(renamed_everywhere(program, old, fresh.as_ref()?))),
+    );
+    everywhere.into_iter().chain(Tree::new(program).rewrites(move |expr, _| {
         let mut kind = expr.kind.clone();
         let names = kind.binders_mut().into_iter().enumerate();
         let awkward = names.filter(|(_, name)| {
             !is_plain(name) || taken.iter().filter(|it| *it == &**name).count() > 1
         });
         awkward.filter_map(|(position, _)| Some(renamed(expr, position, fresh.as_ref()?))).collect()
-    })
+    }))
+}
+
+fn renamed_everywhere(program: &Program, old: &Name, new: &Name) -> Program {
+    Program::from_expr(&program.to_expr().map(&|mut expr| {
+        let names = match &mut expr.kind {
+            Kind::Name(name, _) => vec![name],
+            kind => kind.binders_mut(),
+        };
+        names.into_iter().filter(|name| *name == old).for_each(|name| *name = new.clone());
+        expr
+    }))
 }
 
 /// Renames the binder at `position` among those of this node, with its uses.
