@@ -11,7 +11,8 @@ use layerfuzz_core::{
 };
 
 use crate::explore::Explorer;
-use crate::language::Program;
+use crate::language::{Profile, Program};
+use crate::targets::wasm::Runner;
 use crate::targets::{Bench, Route};
 use crate::{investigate, reproducer};
 
@@ -100,11 +101,7 @@ impl Campaign for FloatCampaign {
     fn batch_size(&self, target: TargetId) -> usize {
         match &self.bench.targets[target].route {
             Route::Interpreter => 1,
-            Route::Wasm {
-                optimizer: None,
-                runner: crate::targets::wasm::Runner::Embedded(_),
-                ..
-            } => 1,
+            Route::Wasm { optimizer: None, runner: Runner::Embedded(_), .. } => 1,
             Route::C(_) | Route::Wasm { .. } | Route::Outside(_) => 16,
         }
     }
@@ -176,7 +173,7 @@ pub fn doctor(options: &FloatOptions) -> Vec<String> {
                 )
             }
             Route::Outside(_) => {
-                let lacking = target.profile.lacks(crate::language::Profile::ALL).join(", ");
+                let lacking = target.profile.lacks(Profile::ALL).join(", ");
                 format!(
                     "Outside compiler: {}{}{lacking}",
                     target.name,

@@ -7,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use crate::generate::{BYTES_PER_GROUP, Generated, Recipe, generate};
 use crate::language::eval::{Limits, Rules};
 use crate::language::{Construct, Op, Profile, Program};
+use crate::targets::judge::{Printed, against_model};
 
 fn generated(seed: u64, recipe: Recipe<'_>) -> Generated {
     generate(&mut Entropy::new(seed).draw(recipe.groups * BYTES_PER_GROUP), recipe)
@@ -64,8 +65,8 @@ proptest! {
     fn software_floats_agree_with_this_cpu(seed: u64) {
         let Generated { program, trace, .. } = generated(seed, Recipe::PLAIN);
         let software = program.trace(Rules { software_floats: true, ..Rules::default() });
-        let printed = Vec::from_iter(software.outputs.iter().map(|it| crate::targets::judge::Printed::Bits(it.value.bits())));
-        prop_assert_eq!(crate::targets::judge::against_model(&trace.outputs, &printed), layerfuzz_core::Verdict::Pass);
+        let printed = Vec::from_iter(software.outputs.iter().map(|it| Printed::Bits(it.value.bits())));
+        prop_assert_eq!(against_model(&trace.outputs, &printed), layerfuzz_core::Verdict::Pass);
     }
 }
 

@@ -5,13 +5,14 @@ use layerfuzz_core::{Failure, Layer, Outcome, Reproducer};
 use layerfuzz_engines::Engine;
 
 use crate::backend::Harness;
+use crate::backend::wasm::Floats;
 use crate::language::Program;
 use crate::outside::description::{Emits, HostKind};
 use crate::outside::{Backend, Below, mere_host};
 use crate::targets::c_compiler::Build;
 use crate::targets::judge::{Ran, Subject};
 use crate::targets::tool::{shell_line, words};
-use crate::targets::wasm::{Optimizer, Runner};
+use crate::targets::wasm::{NODE_HOST, Optimizer, Runner};
 use crate::targets::{Bench, FloatTarget, Route, time_limit};
 
 const NODE_SCRIPT: &str = r#"new WebAssembly.Instance(new WebAssembly.Module(require("fs").readFileSync("repro.wasm"))).exports.main()"#;
@@ -117,7 +118,7 @@ impl Writer<'_> {
 
     fn wat(
         &self,
-        floats: crate::backend::wasm::Floats,
+        floats: Floats,
         optimizer: Option<&Optimizer>,
         runner: &Runner,
     ) -> (Reproducer, Check<'_>) {
@@ -203,9 +204,7 @@ impl Writer<'_> {
                     .is_ok();
                 let script = match backend.description().host {
                     HostKind::Mere => mere_host::NODE_HOST.to_owned(),
-                    HostKind::Layerfuzz => {
-                        crate::targets::wasm::NODE_HOST.replace("module.wasm", "repro.wasm")
-                    }
+                    HostKind::Layerfuzz => NODE_HOST.replace("module.wasm", "repro.wasm"),
                 };
                 commands.extend(is_valid.then(|| format!("node -e '{script}'")));
                 commands

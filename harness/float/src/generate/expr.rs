@@ -3,7 +3,9 @@
 use strum::IntoEnumIterator;
 
 use super::{Binding, Generator};
-use crate::language::{Binder, Construct, Expr, Item, Kind, Op, Pattern, Scalar, Spelling, Type};
+use crate::language::{
+    Binder, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Spelling, Type,
+};
 
 type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
 
@@ -57,7 +59,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     /// Brings a new name into scope.
-    pub(super) fn introduce(&mut self, stem: &str, ty: &Type) -> crate::language::Name {
+    pub(super) fn introduce(&mut self, stem: &str, ty: &Type) -> Name {
         let name = self.binder_name(stem);
         self.scope.push(Binding::value(name.clone(), ty.clone()));
         name

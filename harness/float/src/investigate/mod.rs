@@ -16,7 +16,7 @@ use layerfuzz_core::{
 
 use crate::language::Program;
 use crate::language::value::Open;
-use crate::outside::Below;
+use crate::outside::{Backend, Below};
 use crate::parallel;
 use crate::targets::judge::{Printed, Ran, Subject, WRONG_VALUE};
 use crate::targets::wasm::Runner;
@@ -259,7 +259,7 @@ impl Inquiry<'_> {
         });
     }
 
-    fn outside(&mut self, backend: &crate::outside::Backend) -> Result<()> {
+    fn outside(&mut self, backend: &Backend) -> Result<()> {
         let source = backend.compiler.dialect.write(&self.subject.program);
         match (backend.emit(self.bench, &source), &backend.below) {
             (_, Below::Nothing) => Ok(()),

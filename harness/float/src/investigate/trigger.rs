@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Clause, Inference, Outcome, Symptom, Trigger, Verdict};
+use strum::IntoEnumIterator;
 
 use super::Inquiry;
 use super::variants::{Focus, are_kin};
@@ -16,7 +17,6 @@ use crate::language::eval::Limits;
 use crate::language::{Expr, Item, Kind, Op, Program};
 use crate::placement::Placement;
 use crate::targets::judge;
-use strum::IntoEnumIterator;
 
 /// A variant that has been run.
 struct Trial {

@@ -32,8 +32,12 @@ impl<'a> Poll<'a> {
     }
 
     /// The largest class wins, and in a tie that of the backend which is described first.
-    fn failure(mut self, printed: &[Printed]) -> Option<Failure> {
+    /// A backend with no answer counts for this one, so that a refusal never shifts the blame.
+    fn failure(mut self, all: &[&'a Backend], printed: &[Printed]) -> Option<Failure> {
         let own = self.votes.first()?.1.clone();
+        let is_silent = |it: &&&Backend| self.votes.iter().all(|vote| vote.0.index != it.index);
+        let silent = Vec::from_iter(all.iter().filter(is_silent).map(|it| (*it, own.clone())));
+        self.votes.extend(silent);
         self.votes.sort_by_key(|(backend, _)| backend.index);
         self.steps.iter().enumerate().find_map(|(at, step)| {
             let class = |answer: Scalar| self.votes.iter().filter(move |(_, it)| it[at] == answer);
@@ -72,8 +76,10 @@ impl Backend {
                 poll
             },
         ));
+        let mut all = Vec::new();
         for target in &bench.targets {
             let Route::Outside(sibling) = &target.route else { continue };
+            all.extend(sibling.is_sibling(self).then_some(sibling));
             let is_asked = |poll: &&mut Poll<'_>| {
                 let is_other = sibling.is_sibling(self) && sibling.index != self.index;
                 is_other && !poll.is_settled() && target.subject(&poll.subject.program).is_ok()
@@ -85,7 +91,7 @@ impl Backend {
             }
         }
         for (poll, printed, verdict) in itertools::izip!(polls, printed, verdicts) {
-            if let Some(failure) = poll.failure(printed) {
+            if let Some(failure) = poll.failure(&all, printed) {
                 *verdict = failure.into();
             }
         }

@@ -21,6 +21,7 @@ use crate::backend::{self, Harness};
 use crate::language::eval::{Limits, Rules};
 use crate::language::{Profile, Program};
 use crate::outside::Backend;
+use crate::parallel;
 
 /// The implementation of our own layers.
 pub const OWN: &str = concat!("layerfuzz-", env!("CARGO_PKG_VERSION"));
@@ -250,8 +251,8 @@ impl Bench {
         programs: &[Program],
         is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
     ) -> anyhow::Result<Vec<Verdict>> {
-        let share = programs.len().div_ceil(crate::parallel::cores()).max(8);
-        let shares = crate::parallel::map(programs.chunks(share), |programs| {
+        let share = programs.len().div_ceil(parallel::cores()).max(8);
+        let shares = parallel::map(programs.chunks(share), |programs| {
             let admitted = Vec::from_iter(programs.iter().map(|program| target.subject(program)));
             let subjects = Vec::from_iter(admitted.iter().flatten().cloned());
             let verdicts = if subjects.is_empty() {

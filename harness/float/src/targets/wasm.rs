@@ -12,6 +12,7 @@ use layerfuzz_faults::float::Stage;
 use super::judge::{self, Printed, Ran, Stop};
 use super::tool::{self, Scratch, TOOL_TIME, diagnosed, words};
 use super::{Bench, tier};
+use crate::language::eval::MAX_OUTPUTS;
 use crate::language::{Op, arithmetic};
 
 /// Runs `module.wasm`. A module that stands alone ignores the imports.
@@ -109,7 +110,7 @@ impl Host for OwnHost {
         _: &mut dyn Guest,
     ) -> Result<Option<Number>, String> {
         match (name, arguments) {
-            ("observe", _) if self.current.len() > crate::language::eval::MAX_OUTPUTS => {
+            ("observe", _) if self.current.len() > MAX_OUTPUTS => {
                 return Err("the program prints without end".to_owned());
             }
             ("observe", [Number::I64(bits)]) => self.current.push(Printed::Bits(*bits as u64)),
