@@ -3,9 +3,9 @@
 #![no_main]
 
 use layerfuzz_core::Case;
-use layerfuzz_float::Program;
+use layerfuzz_float::{FloatCampaign, Program};
 use layerfuzz_fuzz::{Text, mutate};
-use layerfuzz_mpi::Plan;
+use layerfuzz_mpi::{MpiCampaign, Plan};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 
 fn round_trips<C: Case>(text: &str) {
@@ -23,8 +23,8 @@ fuzz_target!(|input: Text<'_>| {
 // Mostly raw bytes, since broken text is the point. Valid cases lead past the header.
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     match seed % 128 {
-        0 => mutate::<Plan>(data, size, most, seed),
-        1 => mutate::<Program>(data, size, most, seed),
+        0 => mutate::<MpiCampaign>(data, size, most, seed),
+        1 => mutate::<FloatCampaign>(data, size, most, seed),
         _ => fuzzer_mutate(data, size, most),
     }
 });

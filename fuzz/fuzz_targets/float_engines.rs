@@ -2,6 +2,6 @@
 
 #![no_main]
 
-use layerfuzz_float::{FloatCampaign, Program};
+use layerfuzz_float::FloatCampaign;
 
-layerfuzz_fuzz::fuzz_campaign!(Program, FloatCampaign, layerfuzz_fuzz::setup::float_engines);
+layerfuzz_fuzz::fuzz_subject!(FloatCampaign, layerfuzz_fuzz::setup::float_engines);

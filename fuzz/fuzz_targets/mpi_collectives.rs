@@ -2,6 +2,6 @@
 
 #![no_main]
 
-use layerfuzz_mpi::{MpiCampaign, Plan};
+use layerfuzz_mpi::MpiCampaign;
 
-layerfuzz_fuzz::fuzz_campaign!(Plan, MpiCampaign, layerfuzz_fuzz::setup::mpi);
+layerfuzz_fuzz::fuzz_subject!(MpiCampaign, layerfuzz_fuzz::setup::mpi);

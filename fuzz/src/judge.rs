@@ -1,35 +1,44 @@
 //! The judge: runs one input, and stops the fuzzer at a failure that is new and recurs.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use anyhow::Result;
-use layerfuzz_core::{Campaign, Case, Start, Suspect, TargetId, Verdict, digest};
-use layerfuzz_triage::{Budget, Failing, KnownFile, Report, confirm};
+use layerfuzz_core::{Case, Failure, Suspect, Symptom, Trigger, Verdict, digest};
+use layerfuzz_triage::{Failing, KnownFile, Report};
 use libfuzzer_sys::Corpus;
 
-use crate::{Text, counters};
+use crate::{Subject, Text, counters};
 
 /// How many earlier cases are kept, for a failure that needs them.
 const HISTORY: usize = 256;
 
-pub struct Judge<K: Campaign> {
+pub struct Judge<S: Subject> {
     /// Taken before a panic, which aborts and so would leave scratch files behind.
-    campaign: Option<K>,
+    subject: Option<S>,
+    /// Each target's name, and the known triggers that it is spared.
+    targets: Vec<(String, Vec<Trigger>)>,
     known: Report,
-    history: Vec<K::Case>,
+    history: Vec<S::Case>,
 }
 
-impl<K: Campaign> Judge<K> {
-    pub fn new(setup: fn() -> Result<K>) -> Self {
+impl<S: Subject> Judge<S> {
+    pub fn new(setup: fn() -> Result<S>) -> Self {
         let mut known = Report::default();
         if let Some(path) = std::env::var_os("LAYERFUZZ_KNOWN") {
             known.accept(&KnownFile::read(Path::new(&path)).unwrap_or_else(give_up));
         }
-        Self { campaign: Some(setup().unwrap_or_else(give_up)), known, history: Vec::new() }
+        let subject = setup().unwrap_or_else(give_up);
+        let with_triggers = |name: String| {
+            let triggers = known.triggers(S::Case::CAMPAIGN, &name);
+            (name, triggers)
+        };
+        let targets = subject.names().into_iter().map(with_triggers).collect();
+        Self { subject: Some(subject), targets, known, history: Vec::new() }
     }
 
     pub fn run(&mut self, input: &Text<'_>) -> Corpus {
-        let Ok(case) = input.0.parse::<K::Case>() else { return Corpus::Reject };
+        let Ok(case) = input.0.parse::<S::Case>() else { return Corpus::Reject };
         let corpus = self.judge(&case).unwrap_or_else(give_up);
         if self.history.len() == HISTORY {
             self.history.drain(..HISTORY / 2);
@@ -38,51 +47,52 @@ impl<K: Campaign> Judge<K> {
         corpus
     }
 
-    fn judge(&mut self, case: &K::Case) -> Result<Corpus> {
-        let Some(campaign) = &mut self.campaign else { return Ok(Corpus::Reject) };
-        let mut corpus = Corpus::Reject;
-        for target in 0..campaign.targets().len() {
-            let failure = match campaign.run(target, case, Start::Warm)? {
-                Verdict::Fail(failure) => *failure,
-                Verdict::Inconclusive(_) => continue,
-                Verdict::Pass => {
+    fn judge(&mut self, case: &S::Case) -> Result<Corpus> {
+        let Some(subject) = &mut self.subject else { return Ok(Corpus::Reject) };
+        // A failure at no step in particular makes every place a suspect.
+        let places = LazyCell::new(|| case.suspect_features(&Failure::new(Symptom::Crash, "", "")));
+        let (mut corpus, mut marks) = (Corpus::Reject, case.marks());
+        for (target, (name, triggers)) in self.targets.iter().enumerate() {
+            if triggers.iter().any(|trigger| places.iter().any(|place| trigger.matches(place))) {
+                continue;
+            }
+            let failure = match subject.run(target, case)? {
+                (Verdict::Fail(failure), _) => *failure,
+                (Verdict::Inconclusive(_), _) => continue,
+                (Verdict::Pass, edges) => {
                     corpus = Corpus::Keep;
+                    marks.extend(edges);
                     continue;
                 }
             };
-            let name = campaign.targets()[target].name.clone();
             let history = std::mem::take(&mut self.history);
-            let suspect = Suspect { target, case: case.clone(), failure, history };
-            if self.known.recognise(&name, &(&suspect).into()).is_none() {
-                match confirm(campaign, &suspect, &Budget::default())? {
-                    Some(it) if self.known.recognise(&name, &it.failing).is_some() => {}
-                    Some(it) => self.stop(target, case, &it.failing),
-                    None => {
-                        let path = save("unreproduced", case)?;
-                        eprintln!("{name} failed once and not again: {path}");
-                    }
+            match subject.confirm(&Suspect { target, case: case.clone(), failure, history })? {
+                Some(failing) if self.known.recognise(name, &failing).is_some() => {}
+                Some(failing) => {
+                    self.subject = None;
+                    stop(name, case, &failing)
+                }
+                None => {
+                    eprintln!("{name} failed once and not again: {}", save("unreproduced", case)?)
                 }
             }
             // Out of the corpus, it is not mutated into the same failure over and over.
             return Ok(Corpus::Reject);
         }
-        counters::record(case);
+        counters::record(marks);
         Ok(corpus)
     }
+}
 
-    fn stop(&mut self, target: TargetId, input: &K::Case, it: &Failing<K::Case>) -> ! {
-        let name = self.campaign.take().map(|campaign| campaign.targets()[target].name.clone());
-        let name = name.unwrap_or_default();
-        let Failing { case, failure } = it;
-        if case.size() != input.size() {
-            let path = save("history", case).unwrap_or_else(give_up);
-            eprintln!("The input fails only after other cases. Together they are in {path}");
-        }
-        // The first keeps `tmin` on this bug, and the second keeps bugs apart in ClusterFuzz.
-        let signature = digest(format!("{name}\n{}\n{}", failure.symptom, failure.site));
-        eprintln!("{input}\nDEDUP_TOKEN: {signature}\nASSERTION FAILED: FuzzerHash={signature}");
-        panic!("{} on {name}: {}", failure.symptom, failure.summary);
+fn stop<C: Case>(target: &str, input: &C, Failing { case, failure }: &Failing<C>) -> ! {
+    if case.size() != input.size() {
+        let path = save("history", case).unwrap_or_else(give_up);
+        eprintln!("The input fails only after other cases. Together they are in {path}");
     }
+    // The first keeps `tmin` on this bug, and the second keeps bugs apart in ClusterFuzz.
+    let signature = digest(format!("{target}\n{}\n{}", failure.symptom, case.scene(failure)));
+    eprintln!("{input}\nDEDUP_TOKEN: {signature}\nASSERTION FAILED: FuzzerHash={signature}");
+    panic!("{} on {target}: {}", failure.symptom, failure.summary);
 }
 
 /// Writes a case among libFuzzer's artifacts, and gives its path.

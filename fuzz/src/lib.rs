@@ -9,17 +9,19 @@ mod input;
 mod judge;
 mod mutate;
 pub mod setup;
+mod subject;
 
 pub use input::Text;
 pub use judge::Judge;
 pub use mutate::{cross_over, mutate};
+pub use subject::Subject;
 
-/// Defines a fuzz target that runs cases of one kind on a campaign.
+/// Defines a fuzz target that runs cases on the [`Subject`] which `$setup` gives.
 #[macro_export]
-macro_rules! fuzz_campaign {
-    ($case:ty, $campaign:ty, $setup:expr) => {
+macro_rules! fuzz_subject {
+    ($subject:ty, $setup:expr) => {
         thread_local! {
-            static JUDGE: std::cell::RefCell<$crate::Judge<$campaign>> = $crate::Judge::new($setup).into();
+            static JUDGE: std::cell::RefCell<$crate::Judge<$subject>> = $crate::Judge::new($setup).into();
         }
 
         libfuzzer_sys::fuzz_target!(|input: $crate::Text<'_>| -> libfuzzer_sys::Corpus {
@@ -27,11 +29,11 @@ macro_rules! fuzz_campaign {
         });
 
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-            $crate::mutate::<$case>(data, size, most, seed)
+            $crate::mutate::<$subject>(data, size, most, seed)
         });
 
         libfuzzer_sys::fuzz_crossover!(|one: &[u8], other: &[u8], out: &mut [u8], seed: u32| {
-            $crate::cross_over::<$case>(one, other, out, seed)
+            $crate::cross_over::<<$subject as $crate::Subject>::Case>(one, other, out, seed)
         });
     };
 }

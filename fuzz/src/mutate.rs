@@ -5,24 +5,21 @@
 
 use std::ops::Range;
 
-use arbitrary::Arbitrary;
 use fastrand::Rng;
 use layerfuzz_core::{Case, Entropy, Failure, Symptom};
+
+use crate::Subject;
 
 const TRIES: usize = 200;
 /// A shrink step is picked from this many of a pass's first.
 const SHRINKS_SEEN: usize = 48;
 
 /// Replaces the case in `data[..size]` by a mutant of at most `most` bytes, and gives its size.
-pub fn mutate<C: Case + for<'a> Arbitrary<'a>>(
-    data: &mut [u8],
-    size: usize,
-    most: usize,
-    seed: u32,
-) -> usize {
+pub fn mutate<S: Subject>(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
     let random = &mut Rng::with_seed(seed.into());
-    let parent = parse::<C>(&data[..size]);
-    let donor = generate::<C>(random);
+    let parent = parse::<S::Case>(&data[..size]);
+    let generate = generate::<S>;
+    let donor = generate(random);
     // `tmin` asks for something smaller than it gave.
     let choice = if most < size { 0 } else { random.u8(..10) };
     let mut mutant = || match (&parent, choice) {
@@ -57,9 +54,9 @@ fn write<C: Case>(next: &mut dyn FnMut() -> Option<C>, out: &mut [u8]) -> Option
     Some(text.len())
 }
 
-fn generate<C: for<'a> Arbitrary<'a>>(random: &mut Rng) -> Option<C> {
+fn generate<S: Subject>(random: &mut Rng) -> Option<S::Case> {
     let length = 32 << random.u8(..7);
-    C::arbitrary(&mut Entropy::new(random.u64(..)).draw(length)).ok()
+    S::generate(&mut Entropy::new(random.u64(..)).draw(length))
 }
 
 fn shrink<C: Case>(case: &C, random: &mut Rng) -> Option<C> {
@@ -122,12 +119,12 @@ mod tests {
     use super::*;
 
     /// Walks from an empty input, as a fuzzer with no corpus does.
-    fn mutants_are_valid_and_varied<C: Case + for<'a> Arbitrary<'a>>() {
+    fn mutants_are_valid_and_varied<S: Subject<Case = C>, C: Case>() {
         let (mut data, mut size) = ([0; 4096], 0);
         let mut seen = HashSet::new();
         for seed in 0..200 {
             let parent = data[..size].to_vec();
-            size = mutate::<C>(&mut data, size, 4096, seed);
+            size = mutate::<S>(&mut data, size, 4096, seed);
             assert!(parse::<C>(&data[..size]).is_some(), "seed {seed}");
             seen.insert(data[..size].to_vec());
 
@@ -140,11 +137,12 @@ mod tests {
 
     #[test]
     fn plans_mutate() {
-        mutants_are_valid_and_varied::<layerfuzz_mpi::Plan>();
+        mutants_are_valid_and_varied::<layerfuzz_mpi::MpiCampaign, _>();
+        mutants_are_valid_and_varied::<layerfuzz_mpi::LocalMpi, _>();
     }
 
     #[test]
     fn programs_mutate() {
-        mutants_are_valid_and_varied::<layerfuzz_float::Program>();
+        mutants_are_valid_and_varied::<layerfuzz_float::FloatCampaign, _>();
     }
 }

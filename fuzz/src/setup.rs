@@ -4,16 +4,29 @@
 use anyhow::{Result, ensure};
 use layerfuzz_core::Campaign;
 use layerfuzz_float::{FloatCampaign, FloatOptions};
-use layerfuzz_mpi::{MpiCampaign, MpiOptions};
+use layerfuzz_mpi::{LocalMpi, MpiCampaign, MpiOptions};
 
 /// Small messages keep the rate up, and still pass the eager limits.
 const MAX_BYTES: u64 = 1 << 20;
 
-pub fn mpi() -> Result<MpiCampaign> {
+/// Beside a target's program, where `oss-fuzz/build.sh` puts it for machines that have no MPI.
+const BUNDLED_RANK: &str = "mpi_local.lib/rank.so";
+
+fn mpi_options() -> MpiOptions {
     let wrappers = list("LAYERFUZZ_MPI").into_iter().map(Into::into).collect();
     let plants = list("LAYERFUZZ_PLANT");
-    let options = MpiOptions { wrappers, plants, max_bytes: MAX_BYTES, ..MpiOptions::default() };
-    let campaign = MpiCampaign::new(options)?;
+    MpiOptions { wrappers, plants, max_bytes: MAX_BYTES, ..MpiOptions::default() }
+}
+
+pub fn mpi_local() -> Result<LocalMpi> {
+    let bundled = std::env::current_exe()?.with_file_name(BUNDLED_RANK);
+    let libraries = if bundled.exists() { vec![bundled] } else { LocalMpi::build(&mpi_options())? };
+    // SAFETY: libFuzzer's one other thread only watches the memory in use.
+    unsafe { LocalMpi::load(&libraries) }
+}
+
+pub fn mpi() -> Result<MpiCampaign> {
+    let campaign = MpiCampaign::new(mpi_options())?;
     ensure!(!campaign.targets().is_empty(), "{}", campaign.left_out().join(" "));
     Ok(campaign)
 }

@@ -6,11 +6,11 @@ fn main() {
     {
         println!("cargo::rerun-if-env-changed=MPICC");
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
-        let files = ["src/worker/constants.c", "src/worker/yield.c"];
+        let files = ["src/worker/constants.c", "src/worker/edges.c", "src/worker/yield.c"];
         for object in cc::Build::new().compiler(wrapper).files(files).compile_intermediates() {
-            println!("cargo::rustc-link-arg-bins={}", object.display());
+            println!("cargo::rustc-link-arg={}", object.display());
         }
-        // Exported, the definition in yield.c comes before UCX's own.
+        // Exported, the definitions in edges.c and yield.c come before the libraries' own.
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");
     }
 }

@@ -91,7 +91,7 @@ impl Report {
     }
 
     /// The triggers to steer around on `target`.
-    pub(crate) fn triggers(&self, campaign: CampaignKind, target: &String) -> Vec<Trigger> {
+    pub fn triggers(&self, campaign: CampaignKind, target: &String) -> Vec<Trigger> {
         let found = self.standing_on(campaign, target).flat_map(|finding| &finding.signatures);
         let known = self.known.iter().filter(|known| known.stands_on(target));
         let signatures = found.chain(known.flat_map(|known| &known.entry.signatures));

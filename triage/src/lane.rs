@@ -11,7 +11,7 @@ use layerfuzz_core::{
 use crate::pipeline::Pipeline;
 use crate::queue::{Job, Origin, Queue, key};
 use crate::report::Run;
-use crate::{Budget, Store, Triaged, counterparts};
+use crate::{Budget, Pruned, Store, Triaged, counterparts};
 
 /// Runs of a steady case that must pass before it counts as fixed.
 const LEAST_TRIES: usize = 2;
@@ -29,6 +29,11 @@ pub trait Lane {
 
     /// Finds out which known entries still fail, and with `findings_too`, which findings.
     fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()>;
+
+    /// Takes up the folder's corpus.
+    fn resume(&mut self, store: &Store) -> Result<()>;
+
+    fn prune(&mut self, store: &Store) -> Result<Pruned>;
 
     /// Runs one round and queues its failures. Says how many cases it generated.
     fn explore(&mut self, store: &mut Store, deadline: Instant, cases: u64) -> Result<u64>;
@@ -164,6 +169,15 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         Ok(())
     }
 
+    fn resume(&mut self, store: &Store) -> Result<()> {
+        self.campaign.resume(store.corpus()?);
+        Ok(())
+    }
+
+    fn prune(&mut self, store: &Store) -> Result<Pruned> {
+        store.prune(&mut self.campaign)
+    }
+
     fn explore(&mut self, store: &mut Store, deadline: Instant, cases: u64) -> Result<u64> {
         let mut avoid = Vec::new();
         for (target, Target { name, .. }) in self.targets().iter().enumerate() {
@@ -174,6 +188,7 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         for (target, tally) in exploration.tallies.iter().enumerate() {
             self.count(store, target, tally);
         }
+        exploration.keepers.iter().try_for_each(|case| store.add_to_corpus(case))?;
         for suspect in exploration.suspects {
             if !is_repeat(store, self.campaign.targets(), &suspect) {
                 self.queue.push(suspect);

@@ -40,6 +40,7 @@ impl Store {
             }
         }
         self.report.mark_accepted();
+        self.merge_corpus(folder)?;
 
         let copy = |theirs: Vec<SetAside>, ours: &mut Vec<SetAside>| -> Result<()> {
             for entry in theirs {

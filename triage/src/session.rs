@@ -133,6 +133,7 @@ impl<'a> Session<'a> {
                 u64::MAX
             }
         };
+        self.lanes.iter_mut().try_for_each(|(lane, _)| lane.resume(&self.store))?;
         self.recheck(true)?;
         let turn = self.share(8, 1, 20);
         loop {

@@ -116,7 +116,18 @@ fn aside_path<C: Case>(folder: &str, target: &str, case: &C) -> String {
     format!("{folder}/{}.{}", digest(format!("{target}\n{case}")), C::EXTENSION)
 }
 
+/// What a file must outlive.
+#[derive(PartialEq)]
+pub(crate) enum Durability {
+    Process,
+    Machine,
+}
+
 pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
+    write_file(path, text, Durability::Machine)
+}
+
+pub(crate) fn write_file(path: &Path, text: &str, durability: Durability) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
@@ -127,7 +138,9 @@ pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
         let ordinary = Permissions::from_mode(0o666);
         let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
         file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
+        if durability == Durability::Machine {
+            file.as_file().sync_all()?;
+        }
         file.persist(&path)?;
         Ok(())
     };

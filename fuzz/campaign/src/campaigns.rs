@@ -29,7 +29,9 @@ impl Targets {
             max_bytes: self.max_bytes.map_or(defaults.max_bytes, |size| size.as_u64()),
             env: self.env.iter().map(variable).collect::<Result<_>>()?,
             launcher: self.launcher.clone(),
+            listen: self.listen,
             as_installed: self.as_installed,
+            blind: self.blind,
             plants: self.plants(CampaignKind::Mpi),
         })
     }
@@ -54,7 +56,8 @@ impl Targets {
     pub fn ask_for(&self, kind: CampaignKind) -> bool {
         let named = match kind {
             CampaignKind::Mpi => {
-                self.mpi.len() + self.env.len() > 0 || self.launcher.is_some() || self.as_installed
+                let is_placed = self.launcher.is_some() || self.listen.is_some();
+                self.mpi.len() + self.env.len() > 0 || is_placed || self.as_installed
             }
             CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
         };

@@ -1,5 +1,6 @@
 //! The command line. Scripts are written against it, so it can only grow.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -38,6 +39,8 @@ pub enum Command {
     Accept(AcceptArgs),
     /// Join output folders, with no duplicates
     Merge(MergeArgs),
+    /// Remove from a corpus the cases that reach nothing of their own
+    Prune(PruneArgs),
     /// Name the first version that has a finding, and the first that is fixed
     Bisect(BisectArgs),
     /// Run an upper library's own tests on each MPI stack, and name the suspect
@@ -142,6 +145,14 @@ pub struct MergeArgs {
 }
 
 #[derive(Args)]
+pub struct PruneArgs {
+    #[arg(value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
 pub struct BisectArgs {
     /// The id of a finding, or the path of its folder or of a case
     pub finding: String,
@@ -222,6 +233,12 @@ pub struct Targets {
     /// What starts the ranks, such as 'srun -n {ranks}' [default: the stack's own]
     #[arg(long, value_name = "COMMAND", help_heading = MPI)]
     pub launcher: Option<String>,
+    /// Let ranks on other hosts connect to this address of this machine
+    #[arg(long, value_name = "ADDRESS", value_parser = own_address, help_heading = MPI)]
+    pub listen: Option<IpAddr>,
+    /// Generate plans with no regard to what earlier ones reached
+    #[arg(long, help_heading = MPI)]
+    pub blind: bool,
     /// Use the site's own fabric and tuning: nothing is forced, preloaded or isolated
     #[arg(long, help_heading = MPI)]
     pub as_installed: bool,
@@ -253,6 +270,13 @@ impl Targets {
 /// A bare number counts seconds.
 fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+}
+
+fn own_address(text: &str) -> Result<IpAddr, String> {
+    match text.parse::<IpAddr>().map_err(|error| error.to_string())? {
+        address if address.is_unspecified() => Err("name the one that other hosts reach".into()),
+        address => Ok(address),
+    }
 }
 
 pub fn fault(name: &str) -> Result<String, String> {

@@ -44,6 +44,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Report(args) => commands::folders::report(args),
         Command::Accept(args) => commands::folders::accept(args),
         Command::Merge(args) => commands::folders::merge(args),
+        Command::Prune(args) => commands::prune::prune(args),
         Command::Bisect(args) => commands::bisect::bisect(args),
         Command::Suite(args) => commands::suite::suite(args),
         Command::Score(args) => commands::score::score(args),

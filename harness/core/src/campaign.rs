@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Failure, Investigation, Outcome, Trigger, Verdict};
+use crate::{Case, Failure, Investigation, Mark, Outcome, Trigger, Verdict};
 
 /// An index into [`Campaign::targets`].
 pub type TargetId = usize;
@@ -44,6 +44,19 @@ pub trait Campaign {
 
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;
+
+    /// Takes up the corpus that earlier runs left, before any exploring.
+    fn resume(&mut self, _corpus: Vec<Self::Case>) {}
+
+    /// All that each case reaches, inside the targets too if they tell.
+    fn measure(&mut self, cases: &[Self::Case]) -> Result<Vec<Vec<Mark>>> {
+        Ok(cases.iter().map(Case::marks).collect())
+    }
+
+    /// What the latest [`Self::run`] reached inside an instrumented target.
+    fn take_edges(&mut self) -> Vec<Mark> {
+        Vec::new()
+    }
 
     fn run(&mut self, target: TargetId, case: &Self::Case, start: Start) -> Result<Verdict>;
 
@@ -125,6 +138,8 @@ pub struct Exploration<C> {
     /// One for each target.
     pub tallies: Vec<Tally>,
     pub suspects: Vec<Suspect<C>>,
+    /// Cases that reached something new, for the corpus.
+    pub keepers: Vec<C>,
 }
 
 /// Counts for one target.
@@ -141,6 +156,8 @@ pub struct Tally {
     /// Steps or expressions generated, and how many of them were left out for a known trigger.
     pub steps: u64,
     pub steps_avoided: u64,
+    /// Distinct edges of an instrumented target.
+    pub edges: u64,
 }
 
 impl std::ops::AddAssign<&Self> for Tally {
@@ -151,6 +168,7 @@ impl std::ops::AddAssign<&Self> for Tally {
         self.inconclusive += other.inconclusive;
         self.steps += other.steps;
         self.steps_avoided += other.steps_avoided;
+        self.edges += other.edges;
     }
 }
 

@@ -1,6 +1,7 @@
 //! A case: a plan or a program, stored as text and valid by construction.
 
 use std::fmt::{Debug, Display};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::str::FromStr;
 
 use arbitrary::Unstructured;
@@ -53,8 +54,18 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// The features of each place that may have caused `failure`, to hold against triggers.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features>;
 
+    /// The combinations of features in the case. One with a new mark is worth keeping.
+    fn marks(&self) -> Vec<Mark> {
+        Vec::new()
+    }
+
     /// The MPI calls or float operations in the case, each once.
     fn operations(&self) -> Vec<String>;
+
+    /// Where a failure shows, in words that tell bugs apart before any triage.
+    fn scene(&self, failure: &Failure) -> String {
+        failure.site.clone()
+    }
 
     /// How unusual the failing part is. Of failures that look alike, the plainest is triaged first.
     fn oddity(&self, _failure: &Failure) -> usize {
@@ -75,6 +86,13 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     fn timeline(&self) -> Vec<(String, Vec<usize>)> {
         Vec::new()
     }
+}
+
+/// Stands for something that a case has reached. Marks are not stored, so they may change.
+pub type Mark = u64;
+
+pub fn mark(reached: impl Hash) -> Mark {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(reached)
 }
 
 /// A seeded source of the bytes that generators read.

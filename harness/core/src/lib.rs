@@ -7,6 +7,7 @@ mod case;
 mod evidence;
 mod layer;
 pub mod process;
+mod ratio;
 pub mod text;
 mod trigger;
 mod verdict;
@@ -15,8 +16,9 @@ pub use campaign::{
     Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Tally, Target,
     TargetId,
 };
-pub use case::{CampaignKind, Case, Entropy, digest};
+pub use case::{CampaignKind, Case, Entropy, Mark, digest, mark};
 pub use evidence::{Evidence, Inference, Investigation, Outcome, Tier};
 pub use layer::Layer;
+pub use ratio::{Ratio, rate};
 pub use trigger::{Clause, Features, Trigger};
 pub use verdict::{Failure, Mismatch, RankState, Symptom, Verdict};

@@ -89,6 +89,14 @@ impl Supervised {
         signalled.or(status.exit_status().map(Ending::Exited))
     }
 
+    /// Kills the child's own children. It can then reap them, which an init in a container may not.
+    pub fn kill_children(&self) {
+        let list = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id()));
+        for pid in list.unwrap_or_default().split_whitespace().filter_map(|pid| pid.parse().ok()) {
+            let _ = Pid::from_raw(pid).map(|pid| process::kill_process(pid, Signal::KILL));
+        }
+    }
+
     /// Signals the whole group, which may already be gone.
     pub fn signal(&self, signal: Signal) {
         let _ = process::kill_process_group(Pid::from_child(&self.child), signal);

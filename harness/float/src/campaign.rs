@@ -81,6 +81,10 @@ impl Campaign for FloatCampaign {
         self.unreported.take().map_or_else(|| self.explorer.explore(&self.bench, round), Ok)
     }
 
+    fn resume(&mut self, corpus: Vec<Program>) {
+        self.explorer.resume(corpus);
+    }
+
     fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
         self.bench.run(&self.bench.targets[target], case)
     }

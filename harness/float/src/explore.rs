@@ -3,8 +3,9 @@
 //! Targets that can share a batch form a lane. Lanes take turns in an order that does not depend on
 //! the clock, and each program comes from the seed and its own number. Lanes that the user asked for open
 //! with the same few programs, and so does any that is still waiting when the cases run out.
+//! Programs from the corpus of an earlier run join the jobs a few at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -12,22 +13,24 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use layerfuzz_core::{
-    Avoid, Entropy, Exploration, Round, Suspect, Tally, TargetId, Trigger, Verdict,
+    Avoid, Case, Entropy, Exploration, Mark, Round, Suspect, Tally, TargetId, Trigger, Verdict,
 };
 use layerfuzz_engines::Engine;
 
 use crate::coverage::Coverage;
 use crate::generate::{BYTES_PER_GROUP, Recipe, generate};
 use crate::language::Program;
-use crate::parallel;
 use crate::targets::judge::Subject;
 use crate::targets::wasm::Runner;
 use crate::targets::{Batch, Bench, FloatTarget, Route};
+use crate::{features, parallel};
 
 /// How many programs an opening job has.
 const OPENING: u64 = 4;
 /// One job in this many ignores the known triggers.
 const RECHECK: u64 = 50;
+/// A job takes one stored program for this many new ones.
+const NEW_FOR_EACH_STORED: usize = 4;
 /// A lane that has failed waits this many turns, since triage takes the time of several jobs.
 const TURNS_AFTER_FAILURE: f64 = 2.0;
 
@@ -62,12 +65,15 @@ struct Job {
     /// How many of the programs no other job has.
     new: u64,
     avoid: Vec<Trigger>,
+    stored: Vec<Program>,
 }
 
 struct Report {
     tallies: Vec<(TargetId, Tally)>,
     suspects: Vec<Suspect<Program>>,
     coverage: Coverage,
+    /// A program that passed, for the corpus. Marking every one would halve the rate.
+    sample: Option<(Program, Vec<Mark>)>,
 }
 
 /// A job's lane, its count of new programs, and its report.
@@ -79,7 +85,8 @@ pub struct Explorer {
     next_number: u64,
     jobs_in_flight: usize,
     programs_in_flight: u64,
-
+    seen: HashSet<Mark>,
+    stored: Vec<Program>,
     channel: (Sender<Done>, Receiver<Done>),
     pub coverage: Coverage,
 }
@@ -140,9 +147,16 @@ impl Explorer {
             next_number: 0,
             jobs_in_flight: 0,
             programs_in_flight: 0,
+            seen: HashSet::new(),
+            stored: Vec::new(),
             channel: channel(),
             coverage,
         }
+    }
+
+    pub fn resume(&mut self, corpus: Vec<Program>) {
+        self.seen.extend(corpus.iter().flat_map(Program::marks));
+        self.stored = corpus;
     }
 
     /// The next job, with at most `allowed` new programs.
@@ -168,7 +182,9 @@ impl Explorer {
         let avoid = itertools::Itertools::unique(known.map(|it| it.trigger.clone())).collect();
         // An outside compiler costs about the same for a long program as for a short one.
         let groups = if lane.family == Family::Outside { 20 } else { Recipe::PLAIN.groups };
+        let taken = (new as usize / NEW_FOR_EACH_STORED).min(self.stored.len());
         Some(Job {
+            stored: self.stored.drain(..taken).collect(),
             lane: index,
             targets: lane.targets.clone(),
             groups,
@@ -201,7 +217,12 @@ impl Explorer {
     fn finish(&mut self, (lane, new, report): Done, into: &mut Exploration<Program>) -> Result<()> {
         self.jobs_in_flight -= 1;
         self.programs_in_flight -= new;
-        let Report { tallies, suspects, coverage } = report?;
+        let Report { tallies, suspects, coverage, sample } = report?;
+        if let Some((program, marks)) = sample {
+            let before = self.seen.len();
+            self.seen.extend(marks);
+            into.keepers.extend((self.seen.len() > before).then_some(program));
+        }
         if !suspects.is_empty() {
             self.lanes[lane].due += TURNS_AFTER_FAILURE * self.lanes[lane].stride;
         }
@@ -257,6 +278,7 @@ fn nothing(bench: &Bench) -> Exploration<Program> {
         generated: 0,
         tallies: vec![Tally::default(); bench.targets.len()],
         suspects: Vec::new(),
+        keepers: Vec::new(),
     }
 }
 
@@ -271,7 +293,7 @@ impl Job {
             avoid: &self.avoid,
         };
         let (mut steering, mut coverage) = (Tally::default(), Coverage::default());
-        let subjects = Vec::from_iter(self.numbers.clone().map(|number| {
+        let mut subjects = Vec::from_iter(self.numbers.clone().map(|number| {
             let mut entropy =
                 Entropy::new(self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number));
             let made = generate(&mut entropy.draw(self.groups * BYTES_PER_GROUP), recipe);
@@ -279,6 +301,13 @@ impl Job {
             steering.steps_avoided += made.avoided;
             Subject { program: made.program, trace: made.trace }
         }));
+        let is_known = |program: &&Program| {
+            let seen = features::watch(program);
+            let matches = |place: &_| self.avoid.iter().any(|trigger| trigger.matches(place));
+            features::any_new_place(program, 0, &seen, matches)
+        };
+        let stored = self.stored.iter().filter(|program| !is_known(program));
+        subjects.extend(stored.filter_map(|program| first.subject(program).ok()));
         subjects.iter().for_each(|subject| coverage.count_program(subject));
         steering.seconds = start.elapsed().as_secs_f64() / self.targets.len() as f64;
         let (batch, mut tallies, mut suspects) = (Batch::new(&subjects), Vec::new(), Vec::new());
@@ -310,6 +339,8 @@ impl Job {
                 history: Vec::new(),
             }));
         }
-        Ok(Report { tallies, suspects, coverage })
+        let sample = subjects.first().filter(|_| suspects.is_empty());
+        let sample = sample.map(|subject| (subject.program.clone(), subject.program.marks()));
+        Ok(Report { tallies, suspects, coverage, sample })
     }
 }

@@ -19,8 +19,10 @@ mod placement;
 mod properties;
 mod reproducer;
 mod shrink;
+mod speed;
 mod targets;
 
 pub use backend::{Emit, emit};
 pub use campaign::{FloatCampaign, FloatOptions, doctor};
 pub use language::Program;
+pub use speed::{campaign_rate, speed};

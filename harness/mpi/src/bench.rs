@@ -1,10 +1,11 @@
 //! Runs single plans for triage, on pools that it keeps for as long as they stay healthy.
 
 use anyhow::Result;
-use layerfuzz_core::{Start, TargetId, Verdict};
+use layerfuzz_core::{Mark, Start, TargetId, Verdict, mark};
 
 use crate::conditions::Conditions;
 use crate::model::{self, Resolved};
+use crate::plan::settings::TRANSPORT;
 use crate::plan::{Plan, Settings, Step, Transfer};
 use crate::pool::{Care, Pool};
 use crate::stack::Stack;
@@ -16,6 +17,8 @@ const LARGEST_SPARE: usize = 3;
 
 pub struct Bench {
     pub stacks: Vec<Stack>,
+    /// Those that the latest plan took.
+    pub edges: Vec<Mark>,
     /// The least recently used comes first.
     kept: Vec<Kept>,
 }
@@ -29,7 +32,7 @@ struct Kept {
 
 impl Bench {
     pub fn new(stacks: Vec<Stack>) -> Self {
-        Self { stacks, kept: Vec::new() }
+        Self { stacks, edges: Vec::new(), kept: Vec::new() }
     }
 
     pub fn rest(&mut self) {
@@ -53,6 +56,7 @@ impl Bench {
         let care = if start == Start::Fresh { Care::Confirming } else { Care::Shrinking };
         let stack = &self.stacks[target];
         let run = kept.pool.run(stack, plan, &resolved, care)?;
+        self.edges = run.edges.iter().map(|edge| mark((target, edge))).collect();
         if kept.is_survivor && !run.is_complete {
             drop(kept);
             return self.run(target, plan, start);
@@ -129,7 +133,7 @@ pub fn await_ranks(stack: &Stack, pool: Pool) -> Result<Result<Pool, String>> {
 }
 
 /// Why this stack can give no verdict on the plan.
-fn obstacle(
+pub fn obstacle(
     stack: &Stack,
     plan: &Plan,
     resolved: &[Resolved],
@@ -139,10 +143,10 @@ fn obstacle(
     if options.as_installed && !settings.is_empty() {
         return Some("the plan forces settings, which --as-installed rules out".to_owned());
     }
-    let makes_grid =
-        resolved.iter().flat_map(|step| &step.created).any(|comm| comm.grid().is_some());
-    let lacking = plan.transfers().find_map(|transfer| stack.abilities.lack(transfer));
-    if let Some(lacking) = lacking.or((makes_grid && !stack.abilities.blacs).then_some("BLACS")) {
+    if !options.picks_transport() && settings.contains_key(TRANSPORT) {
+        return Some("the plan forces a transport, which --listen rules out".to_owned());
+    }
+    if let Some(lacking) = stack.abilities.lack_for(plan, resolved) {
         return Some(format!("{} has no {lacking}", stack.name));
     }
     let needed = model::rank_memory(plan, resolved);

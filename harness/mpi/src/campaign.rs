@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Avoid, Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
-    Start, Suspect, Tally, Target, TargetId, Tier, Trigger, Verdict,
+    Avoid, Campaign, Case, CoverageTable, Exploration, Failure, Investigation, Layer, Mark,
+    Reproducer, Round, Start, Suspect, Tally, Target, TargetId, Tier, Trigger, Verdict,
 };
 
 use crate::bench::Bench;
@@ -14,7 +14,7 @@ use crate::detour::detour;
 use crate::explore::Explorer;
 use crate::plan::Step;
 use crate::shrink::keeping;
-use crate::{MpiOptions, Plan, investigate, reproducer, setup};
+use crate::{MpiOptions, Plan, investigate, measure, reproducer, setup};
 
 /// How many plans one stack runs before the next has its turn.
 const TURN_CASES: u64 = 100;
@@ -89,6 +89,7 @@ impl Campaign for MpiCampaign {
             generated: 0,
             tallies: vec![Tally::default(); self.targets.len()],
             suspects: Vec::new(),
+            keepers: Vec::new(),
         };
         while let Some(target) =
             self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
@@ -108,6 +109,7 @@ impl Campaign for MpiCampaign {
             {
                 found.suspects.push(traced_to_empty_block(&mut self.bench, suspect)?);
             }
+            found.keepers.append(&mut self.explorers[target].keepers);
             found.generated = found.tallies.iter().map(|tally| tally.cases).sum();
             if !found.suspects.is_empty()
                 || found.generated >= round.cases
@@ -117,6 +119,23 @@ impl Campaign for MpiCampaign {
             }
         }
         Ok(found)
+    }
+
+    fn resume(&mut self, corpus: Vec<Plan>) {
+        let explorers = self.explorers.iter_mut().zip(&self.bench.stacks);
+        explorers.for_each(|(explorer, stack)| explorer.resume(stack, &corpus));
+    }
+
+    fn measure(&mut self, cases: &[Plan]) -> Result<Vec<Vec<Mark>>> {
+        let mut marks = cases.iter().map(Plan::marks).collect_vec();
+        for stack in self.bench.stacks.iter().filter(|stack| stack.is_instrumented()) {
+            measure::add_edges(stack, cases, &mut marks)?;
+        }
+        Ok(marks)
+    }
+
+    fn take_edges(&mut self) -> Vec<Mark> {
+        std::mem::take(&mut self.bench.edges)
     }
 
     fn run(&mut self, target: TargetId, case: &Plan, start: Start) -> Result<Verdict> {

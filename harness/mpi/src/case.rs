@@ -1,11 +1,11 @@
 //! Plans as the cases that triage works on.
 
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, Case, Failure, Features};
+use layerfuzz_core::{CampaignKind, Case, Failure, Features, Mark};
 
 use crate::model::{self, Resolved};
 use crate::plan::{Call, Form, Plan, SendMode, Step, Transfer};
-use crate::{features, lower, shrink};
+use crate::{features, guide, lower, shrink};
 
 impl Plan {
     pub(crate) fn resolve(&self) -> Vec<Resolved> {
@@ -67,8 +67,17 @@ impl Case for Plan {
             .collect()
     }
 
+    fn marks(&self) -> Vec<Mark> {
+        let steps = self.steps.iter().zip(self.resolve());
+        steps.flat_map(|(step, resolved)| guide::step_marks(self, step, &resolved)).collect()
+    }
+
     fn operations(&self) -> Vec<String> {
         self.steps.iter().filter_map(Step::function).unique().collect()
+    }
+
+    fn scene(&self, failure: &Failure) -> String {
+        failure.step.and_then(|step| self.steps[step].function()).unwrap_or_default()
     }
 
     fn after(&self, history: &[Self]) -> Option<Self> {

@@ -20,6 +20,10 @@ const SIZE_CLASSES: [(u64, &str); 6] = [
 ];
 const DEFAULT: &str = "the library's choice";
 
+pub fn size_class(bytes: u64) -> &'static str {
+    SIZE_CLASSES.iter().find(|class| bytes <= class.0).map_or("", |class| class.1)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Use {
     call: Call,
@@ -42,8 +46,7 @@ impl Exercised {
             };
             let Transfer { call, form, repeat, .. } = *transfer;
             let bytes = exchange.largest_block();
-            let size =
-                SIZE_CLASSES.iter().find(|class| bytes <= class.0).map_or("", |class| class.1);
+            let size = size_class(bytes);
             let is_trivial = resolved.comm.size() == 1 || (bytes == 0 && call != Call::Barrier);
             *self
                 .0

@@ -6,24 +6,29 @@ use std::time::Instant;
 use anyhow::Result;
 use layerfuzz_core::{Clause, Entropy, Suspect, Tally, TargetId, Trigger, Verdict};
 
-use crate::bench::await_ranks;
+use crate::bench::{await_ranks, obstacle};
 use crate::conditions::Conditions;
 use crate::coverage::{Coverage, Exercised};
 use crate::features::{self, SETTING};
-use crate::generate::{Dice, ENTROPY_BYTES, Profile, generate};
+use crate::generate::{Dice, ENTROPY_BYTES, Profile, Stage, generate};
+use crate::guide::{Guide, bearing_on};
+use crate::model::Resolved;
 use crate::plan::{Call, Plan, Settings, Step};
 use crate::pool::{Care, Pool};
 use crate::stack::{Stack, Tuning};
 
 /// Enough to pay for the launch, and few enough to replay as a history.
 const EPOCH_CASES: usize = 1200;
-/// Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
-/// triage. So the first plans are basic and force nothing, and some later epochs force nothing.
-const BASIC_CASES: u64 = 1200;
+/// Epochs that force nothing. None of the early stages does.
 const PLAIN_PERCENT: usize = 30;
 /// Now and then, an epoch's last cases recheck the known triggers. Damage then misleads no others.
 const RECHECK_EPOCHS: u64 = 8;
 const RECHECK_CASES: usize = 10;
+/// The share of plans that vary one from the corpus. Edges say more of a plan than features do.
+const VARIED_PERCENT: usize = 15;
+const VARIED_PERCENT_WITH_EDGES: usize = 50;
+/// Where edges are counted, an epoch ends once this many plans in a row have taken no new one.
+const DRY_CASES: usize = 300;
 
 pub struct Explorer {
     target: TargetId,
@@ -32,6 +37,11 @@ pub struct Explorer {
     epoch: Option<Epoch>,
     pub generated: u64,
     pub coverage: Coverage,
+    guide: Guide,
+    /// Plans that have joined the corpus, and are not yet stored.
+    pub keepers: Vec<Plan>,
+    /// Stored plans whose edges are not yet known. Those of one launch are next to each other.
+    stored: Vec<Plan>,
 }
 
 struct Epoch {
@@ -40,6 +50,8 @@ struct Epoch {
     forced: Vec<(Call, bool)>,
     history: Vec<Plan>,
     exercised: Exercised,
+    /// Plans since the last new edge.
+    dry: usize,
 }
 
 impl Explorer {
@@ -52,7 +64,27 @@ impl Explorer {
             epoch: None,
             generated: 0,
             coverage: Coverage::new(stack),
+            guide: Guide::default(),
+            keepers: Vec::new(),
+            stored: Vec::new(),
         }
+    }
+
+    /// Takes up the plans of an earlier run. An instrumented library must run them again.
+    pub fn resume(&mut self, stack: &Stack, corpus: &[Plan]) {
+        for plan in corpus.iter().filter(|plan| stack.own_settings(&plan.settings) == plan.settings)
+        {
+            let resolved = plan.resolve();
+            let fits = plan.ranks <= stack.options.ranks
+                && !plan.steps.contains(&Step::Finalize)
+                && obstacle(stack, plan, &resolved, &plan.settings).is_none();
+            match stack.edges {
+                _ if !fits => {}
+                0 => drop(self.guide.observe(plan, &resolved, &[])),
+                _ => self.stored.push(plan.clone()),
+            }
+        }
+        self.stored.sort_by(|a, b| (a.ranks, &a.settings).cmp(&(b.ranks, &b.settings)));
     }
 
     /// Runs up to `cases` plans, and stops early at a failure or at the deadline.
@@ -86,23 +118,40 @@ impl Explorer {
         for _ in 0..cases {
             let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS)
                 && epoch.history.len() + RECHECK_CASES >= EPOCH_CASES;
-            let (plan, resolved) = generate(
-                &mut self.entropy.draw(ENTROPY_BYTES),
-                &epoch.profile,
-                |step, resolved| {
-                    let is_known = !rechecks && !triggers.is_empty() && {
-                        let mut features = features::of_step(step, resolved, epoch.profile.ranks);
-                        features::add_algorithm_tag(&mut features, step, &epoch.forced);
-                        triggers.iter().any(|trigger| trigger.matches(&features))
-                    };
-                    tally.steps += 1;
-                    tally.steps_avoided += u64::from(is_known);
-                    !is_known
-                },
-            );
+            let is_new_ground = |step: &Step, resolved: &Resolved| {
+                let is_known = !rechecks && !triggers.is_empty() && {
+                    let mut features = features::of_step(step, resolved, epoch.profile.ranks);
+                    features::add_algorithm_tag(&mut features, step, &epoch.forced);
+                    triggers.iter().any(|trigger| trigger.matches(&features))
+                };
+                tally.steps += 1;
+                tally.steps_avoided += u64::from(is_known);
+                !is_known
+            };
+            let launch = (epoch.profile.ranks, &epoch.profile.settings);
+            let stored = self.stored.pop_if(|plan| (plan.ranks, &plan.settings) == launch);
+            let is_stored = stored.is_some();
+            let (plan, resolved) = match stored {
+                Some(plan) => {
+                    let resolved = plan.resolve();
+                    let mut is_new_ground = is_new_ground;
+                    if !plan.steps.iter().zip(&resolved).all(|(a, b)| is_new_ground(a, b)) {
+                        continue;
+                    }
+                    (plan, resolved)
+                }
+                None => {
+                    let mut bytes = self.entropy.draw(ENTROPY_BYTES);
+                    let dice = &mut Dice(&mut bytes);
+                    let varies =
+                        epoch.profile.stage == Stage::All && dice.percent(varied_percent(stack));
+                    let parent = varies.then(|| self.guide.pick(dice, Some(launch.1))).flatten();
+                    let parent = parent.map_or(&[][..], |parent| &parent.steps);
+                    generate(&mut bytes, &epoch.profile, parent, is_new_ground)
+                }
+            };
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;
             self.generated += 1;
-            epoch.profile.is_basic = self.generated < BASIC_CASES;
             tally.cases += 1;
             tally.calls += run.calls;
             if run.verdict != Verdict::Pass {
@@ -110,8 +159,16 @@ impl Explorer {
                 return Ok(self.end(stack, plan, run.verdict));
             }
             epoch.exercised.add(&plan, &resolved);
+            let news = self.guide.observe(&plan, &resolved, &run.edges);
+            tally.edges += news.edges;
+            self.keepers.extend(news.entry.filter(|_| !is_stored));
+            epoch.dry = if news.edges > 0 { 0 } else { epoch.dry + 1 };
             epoch.history.push(plan);
-            if epoch.history.len() == EPOCH_CASES {
+            let is_dry = stack.edges > 0 && !stack.options.blind && epoch.dry > DRY_CASES;
+            let is_replayed = is_stored
+                && self.stored.last().is_none_or(|next| (next.ranks, &next.settings) != launch);
+            epoch.profile.stage = Stage::after(self.generated);
+            if epoch.history.len() == EPOCH_CASES || is_dry || is_replayed {
                 return self.retire(stack);
             }
             if Instant::now() >= deadline {
@@ -121,19 +178,30 @@ impl Explorer {
         Ok(None)
     }
 
-    fn begin(&mut self, stack: &Stack, triggers: &[&Trigger]) -> Result<Option<Epoch>> {
+    /// The ranks and the settings of the next epoch.
+    fn draw_launch(&mut self, stack: &Stack, triggers: &[&Trigger]) -> (usize, Settings) {
         let options = &stack.options;
-        self.epochs += 1;
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let dice = &mut Dice(&mut bytes);
-        let is_early = self.generated < BASIC_CASES;
-        let ranks = if !is_early && dice.percent(25) {
-            dice.between(2, options.ranks).min(options.ranks)
-        } else {
-            options.ranks
-        };
-        let is_plain = is_early || options.as_installed || dice.percent(PLAIN_PERCENT);
+        if Stage::after(self.generated) != Stage::All {
+            return (options.ranks, Settings::new());
+        }
+        let mut ranks = options.ranks;
+        if dice.percent(25) {
+            ranks = dice.between(2, ranks).min(ranks);
+        }
+        let is_plain = options.as_installed || dice.percent(PLAIN_PERCENT);
         let mut settings = if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks) };
+        // A rare edge may lie in an algorithm that only these settings select.
+        if stack.edges > 0
+            && dice.percent(varied_percent(stack))
+            && let Some(parent) = self.guide.pick(dice, None)
+        {
+            ranks = parent.ranks;
+            settings = stack.tuning.draw(dice, ranks);
+            settings.retain(|_, _| !options.as_installed);
+            settings.extend(bearing_on(parent));
+        }
         if !self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS) {
             // A trigger of one clause can only be an algorithm that fails whatever it is given.
             let is_broken = |tag: String| {
@@ -141,7 +209,16 @@ impl Explorer {
             };
             settings.retain(|name, value| !is_broken(features::setting_tag(name, value)));
         }
+        (ranks, settings)
+    }
+
+    fn begin(&mut self, stack: &Stack, triggers: &[&Trigger]) -> Result<Option<Epoch>> {
+        let options = &stack.options;
+        self.epochs += 1;
+        let stored = self.stored.last().map(|plan| (plan.ranks, plan.settings.clone()));
+        let (ranks, settings) = stored.unwrap_or_else(|| self.draw_launch(stack, triggers));
         let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &settings)?)? else {
+            self.stored.pop();
             return Ok(None);
         };
         let profile = Profile {
@@ -152,7 +229,7 @@ impl Explorer {
             rank_budget: options.rank_budget(),
             limits: stack.tuning.limits(&settings),
             settings,
-            is_basic: is_early,
+            stage: Stage::after(self.generated),
         };
         let forced = features::forced_subjects(&profile.settings);
         Ok(Some(Epoch {
@@ -161,18 +238,14 @@ impl Explorer {
             forced,
             history: Vec::new(),
             exercised: Exercised::default(),
+            dry: 0,
         }))
     }
 
     /// Ends the epoch with `MPI_Finalize`, which is where some damage first shows.
     pub fn retire(&mut self, stack: &Stack) -> Result<Option<Suspect<Plan>>> {
         let Some(epoch) = &mut self.epoch else { return Ok(None) };
-        let plan = Plan {
-            ranks: epoch.profile.ranks,
-            settings: epoch.profile.settings.clone(),
-            steps: vec![Step::Finalize],
-        };
-        let verdict = epoch.pool.run(stack, &plan, &plan.resolve(), Care::Confirming)?.verdict;
+        let (plan, verdict) = epoch.pool.finalize(stack)?;
         Ok(self.end(stack, plan, verdict))
     }
 
@@ -181,6 +254,14 @@ impl Explorer {
         self.coverage.add(stack, &epoch.exercised, &epoch.profile.settings, &epoch.pool.output());
         let Verdict::Fail(failure) = verdict else { return None };
         Some(Suspect { target: self.target, case, failure: *failure, history: epoch.history })
+    }
+}
+
+fn varied_percent(stack: &Stack) -> usize {
+    match stack.edges {
+        _ if stack.options.blind => 0,
+        0 => VARIED_PERCENT,
+        _ => VARIED_PERCENT_WITH_EDGES,
     }
 }
 

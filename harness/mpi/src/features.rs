@@ -17,6 +17,7 @@ pub const RANKS: &str = "ranks";
 pub const REPEAT: &str = "repeat";
 /// No algorithm is forced for the step's call.
 pub const DEFAULT_ALGORITHM: &str = "algorithm=default";
+pub const EMPTY_TYPE: &str = "empty-type";
 pub const SETTING: &str = "set ";
 
 /// The features of a step, without those that come from settings.
@@ -161,7 +162,7 @@ pub fn data(transfer: &Transfer, exchange: &Exchange) -> impl Iterator<Item = &'
         ("derived", used.iter().any(|used| used.0.primitive().is_none())),
         ("mixed-types", used.len() > 1),
         ("mixed-sizes", !used.iter().map(|used| used.1.units).all_equal()),
-        ("empty-type", used.iter().any(|used| used.1.is_empty())),
+        (EMPTY_TYPE, used.iter().any(|used| used.1.is_empty())),
         ("mixed-signature", exchange.unit.len() > 1),
         (
             "gaps",

@@ -1,5 +1,6 @@
 //! What the user can choose about the MPI campaign.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
@@ -14,8 +15,12 @@ pub struct MpiOptions {
     pub env: Vec<(String, String)>,
     /// A command with `{ranks}` in it, in place of the stack's own launcher.
     pub launcher: Option<String>,
+    /// The address at which ranks on other hosts reach this machine.
+    pub listen: Option<IpAddr>,
     /// Nothing is forced, preloaded or isolated.
     pub as_installed: bool,
+    /// Plans are generated with no regard to what earlier ones reached.
+    pub blind: bool,
     /// The names of planted faults.
     pub plants: Vec<String>,
 }
@@ -29,13 +34,20 @@ impl Default for MpiOptions {
             max_bytes: 64 << 20,
             env: Vec::new(),
             launcher: None,
+            listen: None,
             as_installed: false,
+            blind: false,
             plants: Vec::new(),
         }
     }
 }
 
 impl MpiOptions {
+    /// Whether we choose what carries the messages, and keep them on this machine.
+    pub(crate) fn picks_transport(&self) -> bool {
+        !self.as_installed && self.listen.is_none()
+    }
+
     /// The most bytes of buffers that one plan may need on one rank.
     pub(crate) fn rank_budget(&self) -> u64 {
         self.max_bytes.saturating_mul(3).max(16 << 20)

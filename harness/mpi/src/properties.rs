@@ -12,7 +12,7 @@ use crate::model::{rank_memory, validate};
 use crate::plan::{Call, Flag, Form, Op, Plan, Primitive};
 
 fn plan(seed: u64, profile: &Profile) -> Plan {
-    generate(&mut Entropy::new(seed).draw(ENTROPY_BYTES), profile, |_, _| true).0
+    generate(&mut Entropy::new(seed).draw(ENTROPY_BYTES), profile, &[], |_, _| true).0
 }
 
 proptest! {
@@ -25,6 +25,16 @@ proptest! {
         let resolved = validate(&plan).unwrap();
         prop_assert!(rank_memory(&plan, &resolved) <= profile.rank_budget);
         prop_assert!(resolved.iter().flat_map(|step| &step.exchange).all(|exchange| exchange.largest_block() <= profile.max_bytes));
+    }
+
+    #[test]
+    fn variations_are_valid_even_on_other_ranks(seed: u64, ranks in 1..9_usize) {
+        let (mut parent, entropy) = (plan(seed, &Profile::default()), &mut Entropy::new(!seed));
+        let profile = Profile { ranks, ..Profile::default() };
+        for _ in 0..8 {
+            parent = generate(&mut entropy.draw(ENTROPY_BYTES), &profile, &parent.steps, |_, _| true).0;
+            prop_assert!(rank_memory(&parent, &validate(&parent).unwrap()) <= profile.rank_budget);
+        }
     }
 
     #[test]

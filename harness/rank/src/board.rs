@@ -1,15 +1,19 @@
 //! The board: shared memory in which each rank shows where it stands.
 //!
 //! The driver reads it to place a crash or a hang, and ranks read it to check a barrier's order.
+//! Ranks also mark on it the edges that an instrumented library takes.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use memmap2::MmapRaw;
+use memmap2::{MmapMut, MmapRaw};
 
 pub const MAX_RANKS: usize = 64;
+/// One byte for each edge. Those of a larger library share.
+pub const EDGE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 #[repr(transparent)]
@@ -40,11 +44,61 @@ pub struct Row {
     pub entered: Word,
     /// The signal that killed it.
     pub signal: Word,
+    /// Filled in only by ranks on other hosts. The driver reads the others' itself.
+    usage: [Word; 3],
+}
+
+impl Row {
+    pub const WORDS: usize = 10;
+
+    pub fn words(&self) -> [&Word; Self::WORDS] {
+        let Self { started, finished, step, call, beats, entered, signal, usage: [a, b, c] } = self;
+        [started, finished, step, call, beats, entered, signal, a, b, c]
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        Some(Usage::new(self.usage.each_ref().map(Word::get))).filter(|usage| usage.turns > 0)
+    }
+
+    pub fn set_usage(&self, usage: Option<Usage>) {
+        let Some(Usage { running, starved, turns }) = usage else { return };
+        let values = [running.as_nanos() as u64, starved.as_nanos() as u64, turns];
+        self.usage.iter().zip(values).for_each(|(word, value)| word.set(value));
+    }
+}
+
+/// What the scheduler has given a process.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub running: Duration,
+    /// Ready to run, but not given a CPU.
+    pub starved: Duration,
+    pub turns: u64,
+}
+
+impl Usage {
+    fn new([running, starved, turns]: [u64; 3]) -> Self {
+        let [running, starved] = [running, starved].map(Duration::from_nanos);
+        Self { running, starved, turns }
+    }
+
+    /// `process` is a folder in `/proc`.
+    pub fn of(process: impl std::fmt::Display) -> Option<Self> {
+        let text = std::fs::read_to_string(format!("/proc/{process}/schedstat")).ok()?;
+        let mut numbers = text.split_whitespace().map_while(|word| word.parse().ok());
+        Some(Self::new([numbers.next()?, numbers.next()?, numbers.next()?]))
+    }
 }
 
 /// A number that grows along the order in which all ranks go through cases, steps and rounds.
 pub fn moment(case: u32, step: u32, round: u32) -> u64 {
     (u64::from(case) << 40) | (u64::from(step) << 20) | u64::from(round)
+}
+
+#[repr(C)]
+struct Contents {
+    rows: [Row; MAX_RANKS],
+    edges: [Word; EDGE_BYTES / 8],
 }
 
 pub struct Board(MmapRaw);
@@ -54,13 +108,38 @@ impl Board {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        file.set_len(size_of::<[Row; MAX_RANKS]>() as u64)?;
+        file.set_len(size_of::<Contents>() as u64)?;
         MmapRaw::map_raw(&file).map(Self)
     }
 
-    pub fn rows(&self) -> &[Row; MAX_RANKS] {
-        // SAFETY: the mapping has this size and is page-aligned, and rows hold only atomics, for
+    /// An empty board that no other process sees.
+    pub fn private() -> io::Result<Self> {
+        Ok(Self(MmapMut::map_anon(size_of::<Contents>())?.into()))
+    }
+
+    fn contents(&self) -> &Contents {
+        // SAFETY: the mapping has this size and is page-aligned, and it holds only atomics, for
         // which any bytes and any concurrent writes are valid.
         unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    pub fn rows(&self) -> &[Row; MAX_RANKS] {
+        &self.contents().rows
+    }
+
+    pub fn edges(&self) -> &[Word] {
+        &self.contents().edges
+    }
+
+    /// The marked ones among the first `edges` edges. Their marks are cleared.
+    pub fn take_edges(&self, edges: usize) -> Vec<u32> {
+        let mut taken = Vec::new();
+        for (first, word) in (0..).step_by(8).zip(self.edges()).take(edges.div_ceil(8)) {
+            if word.get() != 0 {
+                let marks = (first..).zip(word.0.swap(0, Ordering::AcqRel).to_ne_bytes());
+                taken.extend(marks.filter(|(_, mark)| *mark != 0).map(|(edge, _): (u32, u8)| edge));
+            }
+        }
+        taken
     }
 }

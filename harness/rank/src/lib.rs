@@ -1,13 +1,16 @@
 //! The worker that runs as each MPI rank, and what it shares with the driver.
 //!
 //! The worker knows nothing of plans. It runs [`script::Script`]s: MPI calls, and the bytes to put
-//! into buffers and to expect there. The library half of this crate links no MPI.
+//! into buffers and to expect there. Only the `worker` feature links MPI.
 //!
 //! This crate is internal to layerfuzz and offers no stable Rust API.
 
 pub mod board;
+pub mod mirror;
 pub mod protocol;
 pub mod script;
+#[cfg(feature = "worker")]
+pub mod worker;
 
 use std::path::PathBuf;
 

@@ -1,5 +1,6 @@
 //! What the driver and a rank say to each other. It travels outside MPI, since MPI is the suspect.
 
+use std::ffi::c_void;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
@@ -10,11 +11,27 @@ use crate::script::{Check, Script};
 
 /// The folder that holds the pool's [`SOCKET`], [`BOARD`] and [`OUTPUT`].
 pub const FOLDER_VARIABLE: &str = "LAYERFUZZ_POOL";
+/// The driver's address and port, where ranks are on other hosts.
+pub const ADDRESS_VARIABLE: &str = "LAYERFUZZ_DRIVER";
+/// It stays off command lines. Open MPI's launcher passes on only variables with this prefix.
+pub const SECRET_VARIABLE: &str = "OMPI_LAYERFUZZ_SECRET";
 /// Set when ranks should give up the CPU while UCX has nothing to do.
 pub const YIELD_VARIABLE: &str = "LAYERFUZZ_YIELD";
 pub const SOCKET: &str = "socket";
 pub const BOARD: &str = "board";
 pub const OUTPUT: &str = "output";
+
+/// A TCP connection starts with the secret, and then this byte.
+pub enum Purpose {
+    Control,
+    Board,
+}
+
+/// The function of this name in the worker's shared library answers one [`Request`].
+pub const EMBEDDED: &str = "layerfuzz_embedded";
+pub type Embedded = unsafe extern "C" fn(*const u8, usize, Reply, *mut c_void);
+/// Takes the caller's context, and the bytes of the answer.
+pub type Reply = unsafe extern "C" fn(*mut c_void, *const u8, usize);
 
 /// A rank's first message, once MPI has started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +42,8 @@ pub struct Hello {
     pub library: String,
     /// Its files in `/dev/shm`, which a killed MPI leaves behind.
     pub shared_files: Vec<PathBuf>,
+    /// How many edges the library counts. Zero unless it is instrumented.
+    pub edges: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +100,7 @@ pub struct Difference {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
+    pub library: String,
     pub functions: Vec<String>,
     pub variables: Vec<Variable>,
 }

@@ -206,7 +206,7 @@ impl Campaign for Fake {
             }
         }
         let tallies = vec![Tally { cases: 1, calls: 12, ..Tally::default() }; 2];
-        Ok(Exploration { generated: 1, tallies, suspects })
+        Ok(Exploration { generated: 1, tallies, suspects, keepers: Vec::new() })
     }
 
     fn run(&mut self, target: TargetId, case: &Calls, start: Start) -> Result<Verdict> {

@@ -4,6 +4,7 @@ pub mod bisect;
 pub mod doctor;
 pub mod emit;
 pub mod folders;
+pub mod prune;
 pub mod replay;
 pub mod run;
 pub mod score;

@@ -6,49 +6,27 @@
 mod communicators;
 mod datatypes;
 mod dice;
+mod draft;
 mod transfers;
+mod variation;
 
 use arbitrary::{Arbitrary, Unstructured};
 use strum::IntoEnumIterator;
 
 pub use self::dice::Dice;
+use self::draft::Draft;
 use self::transfers::Swarm;
 use crate::conditions::Conditions;
-use crate::model::{Resolved, Scope, SlotSizes};
-use crate::plan::{Completion, Flag, Form, Plan, Settings, Step, Transfer, WORLD};
+use crate::model::{Resolved, Scope};
+use crate::plan::{Completion, Form, Plan, Settings, Step, WORLD};
+use crate::shrink::keeping;
+use crate::stack::Abilities;
 
 /// Enough bytes for the longest plan.
 pub const ENTROPY_BYTES: usize = 4096;
 const MAX_PROPOSALS: usize = 24;
-
-/// What a library can do beyond MPI 3.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Abilities {
-    pub persistent: bool,
-    pub large_count: bool,
-    pub blacs: bool,
-}
-
-impl Abilities {
-    /// What this transfer needs and the library lacks.
-    pub fn lack(&self, transfer: &Transfer) -> Option<&'static str> {
-        let is_persistent = transfer.form == Form::Persistent && transfer.call.is_collective();
-        let needs = [is_persistent, transfer.has(Flag::LargeCount), transfer.form == Form::Blacs];
-        self.named()
-            .into_iter()
-            .zip(needs)
-            .find(|((_, has), needs)| *needs && !has)
-            .map(|found| found.0.0)
-    }
-
-    pub fn named(&self) -> [(&'static str, bool); 3] {
-        [
-            ("persistent collectives", self.persistent),
-            ("large-count calls", self.large_count),
-            ("BLACS", self.blacs),
-        ]
-    }
-}
+/// Variations could otherwise grow from one generation to the next.
+const MOST_INHERITED_WORK: u64 = 32 << 20;
 
 /// The pool that a plan is made for.
 #[derive(Clone, Debug)]
@@ -62,8 +40,29 @@ pub struct Profile {
     pub rank_budget: u64,
     /// Sizes at which the library switches protocol or algorithm.
     pub limits: Vec<u64>,
-    /// Only what nearly every program uses: blocking calls on predefined types, on subsets.
-    pub is_basic: bool,
+    pub stage: Stage,
+}
+
+/// Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
+/// triage. So a run widens what it generates in stages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// What nearly every program uses: blocking calls on predefined types, on subsets.
+    Basic,
+    /// Also derived types, user operators, non-blocking calls and BLACS.
+    Common,
+    All,
+}
+
+impl Stage {
+    /// The stage of a stack that has run this many plans.
+    pub fn after(plans: u64) -> Self {
+        match plans {
+            ..1000 => Self::Basic,
+            1000..2200 => Self::Common,
+            2200.. => Self::All,
+        }
+    }
 }
 
 impl Default for Profile {
@@ -76,63 +75,74 @@ impl Default for Profile {
             max_bytes: 1 << 20,
             rank_budget: 16 << 20,
             limits: Vec::new(),
-            is_basic: false,
+            stage: Stage::All,
         }
     }
 }
 
 impl<'a> Arbitrary<'a> for Plan {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(generate(bytes, &Profile::default(), |_, _| true).0)
+        Ok(generate(bytes, &Profile::default(), &[], |_, _| true).0)
     }
 }
 
-/// `is_wanted` sees each valid step, and can keep it out of the plan.
+/// A plan, which is a variation on the steps of a `parent` if there are any. `is_wanted` sees each
+/// valid step, and can keep it out of the plan.
 pub fn generate(
     bytes: &mut Unstructured<'_>,
     profile: &Profile,
+    parent: &[Step],
     mut is_wanted: impl FnMut(&Step, &Resolved) -> bool,
 ) -> (Plan, Vec<Resolved>) {
     let dice = &mut Dice(bytes);
     let swarm = Swarm::new(dice, profile);
-    let mut plan =
-        Plan { ranks: profile.ranks, settings: profile.settings.clone(), steps: Vec::new() };
-    let (mut scope, mut slots, mut all_resolved) =
-        (Scope::new(profile.ranks), SlotSizes::default(), Vec::new());
-    let mut proposals = dice.between(1, if swarm.is_heavy() { 6 } else { MAX_PROPOSALS });
-    let mut echo = None;
-    while proposals > 0 || echo.is_some() {
-        let step = echo.take().unwrap_or_else(|| {
-            proposals -= 1;
-            propose(dice, &swarm, profile, &scope, &plan)
-        });
-        let Ok(resolved) = scope.resolve(&step) else { continue };
-        let mut grown = slots.clone();
-        grown.grow(&step, &resolved);
-        let is_small_enough = grown.total() <= profile.rank_budget
-            && resolved.exchange.as_ref().is_none_or(|exchange| {
-                exchange.largest_block() <= profile.max_bytes
-                    && exchange.work() <= swarm.most_work(profile)
-            });
-        let is_possible = !matches!(&step, Step::Transfer(transfer) if profile.abilities.lack(transfer).is_some());
-        if is_small_enough
-            && is_possible
-            && profile.conditions.broken_by(&step, &resolved).is_none()
-            && is_wanted(&step, &resolved)
-        {
-            scope.commit(&step, &resolved);
-            slots = grown;
-            if let Step::Transfer(transfer) = &step
-                && transfer.has_empty_block()
-            {
-                let buffers = scope.free_slots()[..2].try_into().expect("two were taken");
-                echo = Some(Step::Transfer(Transfer { buffers, ..transfer.echo() }));
-            }
-            plan.steps.push(step);
-            all_resolved.push(resolved);
-        }
+    let inherited_work = if parent.is_empty() { 0 } else { MOST_INHERITED_WORK };
+    let most_work = swarm.most_work(profile).max(inherited_work);
+    let mut draft = Draft::new(profile, most_work, &mut is_wanted);
+    for step in parent {
+        let varied = vary(dice, &swarm, profile, &draft.scope, step);
+        draft.offer(varied.unwrap_or_else(|| step.clone()));
     }
-    (plan, all_resolved)
+    let most = if swarm.is_heavy() { 6 } else { MAX_PROPOSALS };
+    for _ in 0..dice.between(1, if parent.is_empty() { most } else { 2 }) {
+        draft.offer(propose(dice, &swarm, profile, &draft.scope, &draft.plan));
+    }
+    if let Some(steps) = stray_trap(&draft) {
+        draft = Draft::new(profile, most_work, &mut is_wanted);
+        steps.into_iter().for_each(|step| draft.offer(step));
+    }
+    (draft.plan, draft.resolved)
+}
+
+/// A call with a request has a tag of its own, so a message that it wrongly leaves behind meets no
+/// echo. It meets the first call on the next communicator, perhaps many plans later. So a step with
+/// an empty datatype, the usual cause, gets a plan to itself that ends with that call.
+fn stray_trap(draft: &Draft<'_>) -> Option<Vec<Step>> {
+    let mut steps = draft.plan.steps.iter().zip(&draft.resolved).enumerate();
+    let (index, transfer) = steps.find_map(|(index, (step, resolved))| {
+        let Step::Transfer(transfer) = step else { return None };
+        let datatypes = &resolved.exchange.as_ref()?.datatypes;
+        let may_stray = transfer.comm != WORLD
+            && matches!(transfer.form, Form::Nonblocking | Form::Persistent)
+            && datatypes.iter().any(|(_, shape)| shape.is_empty());
+        may_stray.then_some((index, transfer))
+    })?;
+    let first = keeping(&draft.plan, &[index]).steps;
+    let again = first[..first.len() - 1].iter().cloned().chain([Step::Transfer(transfer.echo())]);
+    Some(first.iter().cloned().chain([Step::Reset]).chain(again).collect())
+}
+
+fn vary(
+    dice: &mut Dice<'_, '_>,
+    swarm: &Swarm,
+    profile: &Profile,
+    scope: &Scope,
+    step: &Step,
+) -> Option<Step> {
+    let (Step::Transfer(old), true) = (step, dice.percent(70)) else { return None };
+    let comm = scope.resolve(step).ok()?.comm;
+    let new = Step::Transfer(variation::varied(dice, swarm, profile, old, &comm));
+    scope.resolve(&new).is_ok().then_some(new)
 }
 
 fn propose(

@@ -5,7 +5,7 @@ use strum::IntoEnumIterator;
 
 use super::communicators::Way;
 use super::datatypes::{self, Style};
-use super::{Dice, Profile};
+use super::{Dice, Profile, Stage};
 use crate::model::{self, BLACS_TOPOLOGIES, Communicator, Scope, Shape, Structure};
 use crate::plan::{
     Call, Datatype, Flag, Form, Memory, Op, Order, Pattern, Primitive, SendMode, Transfer, Variety,
@@ -82,13 +82,24 @@ impl Swarm {
             repeats: dice.percent(if is_light { 15 } else { 6 }),
             delays: dice.percent(3),
         };
-        if profile.is_basic { swarm.basic() } else { swarm }
+        match profile.stage {
+            Stage::Basic => swarm.basic(),
+            Stage::Common => swarm.common(),
+            Stage::All => swarm,
+        }
     }
 
     fn basic(mut self) -> Self {
         self.methods.retain(|way| matches!(way, Way::Subset | Way::Duplicate));
         self.flags.retain(|flag| *flag == Flag::InPlace);
         Self { forms: Vec::new(), style: None, has_user_ops: false, has_holes: false, ..self }
+    }
+
+    fn common(mut self) -> Self {
+        self.methods.retain(|way| matches!(way, Way::Subset | Way::Duplicate | Way::Grid));
+        self.forms.retain(|form| *form != Form::Persistent);
+        self.flags.retain(|flag| *flag != Flag::FreeEarly);
+        Self { has_empty_types: false, ..self }
     }
 
     pub fn is_heavy(&self) -> bool {
@@ -107,7 +118,7 @@ impl Swarm {
         }
     }
 
-    fn bytes(&self, dice: &mut Dice<'_, '_>, profile: &Profile) -> u64 {
+    pub fn bytes(&self, dice: &mut Dice<'_, '_>, profile: &Profile) -> u64 {
         let least = if self.most_bytes > 4 << 10 { self.most_bytes / 64 } else { 1 };
         let limits = profile
             .limits
@@ -196,7 +207,7 @@ fn call_and_form(dice: &mut Dice<'_, '_>, swarm: &Swarm, comm: &Communicator) ->
     (call, if forms.is_empty() { Form::Blocking } else { dice.pick(forms) })
 }
 
-fn choose_data(
+pub fn choose_data(
     dice: &mut Dice<'_, '_>,
     swarm: &Swarm,
     transfer: &mut Transfer,

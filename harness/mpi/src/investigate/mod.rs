@@ -17,6 +17,7 @@ use layerfuzz_core::{
 
 use crate::bench::Bench;
 use crate::features::tuned_subject;
+use crate::model::Shape;
 use crate::plan::settings::{self, TRANSPORT, Transport};
 use crate::plan::{Call, Datatype, Form, Memory, Plan, Transfer};
 use crate::shrink::{hoist, plain_blacs};
@@ -240,20 +241,56 @@ impl Lab<'_> {
                 inferences,
             )? != Outcome::Fails
             {
-                return Ok(top);
+                return self.try_packed_messages(found, &plan).map(|()| top);
             }
         }
         self.swap_transports(found)
     }
 
+    /// A collective may send packed bytes to a rank that receives them as its datatype. If that fails
+    /// in any way, the plain messages have not cleared the layers below.
+    fn try_packed_messages(&mut self, found: &mut Investigation, plan: &Plan) -> Result<()> {
+        let plans = variants::packed_by_sender(plan);
+        if plans.is_empty() || !self.depends_on_size() {
+            return Ok(());
+        }
+        let mut outcome = Outcome::Passes;
+        for plan in &plans {
+            if self.verdict(self.target, plan)?.failure().is_some() {
+                outcome = Outcome::Fails;
+                found
+                    .evidence
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.inference = Inference::Nothing);
+                found
+                    .evidence
+                    .retain(|it| it.inference != Inference::Clears(vec![Layer::Datatype]));
+                break;
+            }
+        }
+        let inference = match outcome {
+            Outcome::Fails => Inference::Suggests(Layer::Datatype),
+            _ => Inference::Nothing,
+        };
+        let experiment = "the same data packed by the sender, through MPI_Bsend".to_owned();
+        found.evidence.push(Evidence { experiment, outcome, inference });
+        Ok(())
+    }
+
     /// For a failure that needs no collective: is it in the messages, or in what carries them?
     fn swap_transports(&mut self, found: &mut Investigation) -> Result<Layer> {
-        if found.stack.iter().any(|tier| tier.layer == Layer::Datatype) {
+        // A predefined type with no gaps is as flat as an int.
+        let is_flat = |datatype: &Datatype| {
+            datatype.primitive().is_some()
+                && Shape::of(datatype).is_ok_and(|it| it.layout.is_dense())
+        };
+        if !self.plan.transfers().flat_map(Transfer::datatypes).all(is_flat) {
             let inferences = [Inference::Suggests(Layer::Datatype), Inference::Nothing];
             if self.experiment(
                 found,
                 "the same bytes as plain ints",
-                &[variants::flattened(self.plan)],
+                &variants::flattened(self.plan),
                 inferences,
             )? == Outcome::Passes
             {
@@ -300,8 +337,10 @@ impl Lab<'_> {
             (None, "over shared memory"),
         ];
         let current = self.plan.settings.get(TRANSPORT).and_then(|name| name.parse().ok());
-        let others =
-            choices.into_iter().filter(|choice| choice.0 != current && self.can_force()).take(2);
+        let others = choices
+            .into_iter()
+            .filter(|choice| choice.0 != current && self.stack().can_swap_transport())
+            .take(2);
         let swap = |(transport, words): (Option<Transport>, &str)| {
             (
                 format!("the same plan {words}"),

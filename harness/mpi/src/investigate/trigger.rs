@@ -11,8 +11,8 @@ use layerfuzz_core::{Clause, Features, Inference, Investigation, Layer, Outcome,
 use strum::IntoEnumIterator;
 
 use super::{Lab, variants};
-use crate::features::{self, BYTES, COUNT, DEFAULT_ALGORITHM, RANKS, REPEAT, SETTING};
-use crate::model::{Communicator, Resolved, common_multiple};
+use crate::features::{self, BYTES, COUNT, DEFAULT_ALGORITHM, EMPTY_TYPE, RANKS, REPEAT, SETTING};
+use crate::model::{Communicator, Resolved, Shape, common_multiple};
 use crate::plan::{
     Call, Completion, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD,
     settings,
@@ -21,6 +21,14 @@ use crate::shrink::{recast, refit};
 
 /// What shrinking arrives at when a feature does not matter.
 const ORDINARY: [&str; 5] = ["op=sum", "op=user-add", "type=int", "root=0", DEFAULT_ALGORITHM];
+/// What code overlooks as a whole. Sizes, roots and ranks then decide only how the damage shows.
+const OVERSIGHTS: [&str; 2] = [EMPTY_TYPE, "offset-data"];
+/// What a wait can meet, from the rarest to the commonest.
+const OUTSTANDING: [&str; 3] = [
+    "outstanding=persistent collective",
+    "outstanding=nonblocking collective",
+    "outstanding=persistent message",
+];
 /// Up to this count, a threshold is more likely one of elements than of bytes.
 const SMALL_COUNT: u64 = 32;
 
@@ -92,6 +100,16 @@ impl Lab<'_> {
                 .then(|| Clause::tag(DEFAULT_ALGORITHM)),
         );
 
+        if matches!(self.plan.steps[index], Step::Wait(_) | Step::Free(_)) {
+            // What else is under way, and by which algorithm, only decides how the damage shows.
+            let rarest = OUTSTANDING.into_iter().find(|tag| features.tags.contains(*tag));
+            let is_incidental = |tag: &String| {
+                rarest.is_some_and(|rarest| tag.starts_with("outstanding=") && tag != rarest)
+                    || rarest.is_some() && tag.starts_with(SETTING) && tag.contains("_ALGORITHM=")
+            };
+            clauses
+                .retain(|it| matches!(it, Clause::AnyOf(tags) if !tags.iter().any(is_incidental)));
+        }
         if let Step::Wait(completion) = self.plan.steps[index] {
             let mut failing = BTreeSet::new();
             for other in Completion::iter().filter(|other| *other != Completion::All) {
@@ -116,12 +134,25 @@ impl Lab<'_> {
         if is_plainest && let Some(settings) = self.namesakes()? {
             return Ok(Trigger(vec![Clause::AnyOf(settings)]));
         }
+        let oversight = OVERSIGHTS.into_iter().find(|tag| features.tags.contains(*tag));
+        if let Some(oversight) = oversight.filter(|_| is_about_calls) {
+            let is_kept = |tag: &String| {
+                let kept = ["call=", "form=", "comm=", "in-place", SETTING, oversight];
+                kept.iter().any(|start| tag.starts_with(start))
+            };
+            clauses.retain(|it| matches!(it, Clause::AnyOf(tags) if tags.iter().all(is_kept)));
+        }
         let mut probe =
             Probe { lab: self, index, transfer, resolved: &resolved, features: &features, clauses };
+        if oversight.is_some() && is_about_calls {
+            probe.siblings()?;
+            return Ok(Trigger(probe.clauses));
+        }
         probe.sizes()?;
         match layer {
             Layer::ReductionOp => probe.operators()?,
-            Layer::Datatype | Layer::Transport => {}
+            Layer::Datatype => probe.constructors()?,
+            Layer::Transport => {}
             _ => {
                 probe.siblings()?;
                 probe.ordinary_values()?;
@@ -261,6 +292,27 @@ impl Probe<'_, '_> {
         }
         self.widen(format!("op={op}"), ops);
         self.widen(format!("type={}", primitive.name()), types);
+        Ok(())
+    }
+
+    /// A stride in elements and one in bytes describe the same vector.
+    fn constructors(&mut self) -> Result<()> {
+        let twin = |datatype: &Datatype| {
+            let Datatype::Vector { count, length, stride, in_bytes, of } = datatype.clone() else {
+                return datatype.clone();
+            };
+            let extent = Shape::of(&of).map_or(1, |shape| shape.extent().max(1));
+            let stride = if in_bytes { stride / extent } else { stride * extent };
+            Datatype::Vector { count, length, stride, in_bytes: !in_bytes, of }
+        };
+        let variant = self.transfer.with(|variant| {
+            variant.send.iter_mut().chain(&mut variant.recv).for_each(|it| *it = twin(it));
+        });
+        if variant != *self.transfer && self.outcome(variant)? == Outcome::Fails {
+            let both = ["constructor=vector", "constructor=hvector"];
+            self.clauses.retain(|clause| !both.map(Clause::tag).contains(clause));
+            self.clauses.push(Clause::AnyOf(both.map(String::from).into()));
+        }
         Ok(())
     }
 

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use crate::model::{Communicator, Shape, Structure};
 use crate::plan::{
-    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Settings, Step, Transfer, Variety,
-    WORLD, settings,
+    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, SendMode, Settings, Step, Transfer,
+    Variety, WORLD, settings,
 };
 use crate::shrink::recast;
 
@@ -69,15 +69,21 @@ pub fn packed(plan: &Plan) -> Vec<Plan> {
     )
 }
 
-pub fn flattened(plan: &Plan) -> Plan {
-    plan.with_transfers(|transfer| {
-        let shape = transfer
-            .datatypes()
-            .filter_map(|datatype| Shape::of(datatype).ok())
-            .find(|shape| !shape.is_empty());
-        let unit_bytes = shape.map_or(0, |shape| shape.size / shape.units);
-        transfer.counts.iter_mut().for_each(|count| *count = (*count * unit_bytes).div_ceil(4));
-        (transfer.send, transfer.recv) = (vec![Datatype::INT], vec![Datatype::INT]);
+/// The same bytes as ints, and then one int more, for a fault that depends on the count.
+pub fn flattened(plan: &Plan) -> [Plan; 2] {
+    [0, 1].map(|more| {
+        plan.with_transfers(|transfer| {
+            let shape = transfer
+                .datatypes()
+                .filter_map(|datatype| Shape::of(datatype).ok())
+                .find(|shape| !shape.is_empty());
+            let unit_bytes = shape.map_or(0, |shape| shape.size / shape.units);
+            transfer
+                .counts
+                .iter_mut()
+                .for_each(|count| *count = (*count * unit_bytes).div_ceil(4) + more);
+            (transfer.send, transfer.recv) = (vec![Datatype::INT], vec![Datatype::INT]);
+        })
     })
 }
 
@@ -99,6 +105,24 @@ pub fn reduced_locally(plan: &Plan) -> Vec<Plan> {
         Call::ReduceLocal,
         plan.transfers().filter(|transfer| transfer.call.reduces()).flat_map(with_more_data),
     )
+}
+
+/// A buffered send of the largest block, for each datatype that has gaps.
+pub fn packed_by_sender(plan: &Plan) -> Vec<Plan> {
+    let has_gaps = |datatype: &&Datatype| Shape::of(datatype).is_ok_and(|it| !it.layout.is_dense());
+    let of_transfer = |transfer: &Transfer| {
+        let send = |datatype: &Datatype| Transfer {
+            to: 1,
+            mode: SendMode::Buffered,
+            counts: vec![transfer.counts.iter().copied().max().unwrap_or(0)],
+            send: vec![datatype.clone()],
+            recv: vec![datatype.clone()],
+            ..Transfer::new(Call::Send)
+        };
+        transfer.datatypes().filter(has_gaps).map(send).collect_vec()
+    };
+    let alone = |send| Plan { steps: vec![Step::Transfer(send)], ..plan.clone() };
+    plan.transfers().flat_map(of_transfer).dedup().map(alone).collect()
 }
 
 /// The plan's data as messages. A collective may join or cut its blocks and use buffers of its own

@@ -1,13 +1,13 @@
 //! A pool: ranks that were launched with some settings, and stay alive from case to case.
 
+mod door;
 mod outcome;
 mod watch;
 
 use std::fs::{self, File};
-use std::io::BufReader;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -19,7 +19,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use self::outcome::{Ending, Outcome};
+use self::door::{Door, Rank};
+pub use self::outcome::{Ending, Outcome};
 use self::watch::Watch;
 use crate::lower::{self, Dialect};
 use crate::model::Resolved;
@@ -40,22 +41,20 @@ pub enum Care {
     Confirming,
 }
 
-struct Rank {
-    stream: BufReader<UnixStream>,
-    pid: i32,
-}
-
 pub struct Pool {
     // Dropped in this order: the ranks exit when their sockets close.
     ranks: Vec<Rank>,
     launcher: Supervised,
     size: usize,
-    listener: UnixListener,
-    board: Board,
+    /// Closed once all ranks are in.
+    door: Option<Door>,
+    board: Arc<Board>,
     folder: TempDir,
     /// What must be removed by hand, where no namespace does it.
     leftovers: Option<Vec<PathBuf>>,
     pub settings: Settings,
+    /// How many edges the library counts.
+    pub edges: usize,
     cases: u32,
     has_blacs: bool,
 }
@@ -66,6 +65,8 @@ pub struct Run {
     pub calls: u64,
     /// Every rank ran its script to the end, if perhaps with wrong data.
     pub is_complete: bool,
+    /// Those that an instrumented library took, on any rank.
+    pub edges: Vec<u32>,
 }
 
 impl Pool {
@@ -87,12 +88,11 @@ impl Pool {
             .prefix("layerfuzz-")
             .tempdir()
             .context("cannot make a scratch folder")?;
-        let listener = UnixListener::bind(folder.path().join(protocol::SOCKET))
-            .context("cannot open the ranks' socket")?;
-        let board = Board::open(&folder.path().join(protocol::BOARD))?;
+        let (door, way) = Door::open(folder.path(), stack.options.listen)?;
+        let board = Arc::new(Board::open(&folder.path().join(protocol::BOARD))?);
         let output =
             File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
-        env.push((protocol::FOLDER_VARIABLE, folder.path().display().to_string()));
+        env.push(way);
         let program = vec![stack.worker.clone().into()];
         let mut command = stack.command(Launch {
             ranks: size,
@@ -101,16 +101,18 @@ impl Pool {
             scratch: folder.path(),
             env,
         })?;
+        command.envs(door.secret().map(|secret| (protocol::SECRET_VARIABLE, secret)));
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         Ok(Self {
             size,
-            listener,
+            door: Some(door),
             ranks: Vec::new(),
             launcher: Supervised::spawn(&mut command, None)?,
             board,
             folder,
             leftovers: (!stack.is_isolated()).then(Vec::new),
             settings: settings.clone(),
+            edges: 0,
             cases: 0,
             has_blacs: false,
         })
@@ -118,8 +120,9 @@ impl Pool {
 
     /// Waits until all ranks have started MPI.
     pub fn ready(mut self, stack: &Stack) -> Result<Self> {
-        if self.ranks.is_empty() {
-            self.greet(stack).map_err(|error| anyhow!("{error:#}\n{}", self.last_output()))?;
+        if let Some(door) = self.door.take() {
+            self.greet(stack, door)
+                .map_err(|error| anyhow!("{error:#}\n{}", self.last_output()))?;
         }
         Ok(self)
     }
@@ -128,8 +131,8 @@ impl Pool {
         self.cases == 0
     }
 
-    fn greet(&mut self, stack: &Stack) -> Result<()> {
-        let (listener, size) = (&self.listener, self.size);
+    fn greet(&mut self, stack: &Stack, mut door: Door) -> Result<()> {
+        let size = self.size;
         let deadline = Instant::now() + LAUNCH_TIME;
         let mut greeted = Vec::new();
         while greeted.len() < size {
@@ -139,19 +142,12 @@ impl Pool {
             if Instant::now() > deadline {
                 bail!("the ranks were not up after {} s", LAUNCH_TIME.as_secs());
             }
-            let mut waiting = vec![PollFd::new(listener, PollFlags::IN)];
+            let mut waiting = vec![PollFd::new(&door, PollFlags::IN)];
             waiting.extend(
                 self.ranks.iter().map(|rank| PollFd::new(rank.stream.get_ref(), PollFlags::IN)),
             );
             match ready(&mut waiting)?.first() {
-                None => {}
-                Some(0) => {
-                    let stream = listener.accept()?.0;
-                    stream.set_read_timeout(Some(LAUNCH_TIME))?;
-                    stream.set_write_timeout(Some(LAUNCH_TIME))?;
-                    let pid = rustix::net::sockopt::socket_peercred(&stream)?.pid.as_raw_pid();
-                    self.ranks.push(Rank { stream: BufReader::new(stream), pid });
-                }
+                None | Some(0) => self.ranks.extend(door.admit(&self.board, size)?),
                 Some(index) => {
                     let mut rank = self.ranks.swap_remove(index - 1);
                     let hello: Hello =
@@ -169,9 +165,10 @@ impl Pool {
                             hello.library
                         );
                     }
-                    self.leftovers
-                        .iter_mut()
-                        .for_each(|files| files.extend_from_slice(&hello.shared_files));
+                    if let Some((files, _)) = self.leftovers.as_mut().zip(rank.pid) {
+                        files.extend(hello.shared_files);
+                    }
+                    self.edges = hello.edges;
                     greeted.push((hello.rank, rank));
                 }
             }
@@ -214,6 +211,7 @@ impl Pool {
                         verdict: Verdict::Inconclusive(format!("{error:#}")),
                         calls: 0,
                         is_complete: false,
+                        edges: Vec::new(),
                     });
                 }
             };
@@ -242,8 +240,25 @@ impl Pool {
         Ok(Run {
             calls: outcome.calls(),
             is_complete: outcome.is_complete(),
+            edges: self.board.take_edges(self.edges),
             verdict: outcome.verdict(|| self.last_output()),
         })
+    }
+
+    /// Gives the plan that does it, and its verdict.
+    pub fn finalize(&mut self, stack: &Stack) -> Result<(Plan, Verdict)> {
+        let plan =
+            Plan { ranks: self.size, settings: self.settings.clone(), steps: vec![Step::Finalize] };
+        let verdict = self.run(stack, &plan, &plan.resolve(), Care::Confirming)?.verdict;
+        Ok((plan, verdict))
+    }
+
+    /// Lets finalized ranks exit by themselves, which is when profiling builds write their counts.
+    pub fn await_exit(&self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        while self.launcher.ending().is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(500));
+        }
     }
 
     fn await_answers(&mut self, mut watch: Watch<'_>) -> Result<Vec<Ending>> {
@@ -297,20 +312,24 @@ impl Pool {
             line.ends_with("cannot be applied.") || line.starts_with("User set collective")
         };
         let lines = Vec::from_iter(output.lines().filter(|line| !is_noise(line)));
-        lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+        // A sanitizer's report starts with what matters most.
+        let report = lines.iter().position(|line| line.contains("ERROR: AddressSanitizer"));
+        let first = report.unwrap_or(lines.len().saturating_sub(MOST_LINES));
+        lines[first..lines.len().min(first + MOST_LINES)].join("\n")
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let Some(leftovers) = &self.leftovers else { return };
+        let Some(leftovers) = self.leftovers.take() else {
+            // That is the first process in the namespaces, and all others go with it.
+            self.launcher.kill_children();
+            return self.await_exit(Duration::from_millis(200));
+        };
         self.ranks.clear();
         // A launcher that is asked can take its daemons and files with it.
         self.launcher.signal(Signal::TERM);
-        let deadline = Instant::now() + Duration::from_millis(200);
-        while self.launcher.ending().is_none() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(2));
-        }
+        self.await_exit(Duration::from_millis(200));
         for file in leftovers {
             let _ = fs::remove_file(file);
         }

@@ -109,6 +109,9 @@ impl Outcome<'_> {
             ranks if ranks.is_empty() => ranks,
             ranks => format!(" (likewise: {ranks})"),
         };
+        let report = output.lines().find_map(|line| line.split_once("ERROR: AddressSanitizer: "));
+        let report = report.and_then(|(_, what)| what.split(' ').next());
+        let report = report.map_or(String::new(), |what| format!(" AddressSanitizer: {what}."));
         Verdict::from(Failure {
             step: step.map(|_| first.step),
             mismatches: alike.iter().filter_map(|trouble| trouble.mismatch.clone()).collect(),
@@ -118,7 +121,7 @@ impl Outcome<'_> {
                 first.symptom,
                 // Damage surfaces in later calls, and shrinking moves to lower ones.
                 "",
-                format!("At {place}, rank {} {}{others}.", first.rank, first.words),
+                format!("At {place}, rank {} {}{others}.{report}", first.rank, first.words),
             )
         })
     }

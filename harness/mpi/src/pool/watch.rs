@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use layerfuzz_rank::board::Row;
+use layerfuzz_rank::board::{Row, Usage};
 
 use super::Care;
 use crate::model::Resolved;
@@ -20,7 +20,8 @@ const TURNS: u64 = 150;
 /// The least work that a rank is expected to get through in a second, and in a turn on the CPU.
 const WORK_PER_SECOND: f64 = 30e6;
 const WORK_PER_TURN: u64 = 64;
-/// A rank that sleeps may be waiting for the launcher, or for TCP to try again.
+/// A rank that sleeps may be waiting for the launcher, or for TCP to try again. So may any rank
+/// on another host.
 const ASLEEP: Duration = Duration::from_millis(1500);
 /// For a kernel that keeps no scheduler statistics.
 const UNOBSERVED: Duration = Duration::from_secs(30);
@@ -37,23 +38,6 @@ struct Sample {
     time: Instant,
     beats: u64,
     usage: Vec<Option<Usage>>,
-}
-
-#[derive(Clone, Copy)]
-struct Usage {
-    running: Duration,
-    /// Ready to run, but not given a CPU.
-    starved: Duration,
-    turns: u64,
-}
-
-impl Usage {
-    fn of(pid: i32) -> Option<Self> {
-        let text = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
-        let mut numbers = text.split_whitespace().map_while(|word| word.parse().ok());
-        let [running, starved] = [numbers.next()?, numbers.next()?].map(Duration::from_nanos);
-        Some(Self { running, starved, turns: numbers.next()? })
-    }
 }
 
 impl<'a> Watch<'a> {
@@ -78,12 +62,16 @@ impl<'a> Watch<'a> {
             .unwrap_or(0)
     }
 
-    pub fn is_stuck(&mut self, rows: &[Row], pids: &[i32], case: u32) -> bool {
+    pub fn is_stuck(&mut self, rows: &[Row], pids: &[Option<i32>], case: u32) -> bool {
         let beats = rows.iter().map(|row| row.beats.get()).sum();
         let now = Sample {
             time: Instant::now(),
             beats,
-            usage: pids.iter().map(|pid| Usage::of(*pid)).collect(),
+            usage: pids
+                .iter()
+                .zip(rows)
+                .map(|(pid, row)| pid.map_or(row.usage(), Usage::of))
+                .collect(),
         };
         let Some(last) = self.last.as_ref().filter(|last| last.beats == beats) else {
             self.last = Some(now);
@@ -115,7 +103,8 @@ impl<'a> Watch<'a> {
                 || row.started.get() < case.into()
                 || row.finished.get() == u64::from(case)
         };
-        waited > WALL * factor + allowance
+        let least = if pids.contains(&None) { ASLEEP } else { WALL * factor };
+        waited > least + allowance
             && (rows.iter().all(is_waiting) || waited > UNOBSERVED + allowance)
             && last.usage.iter().zip(&now.usage).all(had_its_chance)
     }

@@ -12,14 +12,17 @@ use layerfuzz_core::process::{self, Ending, Limits};
 use layerfuzz_core::{Failure, Outcome, Reproducer, Symptom};
 
 use self::source::Detail;
+pub use self::statements::handle_names;
+use crate::model;
 use crate::plan::{Memory, Plan};
 use crate::shrink::plain_blacs;
-use crate::stack::{Launch, Stack};
+use crate::stack::{Launch, Stack, cache_folder};
 
 const SOURCE: &str = "repro.c";
 const PROGRAM: &str = "./repro";
 /// A race may need a few runs to show.
 const TRIES: usize = 3;
+const MANY_ROUNDS: u32 = 24;
 
 pub fn make(
     stack: &Stack,
@@ -50,10 +53,14 @@ pub fn make(
     // The shorter program is tried first. Only the full one can map its buffers anew.
     let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
     let (mut source, mut checked) = (String::new(), Vec::new());
-    for detail in [Detail::Lean, Detail::Full].into_iter().skip(usize::from(remaps)) {
+    // Damage to the heap may need many rounds to show in a program that does nothing else.
+    let longer = plan.with_transfers(|transfer| transfer.repeat = transfer.repeat.max(MANY_ROUNDS));
+    let longer = model::validate(&longer).is_ok().then_some((&longer, Detail::Full));
+    let attempts = [(plan, Detail::Lean), (plan, Detail::Full)].into_iter().chain(longer);
+    for (plan, detail) in attempts.skip(usize::from(remaps)) {
         source = source::write(plan, failure, detail, &stack.name, &commands);
         let check_on = |(stack, tries): (&Stack, usize)| {
-            Ok((stack.name.clone(), check(stack, plan, &source, tries)?))
+            Ok((stack.name.clone(), check(stack, plan, &source, tries, failure.symptom)?))
         };
         let stacks = [(stack, TRIES)].into_iter().chain(healthy.map(|healthy| (healthy, 1)));
         // Side by side, spinning ranks could hold a healthy run up until its watchdog ends it.
@@ -95,8 +102,17 @@ fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {
     words
 }
 
-fn check(stack: &Stack, plan: &Plan, source: &str, tries: usize) -> Result<Outcome> {
-    let folder = tempfile::Builder::new().prefix("layerfuzz-").tempdir()?;
+fn check(
+    stack: &Stack,
+    plan: &Plan,
+    source: &str,
+    tries: usize,
+    symptom: Symptom,
+) -> Result<Outcome> {
+    // Other hosts see the cache, since the worker is in it.
+    let parent =
+        if stack.options.listen.is_some() { cache_folder()? } else { std::env::temp_dir() };
+    let folder = tempfile::Builder::new().prefix("layerfuzz-").tempdir_in(parent)?;
     std::fs::write(folder.path().join(SOURCE), source)?;
     if stack.wrapper.compile(folder.path(), &build_arguments(stack, plan)).is_err() {
         return Ok(Outcome::Inconclusive);
@@ -105,6 +121,8 @@ fn check(stack: &Stack, plan: &Plan, source: &str, tries: usize) -> Result<Outco
         match run(stack, plan, folder.path())? {
             Ending::Exited(0) => {}
             Ending::Exited(_) | Ending::Signalled(_) => return Ok(Outcome::Fails),
+            // A launcher can itself get stuck over the ranks that the watchdog ends.
+            Ending::TimedOut if symptom == Symptom::Hang => return Ok(Outcome::Fails),
             Ending::TimedOut | Ending::Flooded => return Ok(Outcome::Inconclusive),
         }
     }
@@ -122,6 +140,7 @@ fn run(stack: &Stack, plan: &Plan, scratch: &Path) -> Result<Ending> {
         scratch,
         env: Vec::new(),
     };
-    let limits = Limits::seconds(10 + 2 * source::watchdog_seconds(plan));
+    let launch_seconds = if stack.options.launcher.is_some() { 30 } else { 3 };
+    let limits = Limits::seconds(launch_seconds + 2 * source::watchdog_seconds(plan));
     Ok(process::run(&mut stack.command(launch)?, limits)?.ending)
 }

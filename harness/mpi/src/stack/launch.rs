@@ -23,6 +23,8 @@ const ISOLATE: [&str; 11] = [
     "sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && mount -t tmpfs tmpfs /dev/shm && exec "$@""#, "sh",
 ];
 
+const YIELDING: [(&str, &str); 2] = [(YIELD_VARIABLE, "1"), ("OMPI_MCA_mpi_yield_when_idle", "1")];
+
 pub fn can_isolate() -> bool {
     static WORKS: LazyLock<bool> = LazyLock::new(|| {
         let tried = process::run(
@@ -40,6 +42,15 @@ fn environment<const N: usize>(pairs: [(&str, &str); N]) -> Environment {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+/// A report then ends the rank with a signal. Leaks are not looked for.
+pub fn sanitizer_environment(runtime: Option<&Path>) -> Environment {
+    let of = |runtime: &Path| {
+        let options = "abort_on_error=1:detect_leaks=0:print_legend=0";
+        environment([("LD_PRELOAD", &runtime.to_string_lossy()), ("ASAN_OPTIONS", options)])
+    };
+    runtime.map(of).unwrap_or_default()
+}
+
 /// How to start one program on some ranks.
 pub struct Launch<'a> {
     pub ranks: usize,
@@ -52,7 +63,7 @@ pub struct Launch<'a> {
 
 impl Stack {
     pub fn is_isolated(&self) -> bool {
-        !self.options.as_installed && self.options.launcher.is_none() && can_isolate()
+        self.options.picks_transport() && self.options.launcher.is_none() && can_isolate()
     }
 
     /// The launcher with its arguments, as a user would type it.
@@ -68,11 +79,14 @@ impl Stack {
         Ok(words)
     }
 
-    /// What the user set for the ranks, with the planted faults added to any preloads.
+    /// What the user set for the ranks, with a sanitizer and the planted faults added to any preloads.
     pub fn user_environment(&self) -> Environment {
         let mut env = Environment::from_iter(self.options.env.iter().cloned());
+        let mut sanitizer = sanitizer_environment(self.sanitizer.as_deref());
         let planted = self.preloads.iter().map(|path| path.display().to_string());
-        let preloads = env.remove("LD_PRELOAD").into_iter().chain(planted).join(":");
+        let given = [&mut sanitizer, &mut env].map(|env| env.remove("LD_PRELOAD"));
+        let preloads = given.into_iter().flatten().chain(planted).join(":");
+        let mut env = Environment::from_iter(sanitizer.into_iter().chain(env));
         env.extend((!preloads.is_empty()).then(|| ("LD_PRELOAD".to_owned(), preloads)));
         env
     }
@@ -82,11 +96,13 @@ impl Stack {
             Vec::from_iter(ISOLATE.iter().filter(|_| self.is_isolated()).map(OsString::from));
         words.extend(self.launcher_words(launch.ranks)?.into_iter().map(OsString::from));
         // Through `env`, these reach the ranks and nothing else, whatever the launcher passes on.
-        let mut for_ranks = if self.options.as_installed {
-            Environment::new()
-        } else {
-            self.family.local_environment()
-        };
+        let mut for_ranks = Environment::new();
+        if !self.options.as_installed {
+            for_ranks.extend(environment(YIELDING));
+        }
+        if self.options.picks_transport() {
+            for_ranks.extend(self.family.local_environment());
+        }
         for_ranks.extend(self.family.environment(launch.settings));
         for_ranks.extend(launch.env.into_iter().map(|(name, value)| (name.to_owned(), value)));
         for_ranks.extend(self.user_environment());
@@ -95,9 +111,14 @@ impl Stack {
         words.extend(launch.program);
 
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env("TMPDIR", launch.scratch);
+        command.args(&words[1..]);
+        // Other hosts do not have this folder.
+        command.envs(self.options.listen.is_none().then_some(("TMPDIR", launch.scratch)));
+        // Several pools are alive at once, though only one runs.
+        command.env("SLURM_OVERLAP", "1");
+        command.envs(self.sanitizer.as_ref().map(|_| ("ASAN_OPTIONS", "detect_leaks=0")));
         command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
-        if !self.options.as_installed {
+        if self.options.picks_transport() {
             command.envs(self.family.launcher_environment());
         }
         Ok(command)
@@ -161,18 +182,13 @@ impl Family {
     }
 
     /// Shared memory only, which is also what a library picks by itself on one machine.
-    fn local_environment(self) -> Environment {
-        let mut env = environment([
-            (YIELD_VARIABLE, "1"),
-            ("UCX_TLS", "self,sm"),
-            ("FI_PROVIDER", "tcp"),
-            ("FI_TCP_IFACE", "lo"),
-        ]);
+    pub fn local_environment(self) -> Environment {
+        let mut env =
+            environment([("UCX_TLS", "self,sm"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
         if self == Self::OpenMpi {
             env.extend(environment([
                 ("OMPI_MCA_pml", "ob1"),
                 ("OMPI_MCA_btl", "self,vader"),
-                ("OMPI_MCA_mpi_yield_when_idle", "1"),
                 // No plan uses these, and they take long to load.
                 ("OMPI_MCA_osc", "^ucx"),
                 ("OMPI_MCA_mtl", "^ofi,psm,psm2"),
@@ -181,7 +197,7 @@ impl Family {
         env
     }
 
-    fn launcher_environment(self) -> Environment {
+    pub fn launcher_environment(self) -> Environment {
         environment([
             ("OMPI_MCA_oob_tcp_if_include", "lo"),
             ("OMPI_MCA_hwloc_base_binding_policy", "none"),

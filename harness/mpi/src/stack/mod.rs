@@ -1,5 +1,6 @@
 //! A stack: one installed MPI, with the worker built for it and all that was learned about it.
 
+mod abilities;
 mod launch;
 mod tuning;
 mod worker;
@@ -11,14 +12,15 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use layerfuzz_core::process::{self, Limits};
-use layerfuzz_rank::protocol::{Request, Survey};
+use layerfuzz_rank::protocol::Survey;
 use regex::Regex;
 
+pub use self::abilities::Abilities;
 pub use self::launch::{Launch, can_isolate};
 pub use self::tuning::{DEVICE_COLLECTIVES, Tuning};
+pub use self::worker::{build_embedded, build_faults, cache_folder};
 pub use self::wrapper::Wrapper;
 use crate::MpiOptions;
-use crate::generate::Abilities;
 use crate::plan::Settings;
 use crate::pool::Pool;
 
@@ -41,6 +43,10 @@ pub struct Stack {
     pub options: MpiOptions,
     /// The planted faults.
     pub preloads: Vec<PathBuf>,
+    /// The runtime that must come first in every rank, if the library was built with a sanitizer.
+    pub sanitizer: Option<PathBuf>,
+    /// How many edges the library counts. Zero unless it is instrumented.
+    pub edges: usize,
     pub blacs: Option<PathBuf>,
     pub abilities: Abilities,
     pub persistent_is_extension: bool,
@@ -51,7 +57,10 @@ impl Stack {
     /// Builds what is not cached, and starts no rank. Some planted faults go in the first stack only.
     pub fn build(wrapper: Wrapper, options: &MpiOptions, is_first: bool) -> Result<Self> {
         let worker = worker::build(&wrapper)?;
-        let asked = process::run(&mut Command::new(&worker), Limits::seconds(60))?;
+        let sanitizer = wrapper::sanitizer_runtime(&worker);
+        let mut ask = Command::new(&worker);
+        ask.envs(launch::sanitizer_environment(sanitizer.as_deref()));
+        let asked = process::run(&mut ask, Limits::seconds(60))?;
         if !asked.succeeded() {
             bail!(
                 "the worker for {} does not start: {}",
@@ -64,6 +73,8 @@ impl Stack {
         Ok(Self {
             blacs: wrapper.blacs(product(&name), &worker),
             preloads: worker::build_faults(&wrapper, &options.plants, is_first)?,
+            sanitizer,
+            edges: 0,
             name,
             family,
             library,
@@ -86,25 +97,30 @@ impl Stack {
         ];
         let env = wider
             .iter()
-            .filter(|_| !self.options.as_installed)
+            .filter(|_| self.options.picks_transport())
             .map(|(name, value)| (*name, value.to_string()))
             .collect();
         let mut pool = Pool::launch_with(self, 1, &Settings::new(), env)?
             .ready(self)
             .with_context(|| format!("cannot start {}", self.name))?;
-        let functions = ["MPI_Bcast_init", "MPIX_Bcast_init", "MPI_Bcast_c"].map(String::from);
-        let survey: Survey =
-            pool.ask(&Request::Survey { functions: functions.to_vec() })?.remove(0);
-        let [standard, extension, large_count] =
-            functions.map(|name| survey.functions.contains(&name));
-        self.persistent_is_extension = !standard;
-        self.abilities = Abilities {
-            persistent: standard || extension,
-            large_count,
-            blacs: self.blacs.is_some(),
-        };
+        let survey: Survey = pool.ask(&Abilities::question())?.remove(0);
+        (self.abilities, self.persistent_is_extension) = Abilities::of(&survey);
+        self.abilities.blacs = self.blacs.is_some();
+        self.edges = pool.edges;
         self.tuning = Tuning::new(self.family, &survey.variables, &self.library);
+        if !self.can_swap_transport() {
+            self.tuning.transports.clear();
+        }
         Ok(())
+    }
+
+    /// Whether running a plan tells more than reading it. gcov is told where to write by this variable.
+    pub fn is_instrumented(&self) -> bool {
+        self.edges > 0 || self.options.env.iter().any(|(name, _)| name == "GCOV_PREFIX")
+    }
+
+    pub fn can_swap_transport(&self) -> bool {
+        self.options.picks_transport() && self.family != Family::Other
     }
 
     /// The name without its version, such as `openmpi`.
@@ -136,7 +152,7 @@ fn product(name: &str) -> &str {
     name.split('-').next().unwrap_or(name)
 }
 
-fn identify(library: &str) -> (Family, String) {
+pub fn identify(library: &str) -> (Family, String) {
     static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(.*?)(?:\s+[Vv]ersion\s*:)?\s+v?(\d+(?:\.\w+)+)")
             .expect("the pattern is fixed")

@@ -24,8 +24,19 @@ const UNSET: [&str; 7] = [
 ];
 
 pub fn build(wrapper: &Wrapper) -> Result<PathBuf> {
+    build_target(wrapper, &["--bin", "layerfuzz-rank"], "layerfuzz-rank")
+}
+
+/// The worker as a shared library.
+pub fn build_embedded(wrapper: &Wrapper) -> Result<PathBuf> {
+    build_target(wrapper, &["--lib", "--crate-type", "cdylib"], "liblayerfuzz_rank.so")
+}
+
+fn build_target(wrapper: &Wrapper, target: &[&str], file: &str) -> Result<PathBuf> {
     let files = layerfuzz_rank::worker_source();
-    let source = Vec::from_iter(files.iter().flat_map(|file| file.1).copied());
+    let source = Vec::from_iter(
+        files.iter().flat_map(|(_, content)| *content).chain(file.as_bytes()).copied(),
+    );
     cached("rank", wrapper, &source, |folder| {
         eprintln!("Building the worker for {}, which is done once.", wrapper.path.display());
         for (path, content) in files {
@@ -37,8 +48,8 @@ pub fn build(wrapper: &Wrapper) -> Result<PathBuf> {
         cargo(wrapper, folder, &["clean", "--release", "--package", "mpi-sys"], &[])?;
         let links =
             Vec::from_iter(wrapper.run_paths().iter().map(|path| format!("-Clink-arg={path}")));
-        cargo(wrapper, folder, &["rustc", "--release", "--bin", "layerfuzz-rank", "--"], &links)?;
-        Ok(folder.join("target/release/layerfuzz-rank"))
+        cargo(wrapper, folder, &[&["rustc", "--release"], target, &["--"]].concat(), &links)?;
+        Ok(folder.join("target/release").join(file))
     })
     .with_context(|| {
         format!(
@@ -74,6 +85,13 @@ pub fn build_preload(wrapper: &Wrapper, source: &str) -> Result<PathBuf> {
     })
 }
 
+pub fn cache_folder() -> Result<PathBuf> {
+    let root = std::env::var_os("LAYERFUZZ_CACHE")
+        .map(PathBuf::from)
+        .or(dirs::cache_dir().map(|cache| cache.join("layerfuzz")));
+    Ok(std::path::absolute(root.context("there is no cache folder; set LAYERFUZZ_CACHE")?)?)
+}
+
 /// What `make` builds from `source` for this MPI. It works in a folder that it has to itself.
 fn cached(
     kind: &str,
@@ -81,10 +99,7 @@ fn cached(
     source: &[u8],
     make: impl FnOnce(&Path) -> Result<PathBuf>,
 ) -> Result<PathBuf> {
-    let root = std::env::var_os("LAYERFUZZ_CACHE")
-        .map(PathBuf::from)
-        .or(dirs::cache_dir().map(|cache| cache.join("layerfuzz")));
-    let root = std::path::absolute(root.context("there is no cache folder; set LAYERFUZZ_CACHE")?)?;
+    let root = cache_folder()?;
     // An upgrade in place leaves the wrapper's words as they were, but not the header.
     let header =
         wrapper.folders("-I").iter().find_map(|folder| fs::read(folder.join("mpi.h")).ok());

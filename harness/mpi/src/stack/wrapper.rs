@@ -101,10 +101,20 @@ impl Wrapper {
     }
 }
 
+/// AddressSanitizer's runtime, if one of the program's libraries needs it.
+pub fn sanitizer_runtime(binary: &Path) -> Option<PathBuf> {
+    libraries(binary, &["libclang_rt.asan", "libasan."]).pop_first()
+}
+
 fn mpi_libraries(binary: &Path) -> BTreeSet<PathBuf> {
+    libraries(binary, &["libmpi"])
+}
+
+fn libraries(binary: &Path, prefixes: &[&str]) -> BTreeSet<PathBuf> {
     let listing = process::run(Command::new("ldd").arg(binary), Limits::seconds(60));
     let listing = listing.map(|listing| listing.stdout_text()).unwrap_or_default();
-    let lines = listing.lines().filter(|line| line.trim_start().starts_with("libmpi"));
+    let is_wanted = |line: &&str| prefixes.iter().any(|it| line.trim_start().starts_with(it));
+    let lines = listing.lines().filter(is_wanted);
     lines
         .filter_map(|line| {
             Path::new(line.split_once("=> ")?.1.rsplit_once(" (")?.0).canonicalize().ok()

@@ -14,7 +14,7 @@ use layerfuzz_core::process::{self, Ending, Finished, Limits};
 pub use self::conclusion::conclude;
 use crate::plan::Settings;
 use crate::plan::settings::{TRANSPORT, Transport};
-use crate::stack::{Family, Launch, Stack};
+use crate::stack::{Launch, Stack};
 use crate::{MpiOptions, setup};
 
 pub struct Suite {
@@ -52,10 +52,9 @@ impl Suite {
             Some(refusal) => (Outcome::Inconclusive, refusal),
             None => self.attempt(&stack, &Settings::new())?,
         };
-        let can_force = !stack.options.as_installed && stack.family != Family::Other;
         let settings =
             Settings::from([(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string())]);
-        let again = (outcome == Outcome::Fails && can_force)
+        let again = (outcome == Outcome::Fails && stack.can_swap_transport())
             .then(|| self.attempt(&stack, &settings))
             .transpose()?;
         Ok(SuiteRun {

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
 
-use layerfuzz_rank::protocol::Difference;
-use layerfuzz_rank::script::{Buffer, Check, GUARD_BYTES, Memory, Placement, background};
+use crate::protocol::Difference;
+use crate::script::{Buffer, Check, GUARD_BYTES, Memory, Placement, background};
 
 const GUARD: usize = GUARD_BYTES as usize;
 /// Unmapped on each side of a buffer, and a whole number of pages on every machine.

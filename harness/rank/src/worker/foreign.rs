@@ -7,7 +7,8 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use layerfuzz_rank::script::{HANDLES, Handle, Kind};
+use crate::board::{Board, EDGE_BYTES};
+use crate::script::{HANDLES, Handle, Kind};
 use mpi::ffi;
 
 const _: () = assert!(size_of::<isize>() == 8 && cfg!(target_endian = "little"));
@@ -21,6 +22,14 @@ pub type Function = unsafe extern "C" fn(
 
 unsafe extern "C" {
     fn layerfuzz_constant(name: *const c_char, value: *mut isize) -> c_int;
+    fn layerfuzz_take_edges(map: *mut u8, map_bytes: usize) -> usize;
+}
+
+/// Moves the edges that the library has taken to the board, or drops them. Says how many it has.
+pub fn take_edges(board: Option<&Board>) -> usize {
+    let map = board.map_or(std::ptr::null_mut(), |board| board.edges().as_ptr().cast_mut().cast());
+    // SAFETY: the map is null or has this size, and is written through atomics only.
+    unsafe { layerfuzz_take_edges(map, EDGE_BYTES) }
 }
 
 pub fn constant(name: &str) -> Option<isize> {

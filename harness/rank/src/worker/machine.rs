@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use layerfuzz_rank::board::{Row, moment};
-use layerfuzz_rank::protocol::{Answer, Difference, Problem, ProblemKind};
-use layerfuzz_rank::script::{Arg, Call, Check, Instruction, Kind, Returns, Until};
+use crate::board::{Row, moment};
+use crate::protocol::{Answer, Difference, Problem, ProblemKind};
+use crate::script::{Arg, Call, Check, Instruction, Kind, Returns, Until};
 
-use crate::buffers::Buffers;
-use crate::foreign::{self, Function, Handles, MAX_ARGS};
-use crate::operators;
+use super::buffers::Buffers;
+use super::foreign::{self, Function, Handles, MAX_ARGS};
+use super::link::Peers;
+use super::operators;
 
 pub struct Machine {
-    rows: &'static [Row],
+    peers: &'static Peers,
     row: &'static Row,
     buffers: Buffers,
     handles: Handles,
@@ -39,11 +40,11 @@ struct Place {
 type Stop = ProblemKind;
 
 impl Machine {
-    pub fn new(rank: usize, rows: &'static [Row]) -> Self {
+    pub fn new(peers: &'static Peers) -> Self {
         let mut machine = Self {
-            rows,
-            row: &rows[rank],
-            buffers: Buffers::new(rank),
+            peers,
+            row: peers.own(),
+            buffers: Buffers::new(peers.rank),
             handles: Handles::new(),
             functions: HashMap::new(),
             constants: HashMap::new(),
@@ -116,11 +117,13 @@ impl Machine {
             Instruction::Delay(micros) => {
                 std::thread::sleep(Duration::from_micros((*micros).into()))
             }
-            Instruction::Enter => self.row.entered.set(moment(case, self.place.step, round)),
+            Instruction::Enter => {
+                self.row.entered.set(moment(case, self.place.step, round));
+                self.peers.rows();
+            }
             Instruction::Left { step, members } => {
-                let barrier = moment(case, *step, round);
-                let is_absent =
-                    |member: &&u32| self.rows[**member as usize].entered.get() < barrier;
+                let (barrier, rows) = (moment(case, *step, round), self.peers.rows());
+                let is_absent = |member: &&u32| rows[**member as usize].entered.get() < barrier;
                 if let Some(&absent) = members.iter().find(is_absent) {
                     self.note(ProblemKind::LeftEarly { absent });
                 }

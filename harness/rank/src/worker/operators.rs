@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use layerfuzz_rank::script::{Kind, Layout, combine};
+use crate::script::{Kind, Layout, combine};
 
-use crate::foreign::read_handle;
+use super::foreign::read_handle;
 
 static LAYOUTS: Mutex<BTreeMap<isize, Arc<Layout>>> = Mutex::new(BTreeMap::new());
 

@@ -4,13 +4,12 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use layerfuzz_rank::board::Row;
+use super::link::Peers;
 
-static ROW: OnceLock<&'static Row> = OnceLock::new();
+static PEERS: OnceLock<&'static Peers> = OnceLock::new();
 
 /// Last words would otherwise be lost in the launcher, which is killed with the ranks.
 pub fn redirect_output(path: &Path) -> io::Result<()> {
@@ -22,8 +21,8 @@ pub fn redirect_output(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub fn record_crashes(row: &'static Row) {
-    ROW.get_or_init(|| row);
+pub fn record_crashes(peers: &'static Peers) {
+    PEERS.get_or_init(|| peers);
     let signals = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
     let stack = Vec::leak(vec![0_u8; 1 << 17]);
     // SAFETY: the structures are valid when zeroed, and the stack is never freed. The first
@@ -48,22 +47,26 @@ extern "C" fn on_crash(signal: c_int) {
     unsafe {
         let depth = libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int);
         libc::backtrace_symbols_fd(frames[1..].as_ptr(), depth - 1, libc::STDERR_FILENO);
-        if let Some(row) = ROW.get() {
-            row.signal.set(signal as u64);
-        }
-        libc::_exit(128 + signal);
     }
+    if let Some(peers) = PEERS.get() {
+        peers.own().signal.set(signal as u64);
+        peers.linger();
+    }
+    exit_now(128 + signal);
+}
+
+pub fn exit_now(status: c_int) -> ! {
+    // SAFETY: this runs no code that could block.
+    unsafe { libc::_exit(status) }
 }
 
 /// A rank stuck inside MPI would not notice that the driver has gone, so a thread watches.
-pub fn exit_when_closed(socket: UnixStream) {
+pub fn exit_when_closed(socket: File) {
     std::thread::spawn(move || {
         let mut watch =
             libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLRDHUP, revents: 0 };
-        // SAFETY: `watch` is one valid entry, and `_exit` runs no code that could block.
-        unsafe {
-            while libc::poll(&mut watch, 1, -1) <= 0 {}
-            libc::_exit(1);
-        }
+        // SAFETY: `watch` is one valid entry.
+        while unsafe { libc::poll(&mut watch, 1, -1) } <= 0 {}
+        exit_now(1);
     });
 }

@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 use std::mem::zeroed;
 
-use layerfuzz_rank::protocol::Variable;
+use crate::protocol::Variable;
 use mpi::ffi;
 use mpi::raw::AsRaw;
 use mpi::traits::Equivalence;
 
-use crate::foreign::text_until_zero;
+use super::foreign::text_until_zero;
 
 /// Others are of no use to the driver, and reading some of them crashes some libraries.
 const PREFIXES: [&str; 5] = ["coll_", "btl_", "pml_", "smsc_", "MPIR_CVAR_"];

@@ -1,0 +1,23 @@
+//! `prune`: a smaller corpus that reaches all that the whole did.
+
+use anyhow::{Result, ensure};
+use layerfuzz_triage::{Pruned, Store, corpus_files};
+
+use crate::Status;
+use crate::campaigns::BOTH;
+use crate::cli::PruneArgs;
+use crate::terminal::{counted, say};
+
+pub fn prune(args: PruneArgs) -> Result<Status> {
+    ensure!(args.folder.is_dir(), "there is no output folder {}", args.folder.display());
+    let store = Store::open(&args.folder)?;
+    for kind in BOTH {
+        if corpus_files(&args.folder, kind)?.is_empty() {
+            say(format_args!("{kind}: no corpus"));
+            continue;
+        }
+        let Pruned { before, after } = args.targets.open(kind, 0)?.prune(&store)?;
+        say(format_args!("{kind}: kept {after} of {}", counted(before, "case")));
+    }
+    Ok(Status::Clean)
+}

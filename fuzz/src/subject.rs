@@ -1,0 +1,70 @@
+//! What a fuzz target runs its cases on: a campaign, or one rank in this process.
+
+use anyhow::Result;
+use arbitrary::{Arbitrary, Unstructured};
+use layerfuzz_core::{Campaign, Case, Mark, Start, Suspect, TargetId, Verdict};
+use layerfuzz_float::{FloatCampaign, Program};
+use layerfuzz_mpi::{LocalMpi, MpiCampaign, Plan};
+use layerfuzz_triage::{Budget, Failing, confirm};
+
+pub trait Subject {
+    type Case: Case;
+
+    fn generate(bytes: &mut Unstructured<'_>) -> Option<Self::Case>;
+
+    fn names(&self) -> Vec<String>;
+
+    /// Also gives the edges that the case took outside this process.
+    fn run(&mut self, target: TargetId, case: &Self::Case) -> Result<(Verdict, Vec<Mark>)>;
+
+    /// How the suspect fails when it is tried again, if it does.
+    fn confirm(&mut self, suspect: &Suspect<Self::Case>) -> Result<Option<Failing<Self::Case>>>;
+}
+
+macro_rules! campaign_subject {
+    ($campaign:ty, $case:ty) => {
+        impl Subject for $campaign {
+            type Case = $case;
+
+            fn generate(bytes: &mut Unstructured<'_>) -> Option<$case> {
+                <$case>::arbitrary(bytes).ok()
+            }
+
+            fn names(&self) -> Vec<String> {
+                self.targets().iter().map(|target| target.name.clone()).collect()
+            }
+
+            fn run(&mut self, target: TargetId, case: &$case) -> Result<(Verdict, Vec<Mark>)> {
+                Ok((Campaign::run(self, target, case, Start::Warm)?, self.take_edges()))
+            }
+
+            fn confirm(&mut self, suspect: &Suspect<$case>) -> Result<Option<Failing<$case>>> {
+                Ok(confirm(self, suspect, &Budget::default())?.map(|it| it.failing))
+            }
+        }
+    };
+}
+
+campaign_subject!(MpiCampaign, Plan);
+campaign_subject!(FloatCampaign, Program);
+
+impl Subject for LocalMpi {
+    type Case = Plan;
+
+    fn generate(bytes: &mut Unstructured<'_>) -> Option<Plan> {
+        Some(Self::generate(bytes))
+    }
+
+    fn names(&self) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    fn run(&mut self, _: TargetId, case: &Plan) -> Result<(Verdict, Vec<Mark>)> {
+        Ok((Self::run(self, case)?, Vec::new()))
+    }
+
+    /// MPI starts once in a process, so `layerfuzz triage` is the first to try it afresh.
+    fn confirm(&mut self, suspect: &Suspect<Plan>) -> Result<Option<Failing<Plan>>> {
+        Ok(Some(suspect.into()))
+    }
+}

@@ -1,0 +1,117 @@
+//! One rank of a real MPI inside this process, for fuzzers that may start no other.
+//!
+//! A crash or a hang of the library is then one of the fuzzer, which reports it itself.
+
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use arbitrary::Unstructured;
+use layerfuzz_core::Verdict;
+use layerfuzz_rank::board::Board;
+use layerfuzz_rank::protocol::{self, Embedded, Request, Survey};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+
+use crate::generate::{Profile, generate};
+use crate::lower::{self, Dialect};
+use crate::plan::{Plan, Step};
+use crate::pool::{Ending, Outcome};
+use crate::stack::{self, Abilities, Family, Wrapper};
+use crate::{MpiOptions, setup};
+
+pub struct LocalMpi {
+    /// Such as `openmpi-4.1.4`.
+    pub name: String,
+    entry: Embedded,
+    abilities: Abilities,
+    dialect: Dialect,
+    /// Stays empty, since a rank that answers is not looked up.
+    board: Board,
+    cases: u32,
+}
+
+impl LocalMpi {
+    /// Builds what [`Self::load`] takes, for the first of the stacks: planted faults, then the rank.
+    pub fn build(options: &MpiOptions) -> Result<Vec<PathBuf>> {
+        let wrapper = Wrapper::find(&options.wrappers)?.into_iter().next();
+        let wrapper = wrapper.context(setup::NO_MPI)?;
+        let faults = stack::build_faults(&wrapper, &options.plants, true)?;
+        Ok([faults, vec![stack::build_embedded(&wrapper)?]].concat())
+    }
+
+    /// Starts MPI, which a process can do once.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may be using the environment, and `libraries` must come from [`Self::build`].
+    pub unsafe fn load(libraries: &[PathBuf]) -> Result<Self> {
+        let mut env = Family::OpenMpi.local_environment();
+        env.extend(Family::OpenMpi.launcher_environment());
+        // A lone Open MPI process would otherwise fork a daemon.
+        env.insert("OMPI_MCA_ess_singleton_isolated".into(), "1".into());
+        for (name, value) in env {
+            // SAFETY: the caller's promise.
+            unsafe { std::env::set_var(name, value) };
+        }
+        let open = |path: &Path| {
+            // SAFETY: the caller's promise. A library stays loaded for good.
+            let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL) };
+            library.map(std::mem::forget).with_context(|| format!("cannot load {}", path.display()))
+        };
+        libraries.iter().try_for_each(|path| open(path))?;
+        // SAFETY: the rank's library defines this function with this type.
+        let entry = unsafe { *Library::this().get::<Embedded>(protocol::EMBEDDED.as_bytes())? };
+        let survey: Survey = ask(entry, &Abilities::question())?;
+        let (abilities, persistent_is_extension) = Abilities::of(&survey);
+        Ok(Self {
+            name: stack::identify(&survey.library).1,
+            entry,
+            abilities,
+            dialect: Dialect { persistent_is_extension, delay_micros: 0 },
+            board: Board::private()?,
+            cases: 0,
+        })
+    }
+
+    fn profile() -> Profile {
+        let abilities = Abilities { persistent: true, large_count: true, blacs: false };
+        Profile { ranks: 1, abilities, ..Profile::default() }
+    }
+
+    pub fn generate(bytes: &mut Unstructured<'_>) -> Plan {
+        generate(bytes, &Self::profile(), &[], |_, _| true).0
+    }
+
+    pub fn run(&mut self, plan: &Plan) -> Result<Verdict> {
+        let (resolved, budget) = (plan.resolve(), Self::profile().rank_budget);
+        if plan.ranks > 1 || !plan.settings.is_empty() || plan.steps.contains(&Step::Finalize) {
+            return Ok(Verdict::Inconclusive("the plan needs a launch of its own".to_owned()));
+        }
+        if let Some(lacking) = self.abilities.lack_for(plan, &resolved) {
+            return Ok(Verdict::Inconclusive(format!("{} has no {lacking}", self.name)));
+        }
+        if crate::model::rank_memory(plan, &resolved) > budget {
+            return Ok(Verdict::Inconclusive("the plan needs too much memory".to_owned()));
+        }
+        // A moment holds 24 bits of the case's number, and a lone rank needs no order across cases.
+        self.cases = self.cases % (1 << 23) + 1;
+        let scripts = lower::scripts(plan, &resolved, self.dialect);
+        let request =
+            Request::Run { case: self.cases, script: scripts[0].clone(), keep_bytes: budget };
+        let endings = vec![Ending::Answered(ask(self.entry, &request)?)];
+        let outcome = Outcome { plan, scripts: &scripts, rows: &self.board.rows()[..1], endings };
+        Ok(outcome.verdict(String::new))
+    }
+}
+
+fn ask<T: protocol::Message>(entry: Embedded, request: &Request) -> Result<T> {
+    unsafe extern "C" fn keep(answer: *mut c_void, bytes: *const u8, length: usize) {
+        // SAFETY: `ask` passed its vector, and the rank passes bytes that it holds.
+        unsafe { (*answer.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes, length)) };
+    }
+    let (mut sent, mut answer) = (Vec::new(), Vec::<u8>::new());
+    protocol::send(&mut sent, request)?;
+    // SAFETY: the bytes and the vector outlive the call. `LocalMpi` stays on the thread that made it.
+    unsafe { entry(sent.as_ptr(), sent.len(), keep, (&raw mut answer).cast()) };
+    Ok(protocol::receive(&mut &answer[..])?)
+}

@@ -1,0 +1,82 @@
+//! The calls of some basic plans as a C program that fills nothing and checks nothing.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use layerfuzz_core::process::{self, Limits};
+use layerfuzz_rank::script::{Arg, Handle, Instruction, Kind};
+
+use crate::lower::{self, Dialect};
+use crate::plan::{Plan, Settings};
+use crate::reproducer::handle_names;
+use crate::stack::{Launch, Stack};
+
+/// Runs all of `plans` in a row, `laps` times.
+pub fn laps_a_second(stack: &mut Stack, plans: &[Plan], laps: u64) -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("bare.c"), source(plans, laps))?;
+    stack.wrapper.compile(folder.path(), &["-w", "bare.c", "-o", "bare"].map(String::from))?;
+    stack.preload_yield()?;
+    let launch = Launch {
+        ranks: plans[0].ranks,
+        settings: &Settings::new(),
+        program: vec![folder.path().join("bare").into()],
+        scratch: folder.path(),
+        env: Vec::new(),
+    };
+    let finished = process::run(&mut stack.command(launch)?, Limits::seconds(600))?;
+    let seconds = finished.stdout_text().lines().find_map(|line| line.parse::<f64>().ok());
+    Ok(laps as f64
+        / seconds.with_context(|| format!("the C loop failed: {}", finished.stderr_text()))?)
+}
+
+fn source(plans: &[Plan], laps: u64) -> String {
+    let dialect = Dialect { persistent_is_extension: false, delay_micros: 0 };
+    let scripts =
+        plans.iter().map(|plan| lower::scripts(plan, &plan.resolve(), dialect)).collect_vec();
+    let of_rank = |rank: usize| {
+        let body = scripts.iter().map(|scripts| statements(&scripts[rank])).join("");
+        format!("if (rank == {rank}) {{\n{body}}}\n")
+    };
+    let body = (0..plans[0].ranks).map(of_rank).join("");
+    let kinds = [Kind::Comm, Kind::Group, Kind::Datatype, Kind::Op, Kind::Request, Kind::Int];
+    let handles =
+        kinds.map(handle_names).map(|(of, name)| format!("{of} {name}[4096];")).join("\n");
+    format!(
+        "#include <mpi.h>\n#include <stdio.h>\n{handles}\n_Alignas(64) char buffer[256][1 << 18], scratch[1 << 18];\n\
+         int main(void) {{\nint rank;\nMPI_Init(0, 0);\nMPI_Comm_rank(MPI_COMM_WORLD, &rank);\n\
+         MPI_Barrier(MPI_COMM_WORLD);\ndouble start = MPI_Wtime();\n\
+         for (int lap = 0; lap < {laps}; lap++) {{\n{body}}}\nMPI_Barrier(MPI_COMM_WORLD);\n\
+         if (rank == 0) printf(\"%f\\n\", MPI_Wtime() - start);\nreturn MPI_Finalize();\n}}\n"
+    )
+}
+
+fn statements(script: &[Instruction]) -> String {
+    let statement = |instruction: &Instruction| match instruction {
+        Instruction::Call(call) => {
+            format!("{}({});\n", call.function, call.args.iter().map(expression).join(", "))
+        }
+        Instruction::Repeat { times, body, .. } => {
+            format!("for (int round = 0; round < {times}; round++) {{\n{}}}\n", statements(body))
+        }
+        _ => String::new(),
+    };
+    script.iter().map(statement).collect()
+}
+
+fn expression(arg: &Arg) -> String {
+    let handle = |Handle(kind, index): &Handle| format!("{}[{index}]", handle_names(*kind).1);
+    let array = |of: &str, values: String| format!("({of}[]){{{values}}}");
+    match arg {
+        Arg::Int(value) => value.to_string(),
+        Arg::Constant(name) => name.to_string(),
+        Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
+        Arg::Buffer { slot, offset } => format!("buffer[{slot}] + {offset}"),
+        Arg::Scratch(_) | Arg::LastScratch => "(void *)scratch".to_owned(),
+        Arg::Ints(values) => array("int", values.iter().join(", ")),
+        Arg::Addresses(values) => array("MPI_Aint", values.iter().join(", ")),
+        Arg::Counts(values) => array("MPI_Count", values.iter().join(", ")),
+        Arg::Datatypes(values) => array("MPI_Datatype", values.iter().map(expression).join(", ")),
+        Arg::Value(it) => handle(it),
+        Arg::Pointer(it) => format!("&{}", handle(it)),
+    }
+}

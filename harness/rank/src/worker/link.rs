@@ -1,0 +1,117 @@
+//! A rank's ties to its driver: a socket and a shared board on one machine, or TCP and a mirrored
+//! board across hosts.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::signals;
+use crate::board::{Board, Row, Usage};
+use crate::mirror;
+use crate::protocol::{self, Purpose};
+
+/// How often a rank on another host tells where it stands.
+const HEARTBEAT: Duration = Duration::from_millis(25);
+
+pub struct Link {
+    pub control: File,
+    board: Board,
+    mirror: Option<TcpStream>,
+}
+
+impl Link {
+    /// `None` if no driver started this process.
+    pub fn open() -> io::Result<Option<Self>> {
+        let unreachable = |error: io::Error| {
+            let hint = "ranks on other hosts need --listen with an address that they can reach";
+            io::Error::other(format!("cannot reach layerfuzz ({error}); {hint}"))
+        };
+        if let Ok(address) = std::env::var(protocol::ADDRESS_VARIABLE) {
+            return Self::over_network(&address).map(Some).map_err(unreachable);
+        }
+        let Some(folder) = std::env::var_os(protocol::FOLDER_VARIABLE).map(PathBuf::from) else {
+            return Ok(None);
+        };
+        let socket = UnixStream::connect(folder.join(protocol::SOCKET)).map_err(unreachable)?;
+        signals::redirect_output(&folder.join(protocol::OUTPUT))?;
+        let board = Board::open(&folder.join(protocol::BOARD))?;
+        Ok(Some(Self { control: OwnedFd::from(socket).into(), board, mirror: None }))
+    }
+
+    fn over_network(address: &str) -> io::Result<Self> {
+        let secret = std::env::var(protocol::SECRET_VARIABLE).map_err(|_| {
+            io::Error::other(format!("the launcher must pass on {}", protocol::SECRET_VARIABLE))
+        })?;
+        let connect = |purpose: Purpose| {
+            let mut stream = TcpStream::connect(address)?;
+            stream.set_nodelay(true)?;
+            stream.write_all(&[secret.as_bytes(), &[purpose as u8]].concat())?;
+            io::Result::Ok(stream)
+        };
+        let control = OwnedFd::from(connect(Purpose::Control)?).into();
+        Ok(Self { control, board: Board::private()?, mirror: Some(connect(Purpose::Board)?) })
+    }
+
+    pub fn join(self, rank: usize, size: usize) -> io::Result<&'static Peers> {
+        let peers = Peers::new(self.board, self.mirror, rank, size);
+        if peers.mirror.is_some() {
+            peers.rows();
+            std::thread::Builder::new().spawn(|| peers.keep_telling())?;
+        }
+        Ok(peers)
+    }
+}
+
+/// Where all ranks stand, as one of them sees it.
+pub struct Peers {
+    pub board: &'static Board,
+    pub rank: usize,
+    size: usize,
+    mirror: Option<Mutex<TcpStream>>,
+}
+
+impl Peers {
+    pub fn new(board: Board, mirror: Option<TcpStream>, rank: usize, size: usize) -> &'static Self {
+        let board = Box::leak(Box::new(board));
+        Box::leak(Box::new(Self { board, rank, size, mirror: mirror.map(Mutex::new) }))
+    }
+
+    pub fn own(&self) -> &'static Row {
+        &self.board.rows()[self.rank]
+    }
+
+    /// Everyone's rows as they are now. From now on, all others see this rank's too.
+    pub fn rows(&self) -> &'static [Row] {
+        let rows = &self.board.rows()[..self.size];
+        if let Some(stream) = &self.mirror {
+            let mut stream = stream.lock().expect("panics abort");
+            if mirror::exchange(&mut *stream, self.rank, rows).is_err() {
+                signals::exit_now(1);
+            }
+        }
+        rows
+    }
+
+    /// Gives a dying rank's row the time to reach the driver. It is safe in a signal handler.
+    pub fn linger(&self) {
+        if self.mirror.is_some() {
+            std::thread::sleep(HEARTBEAT * 6);
+        }
+    }
+
+    fn keep_telling(&self) {
+        loop {
+            // After a crash the heap may be locked, and reading the usage allocates.
+            if self.own().signal.get() == 0 {
+                self.own().set_usage(Usage::of("self"));
+            }
+            self.rows();
+            std::thread::sleep(HEARTBEAT);
+        }
+    }
+}
