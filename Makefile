@@ -3,7 +3,11 @@ LAYERFUZZ := cargo run --release --locked --
 TIME ?= 120s
 ARGS ?=
 
-.PHONY: campaign test lint package score bench-cvise
+MPI ?= openmpi
+KIND ?= edges
+PREFIX ?= target/$(notdir $(MPI))-$(KIND)
+
+.PHONY: campaign test lint package score bench bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
@@ -19,7 +23,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
-	shellcheck .ci/install .ci/run $(wildcard fuzz/oss-fuzz/*.sh)
+	shellcheck .ci/install .ci/run fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
 
 package:
 	cargo package --workspace --locked
@@ -28,5 +32,14 @@ score:
 	.ci/install campaign
 	$(LAYERFUZZ) score $(ARGS)
 
+bench:
+	.ci/install bench
+	cargo run --release --locked --example speed -- $(ARGS)
+
 bench-cvise:
+	.ci/install bench
 	cargo run --release --locked --example cvise -- $(ARGS)
+
+instrumented-mpi:
+	.ci/install instrumented
+	fuzz/instrumented/build-mpi "$(MPI)" "$(PREFIX)" $(KIND) $(ARGS)

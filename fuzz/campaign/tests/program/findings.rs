@@ -66,3 +66,28 @@ fn every_stored_case_gets_a_verdict() {
         assert!(case.contains("  pass") || case.contains("  fail ("), "no verdict on {case}");
     }
 }
+
+#[test]
+fn a_corpus_is_kept_resumed_merged_and_pruned() {
+    let bench = Bench::new();
+    let size = |folder: &str| {
+        let count = |kind| bench.path(folder).join("corpus").join(kind).read_dir().unwrap().count();
+        ["mpi", "float"].map(count)
+    };
+    let flags = "--embedded-only --mpi mpicc.openmpi --max-bytes 64 --ranks 2";
+    let run = |seed| bench.run(&format!("run --cases 30 --seed {seed} --out one {flags}"));
+    run(1);
+    let first = size("one");
+    run(1);
+    assert_eq!(size("one")[1], first[1], "the same programs reach nothing new");
+    run(2);
+    let second = size("one");
+    assert!(first[0] > 0 && first[1] > 0 && second[0] > first[0], "{first:?} {second:?}");
+
+    bench.run("merge one --out all");
+    let twin = bench.path("all/corpus/mpi").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::copy(twin, bench.path("all/corpus/mpi/twin.plan")).unwrap();
+    assert_eq!(size("all"), [second[0] + 1, second[1]]);
+    bench.run(&format!("prune all {flags}")).expect(0, &["mpi: kept", "float: kept"]);
+    assert!((1..=second[0]).contains(&size("all")[0]));
+}

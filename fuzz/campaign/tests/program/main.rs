@@ -2,6 +2,7 @@
 
 mod endurance;
 mod findings;
+mod hosts;
 mod usage;
 
 use std::path::{Path, PathBuf};

@@ -209,6 +209,8 @@ impl Family {
             ("HWLOC_COMPONENTS", "-x86,-linuxio"),
             ("HWLOC_PLUGINS_PATH", "/dev/null"),
             ("UCX_MODULES", "^ib,rdmacm"),
+            // Newer UCX spins for a third of a second to patch `mmap`, which only RDMA needs.
+            ("UCX_MEM_MMAP_HOOK_MODE", "none"),
             ("PMIX_MCA_gds", "hash"),
         ])
     }

@@ -1,0 +1,79 @@
+//! Ranks on two hosts, which are network namespaces with a `/dev/shm` and a name of their own.
+
+use std::process::Command;
+
+use crate::{Bench, Ran};
+
+/// Runs its arguments beside two hosts, all in namespaces that end with it. `./rsh HOST COMMAND`
+/// stands in for ssh, and like it passes on no environment.
+const CLUSTER: &str = r#"
+set -e
+PATH=$PATH:/usr/sbin:/sbin
+mount -t tmpfs tmpfs /run
+ip link set lo up
+ip link add switch type bridge
+ip address add 10.77.0.254/24 dev switch
+ip link set switch up
+for n in 1 2; do
+    host=10.77.0.$n
+    ip netns add $host
+    ip link add port$n type veth peer name eth0 netns $host
+    ip link set port$n master switch up
+    ip -n $host address add $host/24 dev eth0
+    ip -n $host link set eth0 up
+    ip -n $host link set lo up
+done
+cat >/run/rsh <<'RSH'
+#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+host=$1
+shift
+exec env -i PATH="$PATH" HOME="$HOME" ip netns exec "$host" unshare --uts --ipc \
+    sh -c "hostname host${host##*.} && mount -t tmpfs tmpfs /dev/shm && $*"
+RSH
+chmod +x /run/rsh
+exec "$@"
+"#;
+
+const OPEN_MPI: &str = "--mpi mpicc.openmpi --launcher 'mpiexec.openmpi --mca plm_rsh_agent /run/rsh \
+    --mca plm_rsh_no_tree_spawn 1 --mca pml ob1 --mca btl self,vader,tcp --bind-to none \
+    --host 10.77.0.1:4,10.77.0.2:4 --map-by node -n {ranks}'";
+const MPICH: &str = "--mpi mpicc.mpich --launcher 'mpiexec.mpich -launcher rsh -launcher-exec /run/rsh \
+    -iface switch -hosts 10.77.0.1,10.77.0.2 -n {ranks}' --env UCX_TLS=self,tcp UCX_NET_DEVICES=eth0";
+
+fn on_two_hosts(bench: &Bench, line: &str) -> Ran {
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]);
+    command.args(["sh", "-c", CLUSTER, "sh", env!("CARGO_BIN_EXE_layerfuzz")]);
+    command.args(shlex::split(line).unwrap()).args(["--listen", "10.77.0.254"]);
+    command.current_dir(&bench.folder);
+    Ran::from(command)
+}
+
+#[test]
+fn each_kind_of_verdict_comes_back_from_other_hosts() {
+    let bench = Bench::new();
+    // The namespaces reach no package registry.
+    bench.run("prepare").expect(0, &[]);
+    let plans = [
+        ("1", "barrier late=1 repeat=5\nallreduce count=50000 seed=1"),
+        ("2", "barrier late=2"),
+        ("3", "gather root=1 count=1000 in-place"),
+        ("4", "split new=1 members=0,1\nbarrier comm=1"),
+    ];
+    for (name, steps) in plans {
+        let ranks = if name == "1" { 4 } else { 3 };
+        let text = format!("layerfuzz plan 1\nranks {ranks}\n{steps}");
+        std::fs::write(bench.path(&format!("{name}.plan")), text).unwrap();
+    }
+    let faults = "--plant barrier-no-release --plant gather-in-place-crash";
+    for stack in [OPEN_MPI, MPICH] {
+        on_two_hosts(&bench, &format!("replay 1.plan {stack}")).expect(0, &["pass"]);
+        on_two_hosts(&bench, &format!("replay 2.plan 3.plan {faults} {stack}")).expect(
+            1,
+            &["before rank 2 had entered", "rank 1 was killed by SIGSEGV in MPI_Gather"],
+        );
+        on_two_hosts(&bench, &format!("replay 4.plan --plant partial-barrier-hang {stack}"))
+            .expect(1, &["is stuck in MPI_Barrier"]);
+    }
+}
