@@ -7,7 +7,7 @@ MPI ?= openmpi
 KIND ?= edges
 PREFIX ?= target/$(notdir $(MPI))-$(KIND)
 
-.PHONY: campaign test lint package score bench bench-cvise instrumented-mpi
+.PHONY: campaign test test-slurm lint package score bench endurance bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
@@ -17,6 +17,10 @@ campaign:
 test:
 	.ci/install test
 	cargo test --release --locked --workspace
+
+test-slurm:
+	.ci/install slurm
+	cargo test --release --locked --workspace --test program -- --ignored slurm
 
 lint:
 	.ci/install lint
@@ -35,6 +39,11 @@ score:
 bench:
 	.ci/install bench
 	cargo run --release --locked --example speed -- $(ARGS)
+
+endurance:
+	.ci/install campaign
+	cargo build --release --locked
+	cargo run --release --locked --example endurance -- $(or $(ARGS),night)
 
 bench-cvise:
 	.ci/install bench

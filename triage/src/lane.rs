@@ -96,13 +96,9 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         for target in 0..self.targets().len() {
             let started = Instant::now();
             let verdict = self.replay(text, target, tries)?;
-            let inconclusive = matches!(verdict, Verdict::Inconclusive(_)).into();
-            let seconds = started.elapsed().as_secs_f64();
-            self.count(
-                store,
-                target,
-                &Tally { cases: 1, seconds, inconclusive, ..Tally::default() },
-            );
+            let mut tally = Tally { seconds: started.elapsed().as_secs_f64(), ..Tally::default() };
+            tally.count(&verdict);
+            self.count(store, target, &tally);
             store.take_up(&self.targets()[target].name, &case);
             if let Some(failure) = verdict.failure().cloned() {
                 let suspect = Suspect { target, case: case.clone(), failure, history: Vec::new() };

@@ -247,8 +247,8 @@ impl<'a> Session<'a> {
         self.budget.is_spent()
     }
 
-    /// The targets that were asked for by name, and gave no conclusive verdict. A short run need
-    /// not reach every configuration of a tool.
+    /// The targets that were asked for by name and gave no conclusive verdict, each with its reason.
+    /// A short run need not reach every configuration of a tool.
     pub fn silent_targets(&self) -> Vec<String> {
         let totals = self.totals();
         let is_conclusive = |run: &Run| run.tally.cases > run.tally.inconclusive;
@@ -260,7 +260,12 @@ impl<'a> Session<'a> {
             None => !of_tool(&totals, target).any(is_conclusive),
         };
         let targets = self.lanes.iter().flat_map(|(lane, _)| lane.targets());
-        targets.filter(|it| it.requested).filter(is_silent).map(|it| it.name.clone()).collect()
+        let with_reason = |target: &Target| {
+            let reason =
+                of_tool(&totals, target).find_map(|it| it.tally.inconclusive_reason.as_ref());
+            format!("{} ({})", target.name, reason.map_or("it ran no case", String::as_str))
+        };
+        targets.filter(|it| it.requested).filter(is_silent).map(with_reason).collect()
     }
 
     /// Whether a tool that was asked for has yet to finish its first case.

@@ -153,11 +153,24 @@ pub struct Tally {
     pub seconds: f64,
     /// Cases with no verdict, refusals included.
     pub inconclusive: u64,
+    /// Why the first of them had none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inconclusive_reason: Option<String>,
     /// Steps or expressions generated, and how many of them were left out for a known trigger.
     pub steps: u64,
     pub steps_avoided: u64,
     /// Distinct edges of an instrumented target.
     pub edges: u64,
+}
+
+impl Tally {
+    pub fn count(&mut self, verdict: &Verdict) {
+        self.cases += 1;
+        if let Verdict::Inconclusive(reason) = verdict {
+            self.inconclusive += 1;
+            self.inconclusive_reason.get_or_insert_with(|| reason.clone());
+        }
+    }
 }
 
 impl std::ops::AddAssign<&Self> for Tally {
@@ -166,6 +179,9 @@ impl std::ops::AddAssign<&Self> for Tally {
         self.calls += other.calls;
         self.seconds += other.seconds;
         self.inconclusive += other.inconclusive;
+        if self.inconclusive_reason.is_none() {
+            self.inconclusive_reason.clone_from(&other.inconclusive_reason);
+        }
         self.steps += other.steps;
         self.steps_avoided += other.steps_avoided;
         self.edges += other.edges;

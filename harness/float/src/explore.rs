@@ -318,9 +318,8 @@ impl Job {
             let mut tally = steering.clone();
             for (subject, verdict) in subjects.iter().zip(&verdicts) {
                 let is_conclusive = !matches!(verdict, Verdict::Inconclusive(_));
-                tally.cases += 1;
+                tally.count(verdict);
                 tally.calls += subject.trace.float_operations * u64::from(is_conclusive);
-                tally.inconclusive += u64::from(!is_conclusive);
             }
             tally.seconds += start.elapsed().as_secs_f64();
             tallies.push((target, tally));

@@ -152,10 +152,9 @@ impl Explorer {
             };
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;
             self.generated += 1;
-            tally.cases += 1;
+            tally.count(&run.verdict);
             tally.calls += run.calls;
             if run.verdict != Verdict::Pass {
-                tally.inconclusive += u64::from(run.verdict.failure().is_none());
                 return Ok(self.end(stack, plan, run.verdict));
             }
             epoch.exercised.add(&plan, &resolved);

@@ -101,3 +101,13 @@ fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
         .max();
     assert!(largest >= Some(16 << 20), "{largest:?}");
 }
+
+#[test]
+fn messages_and_counts_pass_2_gib_where_they_may() {
+    let profile =
+        Profile { ranks: 2, max_bytes: 3 << 30, rank_budget: 9 << 30, ..Profile::default() };
+    let is_past_int =
+        |plan: &Plan| plan.transfers().flat_map(|it| &it.counts).any(|it| *it >= 1 << 31);
+    let plan = (0..200_000).map(|seed| plan(seed, &profile)).find(is_past_int).unwrap();
+    assert!(rank_memory(&plan, &validate(&plan).unwrap()) <= profile.rank_budget);
+}

@@ -104,10 +104,14 @@ struct Contents {
 pub struct Board(MmapRaw);
 
 impl Board {
-    /// Opens the board at `path`, making an empty one if there is none.
+    /// The file has no holes, since filling one on a full disk would crash a rank.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        std::fs::write(path, vec![0; size_of::<Contents>()])?;
+        Self::open(path)
+    }
+
     pub fn open(path: &Path) -> io::Result<Self> {
-        let file =
-            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let file = File::options().read(true).write(true).open(path)?;
         file.set_len(size_of::<Contents>() as u64)?;
         MmapRaw::map_raw(&file).map(Self)
     }

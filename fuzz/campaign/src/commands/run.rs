@@ -140,8 +140,8 @@ fn conduct(
     let status = worked.and(status)?;
     ensure!(
         silent.is_empty() || budget.is_interrupted(),
-        "no conclusive verdict came from {}; `layerfuzz replay` with a case shows why",
-        silent.join(", ")
+        "no conclusive verdict came from {}",
+        plain(&silent.join(", "))
     );
     Ok(status)
 }

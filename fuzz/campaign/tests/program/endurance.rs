@@ -1,12 +1,12 @@
-//! Signals, and two runs on one folder.
+//! Signals, two runs on one folder, and disks and tools that misbehave.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use layerfuzz_core::process::Supervised;
 use rustix::process::Signal;
 
-use crate::Bench;
+use crate::{Bench, Ran};
 
 /// A long run, at the moment when it has announced a finding. Gives that finding's id.
 fn announced(bench: &Bench) -> (Supervised, String) {
@@ -40,4 +40,57 @@ fn a_kill_loses_no_finding_that_was_announced() {
     drop(run);
     bench.run_bare("report").expect(1, &[&id]);
     bench.run_bare("run float --plant untyped-locals --cases 10").expect(1, &[&id]);
+}
+
+/// Runs `line` with a small file system of its own at `disk`.
+fn on_a_disk(bench: &Bench, mount_options: &str, line: &str) -> Ran {
+    std::fs::create_dir_all(bench.path("disk")).unwrap();
+    let script = format!("mount -t tmpfs -o {mount_options} tmpfs disk && {line}");
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &script]);
+    command.arg(env!("CARGO_BIN_EXE_layerfuzz")).current_dir(&bench.folder);
+    Ran::from(command)
+}
+
+#[test]
+fn a_disk_that_is_full_or_read_only_is_named() {
+    let bench = Bench::new();
+    let run = r#""$0" run float --embedded-only --plant untyped-locals --cases 40 --out disk"#;
+    on_a_disk(&bench, "ro", run).expect(2, &["output folder disk: Read-only file system"]);
+    on_a_disk(&bench, "size=16k", &format!("{run}; status=$?; cp -r disk left; exit $status"))
+        .expect(2, &["cannot write disk/", "No space left on device"]);
+    assert!(bench.run("report left").status < 2);
+}
+
+#[test]
+fn a_full_scratch_disk_gives_no_finding() {
+    let bench = Bench::new();
+    for (size, line) in [("4k", "mpi --cases 5"), ("700k", "float --cc gcc --cases 100")] {
+        let line = format!(r#"TMPDIR=$PWD/disk "$0" run {line} --seed 1"#);
+        on_a_disk(&bench, &format!("size={size}"), &line).expect(2, &["No space left on device"]);
+        assert!(bench.findings("layerfuzz-out").is_empty());
+    }
+}
+
+#[test]
+fn a_launcher_that_hangs_is_given_up_on() {
+    let ran =
+        Bench::new().run("run mpi --mpi mpicc.mpich --launcher 'sh -c \"sleep 9999\" {ranks}'");
+    ran.expect(2, &["the ranks were not up after"]);
+}
+
+#[test]
+fn a_compiler_that_floods_its_output_gives_no_finding() {
+    let bench = Bench::new();
+    // It gets through set-up, whose programs are short.
+    let script = r#"for word; do [ "$(cat "$word" 2>/dev/null | wc -c)" -gt 3000 ] && exec yes; done
+        exec gcc "$@""#;
+    std::fs::write(bench.path("flood"), script).unwrap();
+    let compiler = shlex::try_join(["sh", bench.path("flood").to_str().unwrap(), "-O0"]).unwrap();
+    let line =
+        format!("run float --cases 20 --seed 1 --cc {}", shlex::try_quote(&compiler).unwrap());
+    bench
+        .run(&line)
+        .expect(2, &["no conclusive verdict came from", "wrote past the limit on output"]);
+    assert!(bench.findings("layerfuzz-out").is_empty());
 }

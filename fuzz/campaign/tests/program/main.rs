@@ -3,6 +3,7 @@
 mod endurance;
 mod findings;
 mod hosts;
+mod slurm;
 mod usage;
 
 use std::path::{Path, PathBuf};

@@ -16,6 +16,9 @@ use crate::plan::{
 const SIZE_CLASSES: [(usize, u64); 5] =
     [(5000, 64), (3400, 4 << 10), (1500, 128 << 10), (97, 2 << 20), (3, u64::MAX)];
 
+/// The least size and count that a C `int` cannot hold.
+const PAST_INT: u64 = 1 << 31;
+
 pub struct Swarm {
     pub methods: Vec<Way>,
     pub churns: bool,
@@ -119,6 +122,9 @@ impl Swarm {
     }
 
     pub fn bytes(&self, dice: &mut Dice<'_, '_>, profile: &Profile) -> u64 {
+        if self.most_bytes > PAST_INT && dice.percent(75) {
+            return PAST_INT + dice.magnitude(1, self.most_bytes - PAST_INT);
+        }
         let least = if self.most_bytes > 4 << 10 { self.most_bytes / 64 } else { 1 };
         let limits = profile
             .limits
@@ -184,6 +190,10 @@ pub fn transfer(
         }
         let bytes = swarm.bytes(dice, profile);
         choose_data(dice, swarm, &mut transfer, comm, bytes);
+        // Where the library has no such call, the draft drops the step.
+        if transfer.counts.iter().any(|count| *count >= PAST_INT) {
+            transfer.flags.insert(Flag::LargeCount);
+        }
     }
     transfer
 }

@@ -89,7 +89,9 @@ impl Pool {
             .tempdir()
             .context("cannot make a scratch folder")?;
         let (door, way) = Door::open(folder.path(), stack.options.listen)?;
-        let board = Arc::new(Board::open(&folder.path().join(protocol::BOARD))?);
+        let board = Board::create(&folder.path().join(protocol::BOARD));
+        let board =
+            board.with_context(|| format!("cannot write to {}", folder.path().display()))?;
         let output =
             File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
         env.push(way);
@@ -108,7 +110,7 @@ impl Pool {
             door: Some(door),
             ranks: Vec::new(),
             launcher: Supervised::spawn(&mut command, None)?,
-            board,
+            board: Arc::new(board),
             folder,
             leftovers: (!stack.is_isolated()).then(Vec::new),
             settings: settings.clone(),
