@@ -59,6 +59,8 @@ impl Exercised {
 pub struct Coverage {
     asked: CoverageTable,
     known_to_run: CoverageTable,
+    /// For each forced algorithm, its launches and its calls that were not trivial.
+    wear: BTreeMap<String, u64>,
 }
 
 impl Coverage {
@@ -87,7 +89,12 @@ impl Coverage {
                 .flat_map(|knob| knob.values.iter().map(|value| format!("{}={value}", knob.name)));
             asked.rows.extend(choices.map(|choice| (row(call, form, &choice), BTreeMap::new())));
         }
-        Self { asked, known_to_run: table("Calls whose forced algorithm is known to have run") }
+        let known_to_run = table("Calls whose forced algorithm is known to have run");
+        Self { asked, known_to_run, wear: BTreeMap::new() }
+    }
+
+    pub fn wear(&self, name: &str, value: &str) -> u64 {
+        self.wear.get(&format!("{name}={value}")).copied().unwrap_or(0)
     }
 
     pub fn add(&mut self, stack: &Stack, exercised: &Exercised, settings: &Settings, output: &str) {
@@ -100,6 +107,8 @@ impl Coverage {
         let mut forced: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (name, value) in settings.iter().filter(|(name, _)| settings::is_algorithm(name)) {
             forced.entry(settings::subject(name)).or_default().push((name, value));
+            // One that is never called still wears, or it would keep its rivals out.
+            *self.wear.entry(format!("{name}={value}")).or_default() += 2;
         }
         for (used, times) in &exercised.0 {
             let count = |table: &mut CoverageTable, algorithm: &str| {
@@ -119,6 +128,8 @@ impl Coverage {
             for (name, value) in own {
                 let algorithm = format!("{name}={value}");
                 count(&mut self.asked, &algorithm);
+                *self.wear.entry(algorithm.clone()).or_default() +=
+                    if used.is_trivial { 0 } else { *times };
                 let is_mpir = name.ends_with("_ALGORITHM")
                     && !name.contains("POSIX")
                     && !value.contains("ccl");

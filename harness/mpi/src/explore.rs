@@ -190,14 +190,19 @@ impl Explorer {
             ranks = dice.between(2, ranks).min(ranks);
         }
         let is_plain = options.as_installed || dice.percent(PLAIN_PERCENT);
-        let mut settings = if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks) };
+        let wear = |name: &str, value: &str| match options.blind {
+            true => 0,
+            false => self.coverage.wear(name, value),
+        };
+        let mut settings =
+            if is_plain { Settings::new() } else { stack.tuning.draw(dice, ranks, wear) };
         // A rare edge may lie in an algorithm that only these settings select.
         if stack.edges > 0
             && dice.percent(varied_percent(stack))
             && let Some(parent) = self.guide.pick(dice, None)
         {
             ranks = parent.ranks;
-            settings = stack.tuning.draw(dice, ranks);
+            settings = stack.tuning.draw(dice, ranks, wear);
             settings.retain(|_, _| !options.as_installed);
             settings.extend(bearing_on(parent));
         }

@@ -65,7 +65,7 @@ fn a_disk_that_is_full_or_read_only_is_named() {
 #[test]
 fn a_full_scratch_disk_gives_no_finding() {
     let bench = Bench::new();
-    for (size, line) in [("4k", "mpi --cases 5"), ("700k", "float --cc gcc --cases 100")] {
+    for (size, line) in [("4k", "mpi --cases 5"), ("32k", "float --cc gcc --cases 100")] {
         let line = format!(r#"TMPDIR=$PWD/disk "$0" run {line} --seed 1"#);
         on_a_disk(&bench, &format!("size={size}"), &line).expect(2, &["No space left on device"]);
         assert!(bench.findings("layerfuzz-out").is_empty());

@@ -71,7 +71,7 @@ fn each_kind_of_verdict_comes_back_from_other_hosts() {
         on_two_hosts(&bench, &format!("replay 1.plan {stack}")).expect(0, &["pass"]);
         on_two_hosts(&bench, &format!("replay 2.plan 3.plan {faults} {stack}")).expect(
             1,
-            &["before rank 2 had entered", "rank 1 was killed by SIGSEGV in MPI_Gather"],
+            &["left the barrier before rank", "rank 1 was killed by SIGSEGV in MPI_Gather"],
         );
         on_two_hosts(&bench, &format!("replay 4.plan --plant partial-barrier-hang {stack}"))
             .expect(1, &["is stuck in MPI_Barrier"]);

@@ -75,7 +75,7 @@ impl Swarm {
             most_bytes,
             style: dice.percent(50).then_some(style),
             mixes_types: dice.percent(50),
-            has_empty_types: dice.percent(12),
+            has_empty_types: dice.percent(18),
             has_structs: dice.percent(20),
             has_user_ops: dice.percent(40),
             has_zeros: dice.percent(40),
@@ -258,7 +258,8 @@ pub fn choose_data(
     };
     transfer.send = vec![describe(dice)];
     transfer.recv = transfer.send.clone();
-    if swarm.mixes_types && !call.reduces() {
+    // An empty type matters most where the other side's is not.
+    if (swarm.mixes_types || swarm.has_empty_types) && !call.reduces() {
         let pool = [transfer.send[0].clone(), describe(dice), describe(dice)];
         for list in [&mut transfer.send, &mut transfer.recv] {
             *list =

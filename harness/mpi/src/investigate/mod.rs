@@ -241,10 +241,25 @@ impl Lab<'_> {
                 inferences,
             )? != Outcome::Fails
             {
-                return self.try_packed_messages(found, &plan).map(|()| top);
+                if !self.points_to_single_copy(found)? {
+                    return self.try_packed_messages(found, &plan).map(|()| top);
+                }
+                found.evidence.last_mut().into_iter().for_each(|it| it.inference = Nothing);
             }
         }
         self.swap_transports(found)
+    }
+
+    /// Whether unrelated libraries all fail, and need the one layer that they share. The plain
+    /// messages have then more likely missed what the transport gets wrong than cleared it.
+    fn points_to_single_copy(&mut self, found: &Investigation) -> Result<bool> {
+        let failing = self.bench.stacks.iter().filter(|it| found.fails_on.contains(&it.name));
+        let is_shared = found.passes_on.is_empty() && !failing.map(Stack::product).all_equal();
+        if !is_shared || !self.depends_on_size() || self.plan.settings.contains_key(TRANSPORT) {
+            return Ok(false);
+        }
+        let swapped = Vec::from_iter(self.other_transports().into_iter().take(1).map(|it| it.1));
+        Ok(self.outcome(&swapped)? == Outcome::Passes)
     }
 
     /// A collective may send packed bytes to a rank that receives them as its datatype. If that fails

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use crate::model::{Communicator, Shape, Structure};
 use crate::plan::{
-    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, SendMode, Settings, Step, Transfer,
-    Variety, WORLD, settings,
+    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Primitive, SendMode, Settings, Step,
+    Transfer, Variety, WORLD, settings,
 };
 use crate::shrink::recast;
 
@@ -48,11 +48,14 @@ fn local(plan: &Plan, call: Call, transfers: impl Iterator<Item = Transfer>) -> 
 
 pub fn packed(plan: &Plan) -> Vec<Plan> {
     let each_type = |transfer: &Transfer| {
-        let only = |datatype: &Datatype| Transfer {
-            send: vec![datatype.clone()],
-            recv: vec![datatype.clone()],
+        let only = |(send, recv): (&Datatype, &Datatype)| Transfer {
+            send: vec![send.clone()],
+            recv: vec![recv.clone()],
             ..transfer.clone()
         };
+        // A type that is wrong alike at both ends shows only against another.
+        let alike = transfer.datatypes().map(|datatype| (datatype, datatype));
+        let unlike = itertools::iproduct!(&transfer.send, &transfer.recv).filter(|(a, b)| a != b);
         // What goes wrong between one element and the next needs several.
         let longer = |only: Transfer| {
             [
@@ -60,7 +63,7 @@ pub fn packed(plan: &Plan) -> Vec<Plan> {
                 only.with(|longer| longer.counts.iter_mut().for_each(|count| *count *= 3)),
             ]
         };
-        transfer.datatypes().map(only).flat_map(longer).collect_vec()
+        alike.chain(unlike).map(only).flat_map(longer).collect_vec()
     };
     local(
         plan,
@@ -73,11 +76,7 @@ pub fn packed(plan: &Plan) -> Vec<Plan> {
 pub fn flattened(plan: &Plan) -> [Plan; 2] {
     [0, 1].map(|more| {
         plan.with_transfers(|transfer| {
-            let shape = transfer
-                .datatypes()
-                .filter_map(|datatype| Shape::of(datatype).ok())
-                .find(|shape| !shape.is_empty());
-            let unit_bytes = shape.map_or(0, |shape| shape.size / shape.units);
+            let unit_bytes = unit_bytes(transfer);
             transfer
                 .counts
                 .iter_mut()
@@ -162,5 +161,29 @@ pub fn as_messages(plan: &Plan) -> Vec<Plan> {
         })
     };
     let ranks = plan.ranks as u64;
-    vec![exact.clone(), scaled(1, 1), scaled(ranks, 1), scaled(1, ranks)]
+    vec![exact.clone(), scaled(1, 1), scaled(ranks, 1), scaled(1, ranks), joined_blocks(plan)]
+}
+
+/// Bytes sent in each size that a run of neighbouring blocks has.
+fn joined_blocks(plan: &Plan) -> Plan {
+    const MOST_SIZES: usize = 16;
+    let sizes_of = |transfer: &Transfer| {
+        let blocks = transfer.counts.iter().map(|count| count * unit_bytes(transfer));
+        let blocks = blocks.cycle().take(2 * plan.ranks).collect_vec();
+        let runs = (2..=plan.ranks).flat_map(|length| blocks.windows(length));
+        runs.map(|run| run.iter().sum::<u64>()).collect_vec()
+    };
+    let send = |(seed, size)| {
+        let bytes = vec![Datatype::Primitive(Primitive::BYTE)];
+        let plain = Transfer { to: 1, seed, counts: vec![size], ..Transfer::new(Call::Send) };
+        Step::Transfer(Transfer { send: bytes.clone(), recv: bytes, ..plain })
+    };
+    let sizes = plan.transfers().flat_map(sizes_of).unique().take(MOST_SIZES);
+    Plan { steps: (1..).zip(sizes).map(send).collect(), ..plan.clone() }
+}
+
+/// The size of what the transfer's counts count.
+fn unit_bytes(transfer: &Transfer) -> u64 {
+    let mut shapes = transfer.datatypes().filter_map(|datatype| Shape::of(datatype).ok());
+    shapes.find(|shape| !shape.is_empty()).map_or(0, |shape| shape.size / shape.units)
 }

@@ -67,6 +67,7 @@ impl Primitive {
     pub const INT: Self = Self(0);
     pub const DOUBLE: Self = Self(1);
     pub const FLOAT: Self = Self(2);
+    pub const BYTE: Self = Self(5);
     pub const DOUBLE_INT: Self = Self(33);
 
     pub fn all() -> impl Iterator<Item = Self> + Clone {

@@ -113,7 +113,13 @@ impl Tuning {
     }
 
     /// Settings for one pool, which force many things at once, since a launch costs much.
-    pub fn draw(&self, dice: &mut Dice<'_, '_>, ranks: usize) -> Settings {
+    /// `wear` says how much a setting has been tried, and the least worn values mostly win.
+    pub fn draw(
+        &self,
+        dice: &mut Dice<'_, '_>,
+        ranks: usize,
+        wear: impl Fn(&str, &str) -> u64,
+    ) -> Settings {
         let mut settings = Settings::new();
         if !self.transports.is_empty() && dice.percent(25) {
             settings.insert(TRANSPORT.to_owned(), dice.pick(&self.transports).to_string());
@@ -132,7 +138,11 @@ impl Tuning {
             [dice.some(85, &self.algorithms), dice.some(share_of_parameters, &self.parameters)]
                 .concat()
         {
-            let setting = Settings::from([(knob.name.clone(), dice.pick(&knob.values).clone())]);
+            let mut values = Vec::from_iter(&knob.values);
+            if dice.percent(85) {
+                values = values.into_iter().min_set_by_key(|value| wear(&knob.name, value));
+            }
+            let setting = Settings::from([(knob.name.clone(), dice.pick(values).clone())]);
             if Conditions::of(&setting).allow_world(ranks) {
                 settings.extend(setting);
             }
