@@ -19,6 +19,10 @@ use crate::stack::{Stack, Tuning};
 
 /// Enough to pay for the launch, and few enough to replay as a history.
 const EPOCH_CASES: usize = 1200;
+/// An epoch that forces settings is shorter, since other algorithms wait for their turn.
+const FORCED_EPOCH_CASES: usize = 250;
+/// Forced epochs that keep to common features, and so end on their algorithms' own bugs.
+const COMMON_PERCENT: usize = 50;
 /// Epochs that force nothing. None of the early stages does.
 const PLAIN_PERCENT: usize = 30;
 /// Now and then, an epoch's last cases recheck the known triggers. Damage then misleads no others.
@@ -28,7 +32,7 @@ const RECHECK_CASES: usize = 10;
 const VARIED_PERCENT: usize = 15;
 const VARIED_PERCENT_WITH_EDGES: usize = 50;
 /// Where edges are counted, an epoch ends once this many plans in a row have taken no new one.
-const DRY_CASES: usize = 300;
+const DRY_CASES: usize = 100;
 
 pub struct Explorer {
     target: TargetId,
@@ -48,6 +52,8 @@ struct Epoch {
     pool: Pool,
     profile: Profile,
     forced: Vec<(Call, bool)>,
+    length: usize,
+    widest_stage: Stage,
     history: Vec<Plan>,
     exercised: Exercised,
     /// Plans since the last new edge.
@@ -117,7 +123,7 @@ impl Explorer {
         let triggers = specialized(triggers, &epoch.profile.settings);
         for _ in 0..cases {
             let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS)
-                && epoch.history.len() + RECHECK_CASES >= EPOCH_CASES;
+                && epoch.history.len() + RECHECK_CASES >= epoch.length;
             let is_new_ground = |step: &Step, resolved: &Resolved| {
                 let is_known = !rechecks && !triggers.is_empty() && {
                     let mut features = features::of_step(step, resolved, epoch.profile.ranks);
@@ -166,8 +172,8 @@ impl Explorer {
             let is_dry = stack.edges > 0 && !stack.options.blind && epoch.dry > DRY_CASES;
             let is_replayed = is_stored
                 && self.stored.last().is_none_or(|next| (next.ranks, &next.settings) != launch);
-            epoch.profile.stage = Stage::after(self.generated);
-            if epoch.history.len() == EPOCH_CASES || is_dry || is_replayed {
+            epoch.profile.stage = Stage::after(self.generated).min(epoch.widest_stage);
+            if (epoch.history.len() >= epoch.length && !is_stored) || is_dry || is_replayed {
                 return self.retire(stack);
             }
             if Instant::now() >= deadline {
@@ -225,6 +231,11 @@ impl Explorer {
             self.stored.pop();
             return Ok(None);
         };
+        let is_common = Dice(&mut self.entropy.draw(1)).percent(COMMON_PERCENT);
+        let (length, widest_stage) = match settings.is_empty() {
+            true => (EPOCH_CASES, Stage::All),
+            false => (FORCED_EPOCH_CASES, if is_common { Stage::Common } else { Stage::All }),
+        };
         let profile = Profile {
             ranks,
             conditions: Conditions::of(&settings),
@@ -233,13 +244,15 @@ impl Explorer {
             rank_budget: options.rank_budget(),
             limits: stack.tuning.limits(&settings),
             settings,
-            stage: Stage::after(self.generated),
+            stage: Stage::after(self.generated).min(widest_stage),
         };
         let forced = features::forced_subjects(&profile.settings);
         Ok(Some(Epoch {
             pool,
             profile,
             forced,
+            length,
+            widest_stage,
             history: Vec::new(),
             exercised: Exercised::default(),
             dry: 0,

@@ -45,7 +45,7 @@ pub struct Profile {
 
 /// Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
 /// triage. So a run widens what it generates in stages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// What nearly every program uses: blocking calls on predefined types, on subsets.
     Basic,
