@@ -292,7 +292,8 @@ mod tests {
 
     #[test]
     fn type_maps_and_bounds_follow_the_standard() {
-        let table: [(&str, i64, i64, &[(i64, u64)]); 6] = [
+        type Runs = &'static [(i64, u64)];
+        let table: [(&str, i64, i64, Runs); 6] = [
             ("vector(2,3,4,int)", 0, 28, &[(0, 12), (16, 12)]),
             ("vector(3,1,-2,double)", -32, 40, &[(0, 8), (-16, 8), (-32, 8)]),
             ("indexed([3,0,1],[4,9,0],int)", 0, 28, &[(16, 12), (0, 4)]),
