@@ -32,7 +32,8 @@ for target in "${targets[@]}"; do
 
     case $target in
     mpi_*) seeds=corpora/mpi ;;
-    float_*) seeds=corpora/float ;;
+    # The ray tracer takes too long on an instrumented engine.
+    float_*) seeds=corpora/float/regressions ;;
     *) seeds=corpora ;;
     esac
     rm -f "$OUT/${target}_seed_corpus.zip"

@@ -57,6 +57,9 @@ impl<S: Subject> Judge<S> {
                 continue;
             }
             let failure = match subject.run(target, case)? {
+                (Verdict::Fail(it), _) if it.symptom == Symptom::Hang && !S::TELLS_HANGS => {
+                    continue;
+                }
                 (Verdict::Fail(failure), _) => *failure,
                 (Verdict::Inconclusive(_), _) => continue,
                 (Verdict::Pass, edges) => {

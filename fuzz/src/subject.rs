@@ -10,6 +10,9 @@ use layerfuzz_triage::{Budget, Failing, confirm};
 pub trait Subject {
     type Case: Case;
 
+    /// Not where a hang is told by the clock, which an instrumented engine overruns when healthy.
+    const TELLS_HANGS: bool = true;
+
     fn generate(bytes: &mut Unstructured<'_>) -> Option<Self::Case>;
 
     fn names(&self) -> Vec<String>;
@@ -22,9 +25,11 @@ pub trait Subject {
 }
 
 macro_rules! campaign_subject {
-    ($campaign:ty, $case:ty) => {
+    ($campaign:ty, $case:ty, tells_hangs: $tells_hangs:expr) => {
         impl Subject for $campaign {
             type Case = $case;
+
+            const TELLS_HANGS: bool = $tells_hangs;
 
             fn generate(bytes: &mut Unstructured<'_>) -> Option<$case> {
                 <$case>::arbitrary(bytes).ok()
@@ -45,8 +50,8 @@ macro_rules! campaign_subject {
     };
 }
 
-campaign_subject!(MpiCampaign, Plan);
-campaign_subject!(FloatCampaign, Program);
+campaign_subject!(MpiCampaign, Plan, tells_hangs: true);
+campaign_subject!(FloatCampaign, Program, tells_hangs: false);
 
 impl Subject for LocalMpi {
     type Case = Plan;

@@ -67,7 +67,7 @@ fn a_full_scratch_disk_gives_no_finding() {
     let bench = Bench::new();
     for (size, line) in [("4k", "mpi --cases 5"), ("32k", "float --cc gcc --cases 100")] {
         let line = format!(r#"TMPDIR=$PWD/disk "$0" run {line} --seed 1"#);
-        on_a_disk(&bench, &format!("size={size}"), &line).expect(2, &["No space left on device"]);
+        on_a_disk(&bench, &format!("size={size}"), &line).expect(2, &["No space left"]);
         assert!(bench.findings("layerfuzz-out").is_empty());
     }
 }
