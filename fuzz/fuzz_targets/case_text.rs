@@ -23,8 +23,8 @@ fuzz_target!(|input: Text<'_>| {
 // Mostly raw bytes, since broken text is the point. Valid cases lead past the header.
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     match seed % 128 {
-        0 => mutate::<MpiCampaign>(data, size, most, seed),
-        1 => mutate::<FloatCampaign>(data, size, most, seed),
+        0 => mutate::<MpiCampaign>(None, data, size, most, seed),
+        1 => mutate::<FloatCampaign>(None, data, size, most, seed),
         _ => fuzzer_mutate(data, size, most),
     }
 });

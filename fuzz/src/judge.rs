@@ -37,6 +37,10 @@ impl<S: Subject> Judge<S> {
         Self { subject: Some(subject), targets, known, history: Vec::new() }
     }
 
+    pub fn subject(&self) -> Option<&S> {
+        self.subject.as_ref()
+    }
+
     pub fn run(&mut self, input: &Text<'_>) -> Corpus {
         let Ok(case) = input.0.parse::<S::Case>() else { return Corpus::Reject };
         let corpus = self.judge(&case).unwrap_or_else(give_up);

@@ -29,7 +29,7 @@ macro_rules! fuzz_subject {
         });
 
         libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-            $crate::mutate::<$subject>(data, size, most, seed)
+            JUDGE.with_borrow(|judge| $crate::mutate(judge.subject(), data, size, most, seed))
         });
 
         libfuzzer_sys::fuzz_crossover!(|one: &[u8], other: &[u8], out: &mut [u8], seed: u32| {

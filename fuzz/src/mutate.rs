@@ -1,7 +1,8 @@
 //! Mutation and crossover that turn valid cases into valid cases.
 //!
-//! A mutant is a shrink step, two cases run in a row, or a graft: a line, a bracketed phrase or a
-//! word put in from a donor. The case's own parser and validator decide whether a graft takes.
+//! A mutant is a new case, a shrink step, two cases run in a row, the subject's own variation, or a
+//! graft: a line, a bracketed phrase or a word put in from a donor. The case's own parser and
+//! validator decide whether a graft takes.
 
 use std::ops::Range;
 
@@ -11,22 +12,36 @@ use layerfuzz_core::{Case, Entropy, Failure, Symptom};
 use crate::Subject;
 
 const TRIES: usize = 200;
+/// The random bytes behind one case. Fewer give a shorter one.
+const MOST_ENTROPY: usize = 2048;
 /// A shrink step is picked from this many of a pass's first.
 const SHRINKS_SEEN: usize = 48;
 
 /// Replaces the case in `data[..size]` by a mutant of at most `most` bytes, and gives its size.
-pub fn mutate<S: Subject>(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
+pub fn mutate<S: Subject>(
+    subject: Option<&S>,
+    data: &mut [u8],
+    size: usize,
+    most: usize,
+    seed: u32,
+) -> usize {
     let random = &mut Rng::with_seed(seed.into());
     let parent = parse::<S::Case>(&data[..size]);
     let generate = generate::<S>;
-    let donor = generate(random);
-    // `tmin` asks for something smaller than it gave.
+    let mut donor = None;
+    // `tmin` asks for something smaller than it gave. libFuzzer crosses over as often as it mutates,
+    // so what is new to the corpus must come from here.
     let choice = if most < size { 0 } else { random.u8(..10) };
     let mut mutant = || match (&parent, choice) {
-        (Some(parent), 0..2) => shrink(parent, random),
-        (Some(parent), 2..4) => graft(parent, parent, random),
-        (Some(parent), 4..8) => graft(parent, donor.as_ref()?, random),
-        (Some(parent), 8) => parent.after(&[generate(random)?]).or_else(|| generate(random)),
+        (Some(parent), 0) => shrink(parent, random),
+        (Some(parent), 1) => graft(parent, parent, random),
+        (Some(parent), 2) => parent.after(&[generate(random)?]).or_else(|| generate(random)),
+        (Some(parent), 3..7) => {
+            let mut entropy = Entropy::new(random.u64(..));
+            subject.and_then(|it| it.vary(parent, &mut entropy.draw(MOST_ENTROPY))).or_else(|| {
+                graft(parent, donor.get_or_insert_with(|| generate(random)).as_ref()?, random)
+            })
+        }
         _ => generate(random),
     };
     write(&mut mutant, &mut data[..most]).unwrap_or(size.min(most))
@@ -55,7 +70,7 @@ fn write<C: Case>(next: &mut dyn FnMut() -> Option<C>, out: &mut [u8]) -> Option
 }
 
 fn generate<S: Subject>(random: &mut Rng) -> Option<S::Case> {
-    let length = 32 << random.u8(..7);
+    let length = MOST_ENTROPY >> random.u8(..5);
     S::generate(&mut Entropy::new(random.u64(..)).draw(length))
 }
 
@@ -124,7 +139,7 @@ mod tests {
         let mut seen = HashSet::new();
         for seed in 0..200 {
             let parent = data[..size].to_vec();
-            size = mutate::<S>(&mut data, size, 4096, seed);
+            size = mutate::<S>(None, &mut data, size, 4096, seed);
             assert!(parse::<C>(&data[..size]).is_some(), "seed {seed}");
             seen.insert(data[..size].to_vec());
 

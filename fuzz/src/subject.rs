@@ -15,6 +15,11 @@ pub trait Subject {
 
     fn generate(bytes: &mut Unstructured<'_>) -> Option<Self::Case>;
 
+    /// A mutant that takes more knowledge of cases or targets than a graft has.
+    fn vary(&self, _parent: &Self::Case, _bytes: &mut Unstructured<'_>) -> Option<Self::Case> {
+        None
+    }
+
     fn names(&self) -> Vec<String>;
 
     /// Also gives the edges that the case took outside this process.
@@ -25,11 +30,11 @@ pub trait Subject {
 }
 
 macro_rules! campaign_subject {
-    ($campaign:ty, $case:ty, tells_hangs: $tells_hangs:expr) => {
+    ($campaign:ty, $case:ty, $($own:item)*) => {
         impl Subject for $campaign {
             type Case = $case;
 
-            const TELLS_HANGS: bool = $tells_hangs;
+            $($own)*
 
             fn generate(bytes: &mut Unstructured<'_>) -> Option<$case> {
                 <$case>::arbitrary(bytes).ok()
@@ -50,8 +55,14 @@ macro_rules! campaign_subject {
     };
 }
 
-campaign_subject!(MpiCampaign, Plan, tells_hangs: true);
-campaign_subject!(FloatCampaign, Program, tells_hangs: false);
+campaign_subject!(
+    MpiCampaign,
+    Plan,
+    fn vary(&self, parent: &Plan, bytes: &mut Unstructured<'_>) -> Option<Plan> {
+        Some(Self::vary(self, parent, bytes))
+    }
+);
+campaign_subject!(FloatCampaign, Program, const TELLS_HANGS: bool = false;);
 
 impl Subject for LocalMpi {
     type Case = Plan;

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
     Avoid, Campaign, Case, CoverageTable, Exploration, Failure, Investigation, Layer, Mark,
@@ -12,12 +13,17 @@ use layerfuzz_core::{
 use crate::bench::Bench;
 use crate::detour::detour;
 use crate::explore::Explorer;
-use crate::plan::Step;
+use crate::features::tuned_subject;
+use crate::generate::{Dice, Profile, generate};
+use crate::plan::{Settings, Step, settings};
 use crate::shrink::keeping;
+use crate::stack::DEVICE_COLLECTIVES;
 use crate::{MpiOptions, Plan, investigate, measure, reproducer, setup};
 
 /// How many plans one stack runs before the next has its turn.
 const TURN_CASES: u64 = 100;
+/// Variations that force another algorithm. Each costs a launch.
+const FORCING_PERCENT: usize = 4;
 
 pub struct MpiCampaign {
     bench: Bench,
@@ -49,6 +55,22 @@ impl MpiCampaign {
             detours: Vec::new(),
             left_out,
         })
+    }
+
+    /// A variation on `parent`, for a fuzzer that keeps the corpus itself.
+    pub fn vary(&self, parent: &Plan, bytes: &mut Unstructured<'_>) -> Plan {
+        let dice = &mut Dice(bytes);
+        let (stack, mut settings) = (dice.pick(&self.bench.stacks), parent.settings.clone());
+        let transfers = parent.transfers().collect_vec();
+        if !transfers.is_empty() && dice.percent(FORCING_PERCENT) {
+            let subject = tuned_subject(dice.pick(transfers));
+            let drawn = stack.tuning.draw(dice, parent.ranks, |_, _| 0).into_iter();
+            settings = Settings::from_iter(drawn.filter(|(name, _)| {
+                name == DEVICE_COLLECTIVES || settings::subject(name) == Some(subject)
+            }));
+        }
+        let profile = Profile::of(stack, parent.ranks, settings);
+        generate(bytes, &profile, &parent.steps, |_, _| true).0
     }
 }
 

@@ -7,7 +7,6 @@ use anyhow::Result;
 use layerfuzz_core::{Clause, Entropy, Suspect, Tally, TargetId, Trigger, Verdict};
 
 use crate::bench::{await_ranks, obstacle};
-use crate::conditions::Conditions;
 use crate::coverage::{Coverage, Exercised};
 use crate::features::{self, SETTING};
 use crate::generate::{Dice, ENTROPY_BYTES, Profile, Stage, generate};
@@ -15,7 +14,7 @@ use crate::guide::{Guide, bearing_on};
 use crate::model::Resolved;
 use crate::plan::{Call, Plan, Settings, Step};
 use crate::pool::{Care, Pool};
-use crate::stack::{Stack, Tuning};
+use crate::stack::Stack;
 
 /// Enough to pay for the launch, and few enough to replay as a history.
 const EPOCH_CASES: usize = 1200;
@@ -223,7 +222,6 @@ impl Explorer {
     }
 
     fn begin(&mut self, stack: &Stack, triggers: &[&Trigger]) -> Result<Option<Epoch>> {
-        let options = &stack.options;
         self.epochs += 1;
         let stored = self.stored.last().map(|plan| (plan.ranks, plan.settings.clone()));
         let (ranks, settings) = stored.unwrap_or_else(|| self.draw_launch(stack, triggers));
@@ -236,16 +234,8 @@ impl Explorer {
             true => (EPOCH_CASES, Stage::All),
             false => (FORCED_EPOCH_CASES, if is_common { Stage::Common } else { Stage::All }),
         };
-        let profile = Profile {
-            ranks,
-            conditions: Conditions::of(&settings),
-            abilities: stack.abilities,
-            max_bytes: options.max_bytes.min(Tuning::largest_message(&settings)),
-            rank_budget: options.rank_budget(),
-            limits: stack.tuning.limits(&settings),
-            settings,
-            stage: Stage::after(self.generated).min(widest_stage),
-        };
+        let stage = Stage::after(self.generated).min(widest_stage);
+        let profile = Profile { stage, ..Profile::of(stack, ranks, settings) };
         let forced = features::forced_subjects(&profile.settings);
         Ok(Some(Epoch {
             pool,

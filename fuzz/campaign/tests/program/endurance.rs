@@ -1,7 +1,7 @@
 //! Signals, two runs on one folder, and disks and tools that misbehave.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use layerfuzz_core::process::Supervised;
 use rustix::process::Signal;
@@ -46,10 +46,7 @@ fn a_kill_loses_no_finding_that_was_announced() {
 fn on_a_disk(bench: &Bench, mount_options: &str, line: &str) -> Ran {
     std::fs::create_dir_all(bench.path("disk")).unwrap();
     let script = format!("mount -t tmpfs -o {mount_options} tmpfs disk && {line}");
-    let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", &script]);
-    command.arg(env!("CARGO_BIN_EXE_layerfuzz")).current_dir(&bench.folder);
-    Ran::from(command)
+    bench.run_apart("--map-root-user --mount", &script, &[])
 }
 
 #[test]

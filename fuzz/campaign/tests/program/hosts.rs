@@ -1,10 +1,8 @@
 //! Ranks on two hosts, which are network namespaces with a `/dev/shm` and a name of their own.
 
-use std::process::Command;
-
 use crate::{Bench, Ran};
 
-/// Runs its arguments beside two hosts, all in namespaces that end with it. `./rsh HOST COMMAND`
+/// Runs the program beside two hosts, all in namespaces that end with it. `./rsh HOST COMMAND`
 /// stands in for ssh, and like it passes on no environment.
 const CLUSTER: &str = r#"
 set -e
@@ -32,7 +30,7 @@ exec env -i PATH="$PATH" HOME="$HOME" ip netns exec "$host" unshare --uts --ipc 
     sh -c "hostname host${host##*.} && mount -t tmpfs tmpfs /dev/shm && $*"
 RSH
 chmod +x /run/rsh
-exec "$@"
+exec "$0" "$@" --listen 10.77.0.254
 "#;
 
 const OPEN_MPI: &str = "--mpi mpicc.openmpi --launcher 'mpiexec.openmpi --mca plm_rsh_agent /run/rsh \
@@ -42,12 +40,8 @@ const MPICH: &str = "--mpi mpicc.mpich --launcher 'mpiexec.mpich -launcher rsh -
     -iface switch -hosts 10.77.0.1,10.77.0.2 -n {ranks}' --env UCX_TLS=self,tcp UCX_NET_DEVICES=eth0";
 
 fn on_two_hosts(bench: &Bench, line: &str) -> Ran {
-    let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]);
-    command.args(["sh", "-c", CLUSTER, "sh", env!("CARGO_BIN_EXE_layerfuzz")]);
-    command.args(shlex::split(line).unwrap()).args(["--listen", "10.77.0.254"]);
-    command.current_dir(&bench.folder);
-    Ran::from(command)
+    let flags = "--map-root-user --net --mount --pid --kill-child --mount-proc";
+    bench.run_apart(flags, CLUSTER, &shlex::split(line).unwrap())
 }
 
 #[test]
@@ -57,7 +51,7 @@ fn each_kind_of_verdict_comes_back_from_other_hosts() {
     bench.run("prepare").expect(0, &[]);
     let plans = [
         ("1", "barrier late=1 repeat=5\nallreduce count=50000 seed=1"),
-        ("2", "barrier late=2"),
+        ("2", "bcast\nbarrier late=2"),
         ("3", "gather root=1 count=1000 in-place"),
         ("4", "split new=1 members=0,1\nbarrier comm=1"),
     ];

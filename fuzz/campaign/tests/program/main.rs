@@ -59,6 +59,14 @@ impl Bench {
         Ran::from(self.bare_command(line))
     }
 
+    /// Runs `script` under `unshare` with these flags. `$0` is the program, and `$@` the arguments.
+    fn run_apart(&self, flags: &str, script: &str, arguments: &[String]) -> Ran {
+        let mut command = Command::new("unshare");
+        command.args(flags.split(' ')).args(["sh", "-c", script, env!("CARGO_BIN_EXE_layerfuzz")]);
+        command.args(arguments).current_dir(&self.folder);
+        Ran::from(command)
+    }
+
     fn report(&self, folder: &str) -> Value {
         serde_json::from_slice(&std::fs::read(self.path(folder).join("report.json")).unwrap())
             .unwrap()

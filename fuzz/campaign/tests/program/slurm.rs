@@ -1,7 +1,5 @@
 //! A real one-node Slurm, in namespaces that have only loopback and end with it.
 
-use std::process::Command;
-
 use crate::{Bench, Ran};
 
 /// Starts Slurm, and runs its first argument as a script.
@@ -37,11 +35,8 @@ exec sh -c "$1" "$0"
 
 /// In `script`, `$0` is the program.
 fn under_slurm(bench: &Bench, script: &str) -> Ran {
-    let mut command = Command::new("unshare");
-    command.args(["--net", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]);
-    command.args(["sh", "-c", SLURM, env!("CARGO_BIN_EXE_layerfuzz"), script]);
-    command.current_dir(&bench.folder);
-    Ran::from(command)
+    let flags = "--net --mount --uts --pid --kill-child --mount-proc";
+    bench.run_apart(flags, SLURM, &[script.to_owned()])
 }
 
 #[test]

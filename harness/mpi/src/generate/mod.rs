@@ -20,7 +20,7 @@ use crate::conditions::Conditions;
 use crate::model::{Resolved, Scope};
 use crate::plan::{Completion, Form, Plan, Settings, Step, WORLD};
 use crate::shrink::keeping;
-use crate::stack::Abilities;
+use crate::stack::{Abilities, Stack, Tuning};
 
 /// Enough bytes for the longest plan.
 pub const ENTROPY_BYTES: usize = 4096;
@@ -61,6 +61,22 @@ impl Stage {
             ..1000 => Self::Basic,
             1000..2200 => Self::Common,
             2200.. => Self::All,
+        }
+    }
+}
+
+impl Profile {
+    /// All that ranks of `stack` can run under these settings.
+    pub fn of(stack: &Stack, ranks: usize, settings: Settings) -> Self {
+        Self {
+            ranks,
+            conditions: Conditions::of(&settings),
+            abilities: stack.abilities,
+            max_bytes: stack.options.max_bytes.min(Tuning::largest_message(&settings)),
+            rank_budget: stack.options.rank_budget(),
+            limits: stack.tuning.limits(&settings),
+            settings,
+            stage: Stage::All,
         }
     }
 }

@@ -3,7 +3,9 @@
 //! A lower layer is tested on its own, with the plan's data. Swapping a part only ever suggests
 //! it: a wrong collective can go unnoticed on another transport.
 
+mod component;
 mod title;
+mod transport;
 mod trigger;
 mod variants;
 
@@ -15,16 +17,11 @@ use layerfuzz_core::{
     Evidence, Failure, Inference, Investigation, Layer, Outcome, Start, TargetId, Tier, Verdict,
 };
 
+pub use self::transport::SINGLE_COPY;
 use crate::bench::Bench;
-use crate::features::tuned_subject;
-use crate::model::Shape;
-use crate::plan::settings::{self, TRANSPORT, Transport};
 use crate::plan::{Call, Datatype, Form, Memory, Plan, Transfer};
 use crate::shrink::{hoist, plain_blacs};
-use crate::stack::{DEVICE_COLLECTIVES, Family, Stack};
-
-/// Below every stack on Linux.
-pub const SINGLE_COPY: &str = "single-copy transfer between processes";
+use crate::stack::Stack;
 
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
 const MOST_TRANSFERS: usize = 8;
@@ -244,129 +241,10 @@ impl Lab<'_> {
                 if !self.points_to_single_copy(found)? {
                     return self.try_packed_messages(found, &plan).map(|()| top);
                 }
-                found.evidence.last_mut().into_iter().for_each(|it| it.inference = Nothing);
+                reopen(found, Layer::Transport);
             }
         }
         self.swap_transports(found)
-    }
-
-    /// Whether unrelated libraries all fail, and need the one layer that they share. The plain
-    /// messages have then more likely missed what the transport gets wrong than cleared it.
-    fn points_to_single_copy(&mut self, found: &Investigation) -> Result<bool> {
-        let failing = self.bench.stacks.iter().filter(|it| found.fails_on.contains(&it.name));
-        let is_shared = found.passes_on.is_empty() && !failing.map(Stack::product).all_equal();
-        if !is_shared || !self.depends_on_size() || self.plan.settings.contains_key(TRANSPORT) {
-            return Ok(false);
-        }
-        let swapped = Vec::from_iter(self.other_transports().into_iter().take(1).map(|it| it.1));
-        Ok(self.outcome(&swapped)? == Outcome::Passes)
-    }
-
-    /// A collective may send packed bytes to a rank that receives them as its datatype. If that fails
-    /// in any way, the plain messages have not cleared the layers below.
-    fn try_packed_messages(&mut self, found: &mut Investigation, plan: &Plan) -> Result<()> {
-        let plans = variants::packed_by_sender(plan);
-        if plans.is_empty() || !self.depends_on_size() {
-            return Ok(());
-        }
-        let mut outcome = Outcome::Passes;
-        for plan in &plans {
-            if self.verdict(self.target, plan)?.failure().is_some() {
-                outcome = Outcome::Fails;
-                found
-                    .evidence
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|it| it.inference = Inference::Nothing);
-                found
-                    .evidence
-                    .retain(|it| it.inference != Inference::Clears(vec![Layer::Datatype]));
-                break;
-            }
-        }
-        let inference = match outcome {
-            Outcome::Fails => Inference::Suggests(Layer::Datatype),
-            _ => Inference::Nothing,
-        };
-        let experiment = "the same data packed by the sender, through MPI_Bsend".to_owned();
-        found.evidence.push(Evidence { experiment, outcome, inference });
-        Ok(())
-    }
-
-    /// For a failure that needs no collective: is it in the messages, or in what carries them?
-    fn swap_transports(&mut self, found: &mut Investigation) -> Result<Layer> {
-        // A predefined type with no gaps is as flat as an int.
-        let is_flat = |datatype: &Datatype| {
-            datatype.primitive().is_some()
-                && Shape::of(datatype).is_ok_and(|it| it.layout.is_dense())
-        };
-        if !self.plan.transfers().flat_map(Transfer::datatypes).all(is_flat) {
-            let inferences = [Inference::Suggests(Layer::Datatype), Inference::Nothing];
-            if self.experiment(
-                found,
-                "the same bytes as plain ints",
-                &variants::flattened(self.plan),
-                inferences,
-            )? == Outcome::Passes
-            {
-                // Messages are packed piece by piece, which one MPI_Pack does not try.
-                let packing = found.evidence.iter_mut().filter(|evidence| {
-                    evidence.inference == Inference::Clears(vec![Layer::Datatype])
-                });
-                packing.for_each(|evidence| evidence.inference = Inference::Nothing);
-            }
-        }
-        let mut passed = Vec::new();
-        for (name, plan) in self.other_transports() {
-            let inferences = [Inference::Suggests(Layer::Transport), Inference::Nothing];
-            passed.push(self.experiment(found, &name, &[plan], inferences)?);
-        }
-        let last = found.evidence.len().saturating_sub(1);
-        if !passed.is_empty() && passed.iter().all(|outcome| *outcome == Outcome::Fails) {
-            found.evidence[last].inference = Inference::Clears(vec![Layer::Transport]);
-        }
-        if !passed.contains(&Outcome::Passes) {
-            return Ok(Layer::PointToPoint);
-        }
-        let needs_single_copy =
-            !self.plan.settings.contains_key(TRANSPORT) && passed[0] == Outcome::Passes;
-        let forced = self.plan.settings.get(TRANSPORT).map_or("shared memory", String::as_str);
-        let tier = found.stack.last_mut().expect("the transport is the lowest tier");
-        tier.component = if needs_single_copy { SINGLE_COPY } else { forced }.to_owned();
-        // Stacks share no point-to-point code, so what fails in all of them is what they do share.
-        if needs_single_copy && found.fails_on.len() > 1 && found.passes_on.is_empty() {
-            tier.implementation = SINGLE_COPY.to_owned();
-            found.evidence.push(Evidence {
-                experiment: "every stack with single copy, which is all that they share".to_owned(),
-                outcome: Outcome::Fails,
-                inference: Inference::Clears(vec![Layer::PointToPoint]),
-            });
-        }
-        Ok(Layer::Transport)
-    }
-
-    fn other_transports(&self) -> Vec<(String, Plan)> {
-        let choices = [
-            (Some(Transport::NoSingleCopy), "without single copy"),
-            (Some(Transport::Tcp), "over TCP"),
-            (None, "over shared memory"),
-        ];
-        let current = self.plan.settings.get(TRANSPORT).and_then(|name| name.parse().ok());
-        let others = choices
-            .into_iter()
-            .filter(|choice| choice.0 != current && self.stack().can_swap_transport())
-            .take(2);
-        let swap = |(transport, words): (Option<Transport>, &str)| {
-            (
-                format!("the same plan {words}"),
-                variants::setting(self.plan, TRANSPORT, transport.map(|own| own.to_string())),
-            )
-        };
-        others.map(swap).collect()
-    }
-
-    fn can_force(&self) -> bool {
-        !self.stack().options.as_installed && self.stack().family != Family::Other
     }
 
     /// Swaps that narrow down the component, and tell the reader what else the failure needs.
@@ -432,70 +310,13 @@ impl Lab<'_> {
             .flat_map(|step| &step.exchange)
             .any(|exchange| exchange.largest_block() > 128)
     }
+}
 
-    fn find_collective_component(&mut self, found: &mut Investigation) -> Result<String> {
-        let suggests = || [Inference::Suggests(Layer::Collective), Inference::Nothing];
-        let (plan, stack) = (self.plan, self.stack());
-        let own = stack.own_settings(&plan.settings);
-        let forced = own
-            .iter()
-            .filter(|(name, _)| settings::is_algorithm(name) || name.ends_with("_priority"));
-        let forced = forced.map(|(name, value)| format!("{name}={value}")).join(", ");
-        if !own.is_empty() {
-            let unforced = plan.with_settings(Default::default());
-            self.experiment(found, "the library's default settings", &[unforced], suggests())?;
+/// A later experiment has put `layer` in doubt again, so those that cleared it prove nothing.
+fn reopen(found: &mut Investigation, layer: Layer) {
+    for evidence in &mut found.evidence {
+        if matches!(&evidence.inference, Inference::Clears(layers) if layers.contains(&layer)) {
+            evidence.inference = Inference::Nothing;
         }
-        let Some(transfer) =
-            plan.transfers().last().filter(|_| forced.is_empty() && self.can_force())
-        else {
-            return Ok(forced);
-        };
-        let stack = self.stack();
-        let (family, subject) = (stack.family, tuned_subject(transfer));
-        let knob = stack
-            .tuning
-            .algorithms
-            .iter()
-            .find(|knob| settings::subject(&knob.name) == Some(subject))
-            .cloned();
-        let is_inter = plan.resolve().iter().any(|step| step.comm.is_inter());
-        let (usual, rival) = match family {
-            Family::Mpich if own.contains_key(DEVICE_COLLECTIVES) => ("MPIR collectives", None),
-            Family::Mpich => ("ch4 device collectives", Some((DEVICE_COLLECTIVES, "none"))),
-            _ if subject.1 => ("libnbc", None),
-            _ => (
-                if is_inter {
-                    "inter"
-                } else if plan.ranks == 1 {
-                    "self"
-                } else {
-                    "tuned"
-                },
-                Some(("coll_basic_priority", "100")),
-            ),
-        };
-        let mut component = usual;
-        let mut base = plan.clone();
-        if let Some((name, value)) = rival {
-            let swapped = variants::setting(plan, name, Some(value.to_owned()));
-            let experiment = format!("another collective component ({name}={value})");
-            match self.experiment(found, &experiment, std::slice::from_ref(&swapped), suggests())? {
-                Outcome::Passes => return Ok(usual.to_owned()),
-                _ if family == Family::Mpich => (component, base) = ("MPIR collectives", swapped),
-                _ => component = "",
-            }
-        }
-        if let Some(knob) = knob.filter(|_| !is_inter) {
-            let algorithm =
-                knob.values.iter().find(|name| !name.ends_with("auto")).unwrap_or(&knob.values[0]);
-            let experiment = format!("another algorithm ({}={algorithm})", knob.name);
-            self.experiment(
-                found,
-                &experiment,
-                &[variants::setting(&base, &knob.name, Some(algorithm.clone()))],
-                suggests(),
-            )?;
-        }
-        Ok(component.to_owned())
     }
 }

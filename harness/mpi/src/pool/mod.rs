@@ -1,5 +1,6 @@
 //! A pool: ranks that were launched with some settings, and stay alive from case to case.
 
+mod care;
 mod door;
 mod outcome;
 mod watch;
@@ -19,6 +20,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
+pub use self::care::Care;
 use self::door::{Door, Rank};
 pub use self::outcome::{Ending, Outcome};
 use self::watch::Watch;
@@ -30,16 +32,6 @@ use crate::stack::{Launch, Stack};
 const LAUNCH_TIME: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(10);
 const GRACE_TICKS: u32 = 10;
-
-/// How carefully a case is run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Care {
-    /// A false hang costs only a confirmation, and a missed race comes round again.
-    Searching,
-    /// Most candidates that seem to hang do, and the result is confirmed anyway.
-    Shrinking,
-    Confirming,
-}
 
 pub struct Pool {
     // Dropped in this order: the ranks exit when their sockets close.
@@ -222,7 +214,7 @@ impl Pool {
             })?;
             self.has_blacs = true;
         }
-        let delay_micros = if care == Care::Searching { 600 } else { 10_000 };
+        let delay_micros = care.lateness(plan, stack.options.listen.is_some());
         let dialect =
             Dialect { persistent_is_extension: stack.persistent_is_extension, delay_micros };
         self.cases += 1;

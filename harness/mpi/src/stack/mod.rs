@@ -89,9 +89,10 @@ impl Stack {
 
     /// Starts one rank, to ask the library what it has.
     pub fn survey(&mut self) -> Result<()> {
-        // Open MPI lists the variables of only those components that it may pick.
+        // Open MPI lists the variables of only those components that it may pick. Naming one that
+        // it was built without is an error, so UCX is let in by not ruling it out.
         let wider = [
-            ("OMPI_MCA_pml", "ob1,ucx"),
+            ("OMPI_MCA_pml", "^cm"),
             ("OMPI_MCA_btl", "self,vader,tcp"),
             ("OMPI_MCA_btl_tcp_if_include", "lo"),
         ];
