@@ -55,6 +55,7 @@ fn statements(script: &[Instruction]) -> String {
         Instruction::Call(call) => {
             format!("{}({});\n", call.function, call.args.iter().map(expression).join(", "))
         }
+        Instruction::Zero(handle) => format!("{} = 0;\n", expression(&Arg::Value(*handle))),
         Instruction::Repeat { times, body, .. } => {
             format!("for (int round = 0; round < {times}; round++) {{\n{}}}\n", statements(body))
         }
