@@ -59,7 +59,8 @@ impl Exercised {
 pub struct Coverage {
     asked: CoverageTable,
     known_to_run: CoverageTable,
-    /// For each forced algorithm, its launches and its calls that were not trivial.
+    /// For each forced algorithm or component, its launches. An algorithm adds its calls that were
+    /// not trivial.
     wear: BTreeMap<String, u64>,
 }
 
@@ -109,6 +110,9 @@ impl Coverage {
             forced.entry(settings::subject(name)).or_default().push((name, value));
             // One that is never called still wears, or it would keep its rivals out.
             *self.wear.entry(format!("{name}={value}")).or_default() += 2;
+        }
+        for (name, value) in settings.iter().filter(|(name, _)| settings::is_component(name)) {
+            *self.wear.entry(format!("{name}={value}")).or_default() += 1;
         }
         for (used, times) in &exercised.0 {
             let count = |table: &mut CoverageTable, algorithm: &str| {

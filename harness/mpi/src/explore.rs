@@ -12,7 +12,7 @@ use crate::features::{self, SETTING};
 use crate::generate::{Dice, ENTROPY_BYTES, Profile, Stage, generate};
 use crate::guide::{Guide, bearing_on};
 use crate::model::Resolved;
-use crate::plan::{Call, Plan, Settings, Step};
+use crate::plan::{Call, Plan, Settings, Step, settings};
 use crate::pool::{Care, Pool};
 use crate::stack::Stack;
 
@@ -31,7 +31,9 @@ const RECHECK_CASES: usize = 10;
 const VARIED_PERCENT: usize = 15;
 const VARIED_PERCENT_WITH_EDGES: usize = 50;
 /// Where edges are counted, an epoch ends once this many plans in a row have taken no new one.
-const DRY_CASES: usize = 100;
+const DRY_CASES: usize = 60;
+/// There, a plan costs far more to run than to generate, so it is the most promising of this many.
+const DRAFTS_WITH_EDGES: usize = 3;
 
 pub struct Explorer {
     target: TargetId,
@@ -39,6 +41,8 @@ pub struct Explorer {
     epochs: u64,
     epoch: Option<Epoch>,
     pub generated: u64,
+    /// Moves on early where a stage has stopped taking new edges.
+    stage: Stage,
     pub coverage: Coverage,
     guide: Guide,
     /// Plans that have joined the corpus, and are not yet stored.
@@ -68,6 +72,7 @@ impl Explorer {
             epochs: 0,
             epoch: None,
             generated: 0,
+            stage: Stage::Basic,
             coverage: Coverage::new(stack),
             guide: Guide::default(),
             keepers: Vec::new(),
@@ -123,7 +128,7 @@ impl Explorer {
         for _ in 0..cases {
             let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS)
                 && epoch.history.len() + RECHECK_CASES >= epoch.length;
-            let is_new_ground = |step: &Step, resolved: &Resolved| {
+            let mut is_new_ground = |step: &Step, resolved: &Resolved| {
                 let is_known = !rechecks && !triggers.is_empty() && {
                     let mut features = features::of_step(step, resolved, epoch.profile.ranks);
                     features::add_algorithm_tag(&mut features, step, &epoch.forced);
@@ -139,20 +144,28 @@ impl Explorer {
             let (plan, resolved) = match stored {
                 Some(plan) => {
                     let resolved = plan.resolve();
-                    let mut is_new_ground = is_new_ground;
                     if !plan.steps.iter().zip(&resolved).all(|(a, b)| is_new_ground(a, b)) {
                         continue;
                     }
                     (plan, resolved)
                 }
                 None => {
-                    let mut bytes = self.entropy.draw(ENTROPY_BYTES);
-                    let dice = &mut Dice(&mut bytes);
-                    let varies =
-                        epoch.profile.stage == Stage::All && dice.percent(varied_percent(stack));
-                    let parent = varies.then(|| self.guide.pick(dice, Some(launch.1))).flatten();
-                    let parent = parent.map_or(&[][..], |parent| &parent.steps);
-                    generate(&mut bytes, &epoch.profile, parent, is_new_ground)
+                    let mut drafts = Vec::new();
+                    for _ in 0..if follows_edges(stack) { DRAFTS_WITH_EDGES } else { 1 } {
+                        let mut bytes = self.entropy.draw(ENTROPY_BYTES);
+                        let dice = &mut Dice(&mut bytes);
+                        let varies = epoch.profile.stage == Stage::All
+                            && dice.percent(varied_percent(stack));
+                        let parent = varies.then(|| self.guide.pick(dice, Some(launch.1)));
+                        let parent = parent.flatten().map_or(&[][..], |parent| &parent.steps);
+                        drafts.push(generate(
+                            &mut bytes,
+                            &epoch.profile,
+                            parent,
+                            &mut is_new_ground,
+                        ));
+                    }
+                    self.guide.most_promising(drafts)
                 }
             };
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;
@@ -168,10 +181,14 @@ impl Explorer {
             self.keepers.extend(news.entry.filter(|_| !is_stored));
             epoch.dry = if news.edges > 0 { 0 } else { epoch.dry + 1 };
             epoch.history.push(plan);
-            let is_dry = stack.edges > 0 && !stack.options.blind && epoch.dry > DRY_CASES;
+            let mut is_dry = follows_edges(stack) && epoch.dry > DRY_CASES;
+            self.stage = self.stage.max(Stage::after(self.generated));
+            if is_dry && self.stage != Stage::All {
+                (self.stage, epoch.dry, is_dry) = (self.stage.next(), 0, false);
+            }
             let is_replayed = is_stored
                 && self.stored.last().is_none_or(|next| (next.ranks, &next.settings) != launch);
-            epoch.profile.stage = Stage::after(self.generated).min(epoch.widest_stage);
+            epoch.profile.stage = self.stage.min(epoch.widest_stage);
             if (epoch.history.len() >= epoch.length && !is_stored) || is_dry || is_replayed {
                 return self.retire(stack);
             }
@@ -187,7 +204,7 @@ impl Explorer {
         let options = &stack.options;
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let dice = &mut Dice(&mut bytes);
-        if Stage::after(self.generated) != Stage::All {
+        if self.stage != Stage::All {
             return (options.ranks, Settings::new());
         }
         let mut ranks = options.ranks;
@@ -229,12 +246,14 @@ impl Explorer {
             self.stored.pop();
             return Ok(None);
         };
-        let is_common = Dice(&mut self.entropy.draw(1)).percent(COMMON_PERCENT);
+        // Another component has its own code for every kind of communicator.
+        let is_common = Dice(&mut self.entropy.draw(1)).percent(COMMON_PERCENT)
+            && !settings.keys().any(|name| settings::is_component(name));
         let (length, widest_stage) = match settings.is_empty() {
             true => (EPOCH_CASES, Stage::All),
             false => (FORCED_EPOCH_CASES, if is_common { Stage::Common } else { Stage::All }),
         };
-        let stage = Stage::after(self.generated).min(widest_stage);
+        let stage = self.stage.min(widest_stage);
         let profile = Profile { stage, ..Profile::of(stack, ranks, settings) };
         let forced = features::forced_subjects(&profile.settings);
         Ok(Some(Epoch {
@@ -262,6 +281,10 @@ impl Explorer {
         let Verdict::Fail(failure) = verdict else { return None };
         Some(Suspect { target: self.target, case, failure: *failure, history: epoch.history })
     }
+}
+
+fn follows_edges(stack: &Stack) -> bool {
+    stack.edges > 0 && !stack.options.blind
 }
 
 fn varied_percent(stack: &Stack) -> usize {

@@ -53,6 +53,7 @@ impl Guide {
             *hits == 1
         };
         let mut marks = edges.iter().copied().map(Mark::from).filter(&mut is_new).collect_vec();
+        let is_instrumented = !edges.is_empty();
         let (edges, mut telling) = (marks.len() as u64, Vec::new());
         for (index, (step, resolved)) in plan.steps.iter().zip(resolved).enumerate() {
             let before = marks.len();
@@ -64,13 +65,28 @@ impl Guide {
         }
         // Which step took an edge is not known.
         let mut plan = if edges > 0 { plan.clone() } else { keeping(plan, &telling) };
-        if edges == 0 {
+        // An instrumented library runs its corpus again, with one launch for each set of settings.
+        if !is_instrumented {
             plan.settings = bearing_on(&plan);
         }
-        let work: u64 = plan.resolve().iter().flat_map(|it| &it.exchange).map(|it| it.work()).sum();
-        let cost = 1 + work / WORK_OF_A_PLAN;
+        let cost = cost(&plan.resolve());
         self.entries.push(Entry { plan: plan.clone(), marks, cost, picks: 0 });
         News { edges, entry: Some(plan) }
+    }
+
+    /// One of `drafts`, which must not be empty.
+    pub fn most_promising(&self, mut drafts: Vec<(Plan, Vec<Resolved>)>) -> (Plan, Vec<Resolved>) {
+        let rivals = drafts.iter().filter(|_| drafts.len() > 1);
+        let promises = rivals.map(|(plan, resolved)| self.promise(plan, resolved));
+        let best = promises.position_max_by(f64::total_cmp);
+        drafts.swap_remove(best.unwrap_or(0))
+    }
+
+    /// How rare a plan's marks have been so far, for the time that it would take.
+    fn promise(&self, plan: &Plan, resolved: &[Resolved]) -> f64 {
+        let marks = plan.steps.iter().zip(resolved).flat_map(|(a, b)| step_marks(plan, a, b));
+        let rarity = |mark: Mark| 1.0 / (1 + self.hits.get(&mark).unwrap_or(&0)) as f64;
+        marks.unique().map(rarity).sum::<f64>() / (cost(resolved) as f64).sqrt()
     }
 
     /// A cheap plan with rare marks. With `settings`, it is likelier one that ran under their like.
@@ -91,6 +107,12 @@ impl Guide {
         self.entries[chosen].picks += 1;
         Some(&self.entries[chosen].plan)
     }
+}
+
+/// In units of the time that a plan with no data takes.
+fn cost(resolved: &[Resolved]) -> u64 {
+    let work: u64 = resolved.iter().flat_map(|it| &it.exchange).map(|it| it.work()).sum();
+    1 + work / WORK_OF_A_PLAN
 }
 
 type Subject = (crate::plan::Call, bool);
@@ -115,7 +137,9 @@ pub fn step_marks(plan: &Plan, step: &Step, resolved: &Resolved) -> Vec<Mark> {
     let ranks = features.amounts.get(RANKS);
     let Step::Transfer(transfer) = step else { return vec![mark((&features.tags, ranks))] };
     let call = (transfer.call as u8, transfer.form as u8);
-    let algorithm = algorithms(&plan.settings, tuned_subject(transfer)).collect_vec();
+    let component = plan.settings.iter().filter(|(name, _)| settings::is_component(name));
+    let algorithm =
+        component.chain(algorithms(&plan.settings, tuned_subject(transfer))).collect_vec();
     let bytes = features.amounts[BYTES];
     let of_tag = |tag: &String| match tag.starts_with("type=") {
         true => mark((transfer.op.map(|op| op as u8), tag)),
@@ -146,5 +170,16 @@ mod tests {
         assert_eq!(observe(guide, "bcast seed=5", &[2]), (0, None));
         assert_eq!(observe(guide, "bcast\nscan", &[1]), (0, Some("scan".into())));
         assert_eq!(observe(guide, "bcast\nscan", &[3]), (1, Some("bcast; scan".into())));
+    }
+
+    #[test]
+    fn what_has_not_run_promises_more() {
+        let guide = &mut Guide::default();
+        observe(guide, "bcast", &[]);
+        let [old, new] = ["bcast", "gather"].map(|step| {
+            let plan: Plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
+            guide.promise(&plan, &plan.resolve())
+        });
+        assert!(new > old, "{new} {old}");
     }
 }

@@ -63,6 +63,10 @@ impl Stage {
             2200.. => Self::All,
         }
     }
+
+    pub fn next(self) -> Self {
+        if self == Self::Basic { Self::Common } else { Self::All }
+    }
 }
 
 impl Profile {

@@ -23,7 +23,7 @@ impl Lab<'_> {
         let own = stack.own_settings(&plan.settings);
         let forced = own
             .iter()
-            .filter(|(name, _)| settings::is_algorithm(name) || name.ends_with("_priority"));
+            .filter(|(name, _)| settings::is_algorithm(name) || settings::is_component(name));
         let forced = forced.map(|(name, value)| format!("{name}={value}")).join(", ");
         if !own.is_empty() {
             let unforced = plan.with_settings(Default::default());

@@ -57,6 +57,10 @@ pub fn subject(name: &str) -> Option<(Call, bool)> {
     })
 }
 
+pub fn is_component(name: &str) -> bool {
+    name.starts_with("coll_") && name.ends_with("_priority")
+}
+
 pub fn is_algorithm(name: &str) -> bool {
     ["_algorithm", "_ALGORITHM", "_COMPOSITION"].iter().any(|suffix| name.ends_with(suffix))
 }

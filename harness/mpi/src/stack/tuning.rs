@@ -15,6 +15,8 @@ use crate::plan::settings::{self, NODES, TRANSPORT, Transport};
 
 /// MPICH's own collectives run only when its device's are switched off.
 pub const DEVICE_COLLECTIVES: &str = "MPIR_CVAR_DEVICE_COLLECTIVES";
+/// The priority that puts a component before all others.
+const PREFERRED: &str = "100";
 const SEGMENTS: &[&str] = &["64", "100", "1024", "8192"];
 
 /// Legal values for a number, by how its name ends. The first row that fits holds.
@@ -90,8 +92,10 @@ impl Tuning {
                 tuning.algorithms.extend(
                     knob(algorithm_names(variable)).filter(|_| settings::subject(name).is_some()),
                 );
-            } else if name.starts_with("coll_") && name.ends_with("_priority") {
-                tuning.components.push(name.clone());
+            } else if settings::is_component(name) {
+                // These two are picked anyway.
+                let is_default = ["_tuned_", "_libnbc_"].iter().any(|part| name.contains(part));
+                tuning.components.extend((!is_default).then(|| name.clone()));
             } else if let Some((_, values)) =
                 RANGES.iter().find(|(ends, _)| ends.iter().any(|end| name.ends_with(end)))
             {
@@ -128,7 +132,8 @@ impl Tuning {
             settings.insert(NODES.to_owned(), dice.between(2, 3).to_string());
         }
         if !self.components.is_empty() && dice.percent(25) {
-            settings.insert(dice.pick(&self.components).clone(), "100".to_owned());
+            let least_worn = self.components.iter().min_set_by_key(|name| wear(name, PREFERRED));
+            settings.insert(dice.pick(least_worn).clone(), PREFERRED.to_owned());
         }
         if self.has_device_collectives && dice.percent(75) {
             settings.insert(DEVICE_COLLECTIVES.to_owned(), "none".to_owned());
