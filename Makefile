@@ -7,7 +7,7 @@ MPI ?= openmpi
 KIND ?= edges
 PREFIX ?= target/$(notdir $(MPI))-$(KIND)
 
-.PHONY: campaign test test-slurm lint package score bench endurance bench-cvise instrumented-mpi
+.PHONY: campaign test test-slurm lint package score bench bench-scale endurance bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
@@ -39,6 +39,11 @@ score:
 bench:
 	.ci/install bench
 	cargo run --release --locked --example speed -- $(ARGS)
+
+bench-scale:
+	.ci/install bench
+	cargo build --release --locked
+	cargo run --release --locked --example scale
 
 endurance:
 	.ci/install campaign

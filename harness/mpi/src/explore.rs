@@ -30,8 +30,10 @@ const RECHECK_CASES: usize = 10;
 /// The share of plans that vary one from the corpus. Edges say more of a plan than features do.
 const VARIED_PERCENT: usize = 15;
 const VARIED_PERCENT_WITH_EDGES: usize = 50;
-/// Where edges are counted, an epoch ends once this many plans in a row have taken no new one.
-const DRY_CASES: usize = 60;
+/// Where edges are counted, an epoch ends once this many plans have gone by that no new edge paid
+/// for. One pays for only a few, since polling code gives a trickle of them by chance.
+const DRY_CASES: u64 = 30;
+const CASES_FOR_AN_EDGE: u64 = 3;
 /// There, a plan costs far more to run than to generate, so it is the most promising of this many.
 const DRAFTS_WITH_EDGES: usize = 3;
 
@@ -59,8 +61,8 @@ struct Epoch {
     widest_stage: Stage,
     history: Vec<Plan>,
     exercised: Exercised,
-    /// Plans since the last new edge.
-    dry: usize,
+    /// Plans that no new edge has paid for.
+    dry: u64,
 }
 
 impl Explorer {
@@ -179,7 +181,7 @@ impl Explorer {
             let news = self.guide.observe(&plan, &resolved, &run.edges);
             tally.edges += news.edges;
             self.keepers.extend(news.entry.filter(|_| !is_stored));
-            epoch.dry = if news.edges > 0 { 0 } else { epoch.dry + 1 };
+            epoch.dry = (epoch.dry + 1).saturating_sub(news.edges * CASES_FOR_AN_EDGE);
             epoch.history.push(plan);
             let mut is_dry = follows_edges(stack) && epoch.dry > DRY_CASES;
             self.stage = self.stage.max(Stage::after(self.generated));

@@ -86,7 +86,7 @@ impl Guide {
     fn promise(&self, plan: &Plan, resolved: &[Resolved]) -> f64 {
         let marks = plan.steps.iter().zip(resolved).flat_map(|(a, b)| step_marks(plan, a, b));
         let rarity = |mark: Mark| 1.0 / (1 + self.hits.get(&mark).unwrap_or(&0)) as f64;
-        marks.unique().map(rarity).sum::<f64>() / (cost(resolved) as f64).sqrt()
+        marks.unique().map(rarity).sum::<f64>() / cost(resolved) as f64
     }
 
     /// A cheap plan with rare marks. With `settings`, it is likelier one that ran under their like.

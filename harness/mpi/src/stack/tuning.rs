@@ -139,10 +139,13 @@ impl Tuning {
             settings.insert(DEVICE_COLLECTIVES.to_owned(), "none".to_owned());
         }
         let share_of_parameters = dice.pick([0, 15, 50]);
-        for knob in
-            [dice.some(85, &self.algorithms), dice.some(share_of_parameters, &self.parameters)]
-                .concat()
-        {
+        let mut knobs = dice.some(85, &self.algorithms);
+        knobs.extend(dice.some(share_of_parameters, &self.parameters));
+        // With no segment size, a segmented algorithm falls back to a plain one.
+        if dice.percent(25) {
+            knobs.extend(self.parameters.iter().filter(|knob| is_segment_size(&knob.name)));
+        }
+        for knob in knobs {
             let mut values = Vec::from_iter(&knob.values);
             if dice.percent(85) {
                 values = values.into_iter().min_set_by_key(|value| wear(&knob.name, value));
@@ -164,13 +167,16 @@ impl Tuning {
     /// Tiny segments make a large message take so long that it would look like a hang.
     pub fn largest_message(settings: &Settings) -> u64 {
         const MOST_SEGMENTS: u64 = 2048;
-        let segments =
-            settings.iter().filter(|(name, _)| RANGES[0].0.iter().any(|end| name.ends_with(end)));
+        let segments = settings.iter().filter(|(name, _)| is_segment_size(name));
         segments
             .filter_map(|(_, size)| size.parse::<u64>().ok())
             .min()
             .map_or(u64::MAX, |size| size * MOST_SEGMENTS)
     }
+}
+
+fn is_segment_size(name: &str) -> bool {
+    RANGES[0].0.iter().any(|end| name.ends_with(end))
 }
 
 /// Open MPI lists algorithms as an enumeration, and MPICH only in the description.
