@@ -14,6 +14,7 @@ use crate::guide::{Guide, bearing_on};
 use crate::model::Resolved;
 use crate::plan::{Call, Plan, Settings, Step, settings};
 use crate::pool::{Care, Pool};
+use crate::prospect::Prospector;
 use crate::stack::Stack;
 
 /// Enough to pay for the launch, and few enough to replay as a history.
@@ -29,13 +30,13 @@ const RECHECK_EPOCHS: u64 = 8;
 const RECHECK_CASES: usize = 10;
 /// The share of plans that vary one from the corpus. Edges say more of a plan than features do.
 const VARIED_PERCENT: usize = 15;
-const VARIED_PERCENT_WITH_EDGES: usize = 50;
+const VARIED_PERCENT_WITH_EDGES: usize = 25;
 /// Where edges are counted, an epoch ends once this many plans have gone by that no new edge paid
 /// for. One pays for only a few, since polling code gives a trickle of them by chance.
-const DRY_CASES: u64 = 30;
+const DRY_CASES: u64 = 60;
 const CASES_FOR_AN_EDGE: u64 = 3;
 /// There, a plan costs far more to run than to generate, so it is the most promising of this many.
-const DRAFTS_WITH_EDGES: usize = 3;
+const DRAFTS_WITH_EDGES: usize = 4;
 
 pub struct Explorer {
     target: TargetId,
@@ -47,6 +48,7 @@ pub struct Explorer {
     stage: Stage,
     pub coverage: Coverage,
     guide: Guide,
+    prospector: Prospector,
     /// Plans that have joined the corpus, and are not yet stored.
     pub keepers: Vec<Plan>,
     /// Stored plans whose edges are not yet known. Those of one launch are next to each other.
@@ -77,6 +79,7 @@ impl Explorer {
             stage: Stage::Basic,
             coverage: Coverage::new(stack),
             guide: Guide::default(),
+            prospector: Prospector::default(),
             keepers: Vec::new(),
             stored: Vec::new(),
         }
@@ -126,6 +129,7 @@ impl Explorer {
             self.epoch = self.begin(stack, triggers)?;
         }
         let Some(epoch) = &mut self.epoch else { return Ok(None) };
+        self.prospector.learn(triggers);
         let triggers = specialized(triggers, &epoch.profile.settings);
         for _ in 0..cases {
             let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS)
@@ -167,7 +171,10 @@ impl Explorer {
                             &mut is_new_ground,
                         ));
                     }
-                    self.guide.most_promising(drafts)
+                    match follows_edges(stack) {
+                        true => self.prospector.choose(drafts),
+                        false => drafts.remove(0),
+                    }
                 }
             };
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;

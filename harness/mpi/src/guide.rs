@@ -13,7 +13,7 @@ use crate::features::{self, BYTES, RANKS, tuned_subject};
 use crate::generate::Dice;
 use crate::model::Resolved;
 use crate::plan::settings::{self, TRANSPORT};
-use crate::plan::{Plan, Settings, Step};
+use crate::plan::{Plan, Settings, Step, Transfer};
 use crate::shrink::keeping;
 
 /// How many entries compete to be a parent.
@@ -74,21 +74,6 @@ impl Guide {
         News { edges, entry: Some(plan) }
     }
 
-    /// One of `drafts`, which must not be empty.
-    pub fn most_promising(&self, mut drafts: Vec<(Plan, Vec<Resolved>)>) -> (Plan, Vec<Resolved>) {
-        let rivals = drafts.iter().filter(|_| drafts.len() > 1);
-        let promises = rivals.map(|(plan, resolved)| self.promise(plan, resolved));
-        let best = promises.position_max_by(f64::total_cmp);
-        drafts.swap_remove(best.unwrap_or(0))
-    }
-
-    /// How rare a plan's marks have been so far, for the time that it would take.
-    fn promise(&self, plan: &Plan, resolved: &[Resolved]) -> f64 {
-        let marks = plan.steps.iter().zip(resolved).flat_map(|(a, b)| step_marks(plan, a, b));
-        let rarity = |mark: Mark| 1.0 / (1 + self.hits.get(&mark).unwrap_or(&0)) as f64;
-        marks.unique().map(rarity).sum::<f64>() / cost(resolved) as f64
-    }
-
     /// A cheap plan with rare marks. With `settings`, it is likelier one that ran under their like.
     pub fn pick(&mut self, dice: &mut Dice<'_, '_>, settings: Option<&Settings>) -> Option<&Plan> {
         let wear = |index: &usize| {
@@ -110,7 +95,7 @@ impl Guide {
 }
 
 /// In units of the time that a plan with no data takes.
-fn cost(resolved: &[Resolved]) -> u64 {
+pub fn cost(resolved: &[Resolved]) -> u64 {
     let work: u64 = resolved.iter().flat_map(|it| &it.exchange).map(|it| it.work()).sum();
     1 + work / WORK_OF_A_PLAN
 }
@@ -121,6 +106,15 @@ fn algorithms(settings: &Settings, subject: Subject) -> impl Iterator<Item = (&S
     let selects =
         move |name: &str| settings::is_algorithm(name) && settings::subject(name) == Some(subject);
     settings.iter().filter(move |(name, _)| selects(name))
+}
+
+/// The component and the algorithms that `settings` force on a transfer.
+pub fn forced_for<'a>(
+    transfer: &Transfer,
+    settings: &'a Settings,
+) -> Vec<(&'a String, &'a String)> {
+    let component = settings.iter().filter(|(name, _)| settings::is_component(name));
+    component.chain(algorithms(settings, tuned_subject(transfer))).collect()
 }
 
 /// The plan's settings, without those for collectives that it does not call.
@@ -137,9 +131,7 @@ pub fn step_marks(plan: &Plan, step: &Step, resolved: &Resolved) -> Vec<Mark> {
     let ranks = features.amounts.get(RANKS);
     let Step::Transfer(transfer) = step else { return vec![mark((&features.tags, ranks))] };
     let call = (transfer.call as u8, transfer.form as u8);
-    let component = plan.settings.iter().filter(|(name, _)| settings::is_component(name));
-    let algorithm =
-        component.chain(algorithms(&plan.settings, tuned_subject(transfer))).collect_vec();
+    let algorithm = forced_for(transfer, &plan.settings);
     let bytes = features.amounts[BYTES];
     let of_tag = |tag: &String| match tag.starts_with("type=") {
         true => mark((transfer.op.map(|op| op as u8), tag)),
@@ -170,16 +162,5 @@ mod tests {
         assert_eq!(observe(guide, "bcast seed=5", &[2]), (0, None));
         assert_eq!(observe(guide, "bcast\nscan", &[1]), (0, Some("scan".into())));
         assert_eq!(observe(guide, "bcast\nscan", &[3]), (1, Some("bcast; scan".into())));
-    }
-
-    #[test]
-    fn what_has_not_run_promises_more() {
-        let guide = &mut Guide::default();
-        observe(guide, "bcast", &[]);
-        let [old, new] = ["bcast", "gather"].map(|step| {
-            let plan: Plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
-            guide.promise(&plan, &plan.resolve())
-        });
-        assert!(new > old, "{new} {old}");
     }
 }

@@ -22,6 +22,7 @@ mod plan;
 mod pool;
 #[cfg(test)]
 mod properties;
+mod prospect;
 mod reproducer;
 mod setup;
 mod shrink;

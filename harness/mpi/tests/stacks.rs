@@ -1,6 +1,7 @@
 //! Plans on the real MPI libraries of this machine. Without two of them, these tests fail.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -159,4 +160,30 @@ fn the_blacs_tester_points_to_the_stack_with_the_fault() {
         [Outcome::Fails, Outcome::Passes]
     );
     assert!(conclude(&runs).contains(&format!("Suspect {}", runs[0].stack)));
+}
+
+#[test]
+fn the_edges_of_an_instrumented_library_reach_the_driver() {
+    let _alone = alone();
+    let folder = tempfile::tempdir().unwrap();
+    let source = "#include <mpi.h>
+        int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+            if (count > 5) return PMPI_Bcast(data, count, type, root, comm);
+            return PMPI_Bcast(data, count, type, root, comm);
+        }";
+    std::fs::write(folder.path().join("layer.c"), source).unwrap();
+    let flags = "-cc=clang -shared -fPIC -fsanitize-coverage=inline-8bit-counters \
+        -fno-sanitize-link-runtime layer.c -o layer.so";
+    let mut build = Command::new("mpicc.mpich");
+    assert!(build.args(flags.split(' ')).current_dir(&folder).status().unwrap().success());
+
+    let env = vec![("LD_PRELOAD".to_owned(), folder.path().join("layer.so").display().to_string())];
+    let wrappers = vec!["mpicc.mpich".into()];
+    let mut campaign = MpiCampaign::new(MpiOptions { wrappers, env, ..options(&[]) }).unwrap();
+    let [small, again, large] = [1, 2, 9].map(|count| {
+        let plan = plan(&format!("ranks 2\nbcast count={count}"));
+        assert_eq!(campaign.run(0, &plan, Start::Warm).unwrap(), Verdict::Pass);
+        campaign.take_edges()
+    });
+    assert!(small == again && small != large, "{small:?} {again:?} {large:?}");
 }
