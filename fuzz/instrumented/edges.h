@@ -6,4 +6,10 @@ __attribute__((weak, visibility("default"))) void __sanitizer_cov_8bit_counters_
     (void)start;
     (void)end;
 }
+
+/* Open MPI's mpicc and launcher leak, which AddressSanitizer would turn into a failure. */
+__attribute__((weak, visibility("default"))) const char *__lsan_default_options(void);
+__attribute__((weak, visibility("default"), no_sanitize("coverage"))) const char *__lsan_default_options(void) {
+    return "detect_leaks=0";
+}
 #endif

@@ -28,6 +28,16 @@ pub(crate) struct Attribution {
     pub conclusion: String,
 }
 
+impl Attribution {
+    /// A case that is not yet minimal can hold a second fault, and an experiment can meet that one.
+    pub fn allow_for_other_faults(&mut self) {
+        if self.confidence == Confidence::Confirmed {
+            self.confidence = Confidence::Likely;
+            self.conclusion += " The case is not yet minimal, so that may be another fault.";
+        }
+    }
+}
+
 /// With a `flaky` failure, an experiment can pass by chance, so clearing proves less.
 pub(crate) fn attribute(investigation: &Investigation, flaky: bool) -> Attribution {
     let [mut shown, mut cleared, mut suggested] = [const { BTreeSet::new() }; 3];

@@ -123,7 +123,10 @@ impl<K: Campaign> Pipeline<'_, K> {
     ) -> Finding {
         let Failing { case, failure } = &reduced.failing;
         let name = self.target_name();
-        let attribution = attribute(&found, reduced.rate.is_flaky());
+        let mut attribution = attribute(&found, reduced.rate.is_flaky());
+        if reduced.ending == Ending::OutOfTime {
+            attribution.allow_for_other_faults();
+        }
         let layer = attribution.layer;
         let culprit = found.stack.iter().find(|tier| tier.layer == layer);
         let implementation = culprit.map_or(&name, |tier| &tier.implementation).clone();

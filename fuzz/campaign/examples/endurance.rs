@@ -26,7 +26,7 @@ enum Trial {
         #[arg(value_parser = humantime::parse_duration, default_value = "1h")]
         time: Duration,
     },
-    /// Send SIGKILL to runs, five to a folder, each within its first four seconds
+    /// Send SIGKILL to runs, five to a folder, each within its first seven seconds
     Kills {
         #[arg(default_value_t = 100)]
         count: u64,
@@ -96,7 +96,7 @@ fn kills(site: &Site, count: u64) -> Result<()> {
         let mut arguments = vec!["run", "--time", "8s", "--seed", &seed, "--out", &out];
         arguments.extend(["--plant", "untyped-locals", "--embedded-only"]);
         let mut run = site.start(&arguments)?;
-        sleep(Duration::from_millis(random.u64(..4000)));
+        sleep(Duration::from_millis(random.u64(..7000)));
         run.child.kill()?;
         run.child.wait()?;
 

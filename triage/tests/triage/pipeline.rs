@@ -171,8 +171,10 @@ fn a_run_with_no_time_still_reports_what_it_met() {
         session.run(Limit::Time(Duration::ZERO)).unwrap();
     });
     assert!(!hurried.findings[0].fully_minimized);
+    assert_eq!(hurried.findings[0].confidence, Confidence::Likely);
 
     let later = run_in(Fake::new(2, &[bug('a', 0), bug('b', 0), bug('c', 0)]), folder.path());
     assert_eq!(minimal_cases(&later), ["a0", "b0", "c0"]);
-    assert!(later.finding(&hurried.findings[0].id).unwrap().fully_minimized);
+    let finished = later.finding(&hurried.findings[0].id).unwrap();
+    assert_eq!((finished.fully_minimized, finished.confidence), (true, Confidence::Confirmed));
 }
