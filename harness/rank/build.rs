@@ -12,5 +12,7 @@ fn main() {
         }
         // Exported, the definitions in edges.c and yield.c come before the libraries' own.
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");
+        // Not exported, mpi-sys's unused wrappers are dropped, so an MPI without I/O links too.
+        println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs,ALL");
     }
 }
