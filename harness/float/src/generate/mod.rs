@@ -8,6 +8,7 @@ mod expr;
 mod functions;
 pub mod names;
 mod shapes;
+mod sweep;
 pub mod values;
 
 use std::sync::Arc;
@@ -198,11 +199,12 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// Definitions, and prints of what they compute.
     fn group(&mut self) -> Option<Vec<Item>> {
         type Production<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
-        const fn table<'a, 'b>() -> [(u8, Production<'a, 'b>); 7] {
+        const fn table<'a, 'b>() -> [(u8, Production<'a, 'b>); 8] {
             [
                 (4, |it| it.printed(|it| it.float_type(), 3)),
                 (2, |it| it.printed(|_| Type::Bool, 2)),
-                (5, Generator::printed_shape),
+                (4, Generator::printed_shape),
+                (3, Generator::sweep),
                 (3, Generator::global),
                 (4, Generator::top_level_functions),
                 (1, Generator::vector_work),

@@ -11,11 +11,33 @@ static SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     lines.map(|line| parse::unchecked_expr(line).expect("a test reads every shape")).collect()
 });
 
+/// Each shape once for each of its variants, since a sweep settles a variant in one use.
+static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
+    let repeated = SHAPES.iter().flat_map(|shape| {
+        let mut variants = 1;
+        shape.walk(&mut |part| match &part.kind {
+            Kind::Op(Op::Lt | Op::Floor, _) => variants *= 6,
+            Kind::Literal(scalar) if scalar.number() == 0.0 => variants *= 2,
+            Kind::Name(name, _) if &**name == "c" => variants *= 2,
+            _ => {}
+        });
+        std::iter::repeat_n(shape.clone(), variants.min(24))
+    });
+    repeated.collect()
+});
+
+/// What a shape's operands are, other than its constants.
+#[derive(Clone, Copy)]
+enum Operands {
+    Expressions { depth: usize },
+    Parameters,
+}
+
 /// One use of a shape.
 struct Filling {
     float: Type,
     integer: Type,
-    depth: usize,
+    kind: Operands,
     /// What stands for each of the shape's names.
     operands: Vec<(Name, Expr)>,
     /// Operands that are computed once, before the shape.
@@ -24,21 +46,35 @@ struct Filling {
 
 impl Generator<'_, '_> {
     pub(super) fn shape(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let (lets, filled) = self.any_shape(&SHAPES, ty, Operands::Expressions { depth })?;
+        Some(lets.into_iter().rfold(filled, |scope, (name, value)| {
+            Expr::bind(Binder::Let(Pattern::Name(name)), [value], scope)
+        }))
+    }
+
+    /// The parameters and the body of a function that is one shape.
+    pub(super) fn open_shape(&mut self, ty: &Type) -> Option<(Vec<(Name, Type)>, Expr)> {
+        let (lets, filled) = self.any_shape(&VARIANTS, ty, Operands::Parameters)?;
+        Some((lets.into_iter().map(|(name, value)| (name, value.ty)).collect(), filled))
+    }
+
+    fn any_shape(
+        &mut self,
+        shapes: &[Expr],
+        ty: &Type,
+        kind: Operands,
+    ) -> Option<(Vec<(Name, Expr)>, Expr)> {
         (0..if ty.is_scalar() { 6 } else { 0 }).find_map(|_| {
             let float = if ty.is_float() { ty.clone() } else { self.float_type() };
             let is_wide = self.profile.has(Construct::I64) && self.dice.chance(40);
             let integer = if is_wide { Type::I64 } else { Type::Int };
             let mut filling =
-                Filling { float, integer, depth, operands: Vec::new(), lets: Vec::new() };
-            let shape = self.dice.pick(&SHAPES);
+                Filling { float, integer, kind, operands: Vec::new(), lets: Vec::new() };
+            let shape = self.dice.pick(shapes);
             let is_test = matches!(shape.kind, Kind::Op(op, _) if (Op::Eq..=Op::Or).contains(&op));
             let filled =
                 (is_test == (*ty == Type::Bool)).then(|| self.fill(shape, &mut filling))??;
-            let lets = filling.lets.into_iter();
-            let whole = lets.rfold(filled, |scope, (name, value)| {
-                Expr::bind(Binder::Let(Pattern::Name(name)), [value], scope)
-            });
-            (whole.ty == *ty).then_some(whole)
+            (filled.ty == *ty).then_some((filling.lets, filled))
         })
     }
 
@@ -47,7 +83,7 @@ impl Generator<'_, '_> {
         let children = children.collect::<Option<Vec<_>>>()?;
         match (&shape.kind, &children[..]) {
             (Kind::Literal(scalar), _) => {
-                let flips = scalar.number() == 0.0 && self.dice.chance(30);
+                let flips = scalar.number() == 0.0 && self.dice.chance(40);
                 let number = if flips { -scalar.number() } else { scalar.number() };
                 Some(Expr::literal(Scalar::near(&filling.float, number)))
             }
@@ -88,14 +124,17 @@ impl Generator<'_, '_> {
             return Some(known.clone());
         }
         let ty = if ["i", "j"].contains(&&**hole) { &filling.integer } else { &filling.float };
-        let mut operand =
-            if self.dice.chance(if filling.depth == 0 { 70 } else { 25 }) && &**hole != "c" {
-                self.expr(ty, filling.depth.min(1))?
-            } else {
-                self.constant(ty, 60)
-            };
+        let mut operand = match filling.kind {
+            _ if &**hole == "c" => Expr::literal(self.scalar(ty, 60)),
+            Operands::Parameters => Expr::input(Scalar::near(ty, 0.0)),
+            Operands::Expressions { depth }
+                if self.dice.chance(if depth == 0 { 70 } else { 25 }) =>
+            {
+                self.expr(ty, depth.min(1))?
+            }
+            Operands::Expressions { .. } => self.constant(ty, 60),
+        };
         match operand.kind {
-            Kind::Input(scalar) if &**hole == "c" => operand = Expr::literal(scalar),
             Kind::Literal(_) | Kind::Name(..) => {}
             // An optimizer must see that both uses are one value.
             _ => {

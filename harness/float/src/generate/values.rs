@@ -70,12 +70,16 @@ pub fn one_of_each_class(ty: &Type) -> Vec<Scalar> {
 impl Generator<'_, '_> {
     /// A constant or a run-time value, which is special `special` times in a hundred.
     pub(super) fn constant(&mut self, ty: &Type, special: u8) -> Expr {
-        let scalar = match ty {
+        let scalar = self.scalar(ty, special);
+        if self.dice.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
+    }
+
+    pub(super) fn scalar(&mut self, ty: &Type, special: u8) -> Scalar {
+        match ty {
             Type::Bool => Scalar::Bool(self.dice.chance(50)),
             _ if self.dice.chance(special) => self.special(ty),
             _ => self.ordinary(ty),
-        };
-        if self.dice.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
+        }
     }
 
     fn special(&mut self, ty: &Type) -> Scalar {

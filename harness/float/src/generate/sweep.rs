@@ -1,0 +1,61 @@
+//! Sweeps: one shape as a function, called at each value where a careless rewrite would differ.
+//!
+//! Most wrong rewrites show for one operand only, which a random one seldom is.
+
+use super::{Generator, LIMITS};
+use crate::language::eval::Rules;
+use crate::language::{Binder, Expr, Header, Item, Kind, Program, Scalar, Type};
+
+impl Generator<'_, '_> {
+    pub(super) fn sweep(&mut self) -> Option<Vec<Item>> {
+        let result = match self.dice.below(12) {
+            0..=3 => Type::Bool,
+            4 => self.scalar_type(),
+            _ => self.float_type(),
+        };
+        let (parameters, body) = self.open_shape(&result)?;
+        let header = Header { name: self.fresh("f"), variables: Vec::new(), parameters, result };
+        let leading = self.turning_points(&header.parameters.first()?.1, &body);
+        let definition = Item { binder: Binder::function(header.clone()), children: [body].into() };
+        let mut items = vec![definition.clone()];
+        for first in leading {
+            let arguments = self.arguments_around(first, &header);
+            let call = Item::print(Expr::call(Expr::name(&header.name, header.ty()), arguments));
+            // A conversion is undefined at some of these values, and still worth trying at the rest.
+            let alone = Program { items: vec![definition.clone(), call.clone()] };
+            items.extend(alone.run(Rules::default(), LIMITS).is_ok().then_some(call));
+        }
+        Some(items)
+    }
+
+    /// The zeros, NaN, one of the shape's own constants, and another edge.
+    fn turning_points(&mut self, ty: &Type, body: &Expr) -> Vec<Scalar> {
+        let mut constant = None;
+        body.walk(&mut |part| {
+            if let Kind::Literal(scalar) = part.kind {
+                constant = constant.or(Some(scalar.number()));
+            }
+        });
+        let mut points = Vec::new();
+        let numbers = [0.0, -0.0, f64::NAN].into_iter().chain(constant);
+        for point in numbers.map(|it| Scalar::near(ty, it)).chain([self.scalar(ty, 70)]) {
+            points.extend((!points.contains(&point)).then_some(point));
+        }
+        points
+    }
+
+    /// `first` goes to any parameter of its type. The others often tie with it, up to the sign.
+    fn arguments_around(&mut self, first: Scalar, header: &Header) -> Vec<Expr> {
+        let chosen = self.dice.below(header.parameters.len());
+        let chosen = if header.parameters[chosen].1 == first.ty() { chosen } else { 0 };
+        let arguments = header.parameters.iter().enumerate().map(|(index, (_, ty))| {
+            Expr::input(match self.dice.below(5) {
+                _ if index == chosen => first,
+                0 => Scalar::near(ty, first.number()),
+                1 => Scalar::near(ty, -first.number()),
+                _ => self.scalar(ty, 30),
+            })
+        });
+        arguments.collect()
+    }
+}
