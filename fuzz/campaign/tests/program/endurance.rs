@@ -79,9 +79,8 @@ fn a_launcher_that_hangs_is_given_up_on() {
 #[test]
 fn a_compiler_that_floods_its_output_gives_no_finding() {
     let bench = Bench::new();
-    // It gets through set-up, whose programs are short.
-    let script = r#"for word; do [ "$(cat "$word" 2>/dev/null | wc -c)" -gt 3000 ] && exec yes; done
-        exec gcc "$@""#;
+    // It gets through set-up.
+    let script = r#"case "$*" in *probe.c*) exec gcc "$@" ;; *) exec yes ;; esac"#;
     std::fs::write(bench.path("flood"), script).unwrap();
     let compiler = shlex::try_join(["sh", bench.path("flood").to_str().unwrap(), "-O0"]).unwrap();
     let line =
