@@ -197,7 +197,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             let id = self.store.report.recognise(&name, &candidate);
             if let Some(old) = id.and_then(|id| self.store.report.finding(&id))
                 && old.is_in_same_code(new)
-                && old.component == new.component
+                && (old.component == new.component || new.component.is_empty())
                 && let verdict = self.campaign.run(self.target, &candidate.case, Start::Warm)?
                 && verdict.failure().is_some_and(|failure| it.failure.is_like(failure))
             {

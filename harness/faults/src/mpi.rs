@@ -49,6 +49,8 @@ pub const FAULTS: &[MpiFault] = faults! {
         "every scan after a process's 300th fails",
     "flaky-alltoall" in Collective:
         "one all-to-all in four misses its last byte on rank 0",
+    "split-ignores-key" in Collective:
+        "a split of three or more ranks keeps their old order",
     "narrow-xor" in ReductionOp:
         "MPI_BXOR clears the upper half of 64-bit integers",
     "bitwise-logical-and" in ReductionOp:
@@ -61,6 +63,8 @@ pub const FAULTS: &[MpiFault] = faults! {
         "a send of 4 KiB or more loses the last element of an odd count",
     "empty-ssend-lost" in PointToPoint:
         "an empty synchronous send never arrives",
+    "wildcard-first-byte" in PointToPoint:
+        "a receive of over 1 KiB from any source spoils its first byte",
     "stale-buffer" in Transport:
         "a large transfer from a reused address delivers some old bytes",
     "single-copy-tail" in Transport:

@@ -7,8 +7,8 @@ use layerfuzz_core::Features;
 
 use crate::model::{Communicator, Exchange, Pending, Resolved, Shape, Side};
 use crate::plan::{
-    Call, Datatype, Form, MatrixPart, Memory, Op, Order, SendMode, Settings, Step, Transfer,
-    settings,
+    Call, Datatype, Form, MatrixPart, Memory, Op, Order, Primitive, SendMode, Settings, Step,
+    Transfer, settings,
 };
 
 pub const BYTES: &str = "bytes";
@@ -34,9 +34,7 @@ pub fn of_step(step: &Step, resolved: &Resolved, world: usize) -> Features {
         (Step::Transfer(transfer), Some(exchange)) => {
             features.tags.extend(options(transfer, comm));
             features.tags.extend(data(transfer, exchange).map(String::from));
-            features
-                .tags
-                .extend(exchange.unit.iter().map(|primitive| format!("type={}", primitive.name())));
+            features.tags.extend(exchange.unit.iter().copied().map(type_tag));
             let derived = transfer
                 .datatypes()
                 .flat_map(Datatype::nodes)
@@ -73,6 +71,10 @@ pub fn of_step(step: &Step, resolved: &Resolved, world: usize) -> Features {
     }
     features.amounts.extend(amounts.into_iter().map(|(name, amount)| (name.to_owned(), amount)));
     features
+}
+
+pub fn type_tag(primitive: Primitive) -> String {
+    format!("type={}", primitive.name())
 }
 
 pub fn setting_tags(settings: &Settings) -> impl Iterator<Item = String> {

@@ -5,7 +5,9 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use layerfuzz_core::{Campaign, Case, Failure, Layer, Outcome, Start, Symptom, Verdict};
+use layerfuzz_core::{
+    Campaign, Case, Failure, Inference, Investigation, Layer, Outcome, Start, Symptom, Verdict,
+};
 use layerfuzz_mpi::{MpiCampaign, MpiOptions, Plan, Suite, conclude};
 
 /// Pools that share the cores slow each other down.
@@ -82,6 +84,7 @@ fn each_symptom_is_a_verdict_with_its_step_and_a_reproducer() {
         ("barrier-no-release", "bcast\nbarrier late=2", Symptom::EarlyBarrier),
         ("gather-in-place-crash", "bcast\ngather count=1000 in-place", Symptom::Crash),
         ("gather-overrun", "bcast\ngather type=char", Symptom::Overwrite),
+        ("split-ignores-key", "dup new=1\nsplit new=2 members=0,2,1", Symptom::WrongResult),
         ("scan-leak", "bcast\nscan repeat=400", Symptom::Error),
         (
             "stale-buffer",
@@ -109,20 +112,46 @@ fn each_symptom_is_a_verdict_with_its_step_and_a_reproducer() {
     }
 }
 
-#[test]
-fn a_trigger_covers_its_own_case_and_not_the_whole_call() {
+fn investigated(fault: &str, text: &str) -> Investigation {
     let _alone = alone();
-    let mut campaign = campaign(options(&["gather-in-place-crash"]));
-    let failing = plan("ranks 2\ngather count=256 in-place");
+    let (mut campaign, failing) = (campaign(options(&[fault])), plan(text));
     let Verdict::Fail(failure) = campaign.run(0, &failing, Start::Fresh).unwrap() else {
         panic!("it passed")
     };
-    let found = campaign
-        .investigate(0, &failing, &failure, 1, Instant::now() + Duration::from_secs(600))
-        .unwrap();
-    let matches = |text| {
-        plan(text).suspect_features(&failure).iter().any(|place| found.trigger.matches(place))
+    let deadline = Instant::now() + Duration::from_secs(600);
+    campaign.investigate(0, &failing, &failure, 1, deadline).unwrap()
+}
+
+fn covers(found: &Investigation, text: &str) -> bool {
+    let places = plan(text).suspect_features(&Failure::new(Symptom::Crash, "", ""));
+    places.iter().any(|place| found.trigger.matches(place))
+}
+
+#[test]
+fn a_fault_in_the_messages_that_blacs_sends_clears_blacs() {
+    let steps = "ranks 2\ngrid new=1 members=0,1 rows=1
+        reduce form=blacs comm=1 count=300 type=matrix(150,2,150,general,int) topology=4";
+    let found = investigated("wildcard-first-byte", steps);
+    let clears = |layer| {
+        let mut inferences = found.evidence.iter().map(|evidence| &evidence.inference);
+        inferences.any(|it| matches!(it, Inference::Clears(layers) if layers.contains(&layer)))
     };
+    assert!(clears(Layer::UpperLibrary) && !clears(Layer::PointToPoint), "{:#?}", found.evidence);
+    assert!(covers(&found, &steps.replace("topology=4", "topology=6")), "{}", found.trigger);
+}
+
+#[test]
+fn a_trigger_is_not_tied_to_a_type_that_only_sets_the_size() {
+    let found = investigated("gather-overrun", "ranks 2\ngather type=char");
+    assert!(covers(&found, "ranks 2\ngather type=uint8_t"), "{}", found.trigger);
+    let found = investigated("single-copy-tail", "ranks 2\nsend to=1 count=65537 type=byte");
+    assert!(covers(&found, "ranks 2\nbcast count=32769 type=short"), "{}", found.trigger);
+}
+
+#[test]
+fn a_trigger_covers_its_own_case_and_not_the_whole_call() {
+    let found = investigated("gather-in-place-crash", "ranks 2\ngather count=256 in-place");
+    let matches = |text| covers(&found, text);
     assert!(matches("ranks 5\ngather root=3 count=4000 type=double in-place"));
     assert!(
         !matches("ranks 2\ngather count=255 in-place") && !matches("ranks 2\ngather count=256")

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 pub use serde::de::DeserializeOwned as Message;
 use serde::{Deserialize, Serialize};
 
-use crate::script::{Check, Script};
+use crate::script::{Check, Script, Seat};
 
 /// The folder that holds the pool's [`SOCKET`], [`BOARD`] and [`OUTPUT`].
 pub const FOLDER_VARIABLE: &str = "LAYERFUZZ_POOL";
@@ -58,7 +58,7 @@ pub enum Request {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
-    /// The first thing that went wrong. After any but an error, the script still ran to its end.
+    /// The first thing that went wrong. After wrong bytes or an early barrier, the script ran on.
     pub problem: Option<Problem>,
     pub calls: u64,
 }
@@ -80,6 +80,10 @@ pub enum ProblemKind {
     },
     LeftEarly {
         absent: u32,
+    },
+    WrongSeat {
+        expected: Seat,
+        actual: Seat,
     },
     Error {
         function: String,

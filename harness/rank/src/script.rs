@@ -26,6 +26,8 @@ pub enum Instruction {
     Expect(Placement, Check),
     /// All of the buffer in this slot, guards included, must be background.
     ExpectUntouched(u8),
+    /// This rank must have this seat in a communicator that it has just made.
+    ExpectSeat(Handle, Seat),
     Call(Call),
     /// Sets an int to zero.
     Zero(Handle),
@@ -51,6 +53,13 @@ pub enum Instruction {
         shift: u32,
         body: Script,
     },
+}
+
+/// A process's rank in a communicator, and the size of its group.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub rank: i32,
+    pub size: i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 //! it: a wrong collective can go unnoticed on another transport.
 
 mod component;
+mod probe;
 mod title;
 mod transport;
 mod trigger;
@@ -20,7 +21,7 @@ use layerfuzz_core::{
 pub use self::transport::SINGLE_COPY;
 use crate::bench::Bench;
 use crate::plan::{Call, Datatype, Form, Memory, Plan, Transfer};
-use crate::shrink::{hoist, plain_blacs};
+use crate::shrink::{blacs_messages, hoist, plain_blacs};
 use crate::stack::Stack;
 
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
@@ -230,7 +231,7 @@ impl Lab<'_> {
                 true => [Clears(below), Clears(vec![Layer::UpperLibrary, Layer::Collective])],
                 false => [Suggests(top), Nothing],
             };
-            let messages = variants::as_messages(&plan);
+            let messages = [variants::as_messages(&plan), blacs_messages(self.plan)].concat();
             if self.experiment(
                 found,
                 "the same messages sent point to point",
@@ -267,9 +268,13 @@ impl Lab<'_> {
                 .map(|op| op.constant())
                 .unique()
                 .join(", "),
-            Layer::UpperLibrary | Layer::PointToPoint => {
-                plan.transfers().map(Transfer::function).unique().join(", ")
-            }
+            Layer::UpperLibrary => plan.transfers().map(Transfer::function).unique().join(", "),
+            Layer::PointToPoint => plan
+                .transfers()
+                .filter(|transfer| transfer.call == Call::Send && transfer.form != Form::Blacs)
+                .map(Transfer::function)
+                .unique()
+                .join(", "),
             Layer::Datatype => plan
                 .transfers()
                 .flat_map(Transfer::datatypes)

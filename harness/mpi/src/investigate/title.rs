@@ -88,10 +88,15 @@ pub fn title(plan: &Plan, failure: &Failure, trigger: &Trigger) -> String {
         [first, _, _, more @ ..] => Some(format!("on {first} and {} other types", more.len() + 2)),
         few => Some(format!("on {}", few.join(" or "))),
     });
+    let letters = tags("topology=").filter(|name| name.len() == 1).join(", ");
+    words.extend((!letters.is_empty()).then(|| format!("in topology {letters}")));
     let phrases =
         PHRASES.iter().filter(|(tag, _, covered)| has(tag) && !covered.iter().any(|tag| has(tag)));
     words.extend(phrases.map(|phrase| phrase.1.to_owned()));
-    words.push(verb(failure.symptom).to_owned());
+    words.push(match (step, failure.symptom) {
+        (Some(Step::Create(_)), Symptom::WrongResult) => "gives a wrong rank or size".to_owned(),
+        (_, symptom) => verb(symptom).to_owned(),
+    });
     words.extend(trigger.0.iter().filter_map(|clause| match clause {
         Clause::AtLeast(name, least) if name == BYTES => Some(format!("from {least} bytes")),
         Clause::AtLeast(name, least) if name == COUNT => Some(format!("from a count of {least}")),

@@ -1,6 +1,6 @@
 //! The calls that make and free communicators.
 
-use layerfuzz_rank::script::{Arg, Handle, Instruction, Kind, Script};
+use layerfuzz_rank::script::{Arg, Handle, Instruction, Kind, Script, Seat};
 
 use super::{Rank, SETUP_TAG, blacs, call, communicator, complete, constant, int, ints, request};
 use crate::model::{Communicator, Resolved, Structure};
@@ -16,9 +16,10 @@ impl Rank {
             Method::Row { .. } | Method::Column { .. } => return,
             Method::Grid { members, rows } => blacs::grid(create, members, *rows),
             _ => {
-                let free =
-                    call("MPI_Comm_free", [Arg::Pointer(Handle(Kind::Comm, create.id.into()))]);
-                (self.make(create, &resolved.comm, created, member), vec![free])
+                let new = Handle(Kind::Comm, create.id.into());
+                let mut make = self.make(create, &resolved.comm, created, member);
+                make.extend(self.seat_in(created).map(|seat| Instruction::ExpectSeat(new, seat)));
+                (make, vec![call("MPI_Comm_free", [Arg::Pointer(new)])])
             }
         };
         if !created.members.contains(&self.world_rank) {
@@ -30,6 +31,11 @@ impl Rank {
         }
         self.script.extend(make);
         self.frees.insert(create.id, free);
+    }
+
+    fn seat_in(&self, comm: &Communicator) -> Option<Seat> {
+        let member = comm.members.iter().position(|rank| *rank == self.world_rank)?;
+        Some(Seat { rank: comm.mpi_rank(member) as i32, size: comm.group(member).len() as i32 })
     }
 
     fn make(

@@ -27,8 +27,9 @@ impl Ending {
 
     pub fn stops_early(&self) -> bool {
         let kind = self.problem().map(|problem| &problem.kind);
-        matches!(self, Self::Died { .. })
-            || matches!(kind, Some(ProblemKind::Error { .. } | ProblemKind::Unable(_)))
+        let runs_on =
+            matches!(kind, None | Some(ProblemKind::Bytes { .. } | ProblemKind::LeftEarly { .. }));
+        matches!(self, Self::Died { .. }) || !runs_on
     }
 }
 
@@ -160,6 +161,14 @@ impl Outcome<'_> {
                 format!("left the barrier before rank {absent} had entered"),
                 None,
             ),
+            ProblemKind::WrongSeat { expected, actual } => {
+                let [expected, actual] =
+                    [expected, actual].map(|seat| format!("rank {} of {}", seat.rank, seat.size));
+                let words = format!("is {actual} in the new communicator, not {expected}");
+                let place = format!("rank {rank}, new communicator");
+                let mismatch = Mismatch { place, expected, actual, remark: String::new() };
+                (Symptom::WrongResult, words, Some(mismatch))
+            }
             ProblemKind::Error { function, message } => {
                 let message = message.split_whitespace().take(40).join(" ");
                 (Symptom::Error, format!("got an error from {function}: {message}"), None)

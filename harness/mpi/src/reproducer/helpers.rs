@@ -34,6 +34,7 @@ pub fn pieces(detail: Detail, has_maps: bool, has_rounds: bool) -> Vec<(&'static
         ("buffer(", fixed(if detail == Detail::Full { MAPPED_BUFFER } else { BUFFER })),
         ("erase(", fixed(ERASE)),
         ("untouched(", fixed(UNTOUCHED)),
+        ("expect_seat(", fixed(SEAT)),
         ("enter(", fixed(BARRIER)),
     ]
 }
@@ -70,6 +71,15 @@ const UNTOUCHED: &str = r#"
 static void untouched(char *at, long bytes, int fill) {
     for (long i = -256; i < bytes + 256; i++)
         if (at[i] != (char)fill && !wrong++) printf("rank %d: byte %ld is no data, but was written\n", rank, i);
+}"#;
+
+const SEAT: &str = r#"
+static void expect_seat(MPI_Comm comm, int want_rank, int want_size) {
+    int own, size;
+    MPI_Comm_rank(comm, &own);
+    MPI_Comm_size(comm, &size);
+    if ((own != want_rank || size != want_size) && !wrong++)
+        printf("rank %d: became %d of %d, not %d of %d\n", rank, own, size, want_rank, want_size);
 }"#;
 
 const BARRIER: &str = r#"

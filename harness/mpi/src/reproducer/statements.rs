@@ -100,6 +100,10 @@ impl Writer {
             Instruction::ExpectUntouched(slot) if self.checks_gaps => {
                 vec![format!("untouched(buf{slot}, {}, {});", self.slots[slot], fill(*slot))]
             }
+            // Where there is data, a wrong seat shows in that.
+            Instruction::ExpectSeat(comm, seat) if self.checks_data && self.slots.is_empty() => {
+                vec![format!("expect_seat({}, {}, {});", self.handle(*comm), seat.rank, seat.size)]
+            }
             Instruction::Call(call) => self.call(call).into_iter().collect(),
             Instruction::Zero(handle) => vec![format!("{} = 0;", self.handle(*handle))],
             Instruction::Operator { op, commutative, layout, .. } => {
@@ -130,9 +134,10 @@ impl Writer {
                 let reset = self.checks_barriers.then(|| Statement::from("turn = 0;".to_owned()));
                 return [Statement { text, body }].into_iter().chain(reset).collect();
             }
-            Instruction::ExpectUntouched(_) | Instruction::Enter | Instruction::Left { .. } => {
-                Vec::new()
-            }
+            Instruction::ExpectUntouched(_)
+            | Instruction::ExpectSeat(..)
+            | Instruction::Enter
+            | Instruction::Left { .. } => Vec::new(),
         };
         texts.into_iter().map(Statement::from).collect()
     }

@@ -4,9 +4,7 @@ use itertools::Itertools;
 
 use super::ladder;
 use crate::model::{self, Communicator, Resolved};
-use crate::plan::{
-    Call, Datatype, Form, Method, Op, Order, Pattern, Plan, SendMode, Step, Transfer, Variety,
-};
+use crate::plan::{Call, Datatype, Form, Op, Order, Pattern, SendMode, Transfer, Variety};
 
 /// With more options than this, trying every subset takes too long.
 const FEW_OPTIONS: usize = 8;
@@ -155,32 +153,4 @@ pub fn smaller_numbers(transfer: &Transfer, _: &Resolved) -> Vec<Transfer> {
     );
     variants.push(transfer.with(|to| (to.hole, to.skew) = (to.hole.min(1), to.skew.min(1))));
     variants
-}
-
-/// The plan with MPI's own calls in place of BLACS's. `None` if it has none.
-pub fn plain_blacs(plan: &Plan) -> Option<Plan> {
-    let mut plain = plan.clone();
-    for (step, resolved) in plain.steps.iter_mut().zip(model::validate(plan).ok()?) {
-        match (step, &resolved.created) {
-            (Step::Create(create), Some(created)) if created.grid().is_some() => {
-                let in_parent =
-                    |rank: &usize| resolved.comm.members.iter().position(|member| member == rank);
-                create.method = Method::Create {
-                    members: created.members.iter().filter_map(in_parent).collect(),
-                };
-            }
-            (Step::Transfer(transfer), _) if transfer.form == Form::Blacs => {
-                (transfer.form, transfer.topology) = (Form::Blocking, None);
-                // BLACS packs a matrix before it combines it.
-                if let (Some(_), Datatype::Matrix { of, .. }) = (transfer.op, &transfer.send[0]) {
-                    transfer.send = vec![Datatype::Primitive(*of)];
-                    transfer.recv = transfer.send.clone();
-                    transfer.op =
-                        Some(if transfer.op == Some(Op::Sum) { Op::Sum } else { Op::UserAdd });
-                }
-            }
-            _ => {}
-        }
-    }
-    (plain != *plan).then_some(plain)
 }

@@ -3,6 +3,7 @@
 //! A candidate that passes costs a millisecond, and one that fails costs a launch. So each pass
 //! counts up from the simplest candidate, and the first to fail is nearly minimal.
 
+mod blacs;
 mod counts;
 mod datatypes;
 mod fields;
@@ -12,8 +13,9 @@ mod weight;
 
 use layerfuzz_core::Failure;
 
+pub use self::blacs::{blacs_messages, plain_blacs};
 pub use self::counts::refit;
-pub use self::fields::{plain_blacs, recast};
+pub use self::fields::recast;
 pub use self::ranks::hoist;
 pub use self::steps::keeping;
 use self::weight::weight;
@@ -68,10 +70,11 @@ fn pruned(mut plan: Plan) -> Plan {
     plan
 }
 
-/// Numbers from 1 to below `number`: round ones and their successors first, since that is where
-/// thresholds lie, then ever closer to `number`.
+/// Numbers from 1 to below `number`. Round ones and their successors come first, since thresholds
+/// lie there, with those that leave an unrolled loop the same tail. Then they close in on `number`.
 fn ladder(number: u64) -> impl Iterator<Item = u64> {
-    let round = (3..63).flat_map(|power| [1 << power, (1 << power) + 1]);
+    let round = (3..63).map(|power| 1 << power);
+    let round = round.flat_map(move |round| [round, round + 1, round + number % round]);
     let close = (1..64).map(move |power| number - (number >> power));
     let rungs = (1..8).chain(round).take_while(move |rung| *rung < number);
     itertools::Itertools::unique(rungs.chain(close.filter(move |rung| *rung < number)))

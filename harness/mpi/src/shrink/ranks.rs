@@ -3,8 +3,7 @@
 use itertools::Itertools;
 use layerfuzz_core::Failure;
 
-use super::fields::plain_blacs;
-use super::{Candidates, ladder, pruned};
+use super::{Candidates, blacs_messages, ladder, plain_blacs, pruned};
 use crate::model;
 use crate::plan::{
     CommId, Completion, Create, Method, Pattern, Plan, Step, Transfer, Variety, WORLD,
@@ -137,7 +136,8 @@ pub fn simpler_communicators<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'
         Step::Wait(_) => vec![plan.with_step(index, Step::Wait(Completion::All))],
         _ => Vec::new(),
     };
-    Box::new(plain_blacs(plan).into_iter().chain(plan.steps.iter().enumerate().flat_map(of_step)))
+    let without_blacs = plain_blacs(plan).into_iter().chain(blacs_messages(plan));
+    Box::new(without_blacs.chain(plan.steps.iter().enumerate().flat_map(of_step)))
 }
 
 fn simpler_creations(create: &Create) -> Vec<Create> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::board::{Row, moment};
 use crate::protocol::{Answer, Difference, Problem, ProblemKind};
-use crate::script::{Arg, Call, Check, Instruction, Kind, Returns, Until};
+use crate::script::{Arg, Call, Check, Handle, Instruction, Kind, Returns, Seat, Until};
 
 use super::buffers::Buffers;
 use super::foreign::{self, Function, Handles, MAX_ARGS};
@@ -106,6 +106,7 @@ impl Machine {
                 let difference = self.buffers.expect_untouched(*slot);
                 self.note_bytes(None, *slot, difference);
             }
+            Instruction::ExpectSeat(comm, seat) => self.expect_seat(*comm, *seat)?,
             Instruction::Call(call) => self.call(call)?,
             Instruction::Zero(handle) => self.handles.set_int(*handle, 0),
             Instruction::Operator { op, commutative, datatype, layout } => {
@@ -141,6 +142,17 @@ impl Machine {
             }
         }
         Ok(())
+    }
+
+    /// In another seat, the rest of the script would make illegal calls.
+    fn expect_seat(&mut self, comm: Handle, expected: Seat) -> Result<(), Stop> {
+        let mut actual = Seat { rank: -1, size: -1 };
+        let queries =
+            [("MPI_Comm_rank", &raw mut actual.rank), ("MPI_Comm_size", &raw mut actual.size)];
+        for (function, answer) in queries {
+            self.invoke(function, &[self.handles.get(comm), answer as isize], Returns::ErrorCode)?;
+        }
+        if actual == expected { Ok(()) } else { Err(Stop::WrongSeat { expected, actual }) }
     }
 
     fn call(&mut self, call: &Call) -> Result<(), Stop> {
