@@ -4,7 +4,7 @@ use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Case, Failure, Features, Mark};
 
 use crate::model::{self, Resolved};
-use crate::plan::{Call, Form, Plan, SendMode, Step, Transfer};
+use crate::plan::{Call, Flag, Form, Plan, SendMode, Step, Transfer};
 use crate::{features, guide, lower, shrink};
 
 impl Plan {
@@ -57,13 +57,17 @@ impl Case for Plan {
 
     /// Damage can surface later, so every step up to the failing one is a suspect.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
-        let suspects = self
-            .steps
-            .iter()
-            .zip(self.resolve())
-            .take(failure.step.map_or(usize::MAX, |step| step + 1));
-        suspects
-            .map(|(step, resolved)| features::under(&self.settings, step, &resolved, self.ranks))
+        let last = failure.step.unwrap_or(usize::MAX);
+        // The result of a pending call also depends on the later steps that complete it.
+        let is_pending =
+            matches!(self.steps.get(last), Some(Step::Transfer(it)) if it.has(Flag::Pending));
+        let is_suspect = |index: usize, step: &Step| {
+            index <= last || (is_pending && matches!(step, Step::Wait(_) | Step::Free(_)))
+        };
+        let steps = self.steps.iter().zip(self.resolve()).enumerate();
+        steps
+            .filter(|(index, (step, _))| is_suspect(*index, step))
+            .map(|(_, (step, it))| features::under(&self.settings, step, &it, self.ranks))
             .collect()
     }
 

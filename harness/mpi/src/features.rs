@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use layerfuzz_core::Features;
 
-use crate::model::{Communicator, Exchange, Pending, Resolved, Shape, Side};
+use crate::model::{Communicator, Exchange, Pending, Resolved, Shape, Side, Structure};
 use crate::plan::{
     Call, Datatype, Form, MatrixPart, Memory, Op, Order, Primitive, SendMode, Settings, Step,
     Transfer, settings,
@@ -117,7 +117,8 @@ fn options(transfer: &Transfer, comm: &Communicator) -> Vec<String> {
     tags.extend(transfer.op.map(|op| format!("op={op}")));
     tags.extend(transfer.flags.iter().map(ToString::to_string));
     tags.extend(transfer.topology.map(|letter| format!("topology={letter}")));
-    tags.extend(transfer.call.is_neighborhood().then(|| format!("topology={}", comm.kind())));
+    let has_topology = matches!(comm.structure, Structure::Topology { .. });
+    tags.extend(has_topology.then(|| format!("topology={}", comm.kind())));
     tags.extend((transfer.mode != SendMode::Standard).then(|| format!("mode={}", transfer.mode)));
     let switches = [
         ("user-op", transfer.op.is_some_and(Op::is_user)),

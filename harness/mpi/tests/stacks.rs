@@ -113,13 +113,27 @@ fn each_symptom_is_a_verdict_with_its_step_and_a_reproducer() {
 }
 
 fn investigated(fault: &str, text: &str) -> Investigation {
+    investigated_on(options(&[fault]), text)
+}
+
+fn investigated_on(options: MpiOptions, text: &str) -> Investigation {
     let _alone = alone();
-    let (mut campaign, failing) = (campaign(options(&[fault])), plan(text));
+    let (mut campaign, failing) = (MpiCampaign::new(options).unwrap(), plan(text));
     let Verdict::Fail(failure) = campaign.run(0, &failing, Start::Fresh).unwrap() else {
-        panic!("it passed")
+        panic!("it passed on {}", campaign.targets()[0].name)
     };
     let deadline = Instant::now() + Duration::from_secs(600);
     campaign.investigate(0, &failing, &failure, 1, deadline).unwrap()
+}
+
+/// For a true bug of Debian 12's library.
+fn investigated_as_shipped(wrapper: &str, text: &str) -> Investigation {
+    investigated_on(MpiOptions { wrappers: vec![wrapper.into()], ..options(&[]) }, text)
+}
+
+fn clears(found: &Investigation, layer: Layer) -> bool {
+    let mut inferences = found.evidence.iter().map(|evidence| &evidence.inference);
+    inferences.any(|it| matches!(it, Inference::Clears(layers) if layers.contains(&layer)))
 }
 
 fn covers(found: &Investigation, text: &str) -> bool {
@@ -132,11 +146,8 @@ fn a_fault_in_the_messages_that_blacs_sends_clears_blacs() {
     let steps = "ranks 2\ngrid new=1 members=0,1 rows=1
         reduce form=blacs comm=1 count=300 type=matrix(150,2,150,general,int) topology=4";
     let found = investigated("wildcard-first-byte", steps);
-    let clears = |layer| {
-        let mut inferences = found.evidence.iter().map(|evidence| &evidence.inference);
-        inferences.any(|it| matches!(it, Inference::Clears(layers) if layers.contains(&layer)))
-    };
-    assert!(clears(Layer::UpperLibrary) && !clears(Layer::PointToPoint), "{:#?}", found.evidence);
+    assert!(clears(&found, Layer::UpperLibrary), "{:#?}", found.evidence);
+    assert!(!clears(&found, Layer::PointToPoint), "{:#?}", found.evidence);
     assert!(covers(&found, &steps.replace("topology=4", "topology=6")), "{}", found.trigger);
 }
 
@@ -156,6 +167,49 @@ fn a_trigger_covers_its_own_case_and_not_the_whole_call() {
     assert!(
         !matches("ranks 2\ngather count=255 in-place") && !matches("ranks 2\ngather count=256")
     );
+}
+
+#[test]
+fn a_fault_in_unpacking_pieces_is_one_whichever_call_meets_it() {
+    let text = "ranks 4\ngather form=nonblocking count=344 type=double_int period=3";
+    let found = investigated_as_shipped("mpicc.mpich", text);
+    let inferences = Vec::from_iter(found.evidence.iter().map(|it| it.inference.clone()));
+    assert!(inferences.contains(&Inference::Suggests(Layer::Datatype)), "{inferences:?}");
+    assert!(!clears(&found, Layer::Datatype), "{inferences:?}");
+    assert!(covers(&found, "ranks 2\nscatter count=688 type=long_int"), "{}", found.trigger);
+    assert!(!covers(&found, "ranks 2\ngather count=9999 type=resized(0,8,int)"));
+}
+
+#[test]
+fn a_trigger_holds_the_topology_that_a_call_needs() {
+    let steps = "ranks 1\ncart new=1 dims=1,1 periodic=false,false\nalltoallw form=nonblocking";
+    let found = investigated_as_shipped("mpicc.openmpi", &format!("{steps} comm=1"));
+    assert!(found.title.contains("on a Cartesian topology"), "{}", found.title);
+    assert!(!covers(&found, steps), "{}", found.trigger);
+}
+
+#[test]
+fn a_trigger_is_not_tied_to_one_segment_size() {
+    let text = |algorithm, size| {
+        format!(
+            "ranks 2\nset coll_tuned_bcast_algorithm={algorithm}
+            set coll_tuned_bcast_algorithm_segmentsize={size}
+            bcast count=26 send=contiguous(2,int)"
+        )
+    };
+    let found = investigated_as_shipped("mpicc.openmpi", &text("knomial", 100));
+    assert!(covers(&found, &text("binomial", 64)), "{}", found.trigger);
+    assert!(!covers(&found, &text("basic_linear", 100)), "{}", found.trigger);
+}
+
+#[test]
+fn a_pending_call_is_also_blamed_on_the_wait_that_ends_it() {
+    let failure = Failure { step: Some(0), ..Failure::new(Symptom::WrongResult, "", "") };
+    let places = |flag| {
+        let text = format!("ranks 2\nbcast form=nonblocking {flag}\ndup new=1\nwait by=any");
+        plan(&text).suspect_features(&failure).len()
+    };
+    assert_eq!((places("pending"), places("")), (2, 1));
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! it: a wrong collective can go unnoticed on another transport.
 
 mod component;
+mod pieces;
 mod probe;
 mod title;
 mod transport;
@@ -240,7 +241,7 @@ impl Lab<'_> {
             )? != Outcome::Fails
             {
                 if !self.points_to_single_copy(found)? {
-                    return self.try_packed_messages(found, &plan).map(|()| top);
+                    return self.try_pieces(found, &plan).map(|()| top);
                 }
                 reopen(found, Layer::Transport);
             }

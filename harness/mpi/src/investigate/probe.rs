@@ -5,13 +5,14 @@ use itertools::Itertools;
 use layerfuzz_core::{Clause, Features, Layer, Outcome};
 use strum::IntoEnumIterator;
 
-use super::Lab;
-use crate::features::{BYTES, COUNT, RANKS, type_tag};
+use super::{Lab, variants};
+use crate::features::{BYTES, COUNT, RANKS, setting_tag, type_tag};
 use crate::model::{BLACS_TOPOLOGIES, Communicator, Resolved, Shape, common_multiple};
 use crate::plan::{
     Call, Datatype, Form, Op, Pattern, Plan, Primitive, Step, Transfer, Variety, WORLD,
 };
 use crate::shrink::{recast, refit};
+use crate::stack::Knob;
 
 /// Up to this count, a threshold is more likely one of elements than of bytes.
 const SMALL_COUNT: u64 = 32;
@@ -39,6 +40,8 @@ impl Probe<'_, '_> {
                 self.siblings()?;
                 self.topologies()?;
                 self.other_types()?;
+                self.other_operators()?;
+                self.other_segments()?;
                 self.ordinary_values()?;
                 self.other_receiver()?;
                 self.more_ranks()
@@ -209,6 +212,47 @@ impl Probe<'_, '_> {
         if self.outcome(variant)? == Outcome::Fails {
             self.widen(type_tag(own), peers.into_iter().map(type_tag).collect());
         }
+        Ok(())
+    }
+
+    /// A pair type takes only MINLOC, MAXLOC and user operators, so one may be there for the type.
+    fn other_operators(&mut self) -> Result<()> {
+        let is_pair = self.transfer.send[0].primitive().is_some_and(Primitive::is_pair);
+        let Some(own) = self.transfer.op.filter(|op| is_pair && *op != Op::UserCompose) else {
+            return Ok(());
+        };
+        let other = if own.is_user() { Op::Maxloc } else { Op::UserAdd };
+        if self.outcome(self.transfer.with(|to| to.op = Some(other)))? == Outcome::Fails {
+            let named = [format!("op={own}"), "user-op".to_owned()].map(Clause::tag);
+            self.clauses.retain(|clause| !named.contains(clause));
+        }
+        Ok(())
+    }
+
+    /// Ranks with different datatypes can disagree on where a segment ends. Its size then only sets
+    /// where that starts to show, and several algorithms may share the code that cuts.
+    fn other_segments(&mut self) -> Result<()> {
+        let (plan, stack) = (self.lab.plan, self.lab.stack());
+        let is_forced = |knob: &&Knob| plan.settings.contains_key(&knob.name);
+        let mut parameters = stack.tuning.parameters.iter().filter(is_forced);
+        let segments = parameters.find(|knob| knob.is_segment_size()).cloned();
+        let Some(segments) = segments.filter(|_| self.features.tags.contains("mixed-types")) else {
+            return Ok(());
+        };
+        let algorithms =
+            stack.tuning.algorithms.iter().filter(is_forced).exactly_one().ok().cloned();
+        let own = |knob: &Knob| setting_tag(&knob.name, &plan.settings[&knob.name]);
+        let sizes = segments.values.iter().map(|value| setting_tag(&segments.name, value));
+        self.widen(own(&segments), sizes.collect());
+        self.clauses.retain(|it| !matches!(it, Clause::AtLeast(name, _) if name != RANKS));
+        let Some(knob) = algorithms else { return Ok(()) };
+        let mut failing = Vec::new();
+        for value in knob.values.iter().filter(|value| **value != plan.settings[&knob.name]) {
+            let other = variants::setting(plan, &knob.name, Some(value.clone()));
+            let fails = self.lab.outcome(&[other])? == Outcome::Fails;
+            failing.extend(fails.then(|| setting_tag(&knob.name, value)));
+        }
+        self.widen(own(&knob), failing);
         Ok(())
     }
 

@@ -64,14 +64,15 @@ const PHRASES: [(&str, &str, &[&str]); 40] = [
 ];
 
 pub fn title(plan: &Plan, failure: &Failure, trigger: &Trigger) -> String {
-    let step = culprit(plan).map(|(index, _)| &plan.steps[index]);
+    let (step, features) = culprit(plan).map(|(index, it)| (&plan.steps[index], it)).unzip();
     let tags = |prefix: &'static str| {
         let all = trigger.0.iter().flat_map(|clause| {
             if let Clause::AnyOf(tags) = clause { tags.iter().collect() } else { Vec::new() }
         });
         all.filter_map(move |tag| tag.strip_prefix(prefix))
     };
-    let has = |wanted: &str| tags("").any(|tag| tag == wanted);
+    let own = features.unwrap_or_default().tags;
+    let has = |wanted: &str| own.contains(wanted) && tags("").any(|tag| tag == wanted);
     let constants =
         |prefix| tags(prefix).map(|name| format!("MPI_{}", name.to_uppercase())).collect_vec();
     let mut words = vec![step.and_then(Step::function).unwrap_or_else(|| "The plan".to_owned())];
@@ -83,7 +84,10 @@ pub fn title(plan: &Plan, failure: &Failure, trigger: &Trigger) -> String {
             _ => words.push(format!("with {}", op.constant())),
         }
     }
-    words.extend(match &constants("type=")[..] {
+    let mut types = constants("type=");
+    types.sort_by_key(|name| !own.contains(&format!("type={}", name[4..].to_lowercase())));
+    words.extend(match &types[..] {
+        _ if has("mixed-signature") && types.len() > 2 => Some("on a mix of types".to_owned()),
         [] => None,
         [first, _, _, more @ ..] => Some(format!("on {first} and {} other types", more.len() + 2)),
         few => Some(format!("on {}", few.join(" or "))),

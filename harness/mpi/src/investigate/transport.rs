@@ -26,34 +26,6 @@ impl Lab<'_> {
         Ok(self.outcome(&swapped)? == Outcome::Passes)
     }
 
-    /// A collective may send packed bytes to a rank that receives them as its datatype. If that fails
-    /// in any way, the plain messages have not cleared the layers below.
-    pub(super) fn try_packed_messages(
-        &mut self,
-        found: &mut Investigation,
-        plan: &Plan,
-    ) -> Result<()> {
-        let plans = variants::packed_by_sender(plan);
-        if plans.is_empty() || !self.depends_on_size() {
-            return Ok(());
-        }
-        let mut outcome = Outcome::Passes;
-        for plan in &plans {
-            if self.verdict(self.target, plan)?.failure().is_some() {
-                outcome = Outcome::Fails;
-                reopen(found, Layer::Datatype);
-                break;
-            }
-        }
-        let inference = match outcome {
-            Outcome::Fails => Inference::Suggests(Layer::Datatype),
-            _ => Inference::Nothing,
-        };
-        let experiment = "the same data packed by the sender, through MPI_Bsend".to_owned();
-        found.evidence.push(Evidence { experiment, outcome, inference });
-        Ok(())
-    }
-
     /// For a failure that needs no collective: is it in the messages, or in what carries them?
     pub(super) fn swap_transports(&mut self, found: &mut Investigation) -> Result<Layer> {
         // A predefined type with no gaps is as flat as an int.
@@ -72,6 +44,7 @@ impl Lab<'_> {
             {
                 // Messages are packed piece by piece, which one MPI_Pack does not try.
                 reopen(found, Layer::Datatype);
+                self.try_pieces(found, self.plan)?;
             }
         }
         let mut passed = Vec::new();

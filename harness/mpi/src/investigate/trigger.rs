@@ -53,6 +53,9 @@ pub fn culprit(plan: &Plan) -> Option<(usize, Features)> {
 impl Lab<'_> {
     pub(super) fn trigger(&mut self, layer: Layer, found: &Investigation) -> Result<Trigger> {
         let Some((index, features)) = culprit(self.plan) else { return Ok(Trigger::default()) };
+        if let Some(trigger) = self.trigger_of_pieces(found, &features)? {
+            return Ok(trigger);
+        }
         let resolved = self.plan.resolve().swap_remove(index);
         let own = self.stack().own_settings(&self.plan.settings);
         let own = BTreeSet::from_iter(features::setting_tags(&own));

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use crate::model::{Communicator, Shape, Structure};
 use crate::plan::{
-    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Primitive, SendMode, Settings, Step,
-    Transfer, Variety, WORLD, settings,
+    Call, Create, Datatype, Flag, Form, Method, Pattern, Plan, Primitive, Settings, Step, Transfer,
+    Variety, WORLD, settings,
 };
 use crate::shrink::recast;
 
@@ -104,24 +104,6 @@ pub fn reduced_locally(plan: &Plan) -> Vec<Plan> {
         Call::ReduceLocal,
         plan.transfers().filter(|transfer| transfer.call.reduces()).flat_map(with_more_data),
     )
-}
-
-/// A buffered send of the largest block, for each datatype that has gaps.
-pub fn packed_by_sender(plan: &Plan) -> Vec<Plan> {
-    let has_gaps = |datatype: &&Datatype| Shape::of(datatype).is_ok_and(|it| !it.layout.is_dense());
-    let of_transfer = |transfer: &Transfer| {
-        let send = |datatype: &Datatype| Transfer {
-            to: 1,
-            mode: SendMode::Buffered,
-            counts: vec![transfer.counts.iter().copied().max().unwrap_or(0)],
-            send: vec![datatype.clone()],
-            recv: vec![datatype.clone()],
-            ..Transfer::new(Call::Send)
-        };
-        transfer.datatypes().filter(has_gaps).map(send).collect_vec()
-    };
-    let alone = |send| Plan { steps: vec![Step::Transfer(send)], ..plan.clone() };
-    plan.transfers().flat_map(of_transfer).dedup().map(alone).collect()
 }
 
 /// The plan's data as messages. A collective may join or cut its blocks and use buffers of its own

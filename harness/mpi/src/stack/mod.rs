@@ -17,7 +17,7 @@ use regex::Regex;
 
 pub use self::abilities::Abilities;
 pub use self::launch::{Launch, can_isolate};
-pub use self::tuning::{DEVICE_COLLECTIVES, Tuning};
+pub use self::tuning::{DEVICE_COLLECTIVES, Knob, Tuning};
 pub use self::worker::{build_embedded, build_faults, cache_folder};
 pub use self::wrapper::Wrapper;
 use crate::MpiOptions;

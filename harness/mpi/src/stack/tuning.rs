@@ -39,6 +39,12 @@ pub struct Knob {
     pub values: Vec<String>,
 }
 
+impl Knob {
+    pub fn is_segment_size(&self) -> bool {
+        is_segment_size(&self.name)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Tuning {
     pub algorithms: Vec<Knob>,
@@ -143,7 +149,7 @@ impl Tuning {
         knobs.extend(dice.some(share_of_parameters, &self.parameters));
         // With no segment size, a segmented algorithm falls back to a plain one.
         if dice.percent(25) {
-            knobs.extend(self.parameters.iter().filter(|knob| is_segment_size(&knob.name)));
+            knobs.extend(self.parameters.iter().filter(|knob| knob.is_segment_size()));
         }
         for knob in knobs {
             let mut values = Vec::from_iter(&knob.values);
