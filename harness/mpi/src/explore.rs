@@ -23,8 +23,9 @@ const EPOCH_CASES: usize = 1200;
 const FORCED_EPOCH_CASES: usize = 250;
 /// Forced epochs that keep to common features, and so end on their algorithms' own bugs.
 const COMMON_PERCENT: usize = 50;
-/// Epochs that force nothing. None of the early stages does.
-const PLAIN_PERCENT: usize = 30;
+/// The share of plans that run with nothing forced, once the early stages are over. A share of the
+/// epochs would leave each algorithm a few dozen calls, since forced epochs are short and fail early.
+const PLAIN_PERCENT: u64 = 30;
 /// Now and then, an epoch's last cases recheck the known triggers. Damage then misleads no others.
 const RECHECK_EPOCHS: u64 = 8;
 const RECHECK_CASES: usize = 10;
@@ -44,6 +45,9 @@ pub struct Explorer {
     epochs: u64,
     epoch: Option<Epoch>,
     pub generated: u64,
+    /// The plans since the early stages, and how many of those had nothing forced.
+    late_plans: u64,
+    late_plain_plans: u64,
     /// Moves on early where a stage has stopped taking new edges.
     stage: Stage,
     pub coverage: Coverage,
@@ -76,6 +80,8 @@ impl Explorer {
             epochs: 0,
             epoch: None,
             generated: 0,
+            late_plans: 0,
+            late_plain_plans: 0,
             stage: Stage::Basic,
             coverage: Coverage::new(stack),
             guide: Guide::default(),
@@ -179,6 +185,10 @@ impl Explorer {
             };
             let run = epoch.pool.run(stack, &plan, &resolved, Care::Searching)?;
             self.generated += 1;
+            if self.stage == Stage::All {
+                self.late_plans += 1;
+                self.late_plain_plans += u64::from(plan.settings.is_empty());
+            }
             tally.count(&run.verdict);
             tally.calls += run.calls;
             if run.verdict != Verdict::Pass {
@@ -220,7 +230,8 @@ impl Explorer {
         if dice.percent(25) {
             ranks = dice.between(2, ranks).min(ranks);
         }
-        let is_plain = options.as_installed || dice.percent(PLAIN_PERCENT);
+        let is_plain =
+            options.as_installed || self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT;
         let wear = |name: &str, value: &str| match options.blind {
             true => 0,
             false => self.coverage.wear(name, value),
