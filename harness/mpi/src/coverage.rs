@@ -18,6 +18,8 @@ const SIZE_CLASSES: [(u64, &str); 6] = [
     (2 << 20, "4: to 2 MiB"),
     (u64::MAX, "5: larger"),
 ];
+/// In steps, and about half of what an algorithm gets in an epoch.
+const WEAR_OF_A_LAUNCH: u64 = 20;
 const DEFAULT: &str = "the library's choice";
 
 pub fn size_class(bytes: u64) -> &'static str {
@@ -36,7 +38,13 @@ struct Use {
 
 /// What the plans of one epoch did.
 #[derive(Default)]
-pub struct Exercised(BTreeMap<Use, u64>);
+pub struct Exercised(BTreeMap<Use, Uses>);
+
+#[derive(Default)]
+struct Uses {
+    steps: u64,
+    calls: u64,
+}
 
 impl Exercised {
     pub fn add(&mut self, plan: &Plan, resolved: &[Resolved]) {
@@ -48,10 +56,10 @@ impl Exercised {
             let bytes = exchange.largest_block();
             let size = size_class(bytes);
             let is_trivial = resolved.comm.size() == 1 || (bytes == 0 && call != Call::Barrier);
-            *self
-                .0
-                .entry(Use { call, form, is_inter: resolved.comm.is_inter(), is_trivial, size })
-                .or_default() += u64::from(repeat);
+            let used = Use { call, form, is_inter: resolved.comm.is_inter(), is_trivial, size };
+            let uses = self.0.entry(used).or_default();
+            uses.steps += 1;
+            uses.calls += u64::from(repeat);
         }
     }
 }
@@ -59,7 +67,7 @@ impl Exercised {
 pub struct Coverage {
     asked: CoverageTable,
     known_to_run: CoverageTable,
-    /// For each forced algorithm or component, its launches. An algorithm adds its calls that were
+    /// For each forced algorithm or component, its launches. An algorithm adds its steps that were
     /// not trivial.
     wear: BTreeMap<String, u64>,
 }
@@ -109,15 +117,15 @@ impl Coverage {
         for (name, value) in settings.iter().filter(|(name, _)| settings::is_algorithm(name)) {
             forced.entry(settings::subject(name)).or_default().push((name, value));
             // One that is never called still wears, or it would keep its rivals out.
-            *self.wear.entry(format!("{name}={value}")).or_default() += 2;
+            *self.wear.entry(format!("{name}={value}")).or_default() += WEAR_OF_A_LAUNCH;
         }
         for (name, value) in settings.iter().filter(|(name, _)| settings::is_component(name)) {
             *self.wear.entry(format!("{name}={value}")).or_default() += 1;
         }
-        for (used, times) in &exercised.0 {
+        for (used, uses) in &exercised.0 {
             let count = |table: &mut CoverageTable, algorithm: &str| {
                 let row = table.rows.entry(row(used.call, used.form, algorithm)).or_default();
-                *row.entry(used.size.to_owned()).or_default() += times;
+                *row.entry(used.size.to_owned()).or_default() += uses.calls;
             };
             let own = forced
                 .get(&subject(used.call, used.form))
@@ -133,7 +141,7 @@ impl Coverage {
                 let algorithm = format!("{name}={value}");
                 count(&mut self.asked, &algorithm);
                 *self.wear.entry(algorithm.clone()).or_default() +=
-                    if used.is_trivial { 0 } else { *times };
+                    if used.is_trivial { 0 } else { uses.steps };
                 let is_mpir = name.ends_with("_ALGORITHM")
                     && !name.contains("POSIX")
                     && !value.contains("ccl");

@@ -232,7 +232,16 @@ impl Explorer {
         }
         let is_plain =
             options.as_installed || self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT;
+        let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS);
+        // A trigger of one clause can only be an algorithm that fails whatever it is given.
+        let is_broken = |name: &str, value: &str| {
+            let tag = features::setting_tag(name, value);
+            let names_it =
+                |it: &&Trigger| matches!(&it.0[..], [Clause::AnyOf(tags)] if tags.contains(&tag));
+            !rechecks && triggers.iter().any(names_it)
+        };
         let wear = |name: &str, value: &str| match options.blind {
+            _ if is_broken(name, value) => u64::MAX,
             true => 0,
             false => self.coverage.wear(name, value),
         };
@@ -248,13 +257,7 @@ impl Explorer {
             settings.retain(|_, _| !options.as_installed);
             settings.extend(bearing_on(parent));
         }
-        if !self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS) {
-            // A trigger of one clause can only be an algorithm that fails whatever it is given.
-            let is_broken = |tag: String| {
-                triggers.iter().any(|trigger| matches!(&trigger.0[..], [Clause::AnyOf(tags)] if tags.contains(&tag)))
-            };
-            settings.retain(|name, value| !is_broken(features::setting_tag(name, value)));
-        }
+        settings.retain(|name, value| !is_broken(name, value));
         (ranks, settings)
     }
 

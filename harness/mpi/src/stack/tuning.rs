@@ -152,13 +152,17 @@ impl Tuning {
             knobs.extend(self.parameters.iter().filter(|knob| knob.is_segment_size()));
         }
         for knob in knobs {
-            let mut values = Vec::from_iter(&knob.values);
+            // A value that cannot be used would stay the least worn, and keep its rivals out.
+            let is_allowed = |value: &&String| {
+                let setting = Settings::from([(knob.name.clone(), (*value).clone())]);
+                Conditions::of(&setting).allow_world(ranks)
+            };
+            let mut values = Vec::from_iter(knob.values.iter().filter(is_allowed));
             if dice.percent(85) {
                 values = values.into_iter().min_set_by_key(|value| wear(&knob.name, value));
             }
-            let setting = Settings::from([(knob.name.clone(), dice.pick(values).clone())]);
-            if Conditions::of(&setting).allow_world(ranks) {
-                settings.extend(setting);
+            if !values.is_empty() {
+                settings.insert(knob.name.clone(), dice.pick(values).clone());
             }
         }
         settings
@@ -210,6 +214,20 @@ fn algorithm_names(variable: &Variable) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_algorithm_that_cannot_run_gives_its_turn_to_another() {
+        let name = "coll_tuned_alltoall_algorithm".to_owned();
+        let knob = Knob { name: name.clone(), values: vec!["two_proc".into(), "pairwise".into()] };
+        let tuning = Tuning { algorithms: vec![knob], ..Tuning::default() };
+        let mut entropy = layerfuzz_core::Entropy::new(1);
+        let forced = (0..100).filter_map(|_| {
+            let wear = |_: &str, value: &str| u64::from(value == "pairwise");
+            tuning.draw(&mut Dice(&mut entropy.draw(64)), 5, wear).remove(&name)
+        });
+        let forced = forced.collect_vec();
+        assert!(forced.len() > 70 && forced.iter().all(|it| it == "pairwise"), "{forced:?}");
+    }
 
     #[test]
     fn algorithms_are_read_from_descriptions_with_or_without_line_ends() {
