@@ -62,11 +62,19 @@ fn a_disk_that_is_full_or_read_only_is_named() {
 #[test]
 fn a_full_scratch_disk_gives_no_finding() {
     let bench = Bench::new();
-    for (size, line) in [("4k", "mpi --cases 5"), ("32k", "float --cc gcc --cases 100")] {
+    let run = |size, line| {
         let line = format!(r#"TMPDIR=$PWD/disk "$0" run {line} --seed 1"#);
-        on_a_disk(&bench, &format!("size={size}"), &line).expect(2, &["No space left"]);
-        assert!(bench.findings("layerfuzz-out").is_empty());
+        on_a_disk(&bench, &format!("size={size}"), &line)
+    };
+    let float = "float --cc gcc --cases 100";
+    run("4k", "mpi --cases 5").expect(2, &["No space left"]);
+    run("4k", float).expect(2, &["No space left"]);
+    // Set-up fits into this, and so may a short program.
+    let ran = run("32k", float);
+    if ran.status != 0 {
+        ran.expect(2, &["No space left"]);
     }
+    assert!(bench.findings("layerfuzz-out").is_empty());
 }
 
 #[test]
