@@ -116,6 +116,7 @@ fn an_invalid_program_is_refused_with_its_line_and_cause() {
 fn input_past_a_limit_is_refused() {
     assert!(error(&format!("print({}", "(".repeat(100_000))).contains("nests deeper"));
     assert!(error(&format!("print(1{})", " + 1".repeat(10_000))).contains("nests deeper"));
+    assert!(error(&format!("print({}@input(1))", "-".repeat(100))).contains("with its brackets"));
     assert!(error(&"print(1)\n".repeat(2000)).contains("at most 1000 definitions"));
     assert!(error(&"(".repeat(1_000_000)).contains("at most 200000 tokens"));
     assert!(error(&format!("let a = 1.0 {}", "let a = (a, a) ".repeat(60))).contains("4096 parts"));

@@ -35,6 +35,20 @@ impl FromStr for Program {
     type Err = ParseError;
 
     fn from_str(source: &str) -> Parsed<Self> {
+        let (program, (depth, line)) = Self::read(source)?;
+        // A program is stored with brackets that its writer may have left out, and must open again.
+        if depth > MAX_NESTING / 4 && Self::read(&program.to_string()).is_err() {
+            let message =
+                format!("with its brackets, this nests deeper than the limit of {MAX_NESTING}");
+            return Err(ParseError::new(line, message));
+        }
+        Ok(program)
+    }
+}
+
+impl Program {
+    /// Also gives the deepest nesting, and its line.
+    fn read(source: &str) -> Parsed<(Self, (usize, usize))> {
         let lines = text::body(source, "program", FORMAT)?;
         let tokens =
             lines.flat_map(|(at, line)| TOKEN.find_iter(line).map(move |it| (at, it.as_str())));
@@ -45,7 +59,7 @@ impl FromStr for Program {
                 format!("a program has at most {MAX_TOKENS} tokens"),
             ));
         }
-        let mut parser = Parser { tokens, next: 0, depth: 0, declarations: Vec::new() };
+        let mut parser = Parser { tokens, ..Parser::default() };
         let (mut items, mut starts) = (Vec::new(), Vec::new());
         while !parser.peek().is_empty() {
             if items.len().max(parser.declarations.len()) == MAX_ITEMS {
@@ -58,15 +72,19 @@ impl FromStr for Program {
             }
         }
         let valid = Self { items }.validate(Limits::STORED);
-        Ok(valid.map_err(|invalid| ParseError::new(starts[invalid.item], invalid.reason))?.0)
+        let valid =
+            valid.map_err(|invalid| ParseError::new(starts[invalid.item], invalid.reason))?;
+        Ok((valid.0, parser.deepest))
     }
 }
 
+#[derive(Default)]
 struct Parser<'a> {
     /// Each with its line.
     tokens: Vec<(usize, &'a str)>,
     next: usize,
     depth: usize,
+    deepest: (usize, usize),
     declarations: Vec<Arc<Declaration>>,
 }
 
@@ -113,6 +131,7 @@ impl<'a> Parser<'a> {
 
     fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
+        self.deepest = self.deepest.max((self.depth, self.line()));
         if self.depth > MAX_NESTING {
             return self.fail(format!("this nests deeper than the limit of {MAX_NESTING}"));
         }
@@ -308,7 +327,7 @@ const UNKNOWN: Type = Type::Bool;
 /// One expression of our own, with free names and no types.
 pub fn unchecked_expr(text: &str) -> Parsed<Expr> {
     let tokens = TOKEN.find_iter(text).map(|token| (1, token.as_str())).collect();
-    let mut parser = Parser { tokens, next: 0, depth: 0, declarations: Vec::new() };
+    let mut parser = Parser { tokens, ..Parser::default() };
     let expr = parser.expr()?;
     parser.expect("").map(|()| expr)
 }
