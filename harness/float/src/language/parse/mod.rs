@@ -14,6 +14,8 @@ use super::print::FORMAT;
 use super::{Binder, Declaration, Expr, Group, Header, Item, Name, Pattern, Program, Scalar, Type};
 
 const MAX_NESTING: usize = 150;
+/// Leaves room for brackets at every level, so that most programs need no second reading.
+const SHALLOW_NESTING: usize = MAX_NESTING / 4;
 const MAX_ITEMS: usize = 1000;
 const MAX_TOKENS: usize = 200_000;
 
@@ -35,9 +37,9 @@ impl FromStr for Program {
     type Err = ParseError;
 
     fn from_str(source: &str) -> Parsed<Self> {
-        let (program, (depth, line)) = Self::read(source)?;
+        let (program, Deepest { depth, line }) = Self::read(source)?;
         // A program is stored with brackets that its writer may have left out, and must open again.
-        if depth > MAX_NESTING / 4 && Self::read(&program.to_string()).is_err() {
+        if depth > SHALLOW_NESTING && Self::read(&program.to_string()).is_err() {
             let message =
                 format!("with its brackets, this nests deeper than the limit of {MAX_NESTING}");
             return Err(ParseError::new(line, message));
@@ -47,8 +49,7 @@ impl FromStr for Program {
 }
 
 impl Program {
-    /// Also gives the deepest nesting, and its line.
-    fn read(source: &str) -> Parsed<(Self, (usize, usize))> {
+    fn read(source: &str) -> Parsed<(Self, Deepest)> {
         let lines = text::body(source, "program", FORMAT)?;
         let tokens =
             lines.flat_map(|(at, line)| TOKEN.find_iter(line).map(move |it| (at, it.as_str())));
@@ -78,13 +79,20 @@ impl Program {
     }
 }
 
+/// Where a text nests most deeply.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Deepest {
+    depth: usize,
+    line: usize,
+}
+
 #[derive(Default)]
 struct Parser<'a> {
     /// Each with its line.
     tokens: Vec<(usize, &'a str)>,
     next: usize,
     depth: usize,
-    deepest: (usize, usize),
+    deepest: Deepest,
     declarations: Vec<Arc<Declaration>>,
 }
 
@@ -131,7 +139,7 @@ impl<'a> Parser<'a> {
 
     fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
-        self.deepest = self.deepest.max((self.depth, self.line()));
+        self.deepest = self.deepest.max(Deepest { depth: self.depth, line: self.line() });
         if self.depth > MAX_NESTING {
             return self.fail(format!("this nests deeper than the limit of {MAX_NESTING}"));
         }
