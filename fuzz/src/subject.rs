@@ -1,11 +1,11 @@
 //! What a fuzz target runs its cases on: a campaign, or one rank in this process.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use arbitrary::{Arbitrary, Unstructured};
 use layerfuzz_core::{Campaign, Case, Mark, Start, Suspect, TargetId, Verdict};
 use layerfuzz_float::{FloatCampaign, Program};
 use layerfuzz_mpi::{LocalMpi, MpiCampaign, Plan};
-use layerfuzz_triage::{Budget, Failing, confirm};
+use layerfuzz_triage::{Budget, Failing, confirm, out_of_order};
 
 pub trait Subject {
     type Case: Case;
@@ -25,7 +25,7 @@ pub trait Subject {
     /// Also gives the edges that the case took outside this process.
     fn run(&mut self, target: TargetId, case: &Self::Case) -> Result<(Verdict, Vec<Mark>)>;
 
-    /// How the suspect fails when it is tried again, if it does.
+    /// How the suspect fails when it is tried again, if it does. A target that fails its control is an error.
     fn confirm(&mut self, suspect: &Suspect<Self::Case>) -> Result<Option<Failing<Self::Case>>>;
 }
 
@@ -49,7 +49,11 @@ macro_rules! campaign_subject {
             }
 
             fn confirm(&mut self, suspect: &Suspect<$case>) -> Result<Option<Failing<$case>>> {
-                Ok(confirm(self, suspect, &Budget::default())?.map(|it| it.failing))
+                let confirmed = confirm(self, suspect, &Budget::default())?;
+                match out_of_order(self, suspect.target, &suspect.case, 1)? {
+                    Some(reason) => bail!("{}: {reason}", self.targets()[suspect.target].name),
+                    None => Ok(confirmed.map(|it| it.failing)),
+                }
             }
         }
     };

@@ -82,6 +82,8 @@ pub struct TimelineStep {
 pub struct StandAlone {
     /// Written whether or not it failed when it was run.
     pub file: Option<String>,
+    /// The file's text as it was written, from which a deleted file is restored.
+    pub source: Option<String>,
     pub lines: usize,
     pub commands: Vec<String>,
     pub checked: BTreeMap<String, Outcome>,
@@ -115,6 +117,12 @@ impl Finding {
     /// The path of one of its files, relative to the output folder.
     pub fn path(&self, file_name: &str) -> String {
         format!("findings/{}/{file_name}", self.id)
+    }
+
+    /// The files whose text the report holds, by their paths.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&String, &String)> {
+        let program = self.stand_alone.file.as_ref().zip(self.stand_alone.source.as_ref());
+        [(&self.case, &self.case_text)].into_iter().chain(program)
     }
 
     /// The paths of the files that hold its case and its stand-alone program.

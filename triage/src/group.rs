@@ -54,6 +54,31 @@ impl Finding {
         merit(self) > merit(other) || other.is_gone()
     }
 
+    /// Whether it has the case of `other`, or its trigger in effect.
+    pub(crate) fn looks_like(&self, other: &Self) -> bool {
+        iproduct!(&self.signatures, &other.signatures).any(|(a, b)| a.has_the_trigger_of(b))
+    }
+
+    /// Takes the place of `old`, a worse account of the same fault.
+    pub(crate) fn succeed(&mut self, old: &Self) {
+        let gone = old.no_longer_reproduces_on.iter().filter(|it| !self.fails_on.contains(it));
+        self.no_longer_reproduces_on = gone.cloned().collect();
+        self.absorb(old);
+        (self.found, self.repeats) = (old.found.clone(), old.repeats);
+    }
+
+    /// An id that other runs give to the same fault if they arrive at the same trigger.
+    pub(crate) fn new_id(&self, is_taken: impl Fn(&str) -> bool) -> String {
+        let Self { campaign, layer, implementation, signatures, case_text, .. } = self;
+        let triggers = signatures.iter().map(|signature| &signature.trigger).join("; ");
+        let mark = if triggers.is_empty() { case_text } else { &triggers };
+        let mut id = digest(format!("{campaign}\n{layer}\n{implementation}\n{mark}"));
+        while is_taken(&id[..8]) {
+            id = digest(id);
+        }
+        id[..8].to_owned()
+    }
+
     /// Adds what `other` knows of the same fault, and leaves this one's case and verdict.
     pub(crate) fn absorb(&mut self, other: &Self) {
         let union = |ours: &[String], theirs| {
@@ -106,41 +131,36 @@ impl Report {
         })
     }
 
-    /// An id that other runs give to the same fault if they arrive at the same trigger.
-    pub(crate) fn new_id(&self, finding: &Finding) -> String {
-        let Finding { campaign, layer, implementation, signatures, case_text, .. } = finding;
-        let triggers = signatures.iter().map(|signature| &signature.trigger).join("; ");
-        let mark = if triggers.is_empty() { case_text } else { &triggers };
-        let mut id = digest(format!("{campaign}\n{layer}\n{implementation}\n{mark}"));
-        while self.finding(&id[..8]).is_some() {
-            id = digest(id);
+    /// Links a finding to those in other code that look like it.
+    pub(crate) fn relate_to_lookalikes(&mut self, id: &str) {
+        let Some(new) = self.position(id) else { return };
+        for other in 0..self.findings.len() {
+            if self.findings[new].looks_like(&self.findings[other]) {
+                self.relate_positions(new, other);
+            }
         }
-        id[..8].to_owned()
     }
 
-    /// Links a finding to those in other code that have its case, or its trigger in effect.
-    pub(crate) fn relate_to_lookalikes(&mut self, id: &str) {
-        let Some(new) = self.finding(id) else { return };
-        let lookalikes = self.findings.iter().filter(|old| {
-            let mut pairs = iproduct!(&new.signatures, &old.signatures);
-            pairs.any(|(a, b)| a.has_the_trigger_of(b))
-        });
-        for other in Vec::from_iter(lookalikes.map(|old| old.id.clone())) {
-            self.relate(id, &other);
+    pub(crate) fn relate(&mut self, one: &str, other: &str) {
+        if let Some((one, other)) = self.position(one).zip(self.position(other)) {
+            self.relate_positions(one, other);
         }
     }
 
     /// Links two faults that one case sets off. Each gives up the targets that the other explains.
-    pub(crate) fn relate(&mut self, one: &str, other: &str) {
-        for (from, to) in [(one, other), (other, one)] {
-            let Some(theirs) = self.finding(to).map(|to| to.attributed_on.clone()) else { return };
-            let Some(finding) = self.finding_mut(from).filter(|_| from != to) else { return };
-            let ours = &finding.attributed_on;
-            finding.fails_on.retain(|target| ours.contains(target) || !theirs.contains(target));
-            if !finding.related.iter().any(|id| id == to) {
-                finding.related.push(to.to_owned());
+    pub(crate) fn relate_positions(&mut self, one: usize, other: usize) {
+        for pair in [[one, other], [other, one]] {
+            let Ok([from, to]) = self.findings.get_disjoint_mut(pair) else { return };
+            let (ours, theirs) = (&from.attributed_on, &to.attributed_on);
+            from.fails_on.retain(|target| ours.contains(target) || !theirs.contains(target));
+            if !from.related.contains(&to.id) {
+                from.related.push(to.id.clone());
             }
         }
+    }
+
+    fn position(&self, id: &str) -> Option<usize> {
+        self.findings.iter().position(|finding| finding.id == id)
     }
 }
 

@@ -1,13 +1,16 @@
 //! Known findings: those that a user has accepted, kept in a file beside their own code.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use layerfuzz_core::{CampaignKind, Layer, text};
 use serde::{Deserialize, Serialize};
+use toml::de::{DeTable, DeValue};
 
 use crate::finding::Signature;
 use crate::group::without_version;
+use crate::index::{Index, Key, entries};
 use crate::store::write_atomically;
 use crate::{Finding, Report};
 
@@ -48,6 +51,9 @@ pub struct Known {
     pub entry: Entry,
     pub reproduces_on: Vec<String>,
     pub no_longer_reproduces_on: Vec<String>,
+    /// The targets on which there was no time to run its case.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked_on: Vec<String>,
     pub repeats: u64,
 }
 
@@ -93,19 +99,43 @@ impl KnownFile {
     pub fn add(path: &Path, findings: &[&Finding], acceptance: &Acceptance) -> Result<usize> {
         ensure!(!is_report(path), "{} must be a TOML file to be added to", path.display());
         acceptance.check()?;
-        let (known, mut text) = match path.exists() {
+        let (known, text) = match path.exists() {
             true => (Self::read(path)?, text::read(path)?),
             false => (Self::default(), format!("format = {FORMAT}\n")),
         };
-        let new = findings.iter().filter(|new| known.entries.iter().all(|old| old.id != new.id));
-        let finding = Vec::from_iter(new.map(|finding| Entry::new(finding, acceptance.clone())));
-        let added = finding.len();
+        let old = HashSet::<_>::from_iter(known.entries.iter().map(|entry| &entry.id));
+        let new = findings.iter().filter(|new| !old.contains(&new.id));
+        let new = Vec::from_iter(new.map(|finding| Entry::new(finding, acceptance.clone())));
+        let added = new.len();
         if added > 0 {
-            text += &format!("\n{}", toml::to_string(&Stored { format: None, finding })?);
-            write_atomically(path, &text)?;
+            write_atomically(path, &with_entries(text, new)?)?;
         }
         Ok(added)
     }
+}
+
+/// TOML does not let `[[finding]]` follow `finding = [...]`, so such a list is continued as it is.
+fn with_entries(mut text: String, new: Vec<Entry>) -> Result<String> {
+    let table = DeTable::parse(&text)?.into_inner();
+    let list =
+        table.get_key_value("finding").filter(|(_, list)| !text[list.span()].starts_with("[["));
+    let list = list.map(|(key, list)| match list.get_ref() {
+        DeValue::Array(entries) => {
+            (key.span().start..list.span().end, entries.last().map(|it| it.span().end))
+        }
+        _ => (list.span(), None),
+    });
+    match list {
+        Some((_, Some(end_of_last))) => {
+            let inline =
+                new.iter().map(|entry| Ok(format!(",\n{}", toml::Value::try_from(entry)?)));
+            text.insert_str(end_of_last, &inline.collect::<Result<String>>()?);
+            return Ok(text);
+        }
+        Some((empty_list, None)) => text.replace_range(empty_list, ""),
+        None => {}
+    }
+    Ok(format!("{text}\n{}", toml::to_string(&Stored { format: None, finding: new })?))
 }
 
 fn is_report(path: &Path) -> bool {
@@ -154,7 +184,7 @@ impl Entry {
             .any(|(ours, theirs)| ours.recognises(theirs.symptom, &theirs.places));
         let same_case =
             self.case_text.as_ref().is_some_and(|text| text.lines().eq(finding.case_text.lines()));
-        self.id == finding.id || ((same_code || same_target) && (recognised || same_case))
+        (same_code || same_target) && (recognised || same_case)
     }
 }
 
@@ -172,6 +202,7 @@ impl Report {
             entry: entry.clone(),
             reproduces_on: Vec::new(),
             no_longer_reproduces_on: Vec::new(),
+            unchecked_on: Vec::new(),
             repeats: 0,
         };
         self.known = file.entries.iter().map(unchecked).collect();
@@ -179,9 +210,22 @@ impl Report {
     }
 
     pub(crate) fn mark_accepted(&mut self) {
+        let known = Vec::from_iter(self.known.iter().map(|known| &known.entry));
+        let by_id = HashMap::<_, _>::from_iter(known.iter().rev().map(|entry| (&entry.id, *entry)));
+        let mut index = Index::default();
+        for (at, entry) in known.iter().enumerate() {
+            entry.signatures.iter().for_each(|signature| index.add_signature(signature, at));
+            entry.case_text.iter().for_each(|text| index.add(Key::Case(text), at));
+        }
         for finding in &mut self.findings {
-            let known = self.known.iter().find(|known| known.entry.accepts(finding));
-            finding.accepted = known.map(|known| known.entry.acceptance.clone());
+            let recognising = || {
+                let mut lists =
+                    Vec::from_iter(finding.signatures.iter().flat_map(|it| index.covering(it)));
+                lists.push(index.get(Key::Case(&finding.case_text)));
+                entries(lists).into_iter().map(|at| known[at]).find(|entry| entry.accepts(finding))
+            };
+            let entry = by_id.get(&finding.id).copied().or_else(recognising);
+            finding.accepted = entry.map(|entry| entry.acceptance.clone());
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A lane: one campaign with its queue of failures, behind a trait that hides the kind of case.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use layerfuzz_core::{
 use crate::pipeline::Pipeline;
 use crate::queue::{Job, Origin, Queue, key};
 use crate::report::Run;
-use crate::{Budget, Pruned, Store, Triaged, counterparts};
+use crate::{Budget, Pruned, Store, Triaged, counterparts, out_of_order};
 
 /// Runs of a steady case that must pass before it counts as fixed.
 const LEAST_TRIES: usize = 2;
@@ -21,7 +21,11 @@ pub trait Lane {
     fn targets(&self) -> &[Target];
     fn left_out(&self) -> Vec<String>;
 
-    /// Runs a case in fresh processes until it does not pass, `tries` times at most.
+    /// What looks mistyped in a case, now that the targets are known.
+    fn typo_in(&self, text: &str) -> Result<Option<String>>;
+
+    /// Runs a case in fresh processes until it does not pass, `tries` times at most. A failure
+    /// counts only if the control then passes.
     fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict>;
 
     /// Replays a case on every target, and queues its failures.
@@ -44,6 +48,9 @@ pub trait Lane {
     /// Takes the most promising failure through the pipeline, and saves the report.
     fn triage_next(&mut self, store: &mut Store, terms: &Terms<'_>) -> Result<Option<Triaged>>;
 
+    /// The targets that failed a control and still do, each with its reason.
+    fn broken_targets(&mut self) -> Result<Vec<String>>;
+
     fn rest(&mut self) -> Result<()>;
 
     /// Hands over its coverage, and the failures that still wait.
@@ -58,12 +65,14 @@ pub struct Terms<'a> {
 }
 
 pub fn lane<K: Campaign + 'static>(campaign: K) -> Box<dyn Lane> {
-    Box::new(CampaignLane { campaign, queue: Queue::new() })
+    Box::new(CampaignLane { campaign, queue: Queue::new(), failed_controls: BTreeMap::new() })
 }
 
 struct CampaignLane<K: Campaign> {
     campaign: K,
     queue: Queue<K::Case>,
+    /// For each target, the latest case whose control did not pass.
+    failed_controls: BTreeMap<TargetId, K::Case>,
 }
 
 impl<K: Campaign> Lane for CampaignLane<K> {
@@ -79,15 +88,20 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         self.campaign.left_out()
     }
 
+    fn typo_in(&self, text: &str) -> Result<Option<String>> {
+        Ok(self.campaign.typo_in(&text.parse()?))
+    }
+
     fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict> {
         let case = text.parse()?;
-        for _ in 0..tries {
-            match self.campaign.run(target, &case, Start::Fresh)? {
-                Verdict::Pass => {}
-                verdict => return Ok(verdict),
-            }
+        let verdict = self.run_afresh(&case, target, tries)?;
+        if verdict.failure().is_some()
+            && let Some(reason) = out_of_order(&mut self.campaign, target, &case, 1)?
+        {
+            self.failed_controls.insert(target, case);
+            return Ok(Verdict::Inconclusive(reason));
         }
-        Ok(Verdict::Pass)
+        Ok(verdict)
     }
 
     fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>> {
@@ -114,13 +128,18 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         let targets = self.targets().to_vec();
         // A case is often both a known entry's and a finding's.
         let mut verdicts = HashMap::<(String, TargetId), Verdict>::new();
-        let mut check = |lane: &mut Self, text: &str, target, tries: usize| -> Result<Verdict> {
-            let key = (text.to_owned(), target);
-            if !verdicts.contains_key(&key) && !budget.is_spent() {
-                verdicts.insert(key.clone(), lane.replay(text, target, tries.max(LEAST_TRIES))?);
-            }
-            Ok(verdicts.get(&key).cloned().unwrap_or(Verdict::Inconclusive("no time".into())))
-        };
+        // It gives `None` once there is no time left.
+        let mut check =
+            |lane: &mut Self, text: &str, target, tries: usize| -> Result<Option<Verdict>> {
+                let key = (text.to_owned(), target);
+                if !verdicts.contains_key(&key) && !budget.is_spent() {
+                    verdicts.insert(
+                        key.clone(),
+                        lane.run_afresh(&text.parse()?, target, tries.max(LEAST_TRIES))?,
+                    );
+                }
+                Ok(verdicts.get(&key).cloned())
+            };
 
         for known in store.report.known.iter_mut().filter(|k| k.entry.campaign == Some(kind)) {
             let Some(text) = &known.entry.case_text else { continue };
@@ -128,9 +147,10 @@ impl<K: Campaign> Lane for CampaignLane<K> {
                 let verdict = check(self, text, target, known.entry.tries.unwrap_or_default());
                 let context = || format!("the case of known finding {}", known.entry.id);
                 let list = match verdict.map_err(|error| error.context(context()))? {
-                    Verdict::Pass => &mut known.no_longer_reproduces_on,
-                    Verdict::Fail(_) => &mut known.reproduces_on,
-                    Verdict::Inconclusive(_) => continue,
+                    Some(Verdict::Pass) => &mut known.no_longer_reproduces_on,
+                    Some(Verdict::Fail(_)) => &mut known.reproduces_on,
+                    Some(Verdict::Inconclusive(_)) => continue,
+                    None => &mut known.unchecked_on,
                 };
                 list.retain(|name| *name != targets[target].name);
                 list.push(targets[target].name.clone());
@@ -143,8 +163,10 @@ impl<K: Campaign> Lane for CampaignLane<K> {
             for (target, Target { name, .. }) in
                 here.filter(|(_, target)| finding.attributed_on.contains(&target.name))
             {
-                let verdict =
-                    check(self, &finding.case_text, target, finding.reproduces.repeats())?;
+                let tries = finding.reproduces.repeats();
+                let Some(verdict) = check(self, &finding.case_text, target, tries)? else {
+                    continue;
+                };
                 if !matches!(verdict, Verdict::Inconclusive(_)) {
                     finding.no_longer_reproduces_on.retain(|gone| gone != name);
                 }
@@ -210,6 +232,9 @@ impl<K: Campaign> Lane for CampaignLane<K> {
                 }
             };
         match (&job.origin, &triaged) {
+            (_, Triaged::OutOfOrder(_)) => {
+                drop(self.failed_controls.insert(target, job.suspect.case.clone()))
+            }
             (Origin::Sibling(first), _) => {
                 let mut family = vec![first.clone()];
                 family.extend(
@@ -241,6 +266,18 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         Ok(Some(triaged))
     }
 
+    fn broken_targets(&mut self) -> Result<Vec<String>> {
+        let mut broken = Vec::new();
+        let failed = std::mem::take(&mut self.failed_controls).into_iter();
+        // A target that fails only under a forced setting, such as a transport, still works.
+        for (target, case) in failed.filter(|(_, case)| !case.forces_settings()) {
+            let reason = out_of_order(&mut self.campaign, target, &case, 1)?;
+            broken
+                .extend(reason.map(|reason| format!("{} ({reason})", self.targets()[target].name)));
+        }
+        Ok(broken)
+    }
+
     fn rest(&mut self) -> Result<()> {
         self.campaign.rest()?.into_iter().for_each(|suspect| self.queue.push(suspect));
         Ok(())
@@ -258,6 +295,16 @@ impl<K: Campaign> Lane for CampaignLane<K> {
 }
 
 impl<K: Campaign> CampaignLane<K> {
+    fn run_afresh(&mut self, case: &K::Case, target: TargetId, tries: usize) -> Result<Verdict> {
+        for _ in 0..tries {
+            match self.campaign.run(target, case, Start::Fresh)? {
+                Verdict::Pass => {}
+                verdict => return Ok(verdict),
+            }
+        }
+        Ok(Verdict::Pass)
+    }
+
     fn count(&self, store: &mut Store, target: TargetId, tally: &Tally) {
         let Some(Target { name, .. }) = self.targets().get(target) else { return };
         let Some(invocation) = store.report.invocations.last().map(|latest| &latest.id) else {

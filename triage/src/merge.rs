@@ -1,14 +1,22 @@
 //! Merging: the output folders of independent shards, joined with no duplicates.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::File;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use layerfuzz_core::text;
 
+use crate::index::{Index, Key, entries};
 use crate::report::SetAside;
-use crate::store::write_atomically;
+use crate::store::{Durability, write_file};
 use crate::{Finding, Report, Store};
+
+/// One case can fail in hundreds of builds, and links between all of them would help nobody.
+const MOST_LOOKALIKES: usize = 20;
+
+/// How two counts join.
+type Add = fn(u64, u64) -> u64;
 
 impl Store {
     /// Adds the `report` that was read from `folder`. Merging a folder again adds only what is new.
@@ -24,64 +32,158 @@ impl Store {
         self.report.runs.extend(report.runs);
         self.report.add_coverage(report.coverage, add);
 
-        let mut our_ids = BTreeMap::new();
-        for finding in &report.findings {
-            our_ids.insert(&finding.id, self.merge_finding(folder, finding.clone(), add)?);
-        }
-        for finding in &report.findings {
-            for related in finding.related.iter().filter_map(|id| our_ids.get(id)) {
-                self.report.relate(&our_ids[&finding.id], related);
-            }
-            self.report.relate_to_lookalikes(&our_ids[&finding.id]);
-        }
-        for known in report.known {
-            if self.report.known.iter().all(|ours| ours.entry.id != known.entry.id) {
-                self.report.known.push(known);
-            }
-        }
+        self.merge_findings(folder, report.findings, add)?;
+        let mut ours =
+            HashSet::<_>::from_iter(self.report.known.iter().map(|it| it.entry.id.clone()));
+        self.report
+            .known
+            .extend(report.known.into_iter().filter(|it| ours.insert(it.entry.id.clone())));
         self.report.mark_accepted();
         self.merge_corpus(folder)?;
-
-        let copy = |theirs: Vec<SetAside>, ours: &mut Vec<SetAside>| -> Result<()> {
-            for entry in theirs {
-                if ours.iter().all(|old| old.case != entry.case) {
-                    let case = text::read(&folder.join(&entry.case))?;
-                    write_atomically(&self.folder.join(&entry.case), &case)?;
-                    ours.push(entry);
-                }
-            }
-            Ok(())
-        };
-        copy(report.unreproduced, &mut self.report.unreproduced)?;
-        copy(report.untriaged, &mut self.report.untriaged)
+        self.merge_set_aside(folder, report.unreproduced, |report| &mut report.unreproduced)?;
+        self.merge_set_aside(folder, report.untriaged, |report| &mut report.untriaged)?;
+        // One flush for all the files, before the report that names them is saved.
+        let flushed = File::open(&self.folder).and_then(|ours| Ok(rustix::fs::syncfs(ours)?));
+        flushed.with_context(|| format!("cannot write to {}", self.folder.display()))
     }
 
-    /// Gives the id that the finding has here.
+    fn merge_findings(&mut self, folder: &Path, findings: Vec<Finding>, add: Add) -> Result<()> {
+        let mut catalog = Catalog::default();
+        self.report.findings.iter().enumerate().for_each(|(at, ours)| catalog.add(ours, at));
+        let (mut positions, mut links) = (HashMap::new(), Vec::new());
+        for mut finding in findings {
+            let (their_id, related) = (finding.id.clone(), std::mem::take(&mut finding.related));
+            let at = self.merge_finding(folder, finding, &catalog, add)?;
+            catalog.add(&self.report.findings[at], at);
+            positions.insert(their_id, at);
+            links.push((at, related));
+        }
+        for (at, related) in links {
+            let lookalikes = catalog.lookalikes(&self.report.findings, at);
+            for other in
+                related.iter().filter_map(|id| positions.get(id).copied()).chain(lookalikes)
+            {
+                self.report.relate_positions(at, other);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the position that the finding has here.
     fn merge_finding(
         &mut self,
         folder: &Path,
         mut finding: Finding,
-        add: fn(u64, u64) -> u64,
-    ) -> Result<String> {
-        let source = finding.stand_alone.file.as_ref().map(|path| text::read(&folder.join(path)));
-        let source = source.transpose()?;
-        finding.related.clear();
-        let is_taken = self.report.finding(&finding.id).is_some();
-        let ours = self.report.findings.iter_mut().find(|ours| ours.is_same_fault(&finding));
-        let id = match ours {
-            Some(ours) => {
+        catalog: &Catalog,
+        add: Add,
+    ) -> Result<usize> {
+        let same = catalog.same_fault(&self.report.findings, &finding);
+        let id = match same.map(|at| (at, &mut self.report.findings[at])) {
+            Some((at, ours)) => {
                 ours.repeats = add(ours.repeats, finding.repeats);
                 if finding.is_gone() || !finding.improves_on(ours) {
                     ours.absorb(&finding);
-                    return Ok(ours.id.clone());
+                    return Ok(at);
                 }
+                finding.succeed(ours);
                 ours.id.clone()
             }
-            None if is_taken => self.report.new_id(&finding),
+            None if catalog.ids.contains(&finding.id) => {
+                finding.new_id(|id| catalog.ids.contains(id))
+            }
             None => finding.id.clone(),
         };
-        finding.rename(id.clone());
-        self.put(finding, source.as_deref())?;
-        Ok(id)
+        self.fetch_stand_alone(folder, &mut finding)?;
+        finding.rename(id);
+        self.write_files(&finding, Durability::Process)?;
+        let findings = &mut self.report.findings;
+        let at = same.unwrap_or(findings.len());
+        findings.splice(at..(at + 1).min(findings.len()), [finding]);
+        Ok(at)
     }
+
+    /// Takes the program from its file, which the user may have improved or deleted.
+    fn fetch_stand_alone(&mut self, folder: &Path, finding: &mut Finding) -> Result<()> {
+        let Some(path) = finding.stand_alone.file.as_ref().map(|file| folder.join(file)) else {
+            return Ok(());
+        };
+        if path.exists() {
+            finding.stand_alone.source = Some(text::read(&path)?);
+        } else if finding.stand_alone.source.is_none() {
+            self.note_missing(&path);
+            (finding.reproducer, finding.stand_alone.file) = (None, None);
+            finding.stand_alone.error = Some("its file was deleted".to_owned());
+        }
+        Ok(())
+    }
+
+    fn merge_set_aside(
+        &mut self,
+        folder: &Path,
+        theirs: Vec<SetAside>,
+        list: fn(&mut Report) -> &mut Vec<SetAside>,
+    ) -> Result<()> {
+        let mut ours =
+            HashSet::<_>::from_iter(list(&mut self.report).iter().map(|it| it.case.clone()));
+        for entry in theirs.into_iter().filter(|entry| ours.insert(entry.case.clone())) {
+            let path = folder.join(&entry.case);
+            if path.exists() {
+                write_file(
+                    &self.folder.join(&entry.case),
+                    &text::read(&path)?,
+                    Durability::Process,
+                )?;
+                list(&mut self.report).push(entry);
+            } else {
+                self.note_missing(&path);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_missing(&mut self, path: &Path) {
+        self.report
+            .notices
+            .insert(format!("{} is missing, and cannot be restored", path.display()));
+    }
+}
+
+/// The findings of the folder that is merged into, by their positions in its report.
+#[derive(Default)]
+struct Catalog {
+    index: Index,
+    ids: HashSet<String>,
+}
+
+impl Catalog {
+    fn add(&mut self, finding: &Finding, at: usize) {
+        self.ids.insert(finding.id.clone());
+        code_keys(finding).for_each(|key| self.index.add(key, at));
+        finding.signatures.iter().for_each(|signature| self.index.add_signature(signature, at));
+    }
+
+    /// One fault has both the code and a signature in common, so the shorter list is searched.
+    fn same_fault(&self, ours: &[Finding], finding: &Finding) -> Option<usize> {
+        let by_code = Vec::from_iter(code_keys(finding).map(|key| self.index.get(key)));
+        let by_signature = finding.signatures.iter().map(|signature| {
+            Some(
+                [self.index.covering(signature), self.index.covered_by(&signature.trigger)?]
+                    .concat(),
+            )
+        });
+        let by_signature = by_signature.collect::<Option<Vec<_>>>().map(|lists| lists.concat());
+        let length = |lists: &Vec<&[usize]>| lists.iter().map(|list| list.len()).sum::<usize>();
+        let shorter = by_signature.into_iter().chain([by_code]).min_by_key(length)?;
+        entries(shorter).into_iter().find(|&at| ours[at].is_same_fault(finding))
+    }
+
+    fn lookalikes(&self, ours: &[Finding], at: usize) -> Vec<usize> {
+        let lists = ours[at].signatures.iter().flat_map(|signature| self.index.covering(signature));
+        let alike = lists.flatten().copied().filter(|&other| ours[at].looks_like(&ours[other]));
+        alike.take(MOST_LOOKALIKES).collect()
+    }
+}
+
+fn code_keys(finding: &Finding) -> impl Iterator<Item = Key<'_>> {
+    finding.attributed_on.iter().chain([&finding.implementation]).map(|name| Key::Code(name))
 }

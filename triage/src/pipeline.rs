@@ -1,22 +1,28 @@
-//! The pipeline that one failure goes through: recognise, confirm, reduce, investigate, group,
-//! reproduce, file. Each stage costs more than recognition, so that is tried again between them.
+//! The pipeline that one failure goes through: recognise, confirm, reduce, control, investigate,
+//! group, reproduce, file. Each stage costs more than recognition, so that is tried again between them.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use itertools::Itertools;
 use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
 
 use crate::attribute::attribute;
-use crate::confirm::{Failing, confirm};
+use crate::confirm::{Failing, confirm, recurs};
+use crate::control::{self, out_of_order};
 use crate::finding::{Found, Signature, Size, StandAlone, TimelineStep};
 use crate::minimize::{Ending, Screening};
 use crate::queue::{Job, Origin};
 use crate::reduce::{Reduced, reduce};
+use crate::render::tool_of;
 use crate::{Budget, Finding, Store};
 
 /// The time for the experiments. The least is granted even past the end of a run, since a case
 /// without a layer is half a finding.
 const INVESTIGATION: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(40)];
+
+/// Runs of a case without a reproducer, of which one must still fail once the control has passed.
+const LEAST_LAST_TRIES: usize = 5;
 
 /// What came of one failure. An id names a finding, or for a repeat also a known entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,13 +34,15 @@ pub enum Triaged {
     Unreproduced,
     /// A signal came first, and the best case so far was set aside.
     Interrupted,
+    /// The target failed its control, for this reason. The case was set aside.
+    OutOfOrder(String),
 }
 
 impl Triaged {
     pub fn id(&self) -> Option<&String> {
         match self {
             Self::New(id) | Self::Joined(id) | Self::Repeat(id) => Some(id),
-            Self::Unreproduced | Self::Interrupted => None,
+            Self::Unreproduced | Self::Interrupted | Self::OutOfOrder(_) => None,
         }
     }
 }
@@ -88,12 +96,18 @@ impl<K: Campaign> Pipeline<'_, K> {
             return self.set_aside(&reduced.failing, true);
         }
 
+        let repeats = reduced.rate.repeats();
+        if let Some(triaged) = self.control(&reduced.failing, repeats)? {
+            return Ok(triaged);
+        }
+
         let Failing { case, failure } = &reduced.failing;
         let deadline =
             Instant::now() + self.budget.left().clamp(INVESTIGATION[0], INVESTIGATION[1]);
-        let repeats = reduced.rate.repeats();
-        let investigation =
+        let mut investigation =
             self.campaign.investigate(self.target, case, failure, repeats, deadline)?;
+        self.drop_broken_witnesses(&mut investigation, case)?;
+        investigation.evidence.extend(case.controls().first().map(|_| control::evidence()));
         let finding = self.describe(&reduced, investigation, original);
         let same = match origin {
             Origin::Unfinished(id) => Some(id.clone()),
@@ -105,6 +119,30 @@ impl<K: Campaign> Pipeline<'_, K> {
 
     fn target_name(&self) -> String {
         self.campaign.targets()[self.target].name.clone()
+    }
+
+    /// Sets the failure aside, if the target cannot pass a trivial case now.
+    fn control(&mut self, failing: &Failing<K::Case>, runs: usize) -> Result<Option<Triaged>> {
+        let Some(reason) = out_of_order(self.campaign, self.target, &failing.case, runs)? else {
+            return Ok(None);
+        };
+        self.store.add_untriaged(&self.target_name(), failing)?;
+        Ok(Some(Triaged::OutOfOrder(reason)))
+    }
+
+    /// Another tool is said to fail the case only if one of its targets passes the control.
+    fn drop_broken_witnesses(&mut self, found: &mut Investigation, case: &K::Case) -> Result<()> {
+        let own = self.target_name();
+        let others = found.fails_on.iter().filter(|name| tool_of(name).0 != tool_of(&own).0);
+        for name in Vec::from_iter(others.unique_by(|name| tool_of(name).0).cloned()) {
+            if let Some(id) = self.campaign.targets().iter().position(|target| target.name == name)
+                && out_of_order(self.campaign, id, case, 1)?.is_some()
+            {
+                found.fails_on.retain(|other| tool_of(other).0 != tool_of(&name).0);
+                found.targets_agree_against_model = false;
+            }
+        }
+        Ok(())
     }
 
     fn set_aside(&mut self, failing: &Failing<K::Case>, cut_short: bool) -> Result<Triaged> {
@@ -224,20 +262,32 @@ impl<K: Campaign> Pipeline<'_, K> {
                 return Ok(Triaged::Joined(old.id.clone()));
             }
             Some(old) => Triaged::Joined(old.id.clone()),
-            None => Triaged::New(self.store.report.new_id(&finding)),
+            None => Triaged::New(finding.new_id(|id| self.store.report.finding(id).is_some())),
         };
-        let source = self.reproduce(&mut finding, failing);
+        self.reproduce(&mut finding, failing);
+        // The target may have broken down during the experiments, or have recovered since.
+        if let Some(triaged) = self.control(failing, 1)? {
+            return Ok(triaged);
+        }
+        let tries = finding.reproduces.repeats().max(LEAST_LAST_TRIES);
+        if finding.reproducer.is_none()
+            && recurs(self.campaign, self.target, failing, tries)?.is_none()
+        {
+            return self.set_aside(failing, false);
+        }
         finding.rename(triaged.id().cloned().unwrap_or_default());
-        self.store.put(finding, source.as_deref())?;
+        self.store.put(finding)?;
         Ok(triaged)
     }
 
-    /// Gives the text of the stand-alone program. A finding stands even if there is none.
-    fn reproduce(&mut self, finding: &mut Finding, it: &Failing<K::Case>) -> Option<String> {
+    /// Adds the stand-alone program. A finding stands even if there is none.
+    fn reproduce(&mut self, finding: &mut Finding, it: &Failing<K::Case>) {
         let (layer, healthy) = (finding.layer, &finding.passes_on);
         let made = self.campaign.reproducer(self.target, &it.case, &it.failure, layer, healthy);
-        let made =
-            made.map_err(|error| finding.stand_alone.error = Some(format!("{error:#}"))).ok()?;
+        let made = match made {
+            Ok(made) => made,
+            Err(error) => return finding.stand_alone.error = Some(format!("{error:#}")),
+        };
         let proven = made.checked.contains(&(self.target_name(), Outcome::Fails));
         finding.reproducer = proven.then(|| made.file_name.clone());
         (finding.ranks, finding.env) = (made.ranks, made.env);
@@ -246,8 +296,8 @@ impl<K: Campaign> Pipeline<'_, K> {
             lines: made.source.lines().count(),
             commands: made.commands,
             checked: made.checked.into_iter().collect(),
+            source: Some(made.source),
             error: None,
         };
-        Some(made.source)
     }
 }

@@ -3,6 +3,7 @@
 //! Old reports must keep opening, so a field that is added here needs a default.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -31,6 +32,9 @@ pub struct Report {
     pub untriaged: Vec<SetAside>,
     pub invocations: Vec<Invocation>,
     pub coverage: Vec<CoverageTable>,
+    /// What this command did to the folder's files that the user should hear of.
+    #[serde(skip)]
+    pub notices: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

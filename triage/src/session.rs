@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Target, Verdict};
 
 use crate::lane::Terms;
@@ -115,6 +116,8 @@ impl<'a> Session<'a> {
 
     /// Runs the cases of known entries again, and with `findings_too`, those of earlier findings.
     pub fn recheck(&mut self, findings_too: bool) -> Result<()> {
+        // From here on there is a run to report on, and `layerfuzz report` can look in on it.
+        self.store.save()?;
         let budget = self.budget.within(self.budget.left() / 4);
         for index in 0..self.lanes.len() {
             self.wake(index)?;
@@ -266,6 +269,11 @@ impl<'a> Session<'a> {
             format!("{} ({})", target.name, reason.map_or("it ran no case", String::as_str))
         };
         targets.filter(|it| it.requested).filter(is_silent).map(with_reason).collect()
+    }
+
+    /// The targets that stopped working during the session and have not recovered, each with its reason.
+    pub fn broken_targets(&mut self) -> Result<Vec<String>> {
+        self.lanes.iter_mut().map(|(lane, _)| lane.broken_targets()).flatten_ok().collect()
     }
 
     /// Whether a tool that was asked for has yet to finish its first case.

@@ -4,7 +4,7 @@
 //! names them. So the folder opens after a kill at any moment, with all that was announced.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens a folder, or makes it.
+    /// Opens a folder, or makes it. A new one gets no report yet, since an empty one reads as a pass.
     pub fn open(folder: &Path) -> Result<Self> {
         let lock = fs::create_dir_all(folder)
             .and_then(|()| File::create(folder.join(".lock")))
@@ -36,9 +36,7 @@ impl Store {
         }
         let exists = folder.join(report::FILE_NAME).exists();
         let report = if exists { Report::read(folder)? } else { Report::default() };
-        let mut store = Self { report, folder: folder.to_owned(), _lock: lock };
-        store.save()?;
-        Ok(store)
+        Ok(Self { report, folder: folder.to_owned(), _lock: lock })
     }
 
     pub(crate) fn save(&mut self) -> Result<()> {
@@ -50,27 +48,28 @@ impl Store {
     /// Saves the report, and all that is made from it.
     pub fn publish(&mut self) -> Result<()> {
         self.save()?;
-        render::write_all(&self.folder, &self.report)
+        let notices = render::write_all(&self.folder, &self.report)?;
+        self.report.notices.extend(notices);
+        Ok(())
     }
 
-    /// Takes in a finding, or the better account of the one with its id. `source` is the text of
-    /// its stand-alone program. The report is not yet saved.
-    pub(crate) fn put(&mut self, mut finding: Finding, source: Option<&str>) -> Result<()> {
-        write_atomically(&self.folder.join(&finding.case), &finding.case_text)?;
-        if let Some((path, source)) = finding.stand_alone.file.as_ref().zip(source) {
-            write_atomically(&self.folder.join(path), source)?;
-        }
+    /// Takes in a finding, or the better account of the one with its id. The report is not yet saved.
+    pub(crate) fn put(&mut self, mut finding: Finding) -> Result<()> {
         if let Some(old) = self.report.finding(&finding.id) {
-            let gone = old.no_longer_reproduces_on.iter().filter(|t| !finding.fails_on.contains(t));
-            finding.no_longer_reproduces_on = gone.cloned().collect();
-            finding.absorb(old);
-            (finding.found, finding.repeats) = (old.found.clone(), old.repeats);
+            finding.succeed(old);
         }
-        render::write_issue(&self.folder, &self.report, &finding)?;
+        self.write_files(&finding, Durability::Machine)?;
+        let notice = render::write_issue(&self.folder, &self.report, &finding)?;
+        self.report.notices.extend(notice);
         self.report.findings.retain(|old| old.id != finding.id);
         self.report.findings.push(finding);
         self.report.mark_accepted();
         Ok(())
+    }
+
+    pub(crate) fn write_files(&self, finding: &Finding, durability: Durability) -> Result<()> {
+        let mut files = finding.files();
+        files.try_for_each(|(path, text)| write_file(&self.folder.join(path), text, durability))
     }
 
     pub(crate) fn count_repeat(&mut self, id: &str) {
@@ -117,7 +116,7 @@ fn aside_path<C: Case>(folder: &str, target: &str, case: &C) -> String {
 }
 
 /// What a file must outlive.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Durability {
     Process,
     Machine,
@@ -132,11 +131,14 @@ pub(crate) fn write_file(path: &Path, text: &str, durability: Durability) -> Res
         return Ok(());
     }
     let write = || -> std::io::Result<()> {
-        let path = std::path::absolute(path)?;
+        let path = behind_links(path)?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let ordinary = Permissions::from_mode(0o666);
         let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.write_all(text.as_bytes())?;
         if durability == Durability::Machine {
             file.as_file().sync_all()?;
@@ -145,4 +147,15 @@ pub(crate) fn write_file(path: &Path, text: &str, durability: Durability) -> Res
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The file that a path leads to, which need not exist yet. Renaming onto a link would replace it.
+fn behind_links(path: &Path) -> std::io::Result<PathBuf> {
+    match (fs::canonicalize(path), fs::read_link(path)) {
+        (Err(error), Ok(target)) if error.kind() == ErrorKind::NotFound => {
+            behind_links(&path.with_file_name(target))
+        }
+        (Err(error), _) if error.kind() == ErrorKind::NotFound => std::path::absolute(path),
+        (resolved, _) => resolved,
+    }
 }

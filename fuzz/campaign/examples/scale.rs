@@ -20,7 +20,7 @@ fn main() -> Result<()> {
         ("Steps in a plan", 5_000, steps, REPLAY_PLAN),
         ("Bytes in a message", 6 << 20, bytes, REPLAY_PLAN),
         ("Expressions in a program", 5_000, expressions, "replay case --embedded-only"),
-        ("Findings to merge and report", 100, findings, "merge shard --out all"),
+        ("Findings to merge and report", 1_000, findings, "merge shard --out all"),
     ];
     layerfuzz(&std::env::temp_dir(), "prepare")?;
     println!("| Ten times the | From | Time | Memory |\n|---|--:|--:|--:|");

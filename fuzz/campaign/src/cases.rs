@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Case, text};
 use layerfuzz_float::Program;
 use layerfuzz_mpi::Plan;
+use layerfuzz_triage::Lane;
 use walkdir::WalkDir;
 
 use crate::cli::Targets;
@@ -64,6 +66,14 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
     }
     ensure!(!cases.is_empty(), "there is no case in {}", paths[0].display());
     Ok(cases)
+}
+
+/// What looks mistyped in the cases of this lane's campaign, each with its file.
+pub fn typos(lane: &dyn Lane, cases: &[CaseFile]) -> Result<Vec<String>> {
+    let typo = |case: &CaseFile| {
+        Ok(lane.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
+    };
+    cases.iter().filter(|case| case.kind == lane.kind()).map(typo).flatten_ok().collect()
 }
 
 fn has_case_suffix(path: &Path) -> bool {

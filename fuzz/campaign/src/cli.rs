@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use layerfuzz_core::CampaignKind;
+use layerfuzz_core::text::suggestion;
 use layerfuzz_float::Emit;
 use strum::VariantNames;
 
@@ -59,6 +60,13 @@ pub enum Command {
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub fn starts_processes(&self) -> bool {
+        use Command::*;
+        !matches!(self, Report(_) | Accept(_) | Merge(_) | Emit { .. } | Completions { .. })
+    }
 }
 
 #[derive(Args)]
@@ -282,7 +290,12 @@ fn own_address(text: &str) -> Result<IpAddr, String> {
 pub fn fault(name: &str) -> Result<String, String> {
     match layerfuzz_faults::all().any(|fault| fault.name == name) {
         true => Ok(name.to_owned()),
-        false => Err(format!("no planted fault is called `{name}`; `layerfuzz doctor` lists them")),
+        false => {
+            let hint = suggestion(name, layerfuzz_faults::all().map(|fault| fault.name));
+            Err(format!(
+                "no planted fault is called `{name}` (`layerfuzz doctor` lists them){hint}"
+            ))
+        }
     }
 }
 

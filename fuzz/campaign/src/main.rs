@@ -4,13 +4,13 @@ mod campaigns;
 mod cases;
 mod cli;
 mod commands;
+mod signals;
 mod summary;
 mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use console::style;
 
 use crate::cli::{Cli, Command};
 
@@ -29,14 +29,19 @@ impl Status {
 }
 
 fn main() -> ExitCode {
-    let status = execute(Cli::parse().command).unwrap_or_else(|error| {
-        terminal::note(format_args!("{} {error:#}", style("error:").for_stderr().red().bold()));
+    let ended = execute(Cli::parse().command);
+    signals::die_if_cancelled();
+    let status = ended.unwrap_or_else(|error| {
+        terminal::error(&error);
         Status::Broken
     });
     ExitCode::from(status as u8)
 }
 
 fn execute(command: Command) -> anyhow::Result<Status> {
+    if command.starts_processes() {
+        signals::watch()?;
+    }
     match command {
         Command::Run(args) => commands::run::run(args),
         Command::Triage(args) => commands::run::triage(args),

@@ -5,7 +5,7 @@ use std::path::Path;
 use console::style;
 use indicatif::HumanCount;
 use itertools::Itertools;
-use layerfuzz_core::Tally;
+use layerfuzz_core::{Tally, shell};
 use layerfuzz_triage::{Finding, Report, render};
 
 use crate::Status;
@@ -31,6 +31,13 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
             plain(title)
         ));
     }
+    let unchecked = report.known.iter().filter(|known| !known.unchecked_on.is_empty());
+    let unchecked = Vec::from_iter(unchecked.map(|known| plain(&known.entry.id)));
+    if !unchecked.is_empty() {
+        let count = counted(unchecked.len(), "known finding");
+        say(format_args!("no time to check {count}: {}", unchecked.join(", ")));
+    }
+    report.notices.iter().for_each(|notice| say(plain(notice)));
     if !report.unreproduced.is_empty() {
         let (count, kept) =
             (counted(report.unreproduced.len(), "failure"), folder.join("unreproduced"));
@@ -38,11 +45,9 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
     }
     if !report.untriaged.is_empty() {
         let (count, kept) = (counted(report.untriaged.len(), "failure"), folder.join("untriaged"));
-        say(format_args!(
-            "{count} not triaged in time: run `layerfuzz triage {} --out {}`",
-            kept.display(),
-            folder.display()
-        ));
+        let command =
+            ["layerfuzz", "triage", &kept.to_string_lossy(), "--out", &folder.to_string_lossy()];
+        say(format_args!("{count} not triaged: run `{}`", shell::line(command)));
     }
     let known = report.known.iter().filter(|known| !known.reproduces_on.is_empty());
     let accepted = report.findings.iter().filter(|f| f.accepted.is_some() && !f.is_gone());
@@ -70,6 +75,7 @@ fn show_counts(report: &Report, invocation: Option<&str>) {
         "\n{}",
         style(row(["tool", "targets", "cases", "calls", "seconds", "avoided"])).dim()
     ));
+    let mut losses = Vec::new();
     for tool in tools {
         let runs =
             Vec::from_iter(totals.iter().filter(|run| render::tool_of(&run.target).0 == tool));
@@ -86,7 +92,20 @@ fn show_counts(report: &Report, invocation: Option<&str>) {
             &format!("{:.1}", tally.seconds),
             &format!("{avoided:.1}%"),
         ]));
+        losses.extend(losses_of(tool, &tally));
     }
+    losses.iter().for_each(say);
+}
+
+/// The cases and launches that gave nothing, each with the first reason.
+fn losses_of(tool: &str, tally: &Tally) -> impl Iterator<Item = String> {
+    let losses = [
+        (tally.inconclusive, tally.cases, "cases gave no verdict", &tally.inconclusive_reason),
+        (tally.failed_launches, tally.launches, "launches failed", &tally.failed_launch_reason),
+    ];
+    losses.into_iter().filter_map(move |(lost, all, what, reason)| {
+        Some(format!("{tool}: {lost} of {all} {what}. The first: {:.300}", plain(reason.as_ref()?)))
+    })
 }
 
 fn show_finding(folder: &Path, finding: &Finding) {

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
+use layerfuzz_core::environment::with_limits;
+use layerfuzz_core::text::printable;
 use layerfuzz_triage::{Observer, Progress, Report, Triaged};
+use rustix::io::Errno;
 
 const LOG_EVERY: Duration = Duration::from_secs(15);
 
@@ -21,9 +24,22 @@ pub fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
-/// A tool's words, which must not steer the terminal.
+/// An error of the system is followed by the limits that may explain it.
+pub fn error(error: &anyhow::Error) {
+    let of_limits =
+        [Errno::AGAIN, Errno::NOMEM, Errno::MFILE, Errno::FBIG].map(Errno::raw_os_error);
+    let code = error.downcast_ref::<std::io::Error>().and_then(|it| it.raw_os_error());
+    let mut text = printable(&format!("{error:#}"));
+    if code.is_some_and(|code| of_limits.contains(&code)) {
+        text =
+            with_limits(&format!("{text}; the machine may be out of processes, files or memory"));
+    }
+    note(format_args!("{} {text}", style("error:").for_stderr().red().bold()));
+}
+
+/// A tool's words on one line. They must not steer the terminal.
 pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    printable(text).replace(['\n', '\t'], " ")
 }
 
 /// A live line that goes when it is dropped.
@@ -32,7 +48,13 @@ pub struct Spinner(ProgressBar);
 impl Spinner {
     pub fn new(message: String) -> Self {
         let bar = ProgressBar::new_spinner().with_message(message);
-        bar.enable_steady_tick(Duration::from_millis(250));
+        // indicatif's own ticker panics where no thread can be started.
+        let weak = bar.downgrade();
+        let _ = std::thread::Builder::new().spawn(move || {
+            while weak.upgrade().map(|bar| bar.tick()).is_some() {
+                std::thread::sleep(Duration::from_millis(250));
+            }
+        });
         Self(bar)
     }
 }

@@ -42,6 +42,11 @@ pub trait Campaign {
     /// What is not being tested and why, a sentence each.
     fn left_out(&self) -> Vec<String>;
 
+    /// What looks mistyped in a valid case, now that the targets are known.
+    fn typo_in(&self, _case: &Self::Case) -> Option<String> {
+        None
+    }
+
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;
 
@@ -161,6 +166,11 @@ pub struct Tally {
     pub steps_avoided: u64,
     /// Distinct edges of an instrumented target.
     pub edges: u64,
+    /// Starts of MPI ranks, how many of them failed, and why the first did.
+    pub launches: u64,
+    pub failed_launches: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_launch_reason: Option<String>,
 }
 
 impl Tally {
@@ -185,6 +195,11 @@ impl std::ops::AddAssign<&Self> for Tally {
         self.steps += other.steps;
         self.steps_avoided += other.steps_avoided;
         self.edges += other.edges;
+        self.launches += other.launches;
+        self.failed_launches += other.failed_launches;
+        if self.failed_launch_reason.is_none() {
+            self.failed_launch_reason.clone_from(&other.failed_launch_reason);
+        }
     }
 }
 

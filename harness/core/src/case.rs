@@ -82,6 +82,12 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         None
     }
 
+    /// Trivial cases that need of the machine what this one does. Where all of them fail too, this
+    /// one's failure says nothing about the target.
+    fn controls(&self) -> Vec<Self> {
+        Vec::new()
+    }
+
     /// For each step, its text and the ranks that take part. Empty for a program.
     fn timeline(&self) -> Vec<(String, Vec<usize>)> {
         Vec::new()

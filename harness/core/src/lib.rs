@@ -4,10 +4,14 @@
 
 mod campaign;
 mod case;
+pub mod environment;
 mod evidence;
 mod layer;
 pub mod process;
 mod ratio;
+pub mod scratch;
+pub mod shell;
+mod stopwatch;
 pub mod text;
 mod trigger;
 mod verdict;
@@ -20,5 +24,6 @@ pub use case::{CampaignKind, Case, Entropy, Mark, digest, mark};
 pub use evidence::{Evidence, Inference, Investigation, Outcome, Tier};
 pub use layer::Layer;
 pub use ratio::{Ratio, rate};
+pub use stopwatch::Stopwatch;
 pub use trigger::{Clause, Features, Trigger};
 pub use verdict::{Failure, Mismatch, RankState, Symptom, Verdict};

@@ -2,8 +2,10 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, bail};
+use regex::Regex;
 
 /// The largest file that layerfuzz reads from a user.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -31,6 +33,30 @@ pub fn read(path: &Path) -> anyhow::Result<String> {
         bail!("{} is larger than the limit of {} MiB", path.display(), MAX_FILE_BYTES >> 20);
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A tool's output without what would steer a terminal or make XML ill-formed. Lines and tabs stay.
+pub fn printable(text: &str) -> String {
+    static COLOURS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]|\r").expect("the pattern is fixed"));
+    let is_unprintable =
+        |c: char| c.is_control() && c != '\n' && c != '\t' || c == '\u{fffe}' || c == '\u{ffff}';
+    COLOURS.replace_all(text, "").replace(is_unprintable, "\u{fffd}")
+}
+
+/// The one of `known` that `typed` is most likely a slip for. Case and MPI's prefix do not count.
+pub fn nearest(typed: &str, known: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    let plain = |word: &str| word.to_lowercase().trim_start_matches("mpi_").replace('-', "_");
+    let typed = plain(typed);
+    let most_edits = typed.len().div_ceil(4).min(3);
+    let distances = known.into_iter().map(|word| word.to_string());
+    let distances = distances.map(|word| (strsim::osa_distance(&typed, &plain(&word)), word));
+    distances.min().filter(|(edits, _)| *edits <= most_edits).map(|(_, word)| word)
+}
+
+/// The end of an error about `typed`, which names the [`nearest`] known word. Empty if none is near.
+pub fn suggestion(typed: &str, known: impl IntoIterator<Item = impl ToString>) -> String {
+    nearest(typed, known).map_or(String::new(), |word| format!("; did you mean `{word}`?"))
 }
 
 /// The first line of a case of this kind.
@@ -86,6 +112,16 @@ mod tests {
         assert_eq!(Vec::from_iter(body(text, "plan", 1).unwrap()), [(4, "step one")]);
         let with_bare_returns = "layerfuzz plan 1\r# note\rstep one\r";
         assert_eq!(Vec::from_iter(body(with_bare_returns, "plan", 1).unwrap()), [(3, "step one")]);
+    }
+
+    #[test]
+    fn a_slip_gets_a_suggestion_and_another_word_gets_none() {
+        let nearest = |typed| nearest(typed, ["chain", "binomial", "int", "sum"]);
+        let found = ["chian", "MPI_INT", "SUM", "sparbit"].map(nearest);
+        assert_eq!(
+            found.each_ref().map(Option::as_deref),
+            [Some("chain"), Some("int"), Some("sum"), None]
+        );
     }
 
     #[test]

@@ -18,6 +18,15 @@ impl Verdict {
             Self::Pass | Self::Inconclusive(_) => None,
         }
     }
+
+    /// Why it is no pass.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Pass => None,
+            Self::Fail(failure) => Some(&failure.summary),
+            Self::Inconclusive(reason) => Some(reason),
+        }
+    }
 }
 
 impl From<Failure> for Verdict {

@@ -13,6 +13,25 @@ pub use wasmtime_engine::validate;
 /// The most linear memory that a module may have.
 const MAX_MEMORY: usize = 512 << 20;
 
+/// Holds a module to [`MAX_MEMORY`], and notices when the machine has less than that to give.
+#[derive(Default)]
+struct MemoryLimit {
+    last_growth_was_allowed: bool,
+    machine_ran_out: bool,
+}
+
+impl MemoryLimit {
+    fn allows(&mut self, bytes: usize, declared_maximum: Option<usize>) -> bool {
+        self.last_growth_was_allowed =
+            bytes <= declared_maximum.unwrap_or(MAX_MEMORY).min(MAX_MEMORY);
+        self.last_growth_was_allowed
+    }
+
+    fn note_failure(&mut self) {
+        self.machine_ran_out |= self.last_growth_was_allowed;
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Engine {
     Cranelift,
@@ -59,6 +78,8 @@ pub enum Trouble {
     Panicked(String),
     StackExhausted,
     TimedOut,
+    /// The machine did not give the module the memory that it may have.
+    OutOfMemory,
 }
 
 impl Engine {

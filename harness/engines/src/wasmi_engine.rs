@@ -3,17 +3,56 @@
 use std::time::Duration;
 
 use wasmi::{
-    Caller, CompilationMode, Config, Engine, Extern, Func, Instance, Module, Store, StoreLimits,
-    StoreLimitsBuilder, TrapCode, Val,
+    Caller, CompilationMode, Config, Engine, Extern, Func, Instance, Module, ResourceLimiter,
+    Store, TrapCode, Val,
 };
+use wasmi_core::LimiterError;
 
-use crate::{Guest, Host, MAX_MEMORY, Number, Trouble};
+use crate::{Guest, Host, MemoryLimit, Number, Trouble};
 
 /// Wasmi has no clock, so time is given as instructions.
 const FUEL_PER_SECOND: f64 = 1e8;
 
 /// The host is out of the store while it answers a call.
-type State<H> = (Option<H>, StoreLimits);
+type State<H> = (Option<H>, MemoryLimit);
+
+impl ResourceLimiter for MemoryLimit {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        to: usize,
+        most: Option<usize>,
+    ) -> Result<bool, LimiterError> {
+        Ok(self.allows(to, most))
+    }
+
+    fn memory_grow_failed(&mut self, error: &LimiterError) {
+        if matches!(error, LimiterError::OutOfSystemMemory) {
+            self.note_failure();
+        }
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        _: usize,
+        _: Option<usize>,
+    ) -> Result<bool, LimiterError> {
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        usize::MAX
+    }
+
+    fn tables(&self) -> usize {
+        usize::MAX
+    }
+
+    fn memories(&self) -> usize {
+        usize::MAX
+    }
+}
 
 impl<H> Guest for Caller<'_, State<H>> {
     fn memory(&mut self) -> Option<&mut [u8]> {
@@ -44,8 +83,7 @@ pub(crate) fn run<H: Host>(wasm: &[u8], host: H, limit: Duration) -> Result<H, T
     let engine =
         Engine::new(Config::default().consume_fuel(true).compilation_mode(CompilationMode::Eager));
     let module = Module::new(&engine, wasm).map_err(rejected)?;
-    let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY).build();
-    let mut store = Store::new(&engine, (Some(host), limits));
+    let mut store = Store::new(&engine, (Some(host), MemoryLimit::default()));
     store.limiter(|state| &mut state.1);
     store.set_fuel((limit.as_secs_f64() * FUEL_PER_SECOND) as u64).map_err(rejected)?;
     let imports = Vec::from_iter(module.imports().filter_map(|import| {
@@ -72,6 +110,7 @@ pub(crate) fn run<H: Host>(wasm: &[u8], host: H, limit: Duration) -> Result<H, T
     let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
     let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
     main.call(&mut store, &[], &mut results).map_err(|error| match error.as_trap_code() {
+        _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
         Some(TrapCode::OutOfFuel) => Trouble::TimedOut,
         Some(TrapCode::StackOverflow) => Trouble::StackExhausted,
         _ => Trouble::Trapped(error.to_string()),

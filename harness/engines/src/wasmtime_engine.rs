@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use wasmtime::{
-    Caller, Config, Extern, Func, Instance, Module, OptLevel, Store, StoreLimits,
-    StoreLimitsBuilder, Strategy, Trap, Val,
+    Caller, Config, Extern, Func, Instance, Module, OptLevel, ResourceLimiter, Store, Strategy,
+    Trap, Val,
 };
 
-use crate::{Engine, Guest, Host, MAX_MEMORY, Number, Trouble};
+use crate::{Engine, Guest, Host, MemoryLimit, Number, Trouble};
 
 /// How often running code is asked whether its time is up.
 const TICK: Duration = Duration::from_millis(100);
@@ -30,12 +30,13 @@ fn start(kind: Engine) -> wasmtime::Result<wasmtime::Engine> {
     };
     let engine = wasmtime::Engine::new(&config)?;
     let ticking = engine.clone();
-    std::thread::spawn(move || {
+    let ticker = std::thread::Builder::new().spawn(move || {
         loop {
             std::thread::sleep(TICK);
             ticking.increment_epoch();
         }
     });
+    ticker.map_err(|error| wasmtime::Error::msg(format!("cannot start a thread: {error}")))?;
     Ok(engine)
 }
 
@@ -46,7 +47,27 @@ pub fn validate(wasm: &[u8]) -> Result<(), String> {
 }
 
 /// The host is out of the store while it answers a call.
-type State<H> = (Option<H>, StoreLimits);
+type State<H> = (Option<H>, MemoryLimit);
+
+impl ResourceLimiter for MemoryLimit {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        to: usize,
+        most: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(self.allows(to, most))
+    }
+
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        self.note_failure();
+        Ok(())
+    }
+
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(true)
+    }
+}
 
 impl<H> Guest for Caller<'_, State<H>> {
     fn memory(&mut self) -> Option<&mut [u8]> {
@@ -95,8 +116,7 @@ pub(crate) fn run<H: Host>(
     let rejected = |error: wasmtime::Error| Trouble::Rejected(error.root_cause().to_string());
     let engine = shared(kind).as_ref().map_err(|why| Trouble::Rejected(why.clone()))?;
     let module = Module::from_binary(engine, wasm).map_err(rejected)?;
-    let limits = StoreLimitsBuilder::new().memory_size(MAX_MEMORY).build();
-    let mut store = Store::new(engine, (Some(host), limits));
+    let mut store = Store::new(engine, (Some(host), MemoryLimit::default()));
     store.limiter(|state| &mut state.1);
     store.set_epoch_deadline(limit.div_duration_f64(TICK) as u64 + 1);
     let imports = Vec::from_iter(module.imports().filter_map(|import| {
@@ -111,6 +131,7 @@ pub(crate) fn run<H: Host>(
     let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
     let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
     main.call(&mut store, &[], &mut results).map_err(|error| match error.downcast_ref() {
+        _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
         Some(Trap::Interrupt) => Trouble::TimedOut,
         Some(Trap::StackOverflow) => Trouble::StackExhausted,
         _ => Trouble::Trapped(error.root_cause().to_string()),

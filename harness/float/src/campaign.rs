@@ -151,12 +151,9 @@ impl Campaign for FloatCampaign {
     }
 }
 
-/// What was found, what is missing, and how to install it.
-pub fn doctor(options: &FloatOptions) -> Vec<String> {
-    let bench = match Bench::discover(options) {
-        Ok(bench) => bench,
-        Err(error) => return vec![format!("{error:#}")],
-    };
+/// What was found, what is missing, and how to install it. An error is about something that the user asked for.
+pub fn doctor(options: &FloatOptions) -> Result<Vec<String>> {
+    let bench = Bench::discover(options)?;
     let mut lines =
         vec![format!("Wasm engines: {}", bench.runners.iter().map(|it| it.name()).join(", "))];
     for target in &bench.targets {
@@ -186,5 +183,5 @@ pub fn doctor(options: &FloatOptions) -> Vec<String> {
             }
         });
     }
-    lines.into_iter().filter(|line| !line.is_empty()).unique().chain(bench.left_out).collect()
+    Ok(lines.into_iter().filter(|line| !line.is_empty()).unique().chain(bench.left_out).collect())
 }

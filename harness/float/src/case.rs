@@ -56,6 +56,10 @@ impl Case for Program {
         marks.into_iter().collect()
     }
 
+    fn controls(&self) -> Vec<Self> {
+        vec![Self::default()]
+    }
+
     fn operations(&self) -> Vec<String> {
         let mut found = BTreeSet::new();
         self.walk(&mut |expr| {

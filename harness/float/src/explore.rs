@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use layerfuzz_core::{
     Avoid, Case, Entropy, Exploration, Mark, Round, Suspect, Tally, TargetId, Trigger, Verdict,
 };
@@ -197,18 +197,22 @@ impl Explorer {
 
     fn start(&mut self, bench: &Arc<Bench>, job: Job) -> Result<()> {
         let (bench, sender, new) = (Arc::clone(bench), self.channel.0.clone(), job.new);
-        std::thread::Builder::new().stack_size(parallel::STACK_BYTES).spawn(move || {
-            let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(&bench)));
-            let report = report.unwrap_or_else(|_| {
-                Err(anyhow!(
-                    "a bug in layerfuzz, on programs {:?} of seed {}",
-                    job.numbers,
-                    job.seed
-                ))
-            });
-            // Nobody listens once the campaign is over.
-            let _ = sender.send((job.lane, job.new, report));
-        })?;
+        std::thread::Builder::new()
+            .stack_size(parallel::STACK_BYTES)
+            .spawn(move || {
+                let report =
+                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(&bench)));
+                let report = report.unwrap_or_else(|_| {
+                    Err(anyhow!(
+                        "a bug in layerfuzz, on programs {:?} of seed {}",
+                        job.numbers,
+                        job.seed
+                    ))
+                });
+                // Nobody listens once the campaign is over.
+                let _ = sender.send((job.lane, job.new, report));
+            })
+            .context("cannot start a thread")?;
         self.jobs_in_flight += 1;
         self.programs_in_flight += new;
         Ok(())

@@ -1,7 +1,8 @@
 //! Stand-alone reproducers, in the language that the maintainer of the layer at fault reads.
 
 use anyhow::Result;
-use layerfuzz_core::{Failure, Layer, Outcome, Reproducer};
+use layerfuzz_core::text::printable;
+use layerfuzz_core::{Failure, Layer, Outcome, Reproducer, shell};
 use layerfuzz_engines::Engine;
 
 use crate::backend::Harness;
@@ -11,7 +12,7 @@ use crate::outside::description::{Emits, HostKind};
 use crate::outside::{Backend, Below, mere_host};
 use crate::targets::c_compiler::Build;
 use crate::targets::judge::{Ran, Subject};
-use crate::targets::tool::{shell_line, words};
+use crate::targets::tool::words;
 use crate::targets::wasm::{NODE_HOST, Optimizer, Runner};
 use crate::targets::{Bench, FloatTarget, Route, time_limit};
 
@@ -26,10 +27,14 @@ pub fn write(
     passes_on: &[String],
 ) -> Result<Reproducer> {
     let subject = target.subject(case).map_err(anyhow::Error::msg)?;
+    let caveat = target.caveat(failure);
     let writer = Writer {
         bench,
         subjects: [subject],
-        heading: format!("On {}: {}", target.name, failure.summary),
+        heading: shell::hide_home(&printable(&format!(
+            "On {}: {}{caveat}",
+            target.name, failure.summary
+        ))),
     };
     let healthy = Vec::from_iter(bench.targets.iter().filter(|it| passes_on.contains(&it.name)));
     let (mut reproducer, check): (_, Check<'_>) = match (&target.route, culprit) {
@@ -67,7 +72,7 @@ fn reproducer(file_name: &str, source: &str, commands: Vec<String>) -> Reproduce
     Reproducer {
         file_name: file_name.to_owned(),
         source: source.to_owned(),
-        commands,
+        commands: commands.iter().map(|line| shell::hide_home_in_command(line)).collect(),
         ranks: None,
         env,
         checked,
@@ -76,7 +81,7 @@ fn reproducer(file_name: &str, source: &str, commands: Vec<String>) -> Reproduce
 
 fn build_commands(build: &Build, file: &str) -> Vec<String> {
     let run = [&build.compiler.runner[..], &words(["./repro"])].concat();
-    vec![shell_line(&build.command(file, "repro")), shell_line(&run)]
+    vec![shell::line(build.command(file, "repro")), shell::line(run)]
 }
 
 struct Writer<'a> {
@@ -127,10 +132,10 @@ impl Writer<'_> {
             format!(";; {}\n;; `main` traps where the result is wrong.\n{code}", self.heading());
         let wasmtime = |flags: &str| format!("wasmtime run {flags}--invoke main repro.wasm");
         let mut commands = vec!["wat2wasm repro.wat".to_owned()];
-        commands.extend(optimizer.map(|it| shell_line(&it.command("repro.wasm", "repro.wasm"))));
+        commands.extend(optimizer.map(|it| shell::line(it.command("repro.wasm", "repro.wasm"))));
         commands.push(match runner {
             Runner::V8 { optimizing, .. } => {
-                shell_line(&Runner::node_command(*optimizing, NODE_SCRIPT))
+                shell::line(Runner::node_command(*optimizing, NODE_SCRIPT))
             }
             Runner::Embedded(Engine::Cranelift) => wasmtime(""),
             Runner::Embedded(Engine::CraneliftUnoptimized) => wasmtime("-O opt-level=0 "),
@@ -172,7 +177,7 @@ impl Writer<'_> {
         let file = format!("repro.{}", dialect.extension());
         let source =
             format!("{}{}", dialect.comment(&self.heading()), dialect.write(&subject.program));
-        let compile = shell_line(&backend.command(&file));
+        let compile = shell::line(backend.command(&file));
         let commands = match (&backend.below, backend.description().emits) {
             (Below::Nothing, _) => vec![compile],
             (Below::Compiler(build), _) => {
@@ -182,7 +187,7 @@ impl Writer<'_> {
                 let emitted = format!("repro.{}", native.extension);
                 let declarations = native.appendix.lines().filter(|it| !it.is_empty());
                 let additions = declarations
-                    .map(|it| format!("{} >> {emitted}", shell_line(&words(["echo", it]))));
+                    .map(|it| format!("{} >> {emitted}", shell::line(words(["echo", it]))));
                 let build = build_commands(&native.build.and(&words(["-w"])), &emitted);
                 [format!("{compile} > {emitted}")]
                     .into_iter()
@@ -206,7 +211,7 @@ impl Writer<'_> {
                     HostKind::Mere => mere_host::NODE_HOST.to_owned(),
                     HostKind::Layerfuzz => NODE_HOST.replace("module.wasm", "repro.wasm"),
                 };
-                commands.extend(is_valid.then(|| format!("node -e '{script}'")));
+                commands.extend(is_valid.then(|| shell::line(["node", "-e", &script])));
                 commands
             }
         };

@@ -1,9 +1,9 @@
 //! Runs single plans for triage, on pools that it keeps for as long as they stay healthy.
 
 use anyhow::Result;
-use layerfuzz_core::{Mark, Start, TargetId, Verdict, mark};
+use itertools::Itertools;
+use layerfuzz_core::{Mark, Start, Tally, TargetId, Verdict, mark, process};
 
-use crate::conditions::Conditions;
 use crate::model::{self, Resolved};
 use crate::plan::settings::TRANSPORT;
 use crate::plan::{Plan, Settings, Step, Transfer};
@@ -89,9 +89,12 @@ impl Bench {
         let is_recurring = settings.len() <= 2 || self.kept.iter().any(fits);
         self.kept.retain(|kept| !is_used(kept));
         let spare = self.kept.iter().position(fits).map(|index| self.kept.remove(index).pool);
+        self.make_room(target, ranks);
         let pool = spare.map_or_else(|| Pool::launch(&self.stacks[target], ranks, settings), Ok)?;
-        if is_recurring && ranks <= LARGEST_SPARE && std::thread::available_parallelism()?.get() > 1
-        {
+        // Outside namespaces, a spare that is never used would leave files that nobody knows of.
+        let wants_spare =
+            is_recurring && ranks <= LARGEST_SPARE && self.stacks[target].is_isolated();
+        if wants_spare && std::thread::available_parallelism()?.get() > 1 {
             let spare = Pool::launch(&self.stacks[target], ranks, settings)?;
             self.keep(Kept { target, pool: spare, is_survivor: false });
         }
@@ -100,6 +103,13 @@ impl Bench {
             pool,
             is_survivor: false,
         }))
+    }
+
+    /// Ends kept pools until `/dev/shm` can take this many more ranks.
+    pub fn make_room(&mut self, target: TargetId, ranks: usize) {
+        while !self.kept.is_empty() && self.stacks[target].shared_memory_shortage(ranks).is_some() {
+            self.kept.remove(0);
+        }
     }
 
     fn keep(&mut self, kept: Kept) {
@@ -121,15 +131,33 @@ fn is_unharmed(stack: &Stack, pool: &mut Pool, failed: &Plan) -> Result<bool> {
 
 /// A library may refuse forced settings. One that does not start without any is a broken set-up.
 pub fn await_ranks(stack: &Stack, pool: Pool) -> Result<Result<Pool, String>> {
-    let (ranks, is_plain) = (pool.size(), pool.settings.is_empty());
-    match pool.ready(stack) {
+    let (ranks, settings) = (pool.size(), pool.settings.clone());
+    let started = counted_start(stack, pool);
+    process::ensure_not_cancelled()?;
+    match started {
         Ok(pool) => Ok(Ok(pool)),
-        Err(_) if is_plain => {
-            let again = Pool::launch(stack, ranks, &Settings::new())?.ready(stack);
+        Err(_) if settings.is_empty() => {
+            let again = counted_start(stack, Pool::launch(stack, ranks, &settings)?);
             again.map(Ok).map_err(|error| error.context(format!("cannot start {}", stack.name)))
         }
         Err(error) => Ok(Err(format!("the ranks did not start with these settings: {error:#}"))),
     }
+}
+
+fn counted_start(stack: &Stack, pool: Pool) -> Result<Pool> {
+    let forced = pool.settings.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
+    let started = pool.ready(stack);
+    let reason = started.as_ref().err().map(|error| match forced.as_str() {
+        "" => format!("{error:#}"),
+        _ => format!("under {forced}, {error:#}"),
+    });
+    *stack.launches.lock().expect("no holder panics") += &Tally {
+        launches: 1,
+        failed_launches: reason.is_some().into(),
+        failed_launch_reason: reason,
+        ..Tally::default()
+    };
+    started
 }
 
 /// Why this stack can give no verdict on the plan.
@@ -146,6 +174,14 @@ pub fn obstacle(
     if !options.picks_transport() && settings.contains_key(TRANSPORT) {
         return Some("the plan forces a transport, which --listen rules out".to_owned());
     }
+    if let Some(unknown) = stack.unknown_setting(settings) {
+        return Some(unknown.message);
+    }
+    if let Some(name) =
+        settings.iter().find_map(|(name, value)| stack.overriding_variable(name, value))
+    {
+        return Some(format!("the plan sets {name}, and --env gives it another value"));
+    }
     if let Some(lacking) = stack.abilities.lack_for(plan, resolved) {
         return Some(format!("{} has no {lacking}", stack.name));
     }
@@ -156,12 +192,8 @@ pub fn obstacle(
             "the plan needs {needed} on a rank, and the budget is {budget}; raise --max-bytes"
         ));
     }
-    let conditions = Conditions::of(settings);
-    if !conditions.allow_world(plan.ranks) {
-        return Some("a forced algorithm is documented to need two ranks".to_owned());
-    }
-    plan.steps
-        .iter()
-        .zip(resolved)
-        .find_map(|(step, resolved)| conditions.broken_by(step, resolved))
+    let conditions = stack.conditions(settings);
+    let mut steps = plan.steps.iter().zip(resolved);
+    let by_step = || steps.find_map(|(step, resolved)| conditions.broken_by(step, resolved));
+    conditions.broken_by_launch(plan.ranks).or_else(by_step)
 }

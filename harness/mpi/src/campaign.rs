@@ -105,6 +105,17 @@ impl Campaign for MpiCampaign {
         self.left_out.clone()
     }
 
+    /// What one stack has is no typo, though another version may lack it.
+    fn typo_in(&self, plan: &Plan) -> Option<String> {
+        plan.settings.iter().find_map(|(name, value)| {
+            let setting = Settings::from([(name.clone(), value.clone())]);
+            let readers = self.bench.stacks.iter().filter(|stack| stack.family.understands(name));
+            let unknown: Option<Vec<_>> =
+                readers.map(|stack| stack.unknown_setting(&setting)).collect();
+            unknown?.into_iter().find(|unknown| unknown.is_typo).map(|unknown| unknown.message)
+        })
+    }
+
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
         self.bench.rest();
         let mut found = Exploration {
@@ -139,6 +150,9 @@ impl Campaign for MpiCampaign {
             {
                 break;
             }
+        }
+        for (tally, stack) in found.tallies.iter_mut().zip(&mut self.bench.stacks) {
+            *tally += &std::mem::take(stack.launches.get_mut().expect("no holder panics"));
         }
         Ok(found)
     }
@@ -184,6 +198,8 @@ impl Campaign for MpiCampaign {
         _culprit: Layer,
         passes_on: &[String],
     ) -> Result<Reproducer> {
+        // It runs on two stacks at once.
+        self.bench.make_room(target, 2 * case.ranks);
         let stacks = &self.bench.stacks;
         reproducer::make(
             &stacks[target],

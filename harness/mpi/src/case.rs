@@ -4,7 +4,7 @@ use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Case, Failure, Features, Mark};
 
 use crate::model::{self, Resolved};
-use crate::plan::{Call, Flag, Form, Plan, SendMode, Step, Transfer};
+use crate::plan::{Call, Flag, Form, Plan, SendMode, Step, Transfer, settings};
 use crate::{features, guide, lower, shrink};
 
 impl Plan {
@@ -102,6 +102,22 @@ impl Case for Plan {
 
     fn forces_settings(&self) -> bool {
         !self.settings.is_empty()
+    }
+
+    /// A message and a barrier on the same ranks and transport. Either alone could be the bug.
+    fn controls(&self) -> Vec<Self> {
+        let mut settings = self.settings.clone();
+        settings
+            .retain(|name, _| settings::subject(name).is_none() && !settings::is_component(name));
+        // On one rank it goes to the sender, who must not block.
+        let message =
+            Transfer { to: self.ranks - 1, form: Form::Nonblocking, ..Transfer::new(Call::Send) };
+        let plan = |transfer| Self {
+            ranks: self.ranks,
+            settings: settings.clone(),
+            steps: vec![Step::Transfer(transfer)],
+        };
+        vec![plan(message), plan(Transfer::new(Call::Barrier))]
     }
 
     fn timeline(&self) -> Vec<(String, Vec<usize>)> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use layerfuzz_core::{Clause, Entropy, Suspect, Tally, TargetId, Trigger, Verdict};
 
 use crate::bench::{await_ranks, obstacle};
@@ -257,7 +257,12 @@ impl Explorer {
             settings.retain(|_, _| !options.as_installed);
             settings.extend(bearing_on(parent));
         }
-        settings.retain(|name, value| !is_broken(name, value));
+        settings.retain(|name, value| {
+            !is_broken(name, value) && stack.overriding_variable(name, value).is_none()
+        });
+        for fan_out in stack.conditions(&settings).unfit_fan_outs {
+            settings.remove(&fan_out);
+        }
         (ranks, settings)
     }
 
@@ -265,6 +270,12 @@ impl Explorer {
         self.epochs += 1;
         let stored = self.stored.last().map(|plan| (plan.ranks, plan.settings.clone()));
         let (ranks, settings) = stored.unwrap_or_else(|| self.draw_launch(stack, triggers));
+        if let Some(reason) = stack.conditions(&Settings::new()).broken_by_launch(ranks) {
+            bail!(
+                "{} cannot be fuzzed on {ranks} ranks with the settings given: {reason}",
+                stack.name
+            );
+        }
         let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &settings)?)? else {
             self.stored.pop();
             return Ok(None);

@@ -46,7 +46,8 @@ impl LocalMpi {
     /// No other thread may be using the environment, and `libraries` must come from [`Self::build`].
     pub unsafe fn load(libraries: &[PathBuf]) -> Result<Self> {
         let mut env = Family::OpenMpi.local_environment();
-        env.extend(Family::OpenMpi.launcher_environment());
+        env.extend(stack::QUICK_START.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        env.insert("OMPI_MCA_oob_tcp_if_include".into(), "lo".into());
         // A lone Open MPI process would otherwise fork a daemon.
         env.insert("OMPI_MCA_ess_singleton_isolated".into(), "1".into());
         for (name, value) in env {

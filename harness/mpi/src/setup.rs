@@ -40,6 +40,9 @@ pub(crate) fn stacks(options: &MpiOptions) -> Result<(Vec<Stack>, Vec<String>)> 
             Err(error) => return Err(error),
         }
     }
+    if let Some(typo) = stacks.iter().find_map(Stack::typo_in_env) {
+        bail!(typo);
+    }
     Ok((stacks, left_out))
 }
 
@@ -56,9 +59,9 @@ pub fn prepare(options: &MpiOptions) -> Result<Vec<String>> {
     wrappers.into_iter().enumerate().map(build).collect()
 }
 
-pub fn doctor(options: &MpiOptions) -> Vec<String> {
-    let (stacks, mut lines) =
-        stacks(options).unwrap_or_else(|error| (Vec::new(), vec![format!("MPI: {error:#}")]));
+/// What was found and what is missing. An error is about something that the user asked for.
+pub fn doctor(options: &MpiOptions) -> Result<Vec<String>> {
+    let (stacks, mut lines) = stacks(options)?;
     for stack in &stacks {
         let tuning = &stack.tuning;
         let algorithms: usize = tuning.algorithms.iter().map(|knob| knob.values.len()).sum();
@@ -89,5 +92,5 @@ pub fn doctor(options: &MpiOptions) -> Vec<String> {
                 .to_owned(),
         );
     }
-    lines
+    Ok(lines)
 }

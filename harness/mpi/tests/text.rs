@@ -1,5 +1,6 @@
 //! Plans as people write them, and get them wrong.
 
+use layerfuzz_core::Case;
 use layerfuzz_mpi::Plan;
 
 #[test]
@@ -32,5 +33,21 @@ fn errors_name_the_line_and_the_cause() {
     for (line, cause) in table {
         let error = format!("layerfuzz plan 1\nranks 2\n\n{line}").parse::<Plan>().unwrap_err();
         assert!(error.line == 4 && error.message.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_plans_controls_are_valid_and_keep_its_transport_but_not_its_algorithm() {
+    for ranks in 1..4 {
+        let settings = "set transport=tcp\nset coll_tuned_barrier_algorithm=tree";
+        let plan: Plan =
+            format!("layerfuzz plan 1\nranks {ranks}\n{settings}\nbcast").parse().unwrap();
+        assert_eq!(plan.controls().len(), 2);
+        for text in plan.controls().iter().map(Plan::to_string) {
+            assert!(
+                text.parse::<Plan>().is_ok() && text.contains("tcp") && !text.contains("tree"),
+                "{text}"
+            );
+        }
     }
 }

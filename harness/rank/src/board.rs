@@ -42,18 +42,40 @@ pub struct Row {
     pub beats: Word,
     /// The [`moment`] at which it last entered a barrier.
     pub entered: Word,
-    /// The signal that killed it.
+    /// The signal that ended it, if any, and the [`Death`].
     pub signal: Word,
+    death: Word,
+    /// How many more bytes its limits let it map, plus one. Zero if it has no limit.
+    headroom: Word,
     /// Filled in only by ranks on other hosts. The driver reads the others' itself.
     usage: [Word; 3],
 }
 
 impl Row {
-    pub const WORDS: usize = 10;
+    pub const WORDS: usize = 12;
 
     pub fn words(&self) -> [&Word; Self::WORDS] {
-        let Self { started, finished, step, call, beats, entered, signal, usage: [a, b, c] } = self;
-        [started, finished, step, call, beats, entered, signal, a, b, c]
+        let Self { started, finished, step, call, beats, entered, signal, death, headroom, .. } =
+            self;
+        let [a, b, c] = &self.usage;
+        [started, finished, step, call, beats, entered, signal, death, headroom, a, b, c]
+    }
+
+    pub fn death(&self) -> Option<Death> {
+        let all = [Death::Crash, Death::Exit, Death::SignalFromOutside, Death::UnbackedPage];
+        all.into_iter().find(|&death| death as u64 == self.death.get())
+    }
+
+    pub fn set_death(&self, death: Death) {
+        self.death.set(death as u64);
+    }
+
+    pub fn headroom(&self) -> Option<u64> {
+        self.headroom.get().checked_sub(1)
+    }
+
+    pub fn set_headroom(&self, bytes: u64) {
+        self.headroom.set(bytes.saturating_add(1));
     }
 
     pub fn usage(&self) -> Option<Usage> {
@@ -65,6 +87,18 @@ impl Row {
         let values = [running.as_nanos() as u64, starved.as_nanos() as u64, turns];
         self.usage.iter().zip(values).for_each(|(word, value)| word.set(value));
     }
+}
+
+/// How a rank saw itself end. One that was killed outright has seen nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Death {
+    Crash = 1,
+    /// The library ended the process.
+    Exit,
+    /// Another process sent it a signal that would otherwise mean a crash.
+    SignalFromOutside,
+    /// It touched a page of a mapped file for which the file system had no room.
+    UnbackedPage,
 }
 
 /// What the scheduler has given a process.

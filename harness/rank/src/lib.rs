@@ -9,6 +9,7 @@ pub mod board;
 pub mod mirror;
 pub mod protocol;
 pub mod script;
+pub mod shared_memory;
 #[cfg(feature = "worker")]
 pub mod worker;
 

@@ -1,5 +1,8 @@
 //! The program that an MPI's launcher starts as each rank.
 
-fn main() -> std::io::Result<()> {
-    layerfuzz_rank::worker::serve()
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let served = layerfuzz_rank::worker::serve().inspect_err(|error| eprintln!("rank: {error}"));
+    ExitCode::from(u8::from(served.is_err()))
 }

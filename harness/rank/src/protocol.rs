@@ -116,8 +116,8 @@ pub struct Variable {
     pub description: String,
     /// `None` unless it is one integer.
     pub value: Option<i64>,
-    /// The names of its values, if it is an enumeration.
-    pub choices: Vec<String>,
+    /// Its values with their names, if it is an enumeration.
+    pub choices: Vec<(i32, String)>,
 }
 
 pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -1,9 +1,10 @@
 //! The reports that are made from `report.json`: a page, a draft issue for each finding, and files
 //! for CI. All that came from users or tools stays text in each of them.
 
-mod ci;
 mod issue;
+mod junit;
 mod page;
+mod sarif;
 
 use std::path::Path;
 
@@ -13,23 +14,39 @@ use layerfuzz_core::{Trigger, text};
 use minijinja::value::ViaDeserialize;
 use minijinja::{Environment, UndefinedBehavior};
 
-use crate::store::write_atomically;
+use self::issue::Issues;
+use crate::store::{Durability, write_atomically, write_file};
 use crate::{Finding, Report};
 
 pub const PAGE: &str = "report.html";
 
-pub fn write_all(folder: &Path, report: &Report) -> Result<()> {
+/// Also restores the deleted files of findings. Gives what the user should hear of.
+pub fn write_all(folder: &Path, report: &Report) -> Result<Vec<String>> {
+    let (issues, mut notices) = (Issues::new()?, Vec::new());
     for finding in &report.findings {
-        write_issue(folder, report, finding)?;
+        for (path, text) in finding.files().filter(|(path, _)| !folder.join(path).exists()) {
+            write_file(&folder.join(path), text, Durability::Process)?;
+        }
+        notices.extend(issues.write(folder, report, finding)?);
     }
-    write_atomically(&folder.join(PAGE), &page::render(folder, report)?)?;
-    write_atomically(&folder.join("junit.xml"), &ci::junit(report)?)?;
-    write_atomically(&folder.join("report.sarif"), &ci::sarif(folder, report)?)
+    write_atomically(&folder.join(PAGE), &text::printable(&page::render(folder, report)?))?;
+    write_atomically(&folder.join("junit.xml"), &text::printable(&junit::render(report)?))?;
+    write_atomically(&folder.join("report.sarif"), &sarif::render(folder, report)?)?;
+    Ok(notices)
 }
 
-pub(crate) fn write_issue(folder: &Path, report: &Report, finding: &Finding) -> Result<()> {
-    let issue = issue::render(report, finding, source(folder, finding))?;
-    write_atomically(&folder.join(finding.path("issue.md")), &issue)
+pub(crate) fn write_issue(
+    folder: &Path,
+    report: &Report,
+    finding: &Finding,
+) -> Result<Option<String>> {
+    Issues::new()?.write(folder, report, finding)
+}
+
+/// One sentence on a finding, for CI systems.
+fn describe(finding: &Finding) -> String {
+    let Finding { title, layer, confidence, fails_on, .. } = finding;
+    format!("{title}. Layer: {layer} ({confidence}). Fails on {}.", by_tool(fails_on))
 }
 
 /// The text of a finding's stand-alone program. A user may have moved the file away.

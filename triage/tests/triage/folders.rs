@@ -70,6 +70,64 @@ fn known_findings_are_steered_around_until_they_are_fixed() {
     assert_eq!([seen(0), seen(1)], [(1, 0), (0, 1)]);
 }
 
+fn length(known: &KnownFile) -> usize {
+    let mut report = Report::default();
+    report.accept(known);
+    report.known.len()
+}
+
+#[test]
+fn accepting_continues_a_list_however_it_is_written() {
+    let folder = tempdir().unwrap();
+    let file = folder.path().join("known.toml");
+    for (start, entries) in [
+        ("finding = []", 2),
+        ("format = 1\r\nfinding = [ # none yet\r\n]\r\n", 2),
+        ("finding = [{ id = 'aaaa' }, ] # ours\nformat = 1", 3),
+        ("[[finding]]\nid = 'aaaa'", 3),
+    ] {
+        fs::write(&file, start).unwrap();
+        assert_eq!(length(&accept(&[bug('a', 300), bug('b', 5)], &file)), entries, "{start}");
+    }
+}
+
+#[test]
+fn accepting_writes_through_a_link() {
+    let folder = tempdir().unwrap();
+    let link = folder.path().join("known.toml");
+    std::os::unix::fs::symlink("shared.toml", &link).unwrap();
+    accept(&[bug('a', 300), bug('b', 5)], &link);
+    assert!(link.is_symlink());
+    assert_eq!(length(&KnownFile::read(&folder.path().join("shared.toml")).unwrap()), 2);
+}
+
+#[test]
+fn a_known_finding_that_there_was_no_time_for_says_so() {
+    let folder = tempdir().unwrap();
+    let known = accept(&[bug('a', 300)], &folder.path().join("known.toml"));
+    let report = session(Fake::new(2, &[]), &folder.path().join("out"), &known, |session| {
+        session.limit_time(std::time::Duration::ZERO);
+        session.recheck(false).unwrap();
+    });
+    assert_eq!(report.known[0].unchecked_on, ["one-1.0"]);
+}
+
+#[test]
+fn a_deleted_finding_is_restored_by_a_merge() {
+    let [shard, all] = [(); 2].map(|()| tempdir().unwrap());
+    let finding = run_in(Fake::new(1, &[bug('a', 300)]), shard.path()).findings.remove(0);
+    let paths = [finding.path("issue.md"), finding.case, finding.reproducer.unwrap()];
+    let texts = |folder: &Path| paths.each_ref().map(|it| fs::read(folder.join(it)).unwrap());
+    let before = texts(shard.path());
+    fs::remove_dir_all(shard.path().join("findings")).unwrap();
+
+    let mut store = Store::open(all.path()).unwrap();
+    assert!(Report::read(all.path()).is_err(), "an empty report would read as a pass");
+    store.merge(shard.path(), Report::read(shard.path()).unwrap()).unwrap();
+    store.publish().unwrap();
+    assert_eq!(texts(all.path()), before);
+}
+
 #[test]
 fn a_known_finding_stays_known_in_the_next_version() {
     let folder = tempdir().unwrap();

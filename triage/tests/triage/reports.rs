@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use itertools::Itertools;
 use layerfuzz_core::Layer;
 use layerfuzz_core::process::{self, Limits};
-use layerfuzz_triage::{KnownFile, Report};
+use layerfuzz_triage::{KnownFile, Report, render};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
@@ -54,11 +55,41 @@ fn ci_files_fail_only_for_open_findings() {
 
     let sarif: Value = serde_json::from_str(&read(&folder, "report.sarif")).unwrap();
     let results = sarif["runs"][0]["results"].as_array().unwrap();
-    let notes =
-        Vec::from_iter(results.iter().map(|it| it["suppressions"][0]["justification"].as_str()));
-    assert_eq!(notes, [None, None, Some("<i>")]);
+    assert_eq!(sarif["runs"][0]["properties"]["accepted"][0]["note"], "<i>");
+    let hashes = results.iter().map(|it| &it["partialFingerprints"]["primaryLocationLineHash"]);
+    assert_eq!(hashes.flat_map(Value::as_str).unique().count(), 2);
+    assert_eq!(results.len(), 2);
     let file = &results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
     assert!(folder.path().join(file.as_str().unwrap()).is_file());
+}
+
+#[test]
+fn sarif_paths_start_at_the_top_of_the_checkout() {
+    let checkout = tempdir().unwrap();
+    fs::create_dir(checkout.path().join(".git")).unwrap();
+    let id = run_in(Fake::new(1, &[bug('a', 300)]), &checkout.path().join("ci/o t"))
+        .findings
+        .remove(0)
+        .id;
+    let sarif: Value = serde_json::from_str(&read(&checkout, "ci/o t/report.sarif")).unwrap();
+    let location = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(location["artifactLocation"]["uri"], format!("ci/o%20t/findings/{id}/repro.c"));
+}
+
+#[test]
+fn an_edited_issue_is_kept_and_a_newer_text_goes_beside_it() {
+    let (folder, mut report) = reported();
+    let [issue, newer] = ["issue.md", "issue.new.md"].map(|name| report.findings[0].path(name));
+    fs::write(folder.path().join(&issue), "my words").unwrap();
+    assert_eq!(render::write_all(folder.path(), &report).unwrap(), [""; 0]);
+
+    report.findings.iter_mut().for_each(|finding| finding.title = "a better title".into());
+    let notices = render::write_all(folder.path(), &report).unwrap();
+    assert!(notices.len() == 1 && notices[0].contains("was edited"), "{notices:?}");
+    assert_eq!(read(&folder, &issue), "my words");
+    for path in [newer, report.findings[1].path("issue.md")] {
+        assert!(read(&folder, &path).contains("a better title"));
+    }
 }
 
 #[test]
@@ -79,7 +110,7 @@ fn in_chromium(page: &Path, address_tail: &str) -> String {
     let mut chromium = Command::new("chromium");
     chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--dump-dom"]);
     chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(["--disable-sync", "--disable-quic"]);
+    chromium.args(["--disable-sync", "--disable-quic", "--disable-dev-shm-usage"]);
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));
     chromium.arg(format!("file://{}{address_tail}", page.display()));
     let finished = process::run(&mut chromium, Limits::seconds(120)).unwrap();

@@ -2,20 +2,29 @@
 
 use anyhow::Result;
 use console::style;
+use layerfuzz_core::text::printable;
 
 use crate::Status;
 use crate::cli::Targets;
 use crate::terminal::{Spinner, say};
 
 pub fn doctor(targets: &Targets) -> Result<Status> {
-    section("MPI campaign", layerfuzz_mpi::doctor(&targets.mpi_options(0)?));
-    section("Float campaign", layerfuzz_float::doctor(&targets.float_options(0)));
+    let mut status = Status::Clean;
+    for (heading, lines) in [
+        ("MPI campaign", layerfuzz_mpi::doctor(&targets.mpi_options(0)?)),
+        ("Float campaign", layerfuzz_float::doctor(&targets.float_options(0))),
+    ] {
+        if lines.is_err() {
+            status = Status::Broken;
+        }
+        section(heading, lines.unwrap_or_else(|error| vec![format!("{error:#}")]));
+    }
     let width = layerfuzz_faults::all().map(|fault| fault.name.len()).max().unwrap_or(0);
     let faults = layerfuzz_faults::all().map(|fault| {
         format!("{:width$}  {:14}  {}", fault.name, fault.layer.to_string(), fault.description)
     });
     section("Faults for --plant", faults.collect());
-    Ok(Status::Clean)
+    Ok(status)
 }
 
 pub fn prepare(targets: &Targets) -> Result<Status> {
@@ -28,6 +37,6 @@ pub fn prepare(targets: &Targets) -> Result<Status> {
 
 fn section(heading: &str, lines: Vec<String>) {
     say(style(heading).bold());
-    lines.iter().for_each(|line| say(format_args!("  {line}")));
+    lines.iter().for_each(|line| say(format_args!("  {}", printable(line))));
     say("");
 }

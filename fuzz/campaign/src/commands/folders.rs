@@ -22,8 +22,9 @@ pub fn report(args: ReportArgs) -> Result<Status> {
         report.accept(&KnownFile::read(path)?);
         report.sort();
     }
-    if let Err(error) = render::write_all(folder, &report) {
-        note(format_args!("the reports were not written again: {error:#}"));
+    match render::write_all(folder, &report) {
+        Ok(notices) => report.notices.extend(notices),
+        Err(error) => note(format_args!("the reports were not written again: {error:#}")),
     }
     Ok(summary::show(folder, &report, None))
 }

@@ -14,10 +14,13 @@ use crate::{Status, cases};
 pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     let cases = cases::collect(args.paths, &mut args.targets)?;
     let mut failed = false;
-    let mut silent = Vec::new();
+    let (mut silent, mut typos) = (Vec::new(), Vec::new());
     for kind in cases.iter().map(|case| case.kind).unique() {
         let mut lane = args.targets.open(kind, 0)?;
-        lane.left_out().iter().for_each(|sentence| note(format_args!("left out: {sentence}")));
+        lane.left_out()
+            .iter()
+            .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
+        typos.extend(cases::typos(&*lane, &cases)?);
         let targets = lane.targets().to_vec();
         let width = targets.iter().map(|target| target.name.len()).max().unwrap_or(0);
         let mut conclusive = BTreeSet::new();
@@ -35,6 +38,7 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
             targets.into_iter().enumerate().filter(|(_, it)| it.requested || conclusive.is_empty());
         silent.extend(wanted.filter(|(id, _)| !conclusive.contains(id)).map(|(_, it)| it.name));
     }
+    ensure!(typos.is_empty(), typos.join("\n"));
     ensure!(silent.is_empty(), "no conclusive verdict came from {}", silent.join(", "));
     Ok(Status::findings_if(failed))
 }

@@ -1,18 +1,15 @@
 //! `run` and `triage`: the commands that add findings to an output folder.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Verdict};
-use layerfuzz_triage::{Budget, Invocation, KnownFile, Lane, Limit, Session, Store, Triaged};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use layerfuzz_triage::render::tool_of;
+use layerfuzz_triage::{Invocation, KnownFile, Lane, Limit, Session, Store, Triaged};
 
 use crate::campaigns::BOTH;
 use crate::cli::{Output, RunArgs, TriageArgs};
 use crate::terminal::{Live, note, plain};
-use crate::{Status, cases, summary};
+use crate::{Status, cases, signals, summary};
 
 pub fn run(mut args: RunArgs) -> Result<Status> {
     let operand = args.targets.reclaim(|value| value.parse::<CampaignKind>().is_ok()).pop();
@@ -52,7 +49,9 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
     let cases = cases::collect(args.paths, &mut args.targets)?;
     let store = open_store(&args.output)?;
     let kinds = cases.iter().map(|case| case.kind).unique();
-    let lanes = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
+    let lanes: Vec<_> = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
+    let typos: Vec<_> =
+        lanes.iter().map(|lane| cases::typos(&**lane, &cases)).flatten_ok().try_collect()?;
     conduct(store, lanes, invocation(0), &args.output, |session, print| {
         args.time.inspect(|&time| session.limit_time(time));
         session.recheck(false)?;
@@ -73,10 +72,16 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
                     without_verdict.push(path.to_string());
                     format!("no verdict: {}", plain(reason))
                 }
-                _ => "fails on no target".to_owned(),
+                _ => match verdicts.iter().find_map(Verdict::reason) {
+                    Some(reason) => {
+                        format!("fails on no target; some gave no verdict: {}", plain(reason))
+                    }
+                    None => "fails on no target".to_owned(),
+                },
             };
             print(format!("{path}: {outcome}"));
         }
+        ensure!(typos.is_empty(), typos.join("\n"));
         ensure!(
             without_verdict.is_empty(),
             "no target gave a verdict on {}",
@@ -91,6 +96,7 @@ fn in_words(triaged: &Triaged) -> String {
         Triaged::New(id) | Triaged::Joined(id) | Triaged::Repeat(id) => format!("finding {id}"),
         Triaged::Unreproduced => "failed once, and not again".to_owned(),
         Triaged::Interrupted => "cut short".to_owned(),
+        Triaged::OutOfOrder(reason) => format!("no verdict: {}", plain(reason)),
     }
 }
 
@@ -103,8 +109,7 @@ pub fn open_store(output: &Output) -> Result<Store> {
 
 pub fn invocation(seed: u64) -> Invocation {
     let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words = Vec::from_iter(words);
-    let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    let line = layerfuzz_core::shell::line(words);
     let system = rustix::system::uname();
     let machine = [system.sysname(), system.release(), system.machine()];
     Invocation {
@@ -125,42 +130,28 @@ fn conduct(
     work: impl FnOnce(&mut Session<'_>, &dyn Fn(String)) -> Result<()>,
 ) -> Result<Status> {
     invocation.left_out.extend(lanes.iter().flat_map(|lane| lane.left_out()));
-    invocation.left_out.iter().for_each(|sentence| note(format_args!("left out: {sentence}")));
-    let budget = interruptible()?;
+    invocation
+        .left_out
+        .iter()
+        .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
+    let budget = signals::interruptible();
     let mut live = Live::new();
     let print = live.printer();
     let mut session = Session::start(store, lanes, invocation, budget.clone(), &mut live);
-    let worked = work(&mut session, &print);
-    let silent = session.silent_targets();
+    let broken = work(&mut session, &print).and_then(|()| session.broken_targets());
+    let mut silent = session.silent_targets();
     let report = session.finish();
     drop(live);
     let status = report.map(|report| {
         summary::show(&output.out, &report, report.invocations.last().map(|it| it.id.as_str()))
     });
-    let status = worked.and(status)?;
+    silent.extend(broken?);
+    silent.dedup_by(|a, b| tool_of(a).0 == tool_of(b).0);
+    let status = status?;
     ensure!(
         silent.is_empty() || budget.is_interrupted(),
         "no conclusive verdict came from {}",
         plain(&silent.join(", "))
     );
     Ok(status)
-}
-
-/// A budget that Ctrl-C or SIGTERM ends. A second signal ends the program at once.
-pub fn interruptible() -> Result<Budget> {
-    // `timeout` and batch systems signal both the process and its group.
-    const ECHO: Duration = Duration::from_secs(1);
-    let budget = Budget::default();
-    let (mut signals, interrupted) = (Signals::new([SIGINT, SIGTERM])?, budget.clone());
-    std::thread::spawn(move || {
-        let mut signals = signals.forever();
-        signals.next();
-        interrupted.interrupt();
-        note("\nfinishing the report; a second signal stops at once");
-        let first = Instant::now();
-        if let Some(signal) = signals.find(|_| first.elapsed() > ECHO) {
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    });
-    Ok(budget)
 }

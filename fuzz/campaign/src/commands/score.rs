@@ -14,10 +14,10 @@ use layerfuzz_triage::{
     counterparts,
 };
 
-use super::run::{interruptible, invocation, open_store};
-use crate::Status;
+use super::run::{invocation, open_store};
 use crate::cli::{self, Output, ScoreArgs, Targets};
 use crate::terminal::{Live, say};
+use crate::{Status, signals};
 
 /// Runs without the fault that must pass.
 const LEAST_TRIES: usize = 2;
@@ -40,7 +40,7 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     row(["fault", "planted in", "attributed to", "confidence", "seconds", "size", "lines"]
         .map(String::from));
 
-    let budget = interruptible()?;
+    let budget = signals::interruptible();
     let mut results = Vec::new();
     for fault in faults {
         let finding = hunt(fault, &args, &budget)?;
@@ -65,7 +65,7 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
 }
 
 fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
-    let scratch = tempfile::tempdir()?;
+    let scratch = layerfuzz_core::scratch::folder()?;
     let out = args.out.as_deref().unwrap_or(scratch.path()).join(fault.name);
     anyhow::ensure!(!out.exists(), "{} is from an earlier score; remove it first", out.display());
     let store = open_store(&Output { out, known: args.known.clone() })?;

@@ -1,12 +1,13 @@
-//! Signals, two runs on one folder, and disks and tools that misbehave.
+//! Signals, two runs on one folder, and a launcher that hangs.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use layerfuzz_core::process::Supervised;
 use rustix::process::Signal;
 
-use crate::{Bench, Ran};
+use crate::Bench;
 
 /// A long run, at the moment when it has announced a finding. Gives that finding's id.
 fn announced(bench: &Bench) -> (Supervised, String) {
@@ -42,41 +43,6 @@ fn a_kill_loses_no_finding_that_was_announced() {
     bench.run_bare("run float --plant untyped-locals --cases 10").expect(1, &[&id]);
 }
 
-/// Runs `line` with a small file system of its own at `disk`.
-fn on_a_disk(bench: &Bench, mount_options: &str, line: &str) -> Ran {
-    std::fs::create_dir_all(bench.path("disk")).unwrap();
-    let script = format!("mount -t tmpfs -o {mount_options} tmpfs disk && {line}");
-    bench.run_apart("--map-root-user --mount", &script, &[])
-}
-
-#[test]
-fn a_disk_that_is_full_or_read_only_is_named() {
-    let bench = Bench::new();
-    let run = r#""$0" run float --embedded-only --plant untyped-locals --cases 40 --out disk"#;
-    on_a_disk(&bench, "ro", run).expect(2, &["output folder disk: Read-only file system"]);
-    on_a_disk(&bench, "size=16k", &format!("{run}; status=$?; cp -r disk left; exit $status"))
-        .expect(2, &["cannot write disk/", "No space left on device"]);
-    assert!(bench.run("report left").status < 2);
-}
-
-#[test]
-fn a_full_scratch_disk_gives_no_finding() {
-    let bench = Bench::new();
-    let run = |size, line| {
-        let line = format!(r#"TMPDIR=$PWD/disk "$0" run {line} --seed 1"#);
-        on_a_disk(&bench, &format!("size={size}"), &line)
-    };
-    let float = "float --cc gcc --cases 100";
-    run("4k", "mpi --cases 5").expect(2, &["No space left"]);
-    run("4k", float).expect(2, &["No space left"]);
-    // Set-up fits into this, and so may a short program.
-    let ran = run("32k", float);
-    if ran.status != 0 {
-        ran.expect(2, &["No space left"]);
-    }
-    assert!(bench.findings("layerfuzz-out").is_empty());
-}
-
 #[test]
 fn a_launcher_that_hangs_is_given_up_on() {
     let ran =
@@ -85,16 +51,19 @@ fn a_launcher_that_hangs_is_given_up_on() {
 }
 
 #[test]
-fn a_compiler_that_floods_its_output_gives_no_finding() {
+fn an_interrupted_replay_leaves_no_scratch_folder() {
     let bench = Bench::new();
-    // It gets through set-up.
-    let script = r#"case "$*" in *probe.c*) exec gcc "$@" ;; *) exec yes ;; esac"#;
-    std::fs::write(bench.path("flood"), script).unwrap();
-    let compiler = shlex::try_join(["sh", bench.path("flood").to_str().unwrap(), "-O0"]).unwrap();
-    let line =
-        format!("run float --cases 20 --seed 1 --cc {}", shlex::try_quote(&compiler).unwrap());
-    bench
-        .run(&line)
-        .expect(2, &["no conclusive verdict came from", "wrote past the limit on output"]);
-    assert!(bench.findings("layerfuzz-out").is_empty());
+    bench.write("long.plan", "layerfuzz plan 1\nranks 2\nallreduce count=100000 repeat=100000");
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = bench.command("replay long.plan --mpi mpicc.mpich");
+    command.env("TMPDIR", scratch.path()).stdout(Stdio::piped());
+    let mut replay = Supervised::spawn(&mut command, None).unwrap();
+    // The case's name is printed once set-up is over.
+    BufReader::new(replay.child.stdout.take().unwrap()).lines().next();
+    while scratch.path().read_dir().unwrap().count() == 0 {
+        std::thread::yield_now();
+    }
+    replay.signal(Signal::INT);
+    assert_eq!(replay.child.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
 }

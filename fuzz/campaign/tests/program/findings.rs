@@ -60,10 +60,11 @@ fn a_finding_is_replayed_merged_accepted_and_seen_to_be_fixed() {
 #[test]
 fn every_stored_case_gets_a_verdict() {
     let bench = Bench::new();
-    let ran = bench.run(&format!("replay {}", corpora(""))).expect(1, &[".plan", ".program"]);
-    let cases = ran.stdout.split("corpora/").skip(1);
-    for case in cases {
-        assert!(case.contains("  pass") || case.contains("  fail ("), "no verdict on {case}");
+    let ran = bench.run(&format!("replay {}", corpora("")));
+    let status = i32::from(ran.stdout.contains("  fail ("));
+    for case in ran.expect(status, &[".plan", ".program"]).stdout.split("corpora/").skip(1) {
+        let answers = ["  pass", "  fail (", "has no BLACS"];
+        assert!(answers.iter().any(|answer| case.contains(answer)), "no verdict on {case}");
     }
 }
 

@@ -1,8 +1,12 @@
 //! The program from outside, as a user or a script meets it, on the real MPIs and compilers.
 
+mod bad_compilers;
+mod bad_machines;
 mod endurance;
 mod findings;
-mod hosts;
+mod namespaces;
+mod released;
+mod settings;
 mod slurm;
 mod usage;
 
@@ -37,6 +41,20 @@ impl Bench {
         self.folder.path().join(name)
     }
 
+    fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `ok.plan` and `ok.program`, which every healthy target passes.
+    fn write_cases(&self) {
+        self.write("ok.plan", "layerfuzz plan 1\nranks 2\nallreduce count=1000");
+        self.write("ok.program", "layerfuzz program 1\nprint(@input(1.5) + 2.0)");
+    }
+
     /// `line` is split as a shell would.
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_layerfuzz"));
@@ -59,6 +77,13 @@ impl Bench {
         Ran::from(self.bare_command(line))
     }
 
+    /// `$0` is the program.
+    fn run_script(&self, script: &str) -> Ran {
+        let mut command = Command::new("bash");
+        command.args(["-c", script, env!("CARGO_BIN_EXE_layerfuzz")]).current_dir(&self.folder);
+        Ran::from(command)
+    }
+
     /// Runs `script` under `unshare` with these flags. `$0` is the program, and `$@` the arguments.
     fn run_apart(&self, flags: &str, script: &str, arguments: &[String]) -> Ran {
         let mut command = Command::new("unshare");
@@ -70,6 +95,13 @@ impl Bench {
     fn report(&self, folder: &str) -> Value {
         serde_json::from_slice(&std::fs::read(self.path(folder).join("report.json")).unwrap())
             .unwrap()
+    }
+
+    #[track_caller]
+    fn expect_no_finding(&self) {
+        if self.path("layerfuzz-out/report.json").exists() {
+            assert_eq!(self.findings("layerfuzz-out"), [Value::Null; 0]);
+        }
     }
 
     fn findings(&self, folder: &str) -> Vec<Value> {

@@ -89,7 +89,7 @@ pub fn investigate(
     let agree =
         compiled.iter().all(|(_, it)| it.failure().is_some_and(|it| it.summary == failure.summary));
     Ok(Investigation {
-        title: title(case, failure),
+        title: title(case, failure) + &target.caveat(failure),
         trigger,
         fails_on: named(Outcome::Fails),
         passes_on: named(Outcome::Passes),

@@ -14,6 +14,11 @@ use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Type, arithmet
 pub const MAX_DEPTH: usize = 1000;
 /// How many values a program may print.
 pub const MAX_OUTPUTS: usize = 100_000;
+/// One step can go through many parts: of a compared or updated value, of a pattern, or of the names
+/// in scope. This bounds them all together, at about a second's work.
+const MAX_WORK: u64 = 400_000_000;
+/// The work of comparing, copying or binding one part. Passing one name in a look-up is 1.
+const PART: u64 = 8;
 /// How many of its values are kept for an expression that is evaluated many times.
 const SAMPLES: usize = 8;
 
@@ -71,6 +76,7 @@ pub struct Machine {
     scope: Scope,
     items: usize,
     depth: usize,
+    work: u64,
 }
 
 /// A state to go back to.
@@ -78,6 +84,7 @@ pub struct Mark {
     scope: Scope,
     items: usize,
     steps: u64,
+    work: u64,
     float_operations: u64,
     pub outputs: usize,
 }
@@ -90,7 +97,7 @@ const UNORDERED: Undefined = "two operands of one expression print, and their or
 impl Machine {
     pub fn new(rules: Rules, limits: Limits) -> Self {
         let (trace, seen, scope) = Default::default();
-        Self { trace, seen, rules, limits, scope, items: 0, depth: 0 }
+        Self { trace, seen, rules, limits, scope, items: 0, depth: 0, work: 0 }
     }
 
     /// Runs the next top-level item.
@@ -104,22 +111,22 @@ impl Machine {
     pub fn mark(&self) -> Mark {
         let Trace { steps, float_operations, ref outputs } = self.trace;
         let (scope, items, outputs) = (self.scope.clone(), self.items, outputs.len());
-        Mark { scope, items, steps, float_operations, outputs }
+        Mark { scope, items, steps, work: self.work, float_operations, outputs }
     }
 
     pub fn rewind(&mut self, mark: Mark) {
         self.trace.outputs.truncate(mark.outputs);
         (self.trace.steps, self.trace.float_operations) = (mark.steps, mark.float_operations);
-        (self.scope, self.items) = (mark.scope, mark.items);
+        (self.scope, self.items, self.work) = (mark.scope, mark.items, mark.work);
     }
 
     fn bind(&mut self, binder: &Binder, children: &Arc<[Expr]>, scope: Scope) -> Evaluated<Scope> {
         match binder {
             Binder::Let(pattern) => {
                 let value = self.eval(&children[0], &scope)?;
-                destructure(pattern, &children[0].ty, &value, scope).ok_or(ILL_TYPED)
+                self.destructure(pattern, &children[0].ty, &value, scope).ok_or(ILL_TYPED)
             }
-            Binder::Functions(group) => Ok(with_functions(group, children, &scope)),
+            Binder::Functions(group) => Ok(self.with_functions(group, children, &scope)),
         }
     }
 
@@ -128,6 +135,11 @@ impl Machine {
         self.depth += 1;
         if self.trace.steps > self.limits.steps {
             return Err("the program runs past the limit of 10 million steps");
+        }
+        if self.work > MAX_WORK {
+            return Err(
+                "the program goes past the limit on the parts that it compares, copies and looks up",
+            );
         }
         if self.depth > MAX_DEPTH {
             return Err("calls and expressions nest past the limit of 1000");
@@ -145,7 +157,11 @@ impl Machine {
         let children = &expr.children;
         match &expr.kind {
             Kind::Literal(scalar) | Kind::Input(scalar) => Ok(Value::exact(*scalar)),
-            Kind::Name(name, _) => scope.get(name).cloned().ok_or(ILL_TYPED),
+            Kind::Name(name, _) => {
+                let (passed, value) = scope.find(name).ok_or(ILL_TYPED)?;
+                self.work += passed as u64;
+                Ok(value.clone())
+            }
             Kind::Op(op @ (Op::And | Op::Or), _) => {
                 let first = self.eval(&children[0], scope)?;
                 let decides = (first.scalar()?.bits() != 0) == (*op == Op::Or);
@@ -162,7 +178,10 @@ impl Machine {
             Kind::Match(patterns) => {
                 let subject = self.eval(&children[0], scope)?;
                 let chosen = patterns.iter().zip(&children[1..]).find_map(|(pattern, arm)| {
-                    Some((arm, destructure(pattern, &children[0].ty, &subject, scope.clone())?))
+                    Some((
+                        arm,
+                        self.destructure(pattern, &children[0].ty, &subject, scope.clone())?,
+                    ))
                 });
                 let (arm, scope) = chosen.ok_or("no arm of a `match` applies")?;
                 self.eval(arm, &scope)
@@ -211,6 +230,7 @@ impl Machine {
             (Kind::Op(op, _), [first, ..]) => {
                 let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
                 self.trace.float_operations += u64::from(is_float);
+                self.work += PART * first.inner_parts();
                 arithmetic::apply(*op, first, &operands[operands.len() - 1], self.rules)
             }
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
@@ -225,6 +245,7 @@ impl Machine {
             (Kind::Field(index), [whole]) => whole.parts().get(*index).cloned().ok_or(ILL_TYPED),
             (Kind::Update(index), [whole, value]) => {
                 let mut fields = whole.parts().to_vec();
+                self.work += PART * fields.len() as u64;
                 fields[*index] = value.clone();
                 Ok(Value::Compound(0, fields.into()))
             }
@@ -262,6 +283,7 @@ impl Machine {
             Code::Function(group, index) => (group, *index),
         };
         let parameters = &group.headers[index].parameters;
+        self.work += PART * held.len() as u64;
         let arguments = held.iter().cloned().chain([argument]);
         if held.len() + 1 < parameters.len() {
             let (code, bodies, scope) = (code.clone(), bodies.clone(), scope.clone());
@@ -269,34 +291,47 @@ impl Machine {
             return Ok(Value::Closure(Rc::new(Closure { code, bodies, scope, held })));
         }
         let scope =
-            if group.recursive { with_functions(group, bodies, scope) } else { scope.clone() };
+            if group.recursive { self.with_functions(group, bodies, scope) } else { scope.clone() };
         let bound = parameters.iter().zip(arguments);
         let scope = bound.fold(scope, |scope, ((name, _), value)| scope.with(name, value));
         self.eval(&bodies[index], &scope)
+    }
+
+    fn with_functions(&mut self, group: &Arc<Group>, bodies: &Arc<[Expr]>, outer: &Scope) -> Scope {
+        self.work += 4 * PART * group.headers.len() as u64;
+        group.headers.iter().enumerate().fold(outer.clone(), |scope, (index, header)| {
+            scope.with(&header.name, closure(Code::Function(group.clone(), index), bodies, outer))
+        })
+    }
+
+    fn destructure(
+        &mut self,
+        pattern: &Pattern,
+        ty: &Type,
+        value: &Value,
+        scope: Scope,
+    ) -> Option<Scope> {
+        self.work += 2 * PART;
+        if let (Pattern::Case(..), Some(declared)) = (pattern, ty.declaration()) {
+            self.work += declared.members.len() as u64;
+        }
+        match (pattern, value) {
+            (Pattern::Name(name), _) => return Some(scope.with(name, value.clone())),
+            (Pattern::Case(name, _), Value::Compound(index, _))
+                if ty.declaration()?.position(name) != Some(*index) =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+        let mut parts = pattern.parts().iter().zip(pattern.part_types(ty)?).zip(value.parts());
+        parts.try_fold(scope, |scope, ((pattern, ty), value)| {
+            self.destructure(pattern, ty, value, scope)
+        })
     }
 }
 
 fn closure(code: Code, bodies: &Arc<[Expr]>, scope: &Scope) -> Value {
     let (bodies, scope) = (bodies.clone(), scope.clone());
     Value::Closure(Rc::new(Closure { code, bodies, scope, held: Vec::new() }))
-}
-
-fn with_functions(group: &Arc<Group>, bodies: &Arc<[Expr]>, outer: &Scope) -> Scope {
-    group.headers.iter().enumerate().fold(outer.clone(), |scope, (index, header)| {
-        scope.with(&header.name, closure(Code::Function(group.clone(), index), bodies, outer))
-    })
-}
-
-fn destructure(pattern: &Pattern, ty: &Type, value: &Value, scope: Scope) -> Option<Scope> {
-    match (pattern, value) {
-        (Pattern::Name(name), _) => return Some(scope.with(name, value.clone())),
-        (Pattern::Case(name, _), Value::Compound(index, _))
-            if ty.declaration()?.position(name) != Some(*index) =>
-        {
-            return None;
-        }
-        _ => {}
-    }
-    let mut parts = pattern.parts().iter().zip(pattern.part_types(ty)?).zip(value.parts());
-    parts.try_fold(scope, |scope, ((pattern, ty), value)| destructure(pattern, ty, value, scope))
 }

@@ -6,6 +6,7 @@
 pub mod arithmetic;
 pub mod check;
 pub mod eval;
+mod expansion;
 pub mod expr;
 pub mod op;
 pub mod parse;

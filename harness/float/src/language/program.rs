@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::eval::{Limits, Machine, Rules, Trace};
 use super::expr::free_in;
-use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type, check};
+use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type, check, expansion};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Program {
@@ -48,6 +48,7 @@ impl Program {
     /// States the rules: the program with its types worked out, and what it does when run.
     pub(crate) fn validate(&self, limits: Limits) -> Result<(Self, Trace), Invalid> {
         let typed = check::program(self)?;
+        expansion::check(&typed)?;
         let trace = typed.run(Rules::default(), limits)?;
         Ok((typed, trace))
     }

@@ -59,6 +59,11 @@ impl Value {
         if let Self::Compound(_, parts) = self { parts } else { &[] }
     }
 
+    /// How many values are inside this one, at any depth.
+    pub fn inner_parts(&self) -> u64 {
+        self.parts().iter().map(|part| 1 + part.inner_parts()).sum()
+    }
+
     pub fn scalars(&self) -> Vec<Scalar> {
         match self {
             Self::Scalar(scalar, _) => vec![*scalar],
@@ -76,8 +81,9 @@ impl Scope {
         Self(Some(Rc::new((name.clone(), value, self))))
     }
 
-    pub fn get(&self, name: &Name) -> Option<&Value> {
-        let mut links = std::iter::successors(self.0.as_deref(), |link| link.2.0.as_deref());
-        links.find(|link| link.0 == *name).map(|link| &link.1)
+    /// The value, after the number of names that are bound further in.
+    pub fn find(&self, name: &Name) -> Option<(usize, &Value)> {
+        let links = std::iter::successors(self.0.as_deref(), |link| link.2.0.as_deref());
+        links.enumerate().find(|(_, link)| link.0 == *name).map(|(passed, link)| (passed, &link.1))
     }
 }

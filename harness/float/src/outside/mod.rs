@@ -102,10 +102,10 @@ impl Backend {
             (Scratch::new()?, format!("case.{}", self.compiler.dialect.extension()));
         scratch.write(&file, source)?;
         let emits = self.description().emits;
-        let finished = scratch.run(
-            &self.command(&file),
-            if emits == Emits::Output { TOOL_TIME / 3 } else { TOOL_TIME },
-        )?;
+        let finished = match emits {
+            Emits::Output => scratch.run_program(&self.command(&file), TOOL_TIME / 3)?,
+            _ => scratch.run(&self.command(&file), TOOL_TIME)?,
+        };
         let errors = finished.stderr_text();
         let refusal = errors
             .lines()

@@ -31,10 +31,21 @@ fn program(body: &str) -> Result<Program> {
 
 /// The backends that can run here with what each accepts, and a note on each that cannot.
 pub fn load(argument: &str, bench: &Bench) -> Result<(Vec<Accepting>, Vec<String>)> {
-    let (mut backends, left_out) = backends(argument, bench, false)?;
+    let (mut backends, mut left_out) = backends(argument, bench, false)?;
     if !prints_exactly(backends.first().context("none of its backends can run here")?, bench)? {
         backends = self::backends(argument, bench, true)?.0;
     }
+    let objections = parallel::map(&backends, |backend| objection_to_empty_program(backend, bench));
+    let mut objections = objections.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
+    // The first backend stands for the dialect. Another may only lack a tool that works.
+    if let Some(objection) = objections.next().flatten() {
+        bail!(objection);
+    }
+    let unusable = backends.extract_if(1.., |_| {
+        let objection = objections.next().flatten();
+        objection.map(|objection| left_out.push(format!("{objection}."))).is_some()
+    });
+    unusable.for_each(drop);
     let profiles = parallel::map(&backends, |backend| accepted(backend, bench));
     Ok((
         backends.into_iter().zip(profiles.into_iter().collect::<Result<Vec<_>>>()?).collect(),
@@ -58,7 +69,10 @@ fn backends(
         let version = tool::version_in(&finished.stdout_text()).filter(|_| finished.succeeded());
         name = format!(
             "{name}-{}",
-            version.with_context(|| format!("`{}` gave no version", tool::shell_line(&command)))?
+            version.with_context(|| format!(
+                "`{}` gave no version",
+                layerfuzz_core::shell::line(&command)
+            ))?
         );
     }
     let refusals = RegexSet::new(&description.refusals).context("in `refusals`")?;
@@ -98,20 +112,25 @@ fn backends(
     Ok((backends, left_out))
 }
 
+/// The empty program is the control of every finding, and where shrinking ends.
+fn objection_to_empty_program(backend: &Backend, bench: &Bench) -> Result<Option<String>> {
+    let subject = Subject { program: Program::default(), trace: Default::default() };
+    let ran = backend.run(bench, &subject);
+    let verdict =
+        ran.map_or_else(Stop::verdict, |printed| Ok(judge::against_model(&[], &printed)))?;
+    let objection = |reason| format!("{} cannot run the empty program: {reason}", backend.name());
+    Ok(verdict.reason().map(objection))
+}
+
 /// Also shows that the compiler works at all.
 fn prints_exactly(backend: &Backend, bench: &Bench) -> Result<bool> {
     let program = program("print(0.30000000000000004) print(1.0000000000000002)")?;
     let subject = Subject { trace: program.trace(Rules::default()), program };
     match backend.run(bench, &subject) {
         Ok(printed) => Ok(judge::against_model(&subject.trace.outputs, &printed) == Verdict::Pass),
-        Err(stop) => match stop.verdict()? {
-            Verdict::Fail(failure) => {
-                bail!("{} cannot print a constant: {}", backend.name(), failure.summary)
-            }
-            Verdict::Inconclusive(reason) => {
-                bail!("{} cannot print a constant: {reason}", backend.name())
-            }
-            Verdict::Pass => Ok(true),
+        Err(stop) => match stop.verdict()?.reason() {
+            Some(reason) => bail!("{} cannot print a constant: {reason}", backend.name()),
+            None => Ok(true),
         },
     }
 }

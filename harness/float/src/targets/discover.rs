@@ -54,8 +54,10 @@ impl Bench {
     }
 
     fn optional<T>(&mut self, found: Result<T>, what: &str, package: &str) -> Option<T> {
-        let note =
-            |error| format!("{what} is left out: {error:#}. On Debian, install `{package}`.");
+        let note = |error: anyhow::Error| match error.is::<which::Error>() {
+            true => format!("{what} is left out: {error}. On Debian, install `{package}`."),
+            false => format!("{what} is left out: {error:#}."),
+        };
         found.map_err(|error| self.left_out.push(note(error))).ok()
     }
 
@@ -82,12 +84,12 @@ impl Bench {
         let requested = !options.c_compilers.is_empty();
         anyhow::ensure!(requested || runner.is_empty(), "--run-with needs a compiler from --cc");
         for line in &options.c_compilers {
-            self.compilers.push(Arc::new(CCompiler::probe(line, &runner)?));
+            self.compilers.push(CCompiler::probe(line, &runner)?);
         }
         let usual = parallel::map(USUAL_COMPILERS, |name| (name, CCompiler::probe(name, &[])));
         for (name, found) in usual {
             let found = if requested { found.ok() } else { self.optional(found, name, name) };
-            self.compilers.extend(found.map(Arc::new));
+            self.compilers.extend(found);
         }
         let tested = if requested { options.c_compilers.len() } else { self.compilers.len() };
         for build in self.compilers[..tested].iter().flat_map(CCompiler::builds).collect_vec() {

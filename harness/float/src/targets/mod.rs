@@ -2,6 +2,7 @@
 
 pub mod c_compiler;
 mod discover;
+mod ieee;
 pub mod judge;
 pub mod tool;
 pub mod wasm;
@@ -10,7 +11,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use layerfuzz_core::{Layer, Tier, Verdict};
+use layerfuzz_core::{Failure, Layer, Tier, Verdict};
 use layerfuzz_faults::float::{FloatFault, Stage};
 
 use self::c_compiler::{Build, CCompiler};
@@ -90,6 +91,18 @@ impl FloatTarget {
         }
         let trace = program.run(self.rules(), Limits::STORED).map_err(|invalid| invalid.reason)?;
         Ok(Subject { program: program.clone(), trace })
+    }
+
+    /// What a reader must know if `failure` is a wrong float, to go at the end of a sentence.
+    pub fn caveat(&self, failure: &Failure) -> String {
+        // Only a float's mismatch has a remark.
+        let is_about_a_float = failure.mismatches.iter().any(|it| !it.remark.is_empty());
+        match &self.route {
+            Route::C(Build { compiler, .. }) if is_about_a_float && !compiler.promises_ieee => {
+                format!(" ({} does not promise IEEE 754)", compiler.family)
+            }
+            _ => String::new(),
+        }
     }
 
     pub fn stack(&self) -> Vec<Tier> {

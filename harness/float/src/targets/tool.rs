@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use layerfuzz_core::process::{self, Ending, Finished, Limits};
-use layerfuzz_core::{Failure, Symptom};
+use layerfuzz_core::scratch::{self, TempDir};
+use layerfuzz_core::{Failure, Symptom, environment};
 use regex::Regex;
 
 use super::judge::{Ran, Stop};
@@ -16,25 +17,21 @@ pub const TOOL_TIME: Duration = Duration::from_secs(60);
 const MEMORY: u64 = 4 << 30;
 const MAX_KEPT_OUTPUT: usize = 4000;
 
-static EXHAUSTED: LazyLock<Regex> = LazyLock::new(|| {
-    let signs =
-        "no space left|quota exceeded|out of memory|memory exhausted|cannot allocate|bad_alloc";
-    regex(&format!("(?i){signs}|resource temporarily unavailable|stack.overflow|killed signal"))
-});
-
 /// For patterns of our own.
 pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid regex")
 }
 
 /// Removed when it is dropped.
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        tempfile::TempDir::with_prefix("layerfuzz-")
-            .map(Self)
-            .context("cannot make a scratch folder")
+        scratch::folder().map(Self)
+    }
+
+    pub fn for_programs() -> Result<Self> {
+        scratch::folder_for_programs().map(Self)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -42,35 +39,34 @@ impl Scratch {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
-        let path = self.path(name);
-        std::fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))
+        std::fs::write(self.path(name), content).with_context(scratch::advice)
     }
 
     pub fn run(&self, words: &[String], time: Duration) -> Result<Finished> {
         self.run_unbounded(words, Limits { time, memory: Some(MEMORY), ..Limits::seconds(0) })
     }
 
+    /// For a program whose timeout is a hang. Only time on the CPU counts, for up to [`TOOL_TIME`] more.
+    pub fn run_program(&self, words: &[String], time: Duration) -> Result<Finished> {
+        let limits = Limits { time, memory: Some(MEMORY), ..Limits::seconds(0) };
+        process::run_with_grace(&mut self.command(words)?, limits, TOOL_TIME)
+    }
+
     pub fn run_unbounded(&self, words: &[String], limits: Limits) -> Result<Finished> {
+        process::run(&mut self.command(words)?, limits)
+    }
+
+    fn command(&self, words: &[String]) -> Result<Command> {
         let (program, arguments) = words.split_first().context("a command is empty")?;
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.0.path());
-        process::run(command.env("TMPDIR", self.0.path()).env("LC_ALL", "C"), limits)
+        command.env("TMPDIR", self.0.path()).env("LC_ALL", "C");
+        Ok(command)
     }
 }
 
 pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(str::to_owned).to_vec()
-}
-
-pub fn shell_line(words: &[String]) -> String {
-    let is_plain = |word: &str| {
-        !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./,+".contains(c))
-    };
-    let quoted = words.iter().map(|word| match is_plain(word) {
-        true => word.into(),
-        false => shlex::try_quote(word).unwrap_or_default(),
-    });
-    Vec::from_iter(quoted).join(" ")
 }
 
 /// The words of a user's command, with a program that is known to exist.
@@ -87,9 +83,8 @@ pub fn command(line: &str) -> Result<Vec<String>> {
 
 /// A name for a program that also works from a scratch folder.
 pub fn located(program: &str) -> Result<String> {
-    let path = which::which(program)
-        .ok()
-        .with_context(|| format!("cannot find the program `{program}`"))?;
+    let path =
+        which::which(program).with_context(|| format!("cannot find the program `{program}`"))?;
     Ok(if program.contains('/') {
         std::path::absolute(path)?.display().to_string()
     } else {
@@ -110,8 +105,10 @@ pub fn diagnosed(symptom: Symptom, what: &str, output: &str) -> Stop {
     static DETAIL: LazyLock<Regex> = LazyLock::new(|| {
         regex(r#"['`"][^'`"]*['`"]|[$%@][\w.]+|\(.*\)|\{aka.*\}|;.*|0x\w+|[0-9]+"#)
     });
-    if let Some(sign) = EXHAUSTED.find(output) {
-        return Stop::Inconclusive(format!("a resource ran out: {}", sign.as_str()));
+    static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| regex("(?i)stack.overflow"));
+    let overflow = || OVERFLOW.is_match(output).then(|| "the stack ran out".to_owned());
+    if let Some(reason) = environment::shortage_in(output).or_else(overflow) {
+        return Stop::Inconclusive(reason);
     }
     let found = ERROR.captures(output).and_then(|groups| groups.iter().skip(1).flatten().next());
     let message = found.map(|it| it.as_str()).or(output.lines().find(|it| !it.trim().is_empty()));
@@ -131,13 +128,12 @@ pub fn translated(finished: Finished, tool: &str, symptom: Symptom, what: &str) 
     static CRASHED: LazyLock<Regex> = LazyLock::new(|| {
         regex("internal compiler error|PLEASE submit a bug report|Fatal error: exception")
     });
+    rule_out_interference(&finished, tool)?;
     let errors = finished.stderr_text();
     match finished.ending {
         Ending::Exited(0) => Ok(finished.stdout),
         Ending::Exited(_) if !CRASHED.is_match(&errors) => Err(diagnosed(symptom, what, &errors)),
-        Ending::Signalled(KILLED) | Ending::TimedOut => {
-            Err(Stop::Inconclusive(format!("{tool} did not finish")))
-        }
+        Ending::TimedOut => Err(Stop::Inconclusive(format!("{tool} did not finish"))),
         Ending::Flooded => {
             Err(Stop::Inconclusive(format!("{tool} wrote past the limit on output")))
         }
@@ -147,16 +143,24 @@ pub fn translated(finished: Finished, tool: &str, symptom: Symptom, what: &str) 
     }
 }
 
-/// `SIGKILL`, which comes from outside, as when memory runs out.
-const KILLED: i32 = 9;
+/// Stops if a process failed, and the machine may have made it fail.
+fn rule_out_interference(finished: &Finished, what: &str) -> Ran<()> {
+    let cause = finished.ending.outside_cause().map(|cause| format!("{what} was {cause}"));
+    let limit = || environment::little_memory().or_else(environment::small_stack);
+    let limit = || limit().map(|limit| format!("{what} failed, but {limit}"));
+    match cause.or_else(limit) {
+        Some(reason) if !finished.succeeded() => Err(Stop::Inconclusive(reason)),
+        _ => Ok(()),
+    }
+}
 
 /// The output of a compiled or interpreted program.
 pub fn executed(finished: &Finished) -> Ran<String> {
+    rule_out_interference(finished, "the program")?;
     let errors = finished.stderr_text();
     Err(match finished.ending {
         Ending::Exited(0) => return Ok(finished.stdout_text()),
         Ending::Exited(_) => diagnosed(Symptom::Error, "the program fails", &errors),
-        Ending::Signalled(KILLED) => Stop::Inconclusive("the program was killed".to_owned()),
         Ending::Signalled(signal) => {
             diagnosed(Symptom::Crash, &format!("the program dies of signal {signal}"), &errors)
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use layerfuzz_core::environment::with_limits;
 use layerfuzz_core::process::{Ending, Limits};
 use layerfuzz_core::{Layer, Symptom, Tier};
 use layerfuzz_engines::{Engine, Guest, Host, Number, Trouble};
@@ -48,7 +49,8 @@ fn version(command: &[String]) -> Result<String> {
     tool::located(&command[0])?;
     let finished = Scratch::new()?.run_unbounded(command, Limits::seconds(60))?;
     let found = tool::version_in(&finished.stdout_text()).filter(|_| finished.succeeded());
-    found.with_context(|| format!("`{}` failed", tool::shell_line(command)))
+    found
+        .with_context(|| with_limits(&format!("`{}` failed", layerfuzz_core::shell::line(command))))
 }
 
 impl Optimizer {
@@ -91,7 +93,12 @@ impl Runner {
     }
 
     pub fn node_command(optimizing: bool, script: &str) -> Vec<String> {
-        words(["node", if optimizing { "--no-liftoff" } else { "--liftoff" }, "-e", script])
+        // With `--liftoff` alone, V8 hands hot functions over to TurboFan.
+        let tier = match optimizing {
+            true => words(["--no-liftoff"]),
+            false => words(["--liftoff", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]),
+        };
+        [words(["node"]), tier, words(["-e", script])].concat()
     }
 }
 
@@ -190,6 +197,7 @@ impl Bench {
                     diagnosed(Symptom::Crash, "the module exhausts the call stack", "")
                 }
                 Trouble::TimedOut => tool::never_ends(),
+                Trouble::OutOfMemory => Stop::Inconclusive(with_limits("memory ran out")),
             })
         })
     }
@@ -212,7 +220,7 @@ impl Bench {
         scratch.write("module.wasm", &module.binary)?;
         let mut command = Runner::node_command(optimizing, NODE_HOST);
         command.insert(1, "--single-threaded".to_owned());
-        let finished = scratch.run(&command, limit + Duration::from_secs(20))?;
+        let finished = scratch.run_program(&command, limit + Duration::from_secs(20))?;
         match finished.stderr_text().lines().find_map(|line| line.strip_prefix("RuntimeError: ")) {
             Some(trap) if finished.ending == Ending::Exited(1) => {
                 Err(diagnosed(Symptom::Crash, "the module traps", trap))

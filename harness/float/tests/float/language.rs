@@ -121,3 +121,19 @@ fn input_past_a_limit_is_refused() {
     assert!(error(&"(".repeat(1_000_000)).contains("at most 200000 tokens"));
     assert!(error(&format!("let a = 1.0 {}", "let a = (a, a) ".repeat(60))).contains("4096 parts"));
 }
+
+#[test]
+fn a_small_program_that_stands_for_too_much_work_is_refused() {
+    let doubling = |n: usize| {
+        let [a, b] = [("'a -> f64", "fn (y: 'a) -> 1.0"), ("f64 -> 'a", "fn (y: f64) -> x")]
+            .map(|(ty, value)| format!("f{}::<{ty}>({value})", n - 1));
+        format!("fun f{n}::<'a>(x: 'a) = if @input(true) then 1.0 else {a} + {b}\n")
+    };
+    let copies = String::from_iter((1..28).map(doubling));
+    let copies = format!("fun f0::<'a>(x: 'a) = 1.0\n{copies}print(f27::<f64>(1.0))");
+    assert!(error(&copies).contains("grows past the limit"), "{}", error(&copies));
+
+    let large = format!("let a = 1.0 {}", "let a = (a, a) ".repeat(11));
+    let comparisons = format!("{large} print(loop s = true for i < 1000000 -> a == a)");
+    assert!(error(&comparisons).contains("compares, copies and looks up"));
+}

@@ -74,7 +74,7 @@ impl Profile {
     pub fn of(stack: &Stack, ranks: usize, settings: Settings) -> Self {
         Self {
             ranks,
-            conditions: Conditions::of(&settings),
+            conditions: stack.conditions(&settings),
             abilities: stack.abilities,
             max_bytes: stack.options.max_bytes.min(Tuning::largest_message(&settings)),
             rank_budget: stack.options.rank_budget(),

@@ -23,7 +23,7 @@ pub use self::transport::SINGLE_COPY;
 use crate::bench::Bench;
 use crate::plan::{Call, Datatype, Form, Memory, Plan, Transfer};
 use crate::shrink::{blacs_messages, hoist, plain_blacs};
-use crate::stack::Stack;
+use crate::stack::{Family, Stack};
 
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
 const MOST_TRANSFERS: usize = 8;
@@ -43,7 +43,8 @@ impl Lab<'_> {
         self.bench.forget_used();
         let mut found = Investigation {
             stack: self.tiers(),
-            default_settings: self.stack().own_settings(&self.plan.settings).is_empty(),
+            default_settings: self.stack().own_settings(&self.plan.settings).is_empty()
+                && !self.stack().user_settings.are_forced,
             fails_on: vec![self.stack().name.clone()],
             ..Investigation::default()
         };
@@ -175,9 +176,16 @@ impl Lab<'_> {
                 Verdict::Inconclusive(_) => {}
             }
         }
-        found.targets_agree_against_model =
-            agree && found.fails_on.len() > 1 && found.passes_on.is_empty();
+        found.targets_agree_against_model = agree && self.fails_on_unrelated_libraries(found);
         Ok(())
+    }
+
+    /// Whether no stack passes, and two that fail share no code. Versions of one library do, and
+    /// most other libraries are derived from these two.
+    fn fails_on_unrelated_libraries(&self, found: &Investigation) -> bool {
+        let failing = self.bench.stacks.iter().filter(|it| found.fails_on.contains(&it.name));
+        let has = |family| failing.clone().any(|stack| stack.family == family);
+        found.passes_on.is_empty() && has(Family::OpenMpi) && has(Family::Mpich)
     }
 
     /// Tests each layer below the plan's calls on its own. Gives the lowest that still fails.

@@ -1,14 +1,12 @@
 //! Experiments below the collective: on the messages, and on what carries them.
 
 use anyhow::Result;
-use itertools::Itertools;
 use layerfuzz_core::{Evidence, Inference, Investigation, Layer, Outcome};
 
 use super::{Lab, reopen, variants};
 use crate::model::Shape;
 use crate::plan::settings::{TRANSPORT, Transport};
 use crate::plan::{Datatype, Plan, Transfer};
-use crate::stack::Stack;
 
 /// Below every stack on Linux.
 pub const SINGLE_COPY: &str = "single-copy transfer between processes";
@@ -17,8 +15,7 @@ impl Lab<'_> {
     /// Whether unrelated libraries all fail, and need the one layer that they share. The plain
     /// messages have then more likely missed what the transport gets wrong than cleared it.
     pub(super) fn points_to_single_copy(&mut self, found: &Investigation) -> Result<bool> {
-        let failing = self.bench.stacks.iter().filter(|it| found.fails_on.contains(&it.name));
-        let is_shared = found.passes_on.is_empty() && !failing.map(Stack::product).all_equal();
+        let is_shared = self.fails_on_unrelated_libraries(found);
         if !is_shared || !self.depends_on_size() || self.plan.settings.contains_key(TRANSPORT) {
             return Ok(false);
         }
@@ -62,10 +59,11 @@ impl Lab<'_> {
         let needs_single_copy =
             !self.plan.settings.contains_key(TRANSPORT) && passed[0] == Outcome::Passes;
         let forced = self.plan.settings.get(TRANSPORT).map_or("shared memory", String::as_str);
+        let is_shared = self.fails_on_unrelated_libraries(found);
         let tier = found.stack.last_mut().expect("the transport is the lowest tier");
         tier.component = if needs_single_copy { SINGLE_COPY } else { forced }.to_owned();
         // Stacks share no point-to-point code, so what fails in all of them is what they do share.
-        if needs_single_copy && found.fails_on.len() > 1 && found.passes_on.is_empty() {
+        if needs_single_copy && is_shared {
             tier.implementation = SINGLE_COPY.to_owned();
             found.evidence.push(Evidence {
                 experiment: "every stack with single copy, which is all that they share".to_owned(),

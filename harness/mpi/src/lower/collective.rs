@@ -67,13 +67,16 @@ fn buffer(site: &Site<'_>, which: usize) -> Arg {
     if site.transfer.has(Flag::InPlace) && has_both_roles && site.side(which).is_none() {
         return constant("MPI_IN_PLACE");
     }
-    // The root of an inter-communicator sends nothing, but programs usually give it a buffer.
-    let is_idle_root = call.reduces() && site.member == root && site.side(which).is_none();
-    if is_idle_root && !site.transfer.has(Flag::Nulls) {
+    if site.side(which).is_none() && needs_placeholders(site) {
         Arg::Scratch(1)
     } else {
         site.address(which, 0)
     }
+}
+
+/// Between two groups, only convention says which arguments of an idle side are ignored.
+fn needs_placeholders(site: &Site<'_>) -> bool {
+    site.comm.is_inter() && !site.transfer.has(Flag::Nulls)
 }
 
 fn reduction(site: &mut Site<'_>) -> Vec<Arg> {
@@ -115,6 +118,11 @@ fn one_side(site: &mut Site<'_>, which: usize) -> Vec<Arg> {
         }
         None if has_types => vec![null(), null(), null()],
         None if has_arrays && nulls => vec![null(), null(), constant("MPI_DATATYPE_NULL")],
+        None if has_arrays && needs_placeholders(site) => {
+            let zeros = || site.comm.peers(site.member).map(|_| 0);
+            let [counts, displacements] = [counts(site, zeros()), displacements(site, zeros())];
+            vec![counts, displacements, count_and_datatype(site, typical_block(site))[1].clone()]
+        }
         None if has_arrays => {
             vec![null(), null(), count_and_datatype(site, typical_block(site))[1].clone()]
         }
@@ -126,12 +134,7 @@ fn one_side(site: &mut Site<'_>, which: usize) -> Vec<Arg> {
 
 fn arrays(site: &mut Site<'_>, side: &Side) -> Vec<Arg> {
     let kind = site.transfer.call;
-    let displacements = side.blocks.iter().map(|block| block.displacement);
-    let displacements = if site.transfer.has(Flag::LargeCount) || kind == Call::NeighborAlltoallw {
-        Arg::Addresses(displacements.collect())
-    } else {
-        counts(site, displacements)
-    };
+    let displacements = displacements(site, side.blocks.iter().map(|block| block.displacement));
     let datatypes = match kind.variety() {
         Variety::Types => {
             Arg::Datatypes(side.blocks.iter().map(|block| site.datatype(block.datatype)).collect())
@@ -139,6 +142,14 @@ fn arrays(site: &mut Site<'_>, side: &Side) -> Vec<Arg> {
         _ => site.datatype(side.datatype),
     };
     vec![counts(site, side.blocks.iter().map(|block| block.count as i64)), displacements, datatypes]
+}
+
+fn displacements(site: &Site<'_>, values: impl Iterator<Item = i64>) -> Arg {
+    if site.transfer.has(Flag::LargeCount) || site.transfer.call == Call::NeighborAlltoallw {
+        Arg::Addresses(values.collect())
+    } else {
+        counts(site, values)
+    }
 }
 
 fn counts(site: &Site<'_>, values: impl Iterator<Item = i64>) -> Arg {

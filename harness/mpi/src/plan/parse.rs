@@ -1,10 +1,11 @@
 //! Reads plans from text. Each line is a word, then `name=value` fields and flags in any order.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use layerfuzz_core::text::{self, ParseError};
+use layerfuzz_core::text::{self, ParseError, suggestion};
 use regex::Regex;
 use strum::IntoEnumIterator;
 
@@ -19,6 +20,10 @@ use crate::model::{self, MAX_STEPS};
 /// Spaces that people put inside a field.
 static LOOSE_SPACES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\s*([=,>(\[])\s*|\s+([)\]])").expect("the pattern is fixed"));
+
+/// The words that start a line, besides the calls.
+const OTHER_WORDS: &str = "ranks set free wait reset finalize dup idup split create create-group \
+    cart graph dist-graph inter merge grid row column";
 
 impl FromStr for Plan {
     type Err = ParseError;
@@ -60,8 +65,9 @@ fn read_line(plan: &mut Plan, line: &str) -> Result<(), String> {
         [word, ref rest @ ..] => {
             let mut fields = Fields::new(rest)?;
             plan.steps.push(step(word, &mut fields)?);
-            if let Some(name) = fields.0.keys().next() {
-                return Err(format!("`{word}` has no field or flag `{name}`"));
+            if let Some(name) = fields.unread.keys().next() {
+                let hint = suggestion(name, &fields.asked_for);
+                return Err(format!("`{word}` has no field or flag `{name}`{hint}"));
             }
         }
         [] => {}
@@ -72,7 +78,7 @@ fn read_line(plan: &mut Plan, line: &str) -> Result<(), String> {
 fn step(word: &str, fields: &mut Fields<'_>) -> Result<Step, String> {
     let method = match word {
         "free" => return Ok(Step::Free(fields.required("comm")?)),
-        "wait" => return Ok(Step::Wait(fields.optional("by")?.unwrap_or(Completion::All))),
+        "wait" => return Ok(Step::Wait(fields.choice("by")?.unwrap_or(Completion::All))),
         "reset" => return Ok(Step::Reset),
         "finalize" => return Ok(Step::Finalize),
         "dup" => Method::Dup,
@@ -91,7 +97,11 @@ fn step(word: &str, fields: &mut Fields<'_>) -> Result<Step, String> {
         "row" => Method::Row { index: fields.required("index")? },
         "column" => Method::Column { index: fields.required("index")? },
         _ => {
-            let call = word.parse().map_err(|_| format!("unknown step `{word}`"))?;
+            let call = word.parse().map_err(|_| {
+                let calls = Call::iter().map(|call| call.to_string());
+                let known = calls.chain(OTHER_WORDS.split_whitespace().map(String::from));
+                format!("unknown step `{word}`{}", suggestion(word, known))
+            })?;
             return transfer(call, fields).map(Step::Transfer);
         }
     };
@@ -108,20 +118,22 @@ fn transfer(call: Call, fields: &mut Fields<'_>) -> Result<Transfer, String> {
     let both = fields.datatypes("type")?.unwrap_or(plain.send);
     let memory = fields.optional::<String>("memory")?.map(|name| {
         let named = MEMORY_NAMES.iter().find(|named| named.1 == name);
-        named.map(|named| named.0).ok_or_else(|| format!("`{name}` is not a value for `memory`"))
+        named
+            .map(|named| named.0)
+            .ok_or_else(|| no_choice("memory", &name, MEMORY_NAMES.map(|it| it.1)))
     });
     let (counts, buffers) = (fields.list("count")?, fields.list("buffers")?);
     Ok(Transfer {
         call,
-        form: fields.optional("form")?.unwrap_or(plain.form),
+        form: fields.choice("form")?.unwrap_or(plain.form),
         comm: fields.optional("comm")?.unwrap_or(plain.comm),
         root: fields.optional("root")?.unwrap_or(plain.root),
         to: fields.optional("to")?.unwrap_or(plain.to),
-        op: fields.optional("op")?.or(plain.op),
+        op: fields.choice("op")?.or(plain.op),
         counts: if counts.is_empty() { plain.counts } else { counts },
         send: fields.datatypes("send")?.unwrap_or_else(|| both.clone()),
         recv: fields.datatypes("recv")?.unwrap_or(both),
-        order: fields.optional("order")?.unwrap_or(plain.order),
+        order: fields.choice("order")?.unwrap_or(plain.order),
         hole: fields.optional("hole")?.unwrap_or(plain.hole),
         buffers: match buffers[..] {
             [] => plain.buffers,
@@ -134,7 +146,7 @@ fn transfer(call: Call, fields: &mut Fields<'_>) -> Result<Transfer, String> {
         period: fields.optional("period")?.unwrap_or(plain.period),
         repeat: fields.optional("repeat")?.unwrap_or(plain.repeat),
         late: fields.optional("late")?,
-        mode: fields.optional("mode")?.unwrap_or(plain.mode),
+        mode: fields.choice("mode")?.unwrap_or(plain.mode),
         topology: fields.optional("topology")?,
         flags: Flag::iter().filter(|flag| fields.flag(&flag.to_string())).collect(),
     })
@@ -144,8 +156,16 @@ fn value<T: FromStr>(name: &str, text: &str) -> Result<T, String> {
     text.parse().map_err(|_| format!("`{text}` is not a value for `{name}`"))
 }
 
-/// The fields of a line that have not been read yet. A flag has no value.
-struct Fields<'a>(BTreeMap<&'a str, Option<&'a str>>);
+fn no_choice(name: &str, text: &str, choices: impl IntoIterator<Item = impl Display>) -> String {
+    format!("`{text}` is not a value for `{name}`{}", suggestion(text, choices))
+}
+
+struct Fields<'a> {
+    /// A flag has no value.
+    unread: BTreeMap<&'a str, Option<&'a str>>,
+    /// The names that were looked for in vain, while some field was still unread.
+    asked_for: Vec<String>,
+}
 
 impl<'a> Fields<'a> {
     fn new(words: &[&'a str]) -> Result<Self, String> {
@@ -156,18 +176,34 @@ impl<'a> Fields<'a> {
                 return Err(format!("`{name}` is given twice"));
             }
         }
-        Ok(Self(fields))
+        Ok(Self { unread: fields, asked_for: Vec::new() })
     }
 
     fn text(&mut self, name: &str) -> Result<Option<&'a str>, String> {
-        self.0
+        self.note(name);
+        self.unread
             .remove(name)
             .map(|text| text.ok_or_else(|| format!("`{name}` needs a value")))
             .transpose()
     }
 
     fn flag(&mut self, name: &str) -> bool {
-        self.0.get(name) == Some(&None) && self.0.remove(name).is_some()
+        self.note(name);
+        self.unread.get(name) == Some(&None) && self.unread.remove(name).is_some()
+    }
+
+    fn note(&mut self, name: &str) {
+        if !self.unread.is_empty() && !self.unread.contains_key(name) {
+            self.asked_for.push(name.to_owned());
+        }
+    }
+
+    fn choice<T: FromStr + IntoEnumIterator + Display>(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<T>, String> {
+        let parse = |text: &str| text.parse().map_err(|_| no_choice(name, text, T::iter()));
+        self.text(name)?.map(parse).transpose()
     }
 
     fn optional<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, String> {

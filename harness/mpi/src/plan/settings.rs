@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use layerfuzz_core::text::suggestion;
 use regex::Regex;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
@@ -25,21 +26,69 @@ pub enum Transport {
     Ucx,
 }
 
+/// What makes one of Open MPI's parameters a variable of the environment.
+pub const OPEN_MPI_PREFIX: &str = "OMPI_MCA_";
+const UCX_THRESHOLD: &str = "UCX_RNDV_THRESH";
+
+/// How the names of each library's tuning values end.
+const OPEN_MPI_ENDS: &str = "algorithm|priority|limit|size|segmentsize|segsize|fanout|radix|\
+    requests|degree|barrier_before|barrier_after|crossover";
+const MPICH_ENDS: &str = "ALGORITHM|COMPOSITION|KVAL|SIZE|TREE_TYPE|THROTTLE|TASKS|PER_CHILD|\
+    PER_NBR|PHASE_RECV|PRE_POST|NUM_CELLS|THRESHOLD|MIN_PROCS";
+
 static TUNING: LazyLock<Regex> = LazyLock::new(|| {
-    let open_mpi = r"(coll|btl)_[a-z0-9_]*_(algorithm|priority|limit|size|segmentsize|segsize|fanout|radix|requests|degree|barrier_before|barrier_after|crossover)";
-    let mpich = r"MPIR_CVAR_([A-Z0-9_]*_(ALGORITHM|COMPOSITION|KVAL|SIZE|TREE_TYPE|THROTTLE|TASKS|PER_CHILD|PER_NBR|PHASE_RECV|PRE_POST|NUM_CELLS|THRESHOLD|MIN_PROCS)|DEVICE_COLLECTIVES)";
-    Regex::new(&format!("^({open_mpi}|{mpich}|UCX_RNDV_THRESH)$")).expect("the pattern is fixed")
+    let open_mpi = format!("(coll|btl)_[a-z0-9_]*_({OPEN_MPI_ENDS})");
+    let mpich = format!("MPIR_CVAR_([A-Z0-9_]*_({MPICH_ENDS})|DEVICE_COLLECTIVES)");
+    Regex::new(&format!("^({open_mpi}|{mpich}|{UCX_THRESHOLD})$")).expect("the pattern is fixed")
 });
 
 pub fn check(name: &str, value: &str) -> Result<(), String> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
-    let fits = match name {
-        TRANSPORT => value.parse::<Transport>().is_ok(),
-        NODES => value.parse::<u8>().is_ok_and(|nodes| nodes >= 2),
-        _ if TUNING.is_match(name) => !value.is_empty() && value.chars().all(is_plain),
-        _ => return Err(format!("`{name}` is not a tuning value that a plan may set")),
+    let (fits, hint) = match name {
+        TRANSPORT => (value.parse::<Transport>().is_ok(), suggestion(value, Transport::iter())),
+        NODES => (value.parse::<u8>().is_ok_and(|nodes| nodes >= 2), String::new()),
+        _ if TUNING.is_match(name) => {
+            (!value.is_empty() && value.chars().all(is_plain), String::new())
+        }
+        _ => {
+            let hint = name_suggestion(name);
+            return Err(format!("`{name}` is not a tuning value that a plan may set{hint}"));
+        }
     };
-    fits.then_some(()).ok_or_else(|| format!("`{value}` is not a value for `{name}`"))
+    fits.then_some(()).ok_or_else(|| format!("`{value}` is not a value for `{name}`{hint}"))
+}
+
+/// No library has been asked yet, so only a name's start and end can be mended.
+fn name_suggestion(typed: &str) -> String {
+    let name = typed.strip_prefix(OPEN_MPI_PREFIX).unwrap_or(typed);
+    let words = Vec::from_iter(name.split('_'));
+    let mut mended = Vec::from_iter(
+        [TRANSPORT, NODES, UCX_THRESHOLD, "MPIR_CVAR_DEVICE_COLLECTIVES"].map(String::from),
+    );
+    let starts = [("coll", OPEN_MPI_ENDS), ("btl", OPEN_MPI_ENDS), ("MPIR_CVAR", MPICH_ENDS)];
+    for (start, end) in
+        starts.iter().flat_map(|(start, ends)| ends.split('|').map(move |end| (start, end)))
+    {
+        let [skipped, dropped] = [start, end].map(|part| part.split('_').count());
+        let middle =
+            words.get(skipped..words.len().saturating_sub(dropped)).unwrap_or_default().join("_");
+        let middle =
+            if *start == "MPIR_CVAR" { middle.to_uppercase() } else { middle.to_lowercase() };
+        mended.push(format!("{start}_{middle}_{end}"));
+    }
+    suggestion(name, mended)
+}
+
+/// Whether a library lists this setting of a plan through the MPI tool interface.
+pub fn is_control_variable(name: &str) -> bool {
+    ![TRANSPORT, NODES, UCX_THRESHOLD].contains(&name)
+}
+
+/// A plan's name for a variable of the environment, if a plan could set it.
+pub fn of_variable(variable: &str) -> Option<&str> {
+    let name = variable.strip_prefix(OPEN_MPI_PREFIX);
+    let name = name.or(variable.starts_with(char::is_uppercase).then_some(variable));
+    name.filter(|name| TUNING.is_match(name))
 }
 
 /// The collective that a variable tunes, and whether that is its non-blocking form.

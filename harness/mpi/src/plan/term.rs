@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::{Itertools, izip};
+use layerfuzz_core::text::suggestion;
 use winnow::Parser;
 use winnow::combinator::{alt, delimited, opt, separated};
 use winnow::token::take_while;
@@ -10,6 +11,8 @@ use winnow::token::take_while;
 use super::{Datatype, Indexing, Primitive};
 
 const MAX_NESTING: usize = 16;
+const CONSTRUCTORS: &str = "dup contiguous vector hvector indexed hindexed indexed_block \
+    hindexed_block struct subarray resized matrix";
 
 /// A word with its arguments, or a list in brackets, which has no word.
 struct Term<'a> {
@@ -111,7 +114,12 @@ impl Term<'_> {
                 of: primitive(of.word)?,
             },
             (name, args) => {
-                return Err(format!("no datatype `{name}` takes these {} arguments", args.len()));
+                let is_known = CONSTRUCTORS.split(' ').any(|known| known == name);
+                let hint = suggestion(name, CONSTRUCTORS.split(' ').filter(|_| !is_known));
+                return Err(format!(
+                    "no datatype `{name}` takes these {} arguments{hint}",
+                    args.len()
+                ));
             }
         })
     }
@@ -119,7 +127,12 @@ impl Term<'_> {
 
 fn primitive(name: &str) -> Result<Primitive, String> {
     let found = Primitive::all().find(|primitive| primitive.name() == name);
-    found.ok_or_else(|| format!("unknown datatype `{name}`"))
+    found.ok_or_else(|| {
+        format!(
+            "unknown datatype `{name}`{}",
+            suggestion(name, Primitive::all().map(Primitive::name))
+        )
+    })
 }
 
 fn list(items: impl Iterator<Item = impl fmt::Display>) -> String {

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use layerfuzz_core::scratch;
 use layerfuzz_rank::board::Board;
 use layerfuzz_rank::mirror;
 use layerfuzz_rank::protocol::{self, Purpose};
@@ -46,7 +47,8 @@ impl Door {
     pub fn open(folder: &Path, listen: Option<IpAddr>) -> Result<(Self, (&'static str, String))> {
         let Some(address) = listen else {
             let listener = UnixListener::bind(folder.join(protocol::SOCKET))
-                .context("cannot open the ranks' socket")?;
+                .context("cannot open the ranks' socket")
+                .with_context(scratch::advice)?;
             listener.set_nonblocking(true)?;
             let way = (protocol::FOLDER_VARIABLE, folder.display().to_string());
             return Ok((Self::Local(listener), way));
@@ -101,7 +103,8 @@ impl Door {
                 ranks.push(Rank::new(stream.into(), None)?);
             } else {
                 let board = Arc::clone(board);
-                std::thread::spawn(move || mirror::serve(stream, &board.rows()[..size]));
+                let serve = move || mirror::serve(stream, &board.rows()[..size]);
+                std::thread::Builder::new().spawn(serve).context("cannot start a thread")?;
             }
         }
         Ok(ranks)

@@ -2,32 +2,35 @@
 
 mod care;
 mod door;
+mod interference;
 mod outcome;
+mod start;
 mod watch;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use layerfuzz_core::Verdict;
-use layerfuzz_core::process::Supervised;
+use anyhow::{Result, anyhow};
+use layerfuzz_core::process::{self, State, Status, Supervised};
+use layerfuzz_core::scratch::TempDir;
+use layerfuzz_core::{Failure, Verdict};
 use layerfuzz_rank::board::Board;
-use layerfuzz_rank::protocol::{self, Hello, Request};
+use layerfuzz_rank::protocol::{self, Request};
+use layerfuzz_rank::shared_memory;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
-use tempfile::TempDir;
 
 pub use self::care::Care;
 use self::door::{Door, Rank};
+use self::interference::Aftermath;
 pub use self::outcome::{Ending, Outcome};
 use self::watch::Watch;
 use crate::lower::{self, Dialect};
-use crate::model::Resolved;
+use crate::model::{self, Resolved};
 use crate::plan::{Method, Plan, Settings, Step};
-use crate::stack::{Launch, Stack};
+use crate::stack::Stack;
 
 const LAUNCH_TIME: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(10);
@@ -41,6 +44,8 @@ pub struct Pool {
     /// Closed once all ranks are in.
     door: Option<Door>,
     board: Arc<Board>,
+    /// What the ranks and the launcher print.
+    output: File,
     folder: TempDir,
     /// What must be removed by hand, where no namespace does it.
     leftovers: Option<Vec<PathBuf>>,
@@ -62,114 +67,8 @@ pub struct Run {
 }
 
 impl Pool {
-    /// Starts the launcher. The pool is of no use until it is [`Self::ready`].
-    pub fn launch(stack: &Stack, size: usize, settings: &Settings) -> Result<Self> {
-        // MPICH then says when a forced algorithm did not run.
-        let telling =
-            (!settings.is_empty()).then(|| ("MPIR_CVAR_COLLECTIVE_FALLBACK", "print".to_owned()));
-        Self::launch_with(stack, size, settings, telling.into_iter().collect())
-    }
-
-    pub fn launch_with(
-        stack: &Stack,
-        size: usize,
-        settings: &Settings,
-        mut env: Vec<(&'static str, String)>,
-    ) -> Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("layerfuzz-")
-            .tempdir()
-            .context("cannot make a scratch folder")?;
-        let (door, way) = Door::open(folder.path(), stack.options.listen)?;
-        let board = Board::create(&folder.path().join(protocol::BOARD));
-        let board =
-            board.with_context(|| format!("cannot write to {}", folder.path().display()))?;
-        let output =
-            File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
-        env.push(way);
-        let program = vec![stack.worker.clone().into()];
-        let mut command = stack.command(Launch {
-            ranks: size,
-            settings,
-            program,
-            scratch: folder.path(),
-            env,
-        })?;
-        command.envs(door.secret().map(|secret| (protocol::SECRET_VARIABLE, secret)));
-        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        Ok(Self {
-            size,
-            door: Some(door),
-            ranks: Vec::new(),
-            launcher: Supervised::spawn(&mut command, None)?,
-            board: Arc::new(board),
-            folder,
-            leftovers: (!stack.is_isolated()).then(Vec::new),
-            settings: settings.clone(),
-            edges: 0,
-            cases: 0,
-            has_blacs: false,
-        })
-    }
-
-    /// Waits until all ranks have started MPI.
-    pub fn ready(mut self, stack: &Stack) -> Result<Self> {
-        if let Some(door) = self.door.take() {
-            self.greet(stack, door)
-                .map_err(|error| anyhow!("{error:#}\n{}", self.last_output()))?;
-        }
-        Ok(self)
-    }
-
     pub fn is_unused(&self) -> bool {
         self.cases == 0
-    }
-
-    fn greet(&mut self, stack: &Stack, mut door: Door) -> Result<()> {
-        let size = self.size;
-        let deadline = Instant::now() + LAUNCH_TIME;
-        let mut greeted = Vec::new();
-        while greeted.len() < size {
-            if let Some(ending) = self.launcher.ending() {
-                bail!("the launcher ended before the ranks were up: {ending:?}");
-            }
-            if Instant::now() > deadline {
-                bail!("the ranks were not up after {} s", LAUNCH_TIME.as_secs());
-            }
-            let mut waiting = vec![PollFd::new(&door, PollFlags::IN)];
-            waiting.extend(
-                self.ranks.iter().map(|rank| PollFd::new(rank.stream.get_ref(), PollFlags::IN)),
-            );
-            match ready(&mut waiting)?.first() {
-                None | Some(0) => self.ranks.extend(door.admit(&self.board, size)?),
-                Some(index) => {
-                    let mut rank = self.ranks.swap_remove(index - 1);
-                    let hello: Hello =
-                        protocol::receive(&mut rank.stream).context("a rank ended in MPI_Init")?;
-                    if hello.size != size {
-                        bail!(
-                            "{size} ranks were asked for, but one sees {}: is the launcher this MPI's own?",
-                            hello.size
-                        );
-                    }
-                    if hello.library.trim() != stack.library {
-                        bail!(
-                            "the ranks loaded another library than {}: {}",
-                            stack.name,
-                            hello.library
-                        );
-                    }
-                    if let Some((files, _)) = self.leftovers.as_mut().zip(rank.pid) {
-                        files.extend(hello.shared_files);
-                    }
-                    self.edges = hello.edges;
-                    greeted.push((hello.rank, rank));
-                }
-            }
-        }
-        greeted.sort_by_key(|(number, _)| *number);
-        self.ranks = greeted.into_iter().map(|(_, rank)| rank).collect();
-        Ok(())
     }
 
     pub fn size(&self) -> usize {
@@ -184,7 +83,7 @@ impl Pool {
         let answers = self.ranks.iter_mut().map(|rank| protocol::receive(&mut rank.stream));
         answers
             .collect::<Result<_, _>>()
-            .map_err(|error| anyhow!("a rank gave no answer: {error}\n{}", self.last_output()))
+            .map_err(|_| anyhow!("a rank gave no answer\n{}", self.last_output()))
     }
 
     pub fn run(
@@ -218,6 +117,7 @@ impl Pool {
         let dialect =
             Dialect { persistent_is_extension: stack.persistent_is_extension, delay_micros };
         self.cases += 1;
+        let printed_before = self.output.metadata()?.len() as usize;
         let mut scripts = Vec::new();
         for (rank, script) in self.ranks.iter_mut().zip(lower::scripts(plan, resolved, dialect)) {
             let request =
@@ -231,12 +131,40 @@ impl Pool {
         let endings = self.await_answers(Watch::new(plan, resolved, care))?;
         let rows = &self.board.rows()[..self.size()];
         let outcome = Outcome { plan, scripts: &scripts, rows, endings };
+        let verdict = outcome.verdict(|| self.last_output());
+        let excuse = |failure| self.interference(&outcome, resolved, printed_before, failure);
         Ok(Run {
             calls: outcome.calls(),
             is_complete: outcome.is_complete(),
             edges: self.board.take_edges(self.edges),
-            verdict: outcome.verdict(|| self.last_output()),
+            verdict: verdict.failure().and_then(excuse).map_or(verdict, Verdict::Inconclusive),
         })
+    }
+
+    fn interference(
+        &self,
+        outcome: &Outcome<'_>,
+        resolved: &[Resolved],
+        printed_before: usize,
+        failure: &Failure,
+    ) -> Option<String> {
+        let finalizes = outcome.plan.steps.last() == Some(&Step::Finalize);
+        let state = |(rank, ending): (&Rank, &Ending)| match (ending, rank.pid) {
+            (Ending::Answered(_), _) if finalizes => State::Alive,
+            // A killed rank's peers can fail before its socket closes.
+            (_, Some(pid)) => Status::of(pid).map_or(State::Dead, |status| status.state),
+            (Ending::Died { .. }, None) => State::Dead,
+            (_, None) => State::Alive,
+        };
+        let output = self.output();
+        let aftermath = Aftermath {
+            rows: outcome.rows,
+            states: self.ranks.iter().zip(&outcome.endings).map(state).collect(),
+            launcher_has_ended: !finalizes && self.launcher.ending().is_some(),
+            output: output.get(printed_before..).unwrap_or(&output),
+            rank_memory: model::rank_memory(outcome.plan, resolved),
+        };
+        aftermath.interference(failure)
     }
 
     /// Gives the plan that does it, and its verdict.
@@ -315,11 +243,13 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let Some(leftovers) = self.leftovers.take() else {
+        let Some(mut leftovers) = self.leftovers.take() else {
             // That is the first process in the namespaces, and all others go with it.
             self.launcher.kill_children();
             return self.await_exit(Duration::from_millis(200));
         };
+        leftovers
+            .extend(self.ranks.iter().flat_map(|rank| rank.pid).flat_map(shared_memory::files_of));
         self.ranks.clear();
         // A launcher that is asked can take its daemons and files with it.
         self.launcher.signal(Signal::TERM);
@@ -332,6 +262,7 @@ impl Drop for Pool {
 
 /// The entries that can be read, after at most one tick.
 fn ready(entries: &mut [PollFd<'_>]) -> Result<Vec<usize>> {
+    process::ensure_not_cancelled()?;
     match poll(entries, Some(&Timespec::try_from(TICK)?)) {
         Ok(_) | Err(rustix::io::Errno::INTR) => {}
         Err(error) => return Err(error.into()),

@@ -1,8 +1,9 @@
 //! Makes one verdict of what the ranks answered, and of where the silent ones stood.
 
 use itertools::Itertools;
+use layerfuzz_core::environment::with_limits;
 use layerfuzz_core::{Failure, Mismatch, RankState, Symptom, Verdict};
-use layerfuzz_rank::board::Row;
+use layerfuzz_rank::board::{Death, Row};
 use layerfuzz_rank::protocol::{Answer, Difference, Problem, ProblemKind};
 use layerfuzz_rank::script::{Check, Instruction, Script};
 
@@ -11,7 +12,7 @@ use crate::plan::{Plan, Step};
 pub enum Ending {
     Running,
     Answered(Answer),
-    /// Once one rank has died, the launcher kills the others.
+    /// After an abort, the launcher kills all ranks.
     Died {
         is_first: bool,
     },
@@ -77,7 +78,7 @@ impl Outcome<'_> {
         let troubles = (0..self.endings.len()).filter_map(|rank| self.trouble(rank)).collect_vec();
         for problem in self.endings.iter().filter_map(Ending::problem) {
             if let ProblemKind::Unable(reason) = &problem.kind {
-                return Verdict::Inconclusive(reason.clone());
+                return Verdict::Inconclusive(with_limits(reason));
             }
         }
         let rank = |trouble: &&Trouble| {
@@ -89,15 +90,6 @@ impl Outcome<'_> {
         };
         let Some(first) = troubles.iter().min_by_key(rank) else { return Verdict::Pass };
         let output = output();
-        let was_signalled = self.rows.iter().any(|row| row.signal.get() != 0);
-        if first.symptom == Symptom::Crash
-            && !was_signalled
-            && output.to_lowercase().contains("killed")
-        {
-            return Verdict::Inconclusive(
-                "a rank was killed from outside, as when memory runs out".to_owned(),
-            );
-        }
         let alike = troubles
             .iter()
             .filter(|other| (other.step, other.symptom) == (first.step, first.symptom))
@@ -137,12 +129,16 @@ impl Outcome<'_> {
             Some(Trouble { rank, step: row.step.get() as usize, symptom, words, mismatch: None })
         };
         let signal = signal_hook::low_level::signal_name(row.signal.get() as i32);
-        let was_signalled = self.rows.iter().any(|row| row.signal.get() != 0);
+        let is_recorded = self.rows.iter().any(|row| row.death().is_some());
+        let has_exited = match self.endings[rank] {
+            Ending::Died { is_first: true } if !is_recorded => true,
+            _ => row.death() == Some(Death::Exit),
+        };
         match (&self.endings[rank], signal) {
             (_, Some(signal)) => {
                 here(Symptom::Crash, format!("was killed by {signal}{}", inside()))
             }
-            (Ending::Died { is_first: true }, _) if !was_signalled => {
+            _ if has_exited => {
                 here(Symptom::Crash, format!("was ended by the library{}", inside()))
             }
             (Ending::Running | Ending::Died { .. }, _) => {

@@ -3,9 +3,10 @@
 //! Time alone cannot, since a busy machine slows ranks a hundredfold. A plan hangs when no rank
 //! gets anywhere although each was given the CPU often or long enough, or slept of its own accord.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use itertools::Itertools;
+use layerfuzz_core::Stopwatch;
 use layerfuzz_rank::board::{Row, Usage};
 
 use super::Care;
@@ -30,19 +31,20 @@ pub struct Watch<'a> {
     plan: &'a Plan,
     resolved: &'a [Resolved],
     care: Care,
+    stopwatch: Stopwatch,
     /// The last moment at which some rank was seen to have moved.
     last: Option<Sample>,
 }
 
 struct Sample {
-    time: Instant,
+    time: Duration,
     beats: u64,
     usage: Vec<Option<Usage>>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(plan: &'a Plan, resolved: &'a [Resolved], care: Care) -> Self {
-        Self { plan, resolved, care, last: None }
+        Self { plan, resolved, care, stopwatch: Stopwatch::start(), last: None }
     }
 
     /// The work of the steps that ranks are in, and of earlier ones that may be unfinished.
@@ -65,7 +67,7 @@ impl<'a> Watch<'a> {
     pub fn is_stuck(&mut self, rows: &[Row], pids: &[Option<i32>], case: u32) -> bool {
         let beats = rows.iter().map(|row| row.beats.get()).sum();
         let now = Sample {
-            time: Instant::now(),
+            time: self.stopwatch.elapsed(),
             beats,
             usage: pids
                 .iter()

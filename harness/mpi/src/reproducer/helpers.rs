@@ -35,7 +35,8 @@ pub fn pieces(detail: Detail, has_maps: bool, has_rounds: bool) -> Vec<(&'static
         ("erase(", fixed(ERASE)),
         ("untouched(", fixed(UNTOUCHED)),
         ("expect_seat(", fixed(SEAT)),
-        ("enter(", fixed(BARRIER)),
+        ("&notes", fixed(BARRIER)),
+        ("be_late(", fixed(LATE)),
     ]
 }
 
@@ -83,10 +84,24 @@ static void expect_seat(MPI_Comm comm, int want_rank, int want_size) {
 }"#;
 
 const BARRIER: &str = r#"
-/* Ranks note in a file which barrier they have entered, so that no clock is needed. */
-static void enter(long barrier) { pwrite(entries, &barrier, 8, 8 * rank); }
-static void has_entered(int other, long barrier) {
-    long last = 0;
-    pread(entries, &last, 8, 8 * other);
-    if (last < barrier && !wrong++) printf("rank %d left the barrier before rank %d entered\n", rank, other);
+/* A rank that has left a barrier tells its peers. One that hears it before entering needs no clock. */
+static MPI_Comm notes;
+static MPI_Request *noted;
+static int note_count;
+static void tell_left(int peer, int barrier) {
+    noted = realloc(noted, (note_count += 2) * sizeof *noted);
+    MPI_Isend(NULL, 0, MPI_BYTE, peer, barrier, notes, &noted[note_count - 2]);
+    MPI_Irecv(NULL, 0, MPI_BYTE, peer, barrier, notes, &noted[note_count - 1]);
+}
+static void enter(int barrier) {
+    MPI_Status note;
+    int heard;
+    MPI_Iprobe(MPI_ANY_SOURCE, barrier, notes, &heard, &note);
+    if (heard && !wrong++) printf("rank %d left the barrier before rank %d entered\n", note.MPI_SOURCE, rank);
 }"#;
+
+const LATE: &str = "
+/* Probing lets the notes arrive meanwhile. */
+static void be_late(int milliseconds) {
+    for (int heard; milliseconds--; usleep(1000)) MPI_Iprobe(MPI_ANY_SOURCE, 0, notes, &heard, MPI_STATUS_IGNORE);
+}";

@@ -1,7 +1,8 @@
 //! Assembles a reproducer's source.
 
 use itertools::Itertools;
-use layerfuzz_core::{Failure, Symptom};
+use layerfuzz_core::text::printable;
+use layerfuzz_core::{Failure, Symptom, shell};
 use layerfuzz_rank::script::Instruction;
 
 use super::helpers;
@@ -70,12 +71,12 @@ pub fn write(
             .chain(handles)
             .join(" "),
     ];
-    if failure.symptom == Symptom::EarlyBarrier {
-        main.push(r#"entries = open("/tmp/repro.entries", O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);"#.to_owned());
-    }
     main.extend(
         ["MPI_Init(&argc, &argv);", "MPI_Comm_rank(MPI_COMM_WORLD, &rank);"].map(String::from),
     );
+    if writer.checks_barriers {
+        main.push("MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned());
+    }
     if failure.symptom == Symptom::Hang || detail == Detail::Full {
         let seconds = 10 * watchdog_seconds(plan);
         main.push(format!("alarm(argc > 1 ? atoi(argv[1]) : {seconds}); /* ends a hang */"));
@@ -85,6 +86,11 @@ pub fn write(
             .iter()
             .flat_map(|ranks| merge(ranks.iter().map(Vec::as_slice).enumerate().collect())),
     );
+    if writer.checks_barriers {
+        main.push(
+            "while (note_count) MPI_Wait(&noted[--note_count], MPI_STATUS_IGNORE);".to_owned(),
+        );
+    }
     main.extend(["MPI_Finalize();", "return wrong != 0;"].map(String::from));
     let main =
         main.iter().filter(|line| !line.is_empty()).map(|line| format!("    {line}\n")).join("");
@@ -113,27 +119,30 @@ pub fn write(
 }
 
 fn header(failure: &Failure, target: &str, commands: &[String]) -> String {
-    let lines = [format!("Exits 0 where MPI is right. On {target}:"), failure.summary.clone()];
+    let lines =
+        [format!("Exits 0 where MPI is right. On {target}:"), shell::hide_home(&failure.summary)];
     let lines = lines.into_iter().chain(commands.iter().map(|command| format!("  $ {command}")));
     // A library's words and a user's paths must not end the comment.
     format!(
         "/* {} */",
         lines
-            .map(|line| line.replace("*/", "* /").replace("/*", "/ *").replace(['\n', '\r'], " "))
+            .map(|line| printable(&line)
+                .replace("*/", "* /")
+                .replace("/*", "/ *")
+                .replace('\n', " "))
             .join("\n * ")
     )
 }
 
 fn preamble(writer: &Writer, text: &str) -> String {
     let uses = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    let headers: [(&str, &[&str]); 7] = [
+    let headers: [(&str, &[&str]); 6] = [
         ("mpi.h", &["MPI_"]),
-        ("fcntl.h", &["open("]),
         ("stdio.h", &["printf("]),
-        ("stdlib.h", &["malloc(", "atoi(", "NULL"]),
+        ("stdlib.h", &["alloc(", "atoi(", "NULL"]),
         ("string.h", &["memset(", "memcpy(", "memcmp("]),
         ("sys/mman.h", &["mmap("]),
-        ("unistd.h", &["alarm(", "usleep(", "pread("]),
+        ("unistd.h", &["alarm(", "usleep("]),
     ];
     let mut lines = headers
         .iter()
@@ -153,11 +162,7 @@ fn preamble(writer: &Writer, text: &str) -> String {
         );
         lines.push("#endif".to_owned());
     }
-    let globals = [
-        ("entries", "static int entries;"),
-        ("turn", "static long turn, shift;"),
-        ("scratch", "static void *scratch;"),
-    ];
+    let globals = [("turn", "static long turn, shift;"), ("scratch", "static void *scratch;")];
     let globals = globals
         .iter()
         .filter(|global| if global.0 == "turn" { writer.has_rounds } else { uses(&[global.0]) });

@@ -17,7 +17,7 @@ pub struct Writer {
     detail: Detail,
     checks_data: bool,
     checks_gaps: bool,
-    checks_barriers: bool,
+    pub checks_barriers: bool,
     pub has_maps: bool,
     pub has_rounds: bool,
     /// The bytes that each slot needs on any rank.
@@ -82,13 +82,8 @@ impl Writer {
     }
 
     pub fn statements(&mut self, instruction: &Instruction) -> Vec<Statement> {
-        let barrier = |step: u32| {
-            format!(
-                "{}{}",
-                u64::from(step + 1) * 1_000_000,
-                if self.has_rounds { " + turn" } else { "" }
-            )
-        };
+        // Every MPI has tags up to 32767. The notes of one step's rounds are matched in order.
+        let barrier = |step: u32| step % 32768;
         let texts = match instruction {
             Instruction::Step(step) => {
                 self.step = *step;
@@ -114,6 +109,9 @@ impl Writer {
                     self.handle(*op)
                 )]
             }
+            Instruction::Delay(micros) if self.checks_barriers => {
+                vec![format!("be_late({});", micros / 1000)]
+            }
             Instruction::Delay(micros) => vec![format!("usleep({micros});")],
             Instruction::Enter if self.checks_barriers => {
                 vec![format!("enter({});", barrier(self.step))]
@@ -122,7 +120,7 @@ impl Writer {
                 vec![
                     members
                         .iter()
-                        .map(|member| format!("has_entered({member}, {});", barrier(*step)))
+                        .map(|member| format!("tell_left({member}, {});", barrier(*step)))
                         .join(" "),
                 ]
             }
@@ -131,8 +129,7 @@ impl Writer {
                     "for (turn = 0; shift = turn % {times} * {shift}, turn < {times}; turn++)"
                 );
                 let body = Some(body.iter().flat_map(|inner| self.statements(inner)).collect());
-                let reset = self.checks_barriers.then(|| Statement::from("turn = 0;".to_owned()));
-                return [Statement { text, body }].into_iter().chain(reset).collect();
+                return vec![Statement { text, body }];
             }
             Instruction::ExpectUntouched(_)
             | Instruction::ExpectSeat(..)

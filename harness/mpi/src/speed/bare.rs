@@ -12,18 +12,20 @@ use crate::stack::{Launch, Stack};
 
 /// Runs all of `plans` in a row, `laps` times.
 pub fn laps_a_second(stack: &mut Stack, plans: &[Plan], laps: u64) -> Result<f64> {
-    let folder = tempfile::tempdir()?;
+    let folder = layerfuzz_core::scratch::folder_for_programs()?;
     std::fs::write(folder.path().join("bare.c"), source(plans, laps))?;
     stack.wrapper.compile(folder.path(), &["-w", "bare.c", "-o", "bare"].map(String::from))?;
     stack.preload_yield()?;
     let launch = Launch {
         ranks: plans[0].ranks,
         settings: &Settings::new(),
-        program: vec![folder.path().join("bare").into()],
+        program: vec![folder.path().join("bare").display().to_string()],
         scratch: folder.path(),
-        env: Vec::new(),
+        env: stack.yielding().into_iter().collect(),
     };
-    let finished = process::run(&mut stack.command(launch)?, Limits::seconds(600))?;
+    let mut command = stack.command(launch)?;
+    stack.speed_up_start(&mut command);
+    let finished = process::run(&mut command, Limits::seconds(600))?;
     let seconds = finished.stdout_text().lines().find_map(|line| line.parse::<f64>().ok());
     Ok(laps as f64
         / seconds.with_context(|| format!("the C loop failed: {}", finished.stderr_text()))?)

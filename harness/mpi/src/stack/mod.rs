@@ -1,27 +1,35 @@
 //! A stack: one installed MPI, with the worker built for it and all that was learned about it.
 
 mod abilities;
+mod environment;
 mod launch;
 mod tuning;
+mod user_settings;
+mod variables;
 mod worker;
 mod wrapper;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail};
+use layerfuzz_core::Tally;
 use layerfuzz_core::process::{self, Limits};
 use layerfuzz_rank::protocol::Survey;
 use regex::Regex;
 
 pub use self::abilities::Abilities;
+pub use self::environment::{QUICK_START, assignments};
 pub use self::launch::{Launch, can_isolate};
 pub use self::tuning::{DEVICE_COLLECTIVES, Knob, Tuning};
+use self::user_settings::UserSettings;
+use self::variables::{Unknown, Variables};
 pub use self::worker::{build_embedded, build_faults, cache_folder};
 pub use self::wrapper::Wrapper;
 use crate::MpiOptions;
-use crate::plan::Settings;
+use crate::conditions::Conditions;
+use crate::plan::{Settings, settings};
 use crate::pool::Pool;
 
 /// Which settings and launcher options a library understands.
@@ -51,6 +59,10 @@ pub struct Stack {
     pub abilities: Abilities,
     pub persistent_is_extension: bool,
     pub tuning: Tuning,
+    pub user_settings: UserSettings,
+    variables: Variables,
+    /// Counts the launches since it was last taken.
+    pub launches: Mutex<Tally>,
 }
 
 impl Stack {
@@ -59,7 +71,7 @@ impl Stack {
         let worker = worker::build(&wrapper)?;
         let sanitizer = wrapper::sanitizer_runtime(&worker);
         let mut ask = Command::new(&worker);
-        ask.envs(launch::sanitizer_environment(sanitizer.as_deref()));
+        ask.envs(environment::sanitizer_environment(sanitizer.as_deref()));
         let asked = process::run(&mut ask, Limits::seconds(60))?;
         if !asked.succeeded() {
             bail!(
@@ -75,6 +87,9 @@ impl Stack {
             preloads: worker::build_faults(&wrapper, &options.plants, is_first)?,
             sanitizer,
             edges: 0,
+            user_settings: UserSettings::new(family, options),
+            variables: Variables::default(),
+            launches: Mutex::default(),
             name,
             family,
             library,
@@ -101,9 +116,12 @@ impl Stack {
             .filter(|_| self.options.picks_transport())
             .map(|(name, value)| (*name, value.to_string()))
             .collect();
-        let mut pool = Pool::launch_with(self, 1, &Settings::new(), env)?
-            .ready(self)
-            .with_context(|| format!("cannot start {}", self.name))?;
+        // MPICH does not start under a mistyped value, and could then not be asked for the right one.
+        let given = self.options.env.clone();
+        self.options.env.retain(|(name, _)| settings::of_variable(name).is_none());
+        let pool = Pool::launch_with(self, 1, &Settings::new(), env);
+        self.options.env = given;
+        let mut pool = pool?.ready(self).with_context(|| format!("cannot start {}", self.name))?;
         let survey: Survey = pool.ask(&Abilities::question())?.remove(0);
         (self.abilities, self.persistent_is_extension) = Abilities::of(&survey);
         self.abilities.blacs = self.blacs.is_some();
@@ -112,7 +130,51 @@ impl Stack {
         if !self.can_swap_transport() {
             self.tuning.transports.clear();
         }
+        self.variables = Variables::new(survey.variables);
         Ok(())
+    }
+
+    /// A mistyped name or value in `--env`.
+    pub fn typo_in_env(&self) -> Option<String> {
+        let typo = |(variable, value): &(String, String)| {
+            let name = variable.strip_prefix(settings::OPEN_MPI_PREFIX).unwrap_or(variable);
+            let is_listed = ["coll_", "btl_", "MPIR_CVAR_"].iter().any(|it| name.starts_with(it));
+            let is_tuning = settings::of_variable(variable).is_some();
+            // Other variables take lists, words for true and false, and more.
+            let is_checked = is_listed
+                && self.family.understands(name)
+                && (is_tuning || !self.variables.has(name));
+            let unknown =
+                self.variables.check(name, value).err().filter(|it| is_checked && it.is_typo)?;
+            Some(format!("--env {variable}: {} {}", self.name, unknown.message))
+        };
+        self.options.env.iter().find_map(typo)
+    }
+
+    /// The first of a plan's settings that this library should have, and does not.
+    pub fn unknown_setting(&self, settings: &Settings) -> Option<Unknown> {
+        let is_listed =
+            |name: &str| self.family.understands(name) && settings::is_control_variable(name);
+        let mut listed = settings.iter().filter(|(name, _)| is_listed(name));
+        let unknown = listed.find_map(|(name, value)| self.variables.check(name, value).err())?;
+        Some(Unknown { message: format!("{} {}", self.name, unknown.message), ..unknown })
+    }
+
+    /// The variable in `--env` that would undo a plan's setting.
+    pub fn overriding_variable(&self, name: &str, value: &str) -> Option<&str> {
+        let wanted = self.family.environment(&Settings::from([(name.into(), value.into())]));
+        let mut given = self.options.env.iter();
+        let undoes =
+            |(name, value): &&(String, String)| wanted.get(name).is_some_and(|it| it != value);
+        given.find(undoes).map(|(name, _)| name.as_str())
+    }
+
+    /// What the algorithms need that a plan with these settings runs under, the user's included.
+    pub fn conditions(&self, settings: &Settings) -> Conditions {
+        let all = self.user_settings.tuning.iter().chain(settings);
+        let named = all
+            .map(|(name, value)| (name.clone(), self.variables.value_name(name, value).to_owned()));
+        Conditions::of(&named.collect())
     }
 
     /// Whether running a plan tells more than reading it. gcov is told where to write by this variable.

@@ -24,7 +24,7 @@ const RANGES: [(&[&str], &[&str]); 10] = [
     (&["segmentsize", "segsize", "segment_size", "CHUNK_SIZE", "PIPELINE_MSG_SIZE"], SEGMENTS),
     (&["fanout", "tree_degree"], &["1", "2", "3"]),
     (&["radix", "KVAL"], &["2", "3", "4", "5"]),
-    (&["requests", "THROTTLE", "BATCH_SIZE"], &["1", "2", "3"]),
+    (&["requests", "ALLTOALL_THROTTLE", "BATCH_SIZE"], &["1", "2", "3"]),
     (&["PER_CHILD", "PER_NBR", "PHASE_RECV", "PRE_POST", "NUM_COLLS_THRESHOLD"], &["1"]),
     (&["barrier_before", "barrier_after", "crossover", "BCAST_MIN_PROCS"], &["1", "2"]),
     (&["TREE_TYPE"], &["knomial_1", "knomial_2"]),
@@ -155,7 +155,7 @@ impl Tuning {
             // A value that cannot be used would stay the least worn, and keep its rivals out.
             let is_allowed = |value: &&String| {
                 let setting = Settings::from([(knob.name.clone(), (*value).clone())]);
-                Conditions::of(&setting).allow_world(ranks)
+                Conditions::of(&setting).broken_by_launch(ranks).is_none()
             };
             let mut values = Vec::from_iter(knob.values.iter().filter(is_allowed));
             if dice.percent(85) {
@@ -190,7 +190,7 @@ fn is_segment_size(name: &str) -> bool {
 }
 
 /// Open MPI lists algorithms as an enumeration, and MPICH only in the description.
-fn algorithm_names(variable: &Variable) -> Vec<String> {
+pub(super) fn algorithm_names(variable: &Variable) -> Vec<String> {
     // MPICH 4 runs the lines of a description together, so a name follows the last word before it.
     static LISTED: LazyLock<Regex> = LazyLock::new(|| {
         let last_words = r"\)|algorithms?\b|based algorithms|algorithm|Allgather|Tree|phase|receives|primitives|collectives";
@@ -206,7 +206,7 @@ fn algorithm_names(variable: &Variable) -> Vec<String> {
     } else if choices.is_empty() {
         LISTED.captures_iter(description).map(|found| found.extract::<1>().1[0]).collect()
     } else {
-        choices.iter().skip(1).map(String::as_str).collect()
+        choices.iter().skip(1).map(|(_, name)| name.as_str()).collect()
     };
     names.into_iter().filter(|name| *name != "auto").unique().map(String::from).collect()
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
-use layerfuzz_core::digest;
 use layerfuzz_core::process::{self, Limits};
+use layerfuzz_core::{digest, environment, scratch};
 use layerfuzz_faults::mpi::{FAULTS, HEADER};
 
 use super::Wrapper;
@@ -51,12 +51,7 @@ fn build_target(wrapper: &Wrapper, target: &[&str], file: &str) -> Result<PathBu
         cargo(wrapper, folder, &[&["rustc", "--release"], target, &["--"]].concat(), &links)?;
         Ok(folder.join("target/release").join(file))
     })
-    .with_context(|| {
-        format!(
-            "cannot build the worker for {}; it needs cargo, a C compiler and libclang",
-            wrapper.path.display()
-        )
-    })
+    .with_context(|| format!("cannot build the worker for {}", wrapper.path.display()))
 }
 
 pub fn build_faults(wrapper: &Wrapper, names: &[String], is_first: bool) -> Result<Vec<PathBuf>> {
@@ -110,8 +105,10 @@ fn cached(
     if product.exists() {
         return Ok(product);
     }
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let lock = File::create(folder.join("lock"))?;
+    let lock = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("lock")));
+    let lock = lock.with_context(|| {
+        format!("cannot write to the cache folder {} (set LAYERFUZZ_CACHE)", root.display())
+    })?;
     lock.lock()?;
     if !product.try_exists()? {
         match fs::remove_dir_all(folder.join("src")) {
@@ -129,9 +126,16 @@ fn cargo(wrapper: &Wrapper, folder: &Path, args: &[&str], more: &[String]) -> Re
     for name in UNSET {
         command.env_remove(name);
     }
-    let built = process::run(&mut command, Limits::seconds(3600))?;
+    // Compilers put their temporary files there, and fail obscurely if they cannot.
+    let scratch = scratch::folder()?;
+    let built = process::run(command.env("TMPDIR", scratch.path()), Limits::seconds(3600))?;
     if !built.succeeded() {
-        bail!("cargo failed:\n{}", built.stderr_text());
+        let output = built.stderr_text();
+        let cause = environment::shortage_in(&output);
+        bail!(
+            "{}\n{output}",
+            cause.as_deref().unwrap_or("it needs cargo, a C compiler and libclang")
+        );
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ impl Suite {
     }
 
     fn attempt(&self, stack: &Stack, settings: &Settings) -> Result<(Outcome, String)> {
-        let scratch = tempfile::Builder::new().prefix("layerfuzz-").tempdir()?;
+        let scratch = layerfuzz_core::scratch::folder()?;
         let is_blacs = self.command.is_empty();
         let words = match is_blacs {
             true => Vec::from_iter(blacs::tester(stack, scratch.path())?),
@@ -97,16 +97,16 @@ impl Suite {
         if which::which(program).is_err() {
             return Ok((Outcome::Inconclusive, format!("cannot find the program {program}")));
         }
-        let program = words.iter().map(Into::into).collect();
         let launch = Launch {
             ranks: stack.options.ranks,
             settings,
-            program,
+            program: words,
             scratch: scratch.path(),
-            env: Vec::new(),
+            env: stack.yielding().into_iter().collect(),
         };
         let mut command = stack.command(launch)?;
         command.current_dir(if is_blacs { scratch.path() } else { Path::new(".") });
+        stack.speed_up_start(&mut command);
         let finished = process::run(&mut command, self.limits())?;
         Ok(match finished.ending {
             Ending::TimedOut => {

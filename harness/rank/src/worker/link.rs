@@ -107,7 +107,7 @@ impl Peers {
     fn keep_telling(&self) {
         loop {
             // After a crash the heap may be locked, and reading the usage allocates.
-            if self.own().signal.get() == 0 {
+            if self.own().death().is_none() {
                 self.own().set_usage(Usage::of("self"));
             }
             self.rows();

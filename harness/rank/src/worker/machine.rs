@@ -9,6 +9,7 @@ use crate::script::{Arg, Call, Check, Handle, Instruction, Kind, Returns, Seat, 
 
 use super::buffers::Buffers;
 use super::foreign::{self, Function, Handles, MAX_ARGS};
+use super::headroom::MemoryLimits;
 use super::link::Peers;
 use super::operators;
 
@@ -16,6 +17,7 @@ pub struct Machine {
     peers: &'static Peers,
     row: &'static Row,
     buffers: Buffers,
+    memory_limits: MemoryLimits,
     handles: Handles,
     functions: HashMap<String, Function>,
     constants: HashMap<String, isize>,
@@ -45,6 +47,7 @@ impl Machine {
             peers,
             row: peers.own(),
             buffers: Buffers::new(peers.rank),
+            memory_limits: MemoryLimits::of_this_process(),
             handles: Handles::new(),
             functions: HashMap::new(),
             constants: HashMap::new(),
@@ -66,6 +69,7 @@ impl Machine {
         self.answer = Answer { problem: None, calls: 0 };
         self.row.step.set(0);
         self.row.started.set(case.into());
+        self.memory_limits.headroom().inspect(|&bytes| self.row.set_headroom(bytes));
         match self.execute(script) {
             Ok(()) => {
                 self.scratch.clear();
@@ -96,6 +100,7 @@ impl Machine {
             Instruction::Prepare(buffer) => {
                 let unable = |error| Stop::Unable(format!("cannot map a buffer: {error}"));
                 self.buffers.prepare(*buffer).map_err(unable)?;
+                self.memory_limits.headroom().inspect(|&bytes| self.row.set_headroom(bytes));
             }
             Instruction::Put(placement) => self.buffers.put(placement, shift),
             Instruction::Expect(placement, check) => {

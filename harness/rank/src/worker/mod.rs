@@ -3,6 +3,7 @@
 mod buffers;
 mod embedded;
 mod foreign;
+mod headroom;
 mod link;
 mod machine;
 mod operators;
@@ -10,7 +11,7 @@ mod signals;
 mod variables;
 
 use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use mpi::topology::SimpleCommunicator;
@@ -22,22 +23,28 @@ use crate::protocol::{self, Hello, Request, Survey};
 
 /// With no driver to connect to, it only prints the library's name.
 pub fn serve() -> io::Result<()> {
+    let served = serve_requests();
+    signals::finish();
+    served
+}
+
+fn serve_requests() -> io::Result<()> {
     let library = mpi::environment::library_version().map_err(io::Error::other)?;
     let Some(link) = Link::open()? else {
         println!("{library}");
         return Ok(());
     };
     let mut socket = link.control.try_clone()?;
-    signals::exit_when_closed(socket.try_clone()?);
+    signals::exit_when_closed(socket.try_clone()?)?;
 
     // Only a script finalizes, so that a failure there is seen like any other.
     let universe = std::mem::ManuallyDrop::new(mpi::initialize().expect("MPI starts only once"));
     let world = universe.world();
     let (rank, size) = (world.rank() as usize, world.size() as usize);
     let peers = link.join(rank, size)?;
-    signals::record_crashes(peers);
+    signals::record_deaths(peers, socket.as_raw_fd());
     let mut machine = Machine::new(peers);
-    let (shared_files, edges) = (shared_files()?, foreign::take_edges(None));
+    let (shared_files, edges) = (crate::shared_memory::files_of("self"), foreign::take_edges(None));
     protocol::send(&mut socket, &Hello { rank, size, library, shared_files, edges })?;
 
     let mut requests = BufReader::with_capacity(1 << 16, socket.try_clone()?);
@@ -77,10 +84,4 @@ fn progress_until_all_finish(world: &SimpleCommunicator, peers: &Peers, case: u3
             std::thread::sleep(Duration::from_micros(50));
         }
     }
-}
-
-fn shared_files() -> io::Result<Vec<PathBuf>> {
-    let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let paths = maps.lines().filter_map(|line| line.find("/dev/shm/").map(|at| &line[at..]));
-    Ok(paths.map(Path::new).filter(|path| path.exists()).map(Path::to_path_buf).collect())
 }

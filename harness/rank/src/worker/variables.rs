@@ -71,7 +71,7 @@ fn integer_value(index: c_int, datatype: ffi::MPI_Datatype) -> Option<i64> {
     Some(if size == 4 { i64::from(words[0] as i32) } else { words[0] })
 }
 
-fn choice_names(choices: ffi::MPI_T_enum) -> Vec<String> {
+fn choice_names(choices: ffi::MPI_T_enum) -> Vec<(i32, String)> {
     if choices.is_null() {
         return Vec::new();
     }
@@ -80,8 +80,15 @@ fn choice_names(choices: ffi::MPI_T_enum) -> Vec<String> {
     unsafe {
         ffi::MPI_T_enum_get_info(choices, &mut count, text.as_mut_ptr().cast(), &mut 256);
         let name = |index| {
-            ffi::MPI_T_enum_get_item(choices, index, &mut 0, text.as_mut_ptr().cast(), &mut 256);
-            text_until_zero(&text)
+            let mut value = 0;
+            ffi::MPI_T_enum_get_item(
+                choices,
+                index,
+                &mut value,
+                text.as_mut_ptr().cast(),
+                &mut 256,
+            );
+            (value, text_until_zero(&text))
         };
         (0..count).map(name).collect()
     }

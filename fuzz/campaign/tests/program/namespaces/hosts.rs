@@ -45,6 +45,7 @@ fn on_two_hosts(bench: &Bench, line: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "needs user namespaces; `make test` runs it where they work"]
 fn each_kind_of_verdict_comes_back_from_other_hosts() {
     let bench = Bench::new();
     // The namespaces reach no package registry.

@@ -1,14 +1,35 @@
 //! Child processes under limits on time, memory and output, which never outlive us.
 
+mod status;
+
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+
+pub use self::status::{State, Status};
+use crate::Stopwatch;
+
+/// How often a child that is past its time is asked how much of it was spent on the CPU.
+const CPU_POLL: Duration = Duration::from_millis(200);
+
+static CANCELLED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every wait for a child fail, so that its processes and scratch files are dropped in turn.
+pub fn cancel() {
+    CANCELLED.store(true, Ordering::Relaxed);
+}
+
+pub fn ensure_not_cancelled() -> Result<()> {
+    ensure!(!CANCELLED.load(Ordering::Relaxed), "interrupted");
+    Ok(())
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -63,6 +84,8 @@ pub struct Supervised {
 impl Supervised {
     pub fn spawn(command: &mut Command, memory: Option<u64>) -> Result<Self> {
         let limit = |bytes: u64| Rlimit { current: Some(bytes), maximum: Some(bytes) };
+        let ours = process::getrlimit(Resource::Data).current;
+        let memory = memory.filter(|&bytes| ours.is_none_or(|ours| bytes < ours));
         // SAFETY: the closure only makes system calls, which is allowed between fork and exec.
         unsafe {
             command.pre_exec(move || {
@@ -112,14 +135,21 @@ impl Drop for Supervised {
 
 /// Runs a command to its end or to a limit, with no input. `Err` means that it could not start.
 pub fn run(command: &mut Command, limits: Limits) -> Result<Finished> {
+    run_with_grace(command, limits, Duration::ZERO)
+}
+
+/// Like [`run`], but a child that has not spent its time on the CPU gets up to `grace` more. It may
+/// be waiting for a core, for an emulator or for another host.
+pub fn run_with_grace(command: &mut Command, limits: Limits, grace: Duration) -> Result<Finished> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut supervised = Supervised::spawn(command, limits.memory)?;
-    let deadline = Instant::now() + limits.time;
+    let (mut stopwatch, mut next_look) = (Stopwatch::start(), limits.time);
     let mut streams = [
         Stream::new(supervised.child.stdout.take().map(OwnedFd::from)),
         Stream::new(supervised.child.stderr.take().map(OwnedFd::from)),
     ];
     let ending = loop {
+        ensure_not_cancelled()?;
         // Asked before reading, so that the last output is never missed.
         let ended = supervised.ending();
         let patience = if ended.is_some() { Duration::ZERO } else { Duration::from_millis(20) };
@@ -129,7 +159,17 @@ pub fn run(command: &mut Command, limits: Limits) -> Result<Finished> {
         }
         match ended {
             Some(ending) if !got_output => break ending,
-            _ if Instant::now() > deadline => break Ending::TimedOut,
+            _ if stopwatch.elapsed() > next_look => {
+                let group = Status::of_group(supervised.child.id());
+                let cpu_time: Duration = group.iter().map(|member| member.cpu_time).sum();
+                if cpu_time >= limits.time || next_look - limits.time >= grace {
+                    break match group.iter().any(|member| member.state == State::Stopped) {
+                        true => Ending::Signalled(Signal::STOP.as_raw()),
+                        false => Ending::TimedOut,
+                    };
+                }
+                next_look += CPU_POLL;
+            }
             _ => {}
         }
     };
@@ -192,6 +232,19 @@ mod tests {
         assert_eq!(shell("sleep 600", brief).ending, Ending::TimedOut);
         let quiet = Limits { output: 1000, ..Limits::seconds(60) };
         assert_eq!(shell("yes", quiet).ending, Ending::Flooded);
+    }
+
+    #[test]
+    fn a_child_that_waits_gets_grace_and_a_stopped_one_is_not_hung() {
+        let brief = Limits { time: Duration::from_millis(300), ..Limits::seconds(0) };
+        let ending = |script, grace| {
+            let mut command = Command::new("sh");
+            let grace = Duration::from_secs(grace);
+            run_with_grace(command.args(["-c", script]), brief, grace).unwrap().ending
+        };
+        assert_eq!(ending("sleep 1", 600), Ending::Exited(0));
+        assert_eq!(ending("while :; do :; done", 600), Ending::TimedOut);
+        assert_eq!(ending("kill -STOP $$", 2), Ending::Signalled(Signal::STOP.as_raw()));
     }
 
     #[test]

@@ -1,0 +1,40 @@
+//! Scratch folders under `TMPDIR`, with errors that say what is wrong with it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{StatVfsMountFlags, statvfs};
+pub use tempfile::TempDir;
+
+/// With less room than this, a failed tool has more likely met a full disk than a bug.
+const LEAST_ROOM: u64 = 2 << 20;
+
+/// Removed when it is dropped.
+pub fn folder() -> Result<TempDir> {
+    folder_in(&std::env::temp_dir()).with_context(advice)
+}
+
+pub fn folder_in(parent: &Path) -> Result<TempDir> {
+    let folder = TempDir::with_prefix_in("layerfuzz-", parent)?;
+    ensure!(free_bytes(parent).is_none_or(|free| free >= LEAST_ROOM), "No space left on device");
+    Ok(folder)
+}
+
+/// A scratch folder from which programs can be run.
+pub fn folder_for_programs() -> Result<TempDir> {
+    let folder = folder()?;
+    let flags = statvfs(folder.path())?.f_flag;
+    ensure!(!flags.contains(StatVfsMountFlags::NOEXEC), "{}: it is mounted noexec", advice());
+    Ok(folder)
+}
+
+/// The context for an error in a scratch folder.
+pub fn advice() -> String {
+    format!("cannot use {} for scratch files (set TMPDIR)", std::env::temp_dir().display())
+}
+
+/// `None` where the file system does not tell.
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
+    Some(disk.f_bavail * disk.f_frsize)
+}

@@ -1,0 +1,110 @@
+//! A limit on how large a program gets when it is compiled.
+//!
+//! A compiler copies a polymorphic function for each type that it is used at, spells out each
+//! comparison of compounds, and makes a closure for each parameter that can be left open. A few
+//! lines can then stand for gigabytes.
+
+use std::collections::HashSet;
+
+use super::program::Invalid;
+use super::{Binder, Expr, Item, Kind, Name, Program, Type};
+
+/// In expressions and parts of types, beyond what the text spells out.
+const MAX_EXPANSION: usize = 2_000_000;
+/// A copy is compiled where it is first used, so the nesting of a chain of them adds up.
+const MAX_NESTING: usize = 3000;
+/// The expressions that one compared part becomes.
+const COMPARISON: usize = 8;
+
+pub fn check(program: &Program) -> Result<(), Invalid> {
+    let mut expansion = Expansion { items: &program.items, size: 0, copies: HashSet::new() };
+    for (item, Item { binder, children }) in program.items.iter().enumerate() {
+        if type_variables(binder).is_empty() {
+            let place = Place { item, variables: &[], arguments: &[], depth: 0 };
+            let measured = children.iter().try_for_each(|child| expansion.expr(child, place));
+            measured
+                .and_then(|()| expansion.binder(binder))
+                .map_err(|reason| Invalid { item, reason })?;
+        }
+    }
+    Ok(())
+}
+
+fn type_variables(binder: &Binder) -> &[Name] {
+    if let Binder::Functions(group) = binder { &group.headers[0].variables } else { &[] }
+}
+
+struct Expansion<'a> {
+    items: &'a [Item],
+    size: usize,
+    /// Each as an item and its type arguments.
+    copies: HashSet<(usize, Vec<Type>)>,
+}
+
+/// The item that an expression is in, and which copy of it.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    item: usize,
+    variables: &'a [Name],
+    arguments: &'a [Type],
+    depth: usize,
+}
+
+impl Expansion<'_> {
+    fn grow(&mut self, by: usize) -> Result<(), String> {
+        self.size += by;
+        match self.size > MAX_EXPANSION {
+            true => {
+                Err(format!("compiled, the program grows past the limit of {MAX_EXPANSION} parts"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Types share their parts, so one that is too large is not walked to its end.
+    fn grow_by_parts(&mut self, ty: &Type, each: usize) -> Result<(), String> {
+        self.grow(each)?;
+        ty.parts().into_iter().try_for_each(|part| self.grow_by_parts(part, each))
+    }
+
+    fn binder(&mut self, binder: &Binder) -> Result<(), String> {
+        let Binder::Functions(group) = binder else { return Ok(()) };
+        group.headers.iter().try_for_each(|header| self.grow(header.parameters.len().pow(2)))
+    }
+
+    fn expr(&mut self, expr: &Expr, place: Place<'_>) -> Result<(), String> {
+        if place.depth > MAX_NESTING {
+            return Err(format!("polymorphic functions nest past the limit of {MAX_NESTING}"));
+        }
+        let place = Place { depth: place.depth + 1, ..place };
+        if !place.variables.is_empty() {
+            self.grow_by_parts(&expr.ty.instantiate(place.variables, place.arguments), 1)?;
+        }
+        match &expr.kind {
+            Kind::Op(..) if !expr.children[0].ty.is_scalar() => {
+                self.grow_by_parts(&expr.children[0].ty, COMPARISON)?;
+            }
+            Kind::Update(_) => self.grow(expr.ty.parts().len())?,
+            Kind::Bind(binder) => self.binder(binder)?,
+            Kind::Name(name, types) if !types.is_empty() => self.copy(name, types, place)?,
+            _ => {}
+        }
+        expr.children.iter().try_for_each(|child| self.expr(child, place))
+    }
+
+    fn copy(&mut self, name: &Name, types: &[Type], user: Place<'_>) -> Result<(), String> {
+        let arguments = types.iter().map(|ty| ty.instantiate(user.variables, user.arguments));
+        let arguments = Vec::from_iter(arguments);
+        arguments.iter().try_for_each(|ty| self.grow_by_parts(ty, 1))?;
+        let items = &self.items[..user.item];
+        let item = items.iter().rposition(|item| item.binder.names().contains(&name));
+        let Some(item) = item.filter(|&item| self.copies.insert((item, arguments.clone()))) else {
+            return Ok(());
+        };
+        let Item { binder, children } = &items[item];
+        let place =
+            Place { item, variables: type_variables(binder), arguments: &arguments, ..user };
+        self.binder(binder)?;
+        children.iter().try_for_each(|child| self.expr(child, place))
+    }
+}
