@@ -16,7 +16,7 @@ campaign:
 
 test:
 	.ci/install test
-	cargo test --release --locked --workspace
+	.ci/test
 
 test-slurm:
 	.ci/install slurm
@@ -27,7 +27,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
-	shellcheck .ci/install .ci/run fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
+	shellcheck .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
 
 package:
 	cargo package --workspace --locked

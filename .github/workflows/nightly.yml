@@ -9,7 +9,7 @@ concurrency: corpus
 jobs:
   shard:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container: {image: "rust:1.95-bookworm", options: --init}
     strategy:
       fail-fast: false
       matrix:
@@ -27,8 +27,12 @@ jobs:
   merge:
     needs: shard
     if: ${{ !cancelled() }}
+    permissions:
+      contents: read
+      actions: read
+      security-events: write
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container: {image: "rust:1.95-bookworm", options: --init}
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/set-up
@@ -46,3 +50,7 @@ jobs:
         with:
           name: layerfuzz-out
           path: layerfuzz-out
+      - uses: github/codeql-action/upload-sarif@v4
+        if: ${{ !cancelled() && hashFiles('layerfuzz-out/report.sarif') != '' }}
+        with:
+          sarif_file: layerfuzz-out/report.sarif

@@ -9,7 +9,7 @@ concurrency: corpus
 jobs:
   prune:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container: {image: "rust:1.95-bookworm", options: --init}
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/set-up

@@ -5,14 +5,14 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container: {image: "rust:1.95-bookworm", options: --init}
     steps:
       - uses: actions/checkout@v4
       - run: rustup component add clippy rustfmt
       - run: .ci/run
   fuzz:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container: {image: "rust:1.95-bookworm", options: --init}
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/set-up

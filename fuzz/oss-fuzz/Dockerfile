@@ -1,6 +1,18 @@
-# Build with the root of the repository as the context.
+# Copyright (c) 2026 The layerfuzz contributors
+#
+# Licensed under the Apache License, Version 2.0
+# <http://www.apache.org/licenses/LICENSE-2.0> or the MIT license, at your option.
+
+# The context is this folder, copied to projects/layerfuzz in OSS-Fuzz's repository.
 FROM gcr.io/oss-fuzz-base/base-builder-rust
-RUN apt-get update && apt-get install -y --no-install-recommends zip patchelf libclang-dev libmpich-dev mpich
-COPY . $SRC/layerfuzz
+RUN apt-get update && \
+    apt-get install -y --no-install-recommends zip patchelf libclang-dev libmpich-dev mpich
+# The image's nightly is older than our Rust. A stable one takes sanitizer flags with RUSTC_BOOTSTRAP.
+ENV RUSTUP_TOOLCHAIN=1.95.0 RUSTC_BOOTSTRAP=1
+RUN rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rust-src && \
+    rustup default "$RUSTUP_TOOLCHAIN"
+# The same address as main_repo in project.yaml.
+ARG REPOSITORY=https://example.org/layerfuzz.git
+RUN git clone --depth 1 "$REPOSITORY" $SRC/layerfuzz
 WORKDIR $SRC/layerfuzz
-COPY fuzz/oss-fuzz/build.sh $SRC/
+COPY build.sh $SRC/

@@ -1,4 +1,9 @@
 #!/bin/bash
+# Copyright (c) 2026 The layerfuzz contributors
+#
+# Licensed under the Apache License, Version 2.0
+# <http://www.apache.org/licenses/LICENSE-2.0> or the MIT license, at your option.
+
 # Builds fuzz targets into $OUT, each with its seed corpus and options.
 #
 # The hosted service allows no child process, so by default only the targets that start none are

@@ -1,4 +1,5 @@
-# A submission to the hosted service must add homepage, main_repo and primary_contact.
+# To submit this, put the repository's address here and in the Dockerfile, and add a primary_contact.
+main_repo: https://example.org/layerfuzz.git
 language: rust
 sanitizers:
   - address

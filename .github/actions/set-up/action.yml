@@ -7,7 +7,7 @@ runs:
       with:
         path: |
           target
-          ~/.cargo/registry
+          /usr/local/cargo/registry
           ~/.cache/layerfuzz
         key: build-${{ hashFiles('Cargo.lock') }}
     - uses: actions/cache/restore@v4
