@@ -6,12 +6,12 @@ fn main() {
     {
         println!("cargo::rerun-if-env-changed=MPICC");
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
-        let files =
-            ["constants", "edges", "exits", "yield"].map(|name| format!("src/worker/{name}.c"));
+        let files = ["constants", "edges", "exits", "single_copy", "yield"]
+            .map(|name| format!("src/worker/{name}.c"));
         for object in cc::Build::new().compiler(wrapper).files(files).compile_intermediates() {
             println!("cargo::rustc-link-arg={}", object.display());
         }
-        // Exported, the definitions in edges.c, exits.c and yield.c come before the libraries' own.
+        // Exported, the definitions in these files come before the libraries' own.
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");
         // Not exported, mpi-sys's unused wrappers are dropped, so an MPI without I/O links too.
         println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs,ALL");

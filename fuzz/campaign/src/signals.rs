@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use layerfuzz_core::process;
 use layerfuzz_triage::Budget;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -25,6 +25,8 @@ static CANCELLED_BY: AtomicUsize = AtomicUsize::new(0);
 pub fn watch() -> Result<()> {
     // The write then fails with an error that names the file.
     signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
+    // A parent may have left this one ignored, and then no child's exit status can be read.
+    signal_hook::flag::register(SIGCHLD, Arc::new(AtomicBool::new(false)))?;
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let watcher = std::thread::Builder::new().spawn(move || {
         let mut signals = signals.forever();

@@ -21,7 +21,12 @@ pub(crate) fn stacks(options: &MpiOptions) -> Result<(Vec<Stack>, Vec<String>)> 
         bail!("--as-installed preloads nothing, so it cannot go with an MPI fault in --plant");
     }
     let (mut stacks, mut left_out) = (Vec::new(), Vec::new());
-    let wrappers = Wrapper::find(&options.wrappers)?;
+    let wrappers = match Wrapper::find(&options.wrappers) {
+        Err(error) if options.wrappers.is_empty() => {
+            return Ok((stacks, vec![format!("MPI: {error:#}")]));
+        }
+        found => found?,
+    };
     left_out.extend(wrappers.is_empty().then(|| NO_MPI.to_owned()));
     let mut names = BTreeSet::new();
     for wrapper in wrappers {

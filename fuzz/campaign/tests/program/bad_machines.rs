@@ -83,6 +83,22 @@ fn a_start_that_fails_is_explained_in_the_librarys_words() {
 }
 
 #[test]
+fn a_wrapper_that_does_not_run_is_not_called_missing() {
+    let bench = Bench::new();
+    let script = r#"mkdir bin; cp /bin/false bin/mpicc; PATH=$PWD/bin "$0" doctor"#;
+    let ran = bench.run_script(script).expect(0, &["`-show` failed"]);
+    assert!(!ran.stdout.contains("no mpicc was found"), "{}", ran.stdout);
+}
+
+#[test]
+fn an_ignored_sigchld_changes_nothing() {
+    let bench = prepared();
+    for case in ["ok.plan", "ok.program"] {
+        bench.run_script(&format!(r#"trap '' CHLD; exec "$0" replay {case}"#)).expect(0, &["pass"]);
+    }
+}
+
+#[test]
 fn a_suspension_is_no_hang() {
     let bench = prepared();
     bench.write("long.plan", "layerfuzz plan 1\nranks 2\nallreduce count=1000 repeat=100000");

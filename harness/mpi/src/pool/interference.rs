@@ -12,6 +12,9 @@ use regex::Regex;
 /// What a library may allocate during any call, such as for a first connection.
 const SMALL_ALLOCATIONS: u64 = 16 << 20;
 
+/// What `single_copy.c` in the worker prints.
+const SINGLE_COPY_REFUSED: &str = "this machine forbids process_vm_readv";
+
 /// What is known of the ranks and their launcher once a plan has failed.
 pub struct Aftermath<'a> {
     pub rows: &'a [Row],
@@ -31,7 +34,16 @@ impl Aftermath<'_> {
             || environment::shortage_in(&format!("{}\n{}", failure.summary, self.output));
         let small_stack =
             || environment::small_stack().filter(|_| failure.symptom == Symptom::Crash);
-        self.lost_process().or_else(|| self.little_memory()).or_else(shortage).or_else(small_stack)
+        self.lost_process()
+            .or_else(|| self.little_memory())
+            .or_else(|| self.refused_copy())
+            .or_else(shortage)
+            .or_else(small_stack)
+    }
+
+    fn refused_copy(&self) -> Option<String> {
+        let reason = format!("{SINGLE_COPY_REFUSED}, with which the library copies large messages");
+        self.output.contains(SINGLE_COPY_REFUSED).then_some(reason)
     }
 
     fn lost_process(&self) -> Option<String> {

@@ -22,7 +22,13 @@ impl Wrapper {
     /// The wrappers that were asked for, or else all on the `PATH`, each library once.
     pub fn find(asked: &[PathBuf]) -> Result<Vec<Self>> {
         let found: Vec<Self> = if asked.is_empty() {
-            NAMES.iter().filter_map(|name| Self::open(Path::new(name)).ok()).collect()
+            let installed = NAMES.iter().filter_map(|name| which::which(name).ok());
+            let (usable, errors): (Vec<_>, Vec<_>) =
+                installed.map(|path| Self::open(&path)).partition_result();
+            match errors.into_iter().next() {
+                Some(error) if usable.is_empty() => return Err(error),
+                _ => usable,
+            }
         } else {
             asked.iter().map(|path| Self::open(path)).try_collect()?
         };

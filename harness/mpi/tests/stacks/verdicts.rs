@@ -63,6 +63,19 @@ fn what_a_stack_cannot_judge_is_inconclusive() {
 }
 
 #[test]
+fn an_error_after_a_forbidden_single_copy_is_inconclusive() {
+    let _alone = alone();
+    let folder = tempfile::tempdir().unwrap();
+    let options = preloading("no-single-copy", "mpicc.mpich", &[], folder.path());
+    let mut campaign = MpiCampaign::new(options).unwrap();
+    let verdict = campaign.run(0, &plan("ranks 2\nbcast"), Start::Fresh).unwrap();
+    assert!(
+        matches!(&verdict, Verdict::Inconclusive(given) if given.contains("forbids process_vm_readv")),
+        "{verdict:?}"
+    );
+}
+
+#[test]
 fn gathers_and_scatters_between_two_groups_pass_no_null_pointer() {
     let _alone = alone();
     let folder = tempfile::tempdir().unwrap();
