@@ -145,11 +145,13 @@ pub fn await_ranks(stack: &Stack, pool: Pool) -> Result<Result<Pool, String>> {
 }
 
 fn counted_start(stack: &Stack, pool: Pool) -> Result<Pool> {
-    let forced = pool.settings.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
+    let forced = pool.settings.iter().map(|(name, value)| format!("{name}={value}")).collect_vec();
     let started = pool.ready(stack);
-    let reason = started.as_ref().err().map(|error| match forced.as_str() {
-        "" => format!("{error:#}"),
-        _ => format!("under {forced}, {error:#}"),
+    let reason = started.as_ref().err().map(|error| match forced.len() {
+        0 => format!("{error:#}"),
+        1..=3 => format!("under {}, {error:#}", forced.join(" ")),
+        // A summary shows only the start of a reason, so a long list comes last.
+        many => format!("under {many} settings, {error:#}\nThe settings: {}", forced.join(" ")),
     });
     *stack.launches.lock().expect("no holder panics") += &Tally {
         launches: 1,

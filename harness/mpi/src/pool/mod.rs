@@ -49,6 +49,8 @@ pub struct Pool {
     folder: TempDir,
     /// What must be removed by hand, where no namespace does it.
     leftovers: Option<Vec<PathBuf>>,
+    /// How long the launcher gets to clean up, once it is asked to end.
+    exit_patience: Duration,
     pub settings: Settings,
     /// How many edges the library counts.
     pub edges: usize,
@@ -246,14 +248,14 @@ impl Drop for Pool {
         let Some(mut leftovers) = self.leftovers.take() else {
             // That is the first process in the namespaces, and all others go with it.
             self.launcher.kill_children();
-            return self.await_exit(Duration::from_millis(200));
+            return self.await_exit(self.exit_patience);
         };
         leftovers
             .extend(self.ranks.iter().flat_map(|rank| rank.pid).flat_map(shared_memory::files_of));
         self.ranks.clear();
         // A launcher that is asked can take its daemons and files with it.
         self.launcher.signal(Signal::TERM);
-        self.await_exit(Duration::from_millis(200));
+        self.await_exit(self.exit_patience);
         for file in leftovers {
             let _ = fs::remove_file(file);
         }

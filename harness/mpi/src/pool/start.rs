@@ -22,6 +22,12 @@ use crate::stack::{Launch, Stack};
 /// How long the launcher gets to explain why a rank ended.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
+/// On this machine, a launcher that is killed leaves its files in our scratch folder.
+const LOCAL_EXIT: Duration = Duration::from_millis(200);
+
+/// On other hosts, only the launcher's daemons can remove their files.
+const REMOTE_EXIT: Duration = Duration::from_secs(3);
+
 impl Pool {
     /// Starts the launcher. The pool is of no use until it is [`Self::ready`].
     pub fn launch(stack: &Stack, size: usize, settings: &Settings) -> Result<Self> {
@@ -59,6 +65,7 @@ impl Pool {
             output,
             folder,
             leftovers: (!stack.is_isolated()).then(Vec::new),
+            exit_patience: if stack.options.listen.is_some() { REMOTE_EXIT } else { LOCAL_EXIT },
             settings: settings.clone(),
             edges: 0,
             cases: 0,

@@ -26,7 +26,7 @@ cat >/run/rsh <<'RSH'
 while [ "${1#-}" != "$1" ]; do shift; done
 host=$1
 shift
-exec env -i PATH="$PATH" HOME="$HOME" ip netns exec "$host" unshare --uts --ipc \
+exec env -i PATH="$PATH" HOME="$HOME" TMPDIR=/run ip netns exec "$host" unshare --uts --ipc \
     sh -c "hostname host${host##*.} && mount -t tmpfs tmpfs /dev/shm && $*"
 RSH
 chmod +x /run/rsh
@@ -71,4 +71,16 @@ fn each_kind_of_verdict_comes_back_from_other_hosts() {
         on_two_hosts(&bench, &format!("replay 4.plan --plant partial-barrier-hang {stack}"))
             .expect(1, &["is stuck in MPI_Barrier"]);
     }
+}
+
+#[test]
+#[ignore = "needs user namespaces; `make test` runs it where they work"]
+fn a_launcher_gets_time_to_clean_up_on_other_hosts() {
+    let bench = Bench::new();
+    bench.run("prepare").expect(0, &[]);
+    bench.write("ok.plan", "layerfuzz plan 1\nranks 2\nbcast");
+    bench.write("slow", r#"touch left.$$; "$@" & trap '' TERM; wait; sleep 0.4; rm left.$$"#);
+    let stack = MPICH.replace("--launcher '", "--launcher 'sh slow ");
+    on_two_hosts(&bench, &format!("replay ok.plan {stack}")).expect(0, &["pass"]);
+    bench.run_script("! ls left.*").expect(0, &[]);
 }
