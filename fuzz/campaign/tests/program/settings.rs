@@ -8,6 +8,7 @@ const CRASH: &str = "layerfuzz plan 1\nranks 2\ngather count=256 in-place";
 fn the_printed_commands_show_every_setting_and_reproduce_the_failure() {
     let bench = Bench::new();
     bench.write("crash.plan", CRASH);
+    let preload = regex::Regex::new(r"LD_PRELOAD=\S+").unwrap();
     for (wrapper, setting) in
         [("mpicc.openmpi", "OMPI_MCA_pml=ob1"), ("mpicc.mpich", "FI_PROVIDER=tcp")]
     {
@@ -25,7 +26,7 @@ fn the_printed_commands_show_every_setting_and_reproduce_the_failure() {
         let commands = issue.split_once("```sh\n").unwrap().1.split_once("\n```").unwrap().0;
         let (build, run) = commands.split_once('\n').unwrap();
         assert!(run.contains(setting), "{run}");
-        let healthy = regex::Regex::new(r"LD_PRELOAD=\S+").unwrap().replace(run, "");
+        let healthy = preload.replace(run, "");
         let script = format!("cd {folder} && {build} && {healthy} && ! {run}");
         bench.run_script(&script).expect(0, &[]);
     }
