@@ -13,7 +13,7 @@ use self::check::check;
 use self::source::Detail;
 pub use self::statements::handle_names;
 use crate::model;
-use crate::plan::{Memory, Plan};
+use crate::plan::{Call, Memory, Plan};
 use crate::shrink::plain_blacs;
 use crate::stack::{Stack, assignments};
 
@@ -44,7 +44,12 @@ pub fn make(
     // Damage to the heap may need many rounds to show in a program that does nothing else.
     let longer = plan.with_transfers(|transfer| transfer.repeat = transfer.repeat.max(MANY_ROUNDS));
     let longer = model::validate(&longer).is_ok().then_some((&longer, Detail::Full));
-    let attempts = [(plan, Detail::Lean), (plan, Detail::Full)].into_iter().chain(longer);
+    let delayed = with_late_ranks(plan, failure);
+    let attempts = [(plan, Detail::Lean)]
+        .into_iter()
+        .chain(delayed.iter().map(|plan| (plan, Detail::Lean)))
+        .chain([(plan, Detail::Full)])
+        .chain(longer);
     for (plan, detail) in attempts.skip(usize::from(remaps)) {
         source = source::write(plan, failure, detail, &stack.name, &commands);
         let check_on = |(stack, tries): (&Stack, usize)| {
@@ -79,6 +84,22 @@ pub fn make(
         env,
         checked,
     })
+}
+
+/// A reproducer learns of an early exit by a message, which only a late rank gets before it enters.
+fn with_late_ranks(plan: &Plan, failure: &Failure) -> Vec<Plan> {
+    if failure.symptom != Symptom::EarlyBarrier {
+        return Vec::new();
+    }
+    let with_late = |rank| {
+        plan.with_transfers(|transfer| {
+            if transfer.call == Call::Barrier {
+                transfer.late.get_or_insert(rank);
+            }
+        })
+    };
+    let delayed = [0, plan.ranks - 1].map(with_late).into_iter();
+    delayed.filter(|delayed| delayed != plan && model::validate(delayed).is_ok()).collect()
 }
 
 fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {

@@ -117,12 +117,8 @@ impl Writer {
                 vec![format!("enter({});", barrier(self.step))]
             }
             Instruction::Left { step, members } if self.checks_barriers => {
-                vec![
-                    members
-                        .iter()
-                        .map(|member| format!("tell_left({member}, {});", barrier(*step)))
-                        .join(" "),
-                ]
+                let tell = |member| format!("tell_left({member}, {});", barrier(*step));
+                members.iter().map(tell).collect()
             }
             Instruction::Repeat { times, shift, body } => {
                 let text = format!(

@@ -43,6 +43,22 @@ fn each_symptom_is_a_verdict_with_its_step_and_a_reproducer() {
 }
 
 #[test]
+fn the_reproducer_of_an_early_barrier_fails_only_where_the_barrier_is_wrong() {
+    let _alone = alone();
+    let failure = Failure::new(Symptom::EarlyBarrier, "", "");
+    let between_groups = "ranks 4\ninter new=1 members=0,1,2,3 left=2\nbarrier comm=1 late=3";
+    let table: [(&[&str], _, _); 2] = [
+        (&[], between_groups, Outcome::Passes),
+        (&["barrier-no-release"], "ranks 3\nbarrier", Outcome::Fails),
+    ];
+    for (faults, text, outcome) in table {
+        let mut campaign = campaign(options(faults));
+        let made = campaign.reproducer(0, &plan(text), &failure, Layer::Unknown, &[]).unwrap();
+        assert_eq!(made.checked[0].1, outcome, "{}", made.source);
+    }
+}
+
+#[test]
 fn what_a_stack_cannot_judge_is_inconclusive() {
     let _alone = alone();
     let mut campaign = campaign(MpiOptions { max_bytes: 1024, ..options(&[]) });
