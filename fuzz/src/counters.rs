@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use layerfuzz_core::Mark;
+use layerfuzz_core::CoverageKey;
 
 /// libFuzzer reads and clears its counters a word at a time.
 #[repr(align(8))]
@@ -15,7 +15,7 @@ struct Counters([AtomicU8; 1 << 18]);
 #[unsafe(link_section = "__libfuzzer_extra_counters")]
 static COUNTERS: Counters = Counters([const { AtomicU8::new(0) }; _]);
 
-pub(crate) fn record(marks: impl IntoIterator<Item = Mark>) {
+pub(crate) fn record(marks: impl IntoIterator<Item = CoverageKey>) {
     for mark in marks {
         COUNTERS.0[mark as usize % COUNTERS.0.len()].store(1, Ordering::Relaxed);
     }

@@ -55,7 +55,7 @@ impl<S: Subject> Judge<S> {
         let Some(subject) = &mut self.subject else { return Ok(Corpus::Reject) };
         // A failure at no step in particular makes every place a suspect.
         let places = LazyCell::new(|| case.suspect_features(&Failure::new(Symptom::Crash, "", "")));
-        let (mut corpus, mut marks) = (Corpus::Reject, case.marks());
+        let (mut corpus, mut marks) = (Corpus::Reject, case.coverage_keys());
         for (target, (name, triggers)) in self.targets.iter().enumerate() {
             if triggers.iter().any(|trigger| places.iter().any(|place| trigger.matches(place))) {
                 continue;
@@ -97,7 +97,7 @@ fn stop<C: Case>(target: &str, input: &C, Failing { case, failure }: &Failing<C>
         eprintln!("The input fails only after other cases. Together they are in {path}");
     }
     // The first keeps `tmin` on this bug, and the second keeps bugs apart in ClusterFuzz.
-    let signature = digest(format!("{target}\n{}\n{}", failure.symptom, case.scene(failure)));
+    let signature = digest(format!("{target}\n{}\n{}", failure.symptom, case.bucket(failure)));
     eprintln!("{input}\nDEDUP_TOKEN: {signature}\nASSERTION FAILED: FuzzerHash={signature}");
     panic!("{} on {target}: {}", failure.symptom, failure.summary);
 }

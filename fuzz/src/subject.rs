@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use arbitrary::{Arbitrary, Unstructured};
-use layerfuzz_core::{Campaign, Case, Mark, Start, Suspect, TargetId, Verdict};
+use layerfuzz_core::{Campaign, Case, CoverageKey, Start, Suspect, TargetId, Verdict};
 use layerfuzz_float::{FloatCampaign, Program};
 use layerfuzz_mpi::{LocalMpi, MpiCampaign, Plan};
 use layerfuzz_triage::{Budget, Failing, confirm, out_of_order};
@@ -23,7 +23,7 @@ pub trait Subject {
     fn names(&self) -> Vec<String>;
 
     /// Also gives the edges that the case took outside this process.
-    fn run(&mut self, target: TargetId, case: &Self::Case) -> Result<(Verdict, Vec<Mark>)>;
+    fn run(&mut self, target: TargetId, case: &Self::Case) -> Result<(Verdict, Vec<CoverageKey>)>;
 
     /// How the suspect fails when it is tried again, if it does. A target that fails its control is an error.
     fn confirm(&mut self, suspect: &Suspect<Self::Case>) -> Result<Option<Failing<Self::Case>>>;
@@ -44,7 +44,7 @@ macro_rules! campaign_subject {
                 self.targets().iter().map(|target| target.name.clone()).collect()
             }
 
-            fn run(&mut self, target: TargetId, case: &$case) -> Result<(Verdict, Vec<Mark>)> {
+            fn run(&mut self, target: TargetId, case: &$case) -> Result<(Verdict, Vec<CoverageKey>)> {
                 Ok((Campaign::run(self, target, case, Start::Warm)?, self.take_edges()))
             }
 
@@ -79,7 +79,7 @@ impl Subject for LocalMpi {
         vec![self.name.clone()]
     }
 
-    fn run(&mut self, _: TargetId, case: &Plan) -> Result<(Verdict, Vec<Mark>)> {
+    fn run(&mut self, _: TargetId, case: &Plan) -> Result<(Verdict, Vec<CoverageKey>)> {
         Ok((Self::run(self, case)?, Vec::new()))
     }
 

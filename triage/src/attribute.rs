@@ -95,12 +95,13 @@ mod tests {
     use Confidence::{Confirmed, Likely};
     use Inference::{Clears, Shows, Suggests};
     use Layer::{Collective, ReductionOp, Transport};
-    use layerfuzz_core::{Evidence, Outcome, Tier};
+    use layerfuzz_core::{Evidence, Outcome, StackLayer};
 
     use super::*;
 
     fn conclude(inferences: Vec<Inference>, flaky: bool) -> (Layer, Confidence) {
-        let tier = |layer| Tier { layer, implementation: String::new(), component: String::new() };
+        let tier =
+            |layer| StackLayer { layer, implementation: String::new(), component: String::new() };
         let evidence =
             |inference| Evidence { experiment: String::new(), outcome: Outcome::Passes, inference };
         let investigation = Investigation {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use layerfuzz_core::{
-    CampaignKind, Evidence, Failure, Features, Layer, Outcome, Symptom, Tier, Trigger,
+    CampaignKind, Evidence, Failure, Features, Layer, Outcome, StackLayer, Symptom, Trigger,
 };
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,7 @@ pub struct Finding {
     /// How many later failures were put down to this finding.
     pub repeats: u64,
     pub found: Found,
-    pub stack: Vec<Tier>,
+    pub stack: Vec<StackLayer>,
     pub failure: Failure,
     pub case_text: String,
     pub timeline: Vec<TimelineStep>,

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use layerfuzz_core::{Clause, Mark, Trigger, mark};
+use layerfuzz_core::{Clause, CoverageKey, Trigger, coverage_key};
 
 use crate::finding::Signature;
 
@@ -21,18 +21,18 @@ pub(crate) enum Key<'a> {
 }
 
 impl Key<'_> {
-    fn mark(&self) -> Mark {
+    fn mark(&self) -> CoverageKey {
         match self {
             // A known file may have been saved with other line ends.
-            Self::Case(text) => mark(Vec::from_iter(text.lines())),
-            _ => mark(self),
+            Self::Case(text) => coverage_key(Vec::from_iter(text.lines())),
+            _ => coverage_key(self),
         }
     }
 }
 
 /// Entries are positions in a list that the caller keeps.
 #[derive(Default)]
-pub(crate) struct Index(HashMap<Mark, Vec<usize>>);
+pub(crate) struct Index(HashMap<CoverageKey, Vec<usize>>);
 
 impl Index {
     pub fn add(&mut self, key: Key<'_>, entry: usize) {

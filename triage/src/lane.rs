@@ -51,7 +51,7 @@ pub trait Lane {
     /// The targets that failed a control and still do, each with its reason.
     fn broken_targets(&mut self) -> Result<Vec<String>>;
 
-    fn rest(&mut self) -> Result<()>;
+    fn suspend(&mut self) -> Result<()>;
 
     /// Hands over its coverage, and the failures that still wait.
     fn close(&mut self, store: &mut Store) -> Result<()>;
@@ -206,7 +206,7 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         for (target, tally) in exploration.tallies.iter().enumerate() {
             self.count(store, target, tally);
         }
-        exploration.keepers.iter().try_for_each(|case| store.add_to_corpus(case))?;
+        exploration.interesting.iter().try_for_each(|case| store.add_to_corpus(case))?;
         for suspect in exploration.suspects {
             if !is_repeat(store, self.campaign.targets(), &suspect) {
                 self.queue.push(suspect);
@@ -255,8 +255,10 @@ impl<K: Campaign> Lane for CampaignLane<K> {
             self.queue.learn(&key(&job.suspect), &triaged);
             let finding = triaged.id().and_then(|id| store.report.finding(id));
             let signatures = finding.iter().flat_map(|finding| &finding.signatures);
-            self.campaign
-                .learn(&job.suspect, &Vec::from_iter(signatures.map(|it| it.trigger.clone())));
+            self.campaign.note_triggers(
+                &job.suspect,
+                &Vec::from_iter(signatures.map(|it| it.trigger.clone())),
+            );
         }
         let targets = self.campaign.targets();
         self.queue.sweep(|suspect| is_repeat(store, targets, suspect));
@@ -278,8 +280,8 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         Ok(broken)
     }
 
-    fn rest(&mut self) -> Result<()> {
-        self.campaign.rest()?.into_iter().for_each(|suspect| self.queue.push(suspect));
+    fn suspend(&mut self) -> Result<()> {
+        self.campaign.suspend()?.into_iter().for_each(|suspect| self.queue.push(suspect));
         Ok(())
     }
 

@@ -60,7 +60,7 @@ impl<C: Case> Queue<C> {
         let bucket = self.buckets.entry(key(&suspect)).or_insert_with(empty);
         bucket.hits += if suspect.case.forces_settings() { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
         bucket.suspects.push(suspect);
-        bucket.suspects.sort_by_cached_key(|kept| kept.case.oddity(&kept.failure));
+        bucket.suspects.sort_by_cached_key(|kept| kept.case.complexity(&kept.failure));
         bucket.suspects.truncate(KEPT);
     }
 

@@ -149,7 +149,7 @@ impl<'a> Session<'a> {
             let Some(index) = lanes.min_by_key(|&index| claim(&self.lanes[index])) else {
                 // Shutting down can fail a case, which is then triaged too.
                 match self.awake.take() {
-                    Some(index) => self.lanes[index].0.rest()?,
+                    Some(index) => self.lanes[index].0.suspend()?,
                     None => return Ok(()),
                 }
                 continue;
@@ -292,7 +292,7 @@ impl<'a> Session<'a> {
     pub fn finish(mut self) -> Result<Report> {
         let mut closed = Ok(());
         for (lane, _) in &mut self.lanes {
-            closed = closed.and(lane.rest()).and(lane.close(&mut self.store));
+            closed = closed.and(lane.suspend()).and(lane.close(&mut self.store));
         }
         self.publish()?;
         closed.map(|()| self.store.report)
@@ -300,7 +300,7 @@ impl<'a> Session<'a> {
 
     fn wake(&mut self, index: usize) -> Result<()> {
         match self.awake.replace(index) {
-            Some(other) if other != index => self.lanes[other].0.rest(),
+            Some(other) if other != index => self.lanes[other].0.suspend(),
             _ => Ok(()),
         }
     }

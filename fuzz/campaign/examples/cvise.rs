@@ -79,7 +79,7 @@ fn next_failure(campaign: &mut FloatCampaign) -> Result<(TargetId, TargetId, Fai
     while Instant::now() < deadline {
         let mut suspects =
             campaign.explore(&Round { deadline, cases: u64::MAX, avoid: &[] })?.suspects;
-        suspects.extend(campaign.rest()?);
+        suspects.extend(campaign.suspend()?);
         for suspect in suspects.iter().filter(|it| it.failure.symptom == Symptom::WrongResult) {
             let Some(faulty) = &compilers[suspect.target] else { continue };
             for (id, compiler) in compilers.iter().enumerate() {

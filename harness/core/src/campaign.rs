@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Failure, Investigation, Mark, Outcome, Trigger, Verdict};
+use crate::{Case, CoverageKey, Failure, Investigation, Outcome, Trigger, Verdict};
 
 /// An index into [`Campaign::targets`].
 pub type TargetId = usize;
@@ -35,7 +35,7 @@ pub trait Campaign {
 
     /// The layers that every case runs through on this target, named as [`Self::investigate`] names
     /// them. It spares triage a second investigation on targets that share the layer at fault.
-    fn stack(&self, _target: TargetId) -> Vec<crate::Tier> {
+    fn stack(&self, _target: TargetId) -> Vec<crate::StackLayer> {
         Vec::new()
     }
 
@@ -54,12 +54,12 @@ pub trait Campaign {
     fn resume(&mut self, _corpus: Vec<Self::Case>) {}
 
     /// All that each case reaches, inside the targets too if they tell.
-    fn measure(&mut self, cases: &[Self::Case]) -> Result<Vec<Vec<Mark>>> {
-        Ok(cases.iter().map(Case::marks).collect())
+    fn measure(&mut self, cases: &[Self::Case]) -> Result<Vec<Vec<CoverageKey>>> {
+        Ok(cases.iter().map(Case::coverage_keys).collect())
     }
 
     /// What the latest [`Self::run`] reached inside an instrumented target.
-    fn take_edges(&mut self) -> Vec<Mark> {
+    fn take_edges(&mut self) -> Vec<CoverageKey> {
         Vec::new()
     }
 
@@ -111,14 +111,14 @@ pub trait Campaign {
 
     /// Says which fault a suspect turned out to be, by its triggers. They may not cover the suspect
     /// itself, and the campaign can then steer around that way in as well.
-    fn learn(&mut self, _suspect: &Suspect<Self::Case>, _triggers: &[Trigger]) {}
+    fn note_triggers(&mut self, _suspect: &Suspect<Self::Case>, _triggers: &[Trigger]) {}
 
     /// What [`Self::explore`] has exercised so far.
     fn coverage(&self) -> Vec<CoverageTable>;
 
     /// Lets go of the cores and of all processes, while another campaign runs or at the end.
     /// Shutting down can itself fail a case.
-    fn rest(&mut self) -> Result<Vec<Suspect<Self::Case>>> {
+    fn suspend(&mut self) -> Result<Vec<Suspect<Self::Case>>> {
         Ok(Vec::new())
     }
 }
@@ -144,7 +144,7 @@ pub struct Exploration<C> {
     pub tallies: Vec<Tally>,
     pub suspects: Vec<Suspect<C>>,
     /// Cases that reached something new, for the corpus.
-    pub keepers: Vec<C>,
+    pub interesting: Vec<C>,
 }
 
 /// Counts for one target.

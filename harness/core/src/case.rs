@@ -43,7 +43,7 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// Steps of a plan, or nodes of a program.
     fn size(&self) -> usize;
 
-    /// Simpler valid cases from one group of shrink steps, boldest first. Any chain of them ends.
+    /// Simpler valid cases from one group of shrink steps, largest cut first. Shrinking always ends.
     /// `failure` is how this case fails, and only guides the choice.
     fn shrinks<'a>(
         &'a self,
@@ -54,21 +54,21 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// The features of each place that may have caused `failure`, to hold against triggers.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features>;
 
-    /// The combinations of features in the case. One with a new mark is worth keeping.
-    fn marks(&self) -> Vec<Mark> {
+    /// The combinations of features in the case. A case with a new one joins the corpus.
+    fn coverage_keys(&self) -> Vec<CoverageKey> {
         Vec::new()
     }
 
     /// The MPI calls or float operations in the case, each once.
     fn operations(&self) -> Vec<String>;
 
-    /// Where a failure shows, in words that tell bugs apart before any triage.
-    fn scene(&self, failure: &Failure) -> String {
+    /// Where a failure shows. Before triage, failures with the same bucket count as the same bug.
+    fn bucket(&self, failure: &Failure) -> String {
         failure.site.clone()
     }
 
-    /// How unusual the failing part is. Of failures that look alike, the plainest is triaged first.
-    fn oddity(&self, _failure: &Failure) -> usize {
+    /// How many unusual features the failing part has. In a bucket, the lowest is triaged first.
+    fn complexity(&self, _failure: &Failure) -> usize {
         self.size()
     }
 
@@ -94,10 +94,10 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     }
 }
 
-/// Stands for something that a case has reached. Marks are not stored, so they may change.
-pub type Mark = u64;
+/// The hash of something that a case has reached. Keys are not stored, so they may change.
+pub type CoverageKey = u64;
 
-pub fn mark(reached: impl Hash) -> Mark {
+pub fn coverage_key(reached: impl Hash) -> CoverageKey {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(reached)
 }
 

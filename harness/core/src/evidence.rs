@@ -8,7 +8,7 @@ use crate::{Layer, Trigger, Verdict};
 
 /// One layer of the stack that a case ran through.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tier {
+pub struct StackLayer {
     pub layer: Layer,
     /// Whose code this layer is, such as `gcc-12.2.0`. Targets that share a layer give it the same
     /// name, so that a fault in it is one finding.
@@ -73,7 +73,7 @@ pub struct Investigation {
     /// What fails and when, in one line, without the target's name.
     pub title: String,
     /// The layers that the case runs through, from the top down.
-    pub stack: Vec<Tier>,
+    pub stack: Vec<StackLayer>,
     pub evidence: Vec<Evidence>,
     pub trigger: Trigger,
     /// The targets that the case was tried on, by name. `fails_on` includes the one investigated.

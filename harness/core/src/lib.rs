@@ -20,8 +20,8 @@ pub use campaign::{
     Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Tally, Target,
     TargetId,
 };
-pub use case::{CampaignKind, Case, Entropy, Mark, digest, mark};
-pub use evidence::{Evidence, Inference, Investigation, Outcome, Tier};
+pub use case::{CampaignKind, Case, CoverageKey, Entropy, coverage_key, digest};
+pub use evidence::{Evidence, Inference, Investigation, Outcome, StackLayer};
 pub use layer::Layer;
 pub use ratio::{Ratio, rate};
 pub use stopwatch::Stopwatch;

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round, Start,
-    Suspect, Target, TargetId, Tier, Verdict,
+    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
+    StackLayer, Start, Suspect, Target, TargetId, Verdict,
 };
 
 use crate::explore::Explorer;
@@ -35,7 +35,7 @@ pub struct FloatCampaign {
     bench: Arc<Bench>,
     targets: Vec<Target>,
     explorer: Explorer,
-    /// The counts of the jobs that `rest` waited for, which the next round reports.
+    /// The counts of the jobs that `suspend` waited for, which the next round reports.
     unreported: Option<Exploration<Program>>,
 }
 
@@ -73,7 +73,7 @@ impl Campaign for FloatCampaign {
         self.bench.left_out.clone()
     }
 
-    fn stack(&self, target: TargetId) -> Vec<Tier> {
+    fn stack(&self, target: TargetId) -> Vec<StackLayer> {
         self.bench.targets[target].stack()
     }
 
@@ -143,7 +143,7 @@ impl Campaign for FloatCampaign {
         self.explorer.coverage.tables()
     }
 
-    fn rest(&mut self) -> Result<Vec<Suspect<Program>>> {
+    fn suspend(&mut self) -> Result<Vec<Suspect<Program>>> {
         let mut drained = self.explorer.drain(&self.bench)?;
         let suspects = std::mem::take(&mut drained.suspects);
         self.unreported.get_or_insert(drained);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use layerfuzz_core::{CampaignKind, Case, Failure, Features, Mark, mark};
+use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features, coverage_key};
 
 use crate::language::eval::Rules;
 use crate::language::{Kind, Program};
@@ -45,13 +45,15 @@ impl Case for Program {
     }
 
     /// Each operation on each type, with each other thing that is true of it.
-    fn marks(&self) -> Vec<Mark> {
+    fn coverage_keys(&self) -> Vec<CoverageKey> {
         let (seen, mut marks) = (features::watch(self), BTreeSet::new());
         features::visit_places(self, 0..self.items.len(), &seen, &mut |_, _, place| {
             let tag = |key: &str| place.tags.iter().find(|tag| tag.starts_with(key));
             let head = (tag("op="), tag("type="));
             let is_own = |tag: &&String| !tag.starts_with("name=") && !tag.starts_with("uses=");
-            marks.extend(place.tags.iter().map(|tag| mark((is_own(&tag).then_some(head), tag))));
+            marks.extend(
+                place.tags.iter().map(|tag| coverage_key((is_own(&tag).then_some(head), tag))),
+            );
         });
         marks.into_iter().collect()
     }

@@ -13,7 +13,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use layerfuzz_core::{
-    Avoid, Case, Entropy, Exploration, Mark, Round, Suspect, Tally, TargetId, Trigger, Verdict,
+    Avoid, Case, CoverageKey, Entropy, Exploration, Round, Suspect, Tally, TargetId, Trigger,
+    Verdict,
 };
 use layerfuzz_engines::Engine;
 
@@ -73,7 +74,7 @@ struct Report {
     suspects: Vec<Suspect<Program>>,
     coverage: Coverage,
     /// A program that passed, for the corpus. Marking every one would halve the rate.
-    sample: Option<(Program, Vec<Mark>)>,
+    sample: Option<(Program, Vec<CoverageKey>)>,
 }
 
 /// A job's lane, its count of new programs, and its report.
@@ -85,7 +86,7 @@ pub struct Explorer {
     next_number: u64,
     jobs_in_flight: usize,
     programs_in_flight: u64,
-    seen: HashSet<Mark>,
+    seen: HashSet<CoverageKey>,
     stored: Vec<Program>,
     channel: (Sender<Done>, Receiver<Done>),
     pub coverage: Coverage,
@@ -155,7 +156,7 @@ impl Explorer {
     }
 
     pub fn resume(&mut self, corpus: Vec<Program>) {
-        self.seen.extend(corpus.iter().flat_map(Program::marks));
+        self.seen.extend(corpus.iter().flat_map(Program::coverage_keys));
         self.stored = corpus;
     }
 
@@ -225,7 +226,7 @@ impl Explorer {
         if let Some((program, marks)) = sample {
             let before = self.seen.len();
             self.seen.extend(marks);
-            into.keepers.extend((self.seen.len() > before).then_some(program));
+            into.interesting.extend((self.seen.len() > before).then_some(program));
         }
         if !suspects.is_empty() {
             self.lanes[lane].due += TURNS_AFTER_FAILURE * self.lanes[lane].stride;
@@ -282,7 +283,7 @@ fn nothing(bench: &Bench) -> Exploration<Program> {
         generated: 0,
         tallies: vec![Tally::default(); bench.targets.len()],
         suspects: Vec::new(),
-        keepers: Vec::new(),
+        interesting: Vec::new(),
     }
 }
 
@@ -343,7 +344,8 @@ impl Job {
             }));
         }
         let sample = subjects.first().filter(|_| suspects.is_empty());
-        let sample = sample.map(|subject| (subject.program.clone(), subject.program.marks()));
+        let sample =
+            sample.map(|subject| (subject.program.clone(), subject.program.coverage_keys()));
         Ok(Report { tallies, suspects, coverage, sample })
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use layerfuzz_core::{Mark, Start, Tally, TargetId, Verdict, mark, process};
+use layerfuzz_core::{CoverageKey, Start, Tally, TargetId, Verdict, coverage_key, process};
 
 use crate::model::{self, Resolved};
 use crate::plan::settings::TRANSPORT;
@@ -18,7 +18,7 @@ const LARGEST_SPARE: usize = 3;
 pub struct Bench {
     pub stacks: Vec<Stack>,
     /// Those that the latest plan took.
-    pub edges: Vec<Mark>,
+    pub edges: Vec<CoverageKey>,
     /// The least recently used comes first.
     kept: Vec<Kept>,
 }
@@ -35,7 +35,7 @@ impl Bench {
         Self { stacks, edges: Vec::new(), kept: Vec::new() }
     }
 
-    pub fn rest(&mut self) {
+    pub fn suspend(&mut self) {
         self.kept.clear();
     }
 
@@ -56,7 +56,7 @@ impl Bench {
         let care = if start == Start::Fresh { Care::Confirming } else { Care::Shrinking };
         let stack = &self.stacks[target];
         let run = kept.pool.run(stack, plan, &resolved, care)?;
-        self.edges = run.edges.iter().map(|edge| mark((target, edge))).collect();
+        self.edges = run.edges.iter().map(|edge| coverage_key((target, edge))).collect();
         if kept.is_survivor && !run.is_complete {
             drop(kept);
             return self.run(target, plan, start);

@@ -6,8 +6,8 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Avoid, Campaign, Case, CoverageTable, Exploration, Failure, Investigation, Layer, Mark,
-    Reproducer, Round, Start, Suspect, Tally, Target, TargetId, Tier, Trigger, Verdict,
+    Avoid, Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
+    Reproducer, Round, StackLayer, Start, Suspect, Tally, Target, TargetId, Trigger, Verdict,
 };
 
 use crate::bench::Bench;
@@ -96,9 +96,9 @@ impl Campaign for MpiCampaign {
     }
 
     /// All other layers are a stack's own.
-    fn stack(&self, _target: TargetId) -> Vec<Tier> {
+    fn stack(&self, _target: TargetId) -> Vec<StackLayer> {
         let implementation = investigate::SINGLE_COPY.to_owned();
-        vec![Tier { layer: Layer::Transport, implementation, component: String::new() }]
+        vec![StackLayer { layer: Layer::Transport, implementation, component: String::new() }]
     }
 
     fn left_out(&self) -> Vec<String> {
@@ -117,12 +117,12 @@ impl Campaign for MpiCampaign {
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
-        self.bench.rest();
+        self.bench.suspend();
         let mut found = Exploration {
             generated: 0,
             tallies: vec![Tally::default(); self.targets.len()],
             suspects: Vec::new(),
-            keepers: Vec::new(),
+            interesting: Vec::new(),
         };
         while let Some(target) =
             self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
@@ -142,7 +142,7 @@ impl Campaign for MpiCampaign {
             {
                 found.suspects.push(traced_to_empty_block(&mut self.bench, suspect)?);
             }
-            found.keepers.append(&mut self.explorers[target].keepers);
+            found.interesting.append(&mut self.explorers[target].interesting);
             found.generated = found.tallies.iter().map(|tally| tally.cases).sum();
             if !found.suspects.is_empty()
                 || found.generated >= round.cases
@@ -162,15 +162,15 @@ impl Campaign for MpiCampaign {
         explorers.for_each(|(explorer, stack)| explorer.resume(stack, &corpus));
     }
 
-    fn measure(&mut self, cases: &[Plan]) -> Result<Vec<Vec<Mark>>> {
-        let mut marks = cases.iter().map(Plan::marks).collect_vec();
+    fn measure(&mut self, cases: &[Plan]) -> Result<Vec<Vec<CoverageKey>>> {
+        let mut marks = cases.iter().map(Plan::coverage_keys).collect_vec();
         for stack in self.bench.stacks.iter().filter(|stack| stack.is_instrumented()) {
             measure::add_edges(stack, cases, &mut marks)?;
         }
         Ok(marks)
     }
 
-    fn take_edges(&mut self) -> Vec<Mark> {
+    fn take_edges(&mut self) -> Vec<CoverageKey> {
         std::mem::take(&mut self.bench.edges)
     }
 
@@ -209,7 +209,7 @@ impl Campaign for MpiCampaign {
         )
     }
 
-    fn learn(&mut self, suspect: &Suspect<Plan>, triggers: &[Trigger]) {
+    fn note_triggers(&mut self, suspect: &Suspect<Plan>, triggers: &[Trigger]) {
         self.detours.extend(
             detour(suspect, triggers).map(|trigger| Avoid { target: suspect.target, trigger }),
         );
@@ -219,8 +219,8 @@ impl Campaign for MpiCampaign {
         self.explorers.iter().flat_map(|explorer| explorer.coverage.tables()).collect()
     }
 
-    fn rest(&mut self) -> Result<Vec<Suspect<Plan>>> {
-        self.bench.rest();
+    fn suspend(&mut self) -> Result<Vec<Suspect<Plan>>> {
+        self.bench.suspend();
         let retired = self
             .explorers
             .iter_mut()

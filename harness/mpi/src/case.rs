@@ -1,7 +1,7 @@
 //! Plans as the cases that triage works on.
 
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, Case, Failure, Features, Mark};
+use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 
 use crate::model::{self, Resolved};
 use crate::plan::{Call, Flag, Form, Plan, SendMode, Step, Transfer, settings};
@@ -71,7 +71,7 @@ impl Case for Plan {
             .collect()
     }
 
-    fn marks(&self) -> Vec<Mark> {
+    fn coverage_keys(&self) -> Vec<CoverageKey> {
         let steps = self.steps.iter().zip(self.resolve());
         steps.flat_map(|(step, resolved)| guide::step_marks(self, step, &resolved)).collect()
     }
@@ -80,7 +80,7 @@ impl Case for Plan {
         self.steps.iter().filter_map(Step::function).unique().collect()
     }
 
-    fn scene(&self, failure: &Failure) -> String {
+    fn bucket(&self, failure: &Failure) -> String {
         failure.step.and_then(|step| self.steps[step].function()).unwrap_or_default()
     }
 
@@ -90,7 +90,7 @@ impl Case for Plan {
         Some(Self { steps, ..self.clone() }).filter(|plan| model::validate(plan).is_ok())
     }
 
-    fn oddity(&self, failure: &Failure) -> usize {
+    fn complexity(&self, failure: &Failure) -> usize {
         let Some(index) = failure.step else { return usize::MAX };
         match (&self.steps[index], &self.resolve()[index]) {
             (Step::Transfer(transfer), Resolved { exchange: Some(exchange), comm, .. }) => {

@@ -54,7 +54,7 @@ pub struct Explorer {
     guide: Guide,
     prospector: Prospector,
     /// Plans that have joined the corpus, and are not yet stored.
-    pub keepers: Vec<Plan>,
+    pub interesting: Vec<Plan>,
     /// Stored plans whose edges are not yet known. Those of one launch are next to each other.
     stored: Vec<Plan>,
 }
@@ -86,7 +86,7 @@ impl Explorer {
             coverage: Coverage::new(stack),
             guide: Guide::default(),
             prospector: Prospector::default(),
-            keepers: Vec::new(),
+            interesting: Vec::new(),
             stored: Vec::new(),
         }
     }
@@ -197,7 +197,7 @@ impl Explorer {
             epoch.exercised.add(&plan, &resolved);
             let news = self.guide.observe(&plan, &resolved, &run.edges);
             tally.edges += news.edges;
-            self.keepers.extend(news.entry.filter(|_| !is_stored));
+            self.interesting.extend(news.entry.filter(|_| !is_stored));
             epoch.dry = (epoch.dry + 1).saturating_sub(news.edges * CASES_FOR_AN_EDGE);
             epoch.history.push(plan);
             let mut is_dry = follows_edges(stack) && epoch.dry > DRY_CASES;

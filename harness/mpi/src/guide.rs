@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use layerfuzz_core::{Mark, mark};
+use layerfuzz_core::{CoverageKey, coverage_key};
 
 use crate::coverage::size_class;
 use crate::features::{self, BYTES, RANKS, tuned_subject};
@@ -25,14 +25,14 @@ const MISFIT: u64 = 8;
 
 #[derive(Default)]
 pub struct Guide {
-    hits: HashMap<Mark, u64>,
+    hits: HashMap<CoverageKey, u64>,
     entries: Vec<Entry>,
 }
 
 struct Entry {
     plan: Plan,
     /// Those that it was the first to make.
-    marks: Vec<Mark>,
+    marks: Vec<CoverageKey>,
     cost: u64,
     picks: u64,
 }
@@ -47,12 +47,13 @@ pub struct News {
 impl Guide {
     /// Takes note of a plan that passed.
     pub fn observe(&mut self, plan: &Plan, resolved: &[Resolved], edges: &[u32]) -> News {
-        let mut is_new = |mark: &Mark| {
+        let mut is_new = |mark: &CoverageKey| {
             let hits = self.hits.entry(*mark).or_default();
             *hits += 1;
             *hits == 1
         };
-        let mut marks = edges.iter().copied().map(Mark::from).filter(&mut is_new).collect_vec();
+        let mut marks =
+            edges.iter().copied().map(CoverageKey::from).filter(&mut is_new).collect_vec();
         let is_instrumented = !edges.is_empty();
         let (edges, mut telling) = (marks.len() as u64, Vec::new());
         for (index, (step, resolved)) in plan.steps.iter().zip(resolved).enumerate() {
@@ -126,21 +127,21 @@ pub fn bearing_on(plan: &Plan) -> Settings {
 }
 
 /// The call with each of its options, and its algorithm with its sizes and its transport.
-pub fn step_marks(plan: &Plan, step: &Step, resolved: &Resolved) -> Vec<Mark> {
+pub fn step_marks(plan: &Plan, step: &Step, resolved: &Resolved) -> Vec<CoverageKey> {
     let features = features::of_step(step, resolved, plan.ranks);
     let ranks = features.amounts.get(RANKS);
-    let Step::Transfer(transfer) = step else { return vec![mark((&features.tags, ranks))] };
+    let Step::Transfer(transfer) = step else { return vec![coverage_key((&features.tags, ranks))] };
     let call = (transfer.call as u8, transfer.form as u8);
     let algorithm = forced_for(transfer, &plan.settings);
     let bytes = features.amounts[BYTES];
     let of_tag = |tag: &String| match tag.starts_with("type=") {
-        true => mark((transfer.op.map(|op| op as u8), tag)),
-        false => mark((call, tag)),
+        true => coverage_key((transfer.op.map(|op| op as u8), tag)),
+        false => coverage_key((call, tag)),
     };
     let paths = [
-        mark((call, &algorithm, size_class(bytes))),
-        mark((call, &algorithm, ranks, resolved.comm.kind())),
-        mark((plan.settings.get(TRANSPORT), bytes.checked_ilog2())),
+        coverage_key((call, &algorithm, size_class(bytes))),
+        coverage_key((call, &algorithm, ranks, resolved.comm.kind())),
+        coverage_key((plan.settings.get(TRANSPORT), bytes.checked_ilog2())),
     ];
     features.tags.iter().map(of_tag).chain(paths).collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
-use layerfuzz_core::{Mark, Verdict, mark};
+use layerfuzz_core::{CoverageKey, Verdict, coverage_key};
 
 use crate::bench::{await_ranks, obstacle};
 use crate::plan::{Plan, Step};
@@ -13,7 +13,7 @@ use crate::stack::Stack;
 
 /// Adds the edges that each plan takes on `stack` to its marks. A plan that does not pass gets a
 /// mark of its own, so that it is kept. The ranks end cleanly, so a gcov build writes its counts.
-pub fn add_edges(stack: &Stack, plans: &[Plan], marks: &mut [Vec<Mark>]) -> Result<()> {
+pub fn add_edges(stack: &Stack, plans: &[Plan], marks: &mut [Vec<CoverageKey>]) -> Result<()> {
     let launches =
         plans.iter().zip(marks).into_group_map_by(|(plan, _)| (plan.ranks, &plan.settings));
     for ((ranks, settings), group) in launches {
@@ -32,9 +32,9 @@ pub fn add_edges(stack: &Stack, plans: &[Plan], marks: &mut [Vec<Mark>]) -> Resu
                 pool.map(|pool| pool.run(stack, plan, &resolved, Care::Confirming)).transpose()?;
             match &run {
                 Some(run) if run.verdict == Verdict::Pass => {
-                    marks.extend(run.edges.iter().map(|edge| mark((&stack.name, edge))));
+                    marks.extend(run.edges.iter().map(|edge| coverage_key((&stack.name, edge))));
                 }
-                _ => marks.push(mark(plan.to_string())),
+                _ => marks.push(coverage_key(plan.to_string())),
             }
             if run.is_some_and(|run| !run.is_complete || plan.steps.contains(&Step::Finalize)) {
                 live = None;

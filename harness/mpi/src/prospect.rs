@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use layerfuzz_core::{Clause, Mark, Trigger, mark};
+use layerfuzz_core::{Clause, CoverageKey, Trigger, coverage_key};
 
 use crate::coverage::size_class;
 use crate::features;
@@ -21,7 +21,7 @@ const ANY_SHAPE: &str = "";
 #[derive(Default)]
 pub struct Prospector {
     /// How often each shape has gone down each path.
-    visits: HashMap<Mark, u32>,
+    visits: HashMap<CoverageKey, u32>,
     /// How many known triggers name each tag.
     blame: HashMap<String, usize>,
 }
@@ -40,7 +40,7 @@ impl Prospector {
     pub fn choose(&mut self, drafts: Vec<(Plan, Vec<Resolved>)>) -> (Plan, Vec<Resolved>) {
         let rated = drafts.into_iter().map(|draft| {
             let visits = visits(&draft.0, &draft.1);
-            let worth = |(shape, visit): &(&str, Mark)| {
+            let worth = |(shape, visit): &(&str, CoverageKey)| {
                 let blame = self.blame.get(*shape).unwrap_or(&0);
                 let before = self.visits.get(visit).unwrap_or(&0);
                 (1 + blame) as f64 / f64::from(1 + before)
@@ -55,7 +55,7 @@ impl Prospector {
 }
 
 /// Each shape of data in a plan, and a mark for it together with its path.
-fn visits(plan: &Plan, resolved: &[Resolved]) -> Vec<(&'static str, Mark)> {
+fn visits(plan: &Plan, resolved: &[Resolved]) -> Vec<(&'static str, CoverageKey)> {
     let mut visits = Vec::new();
     for (step, resolved) in plan.steps.iter().zip(resolved) {
         let (Step::Transfer(transfer), Some(exchange)) = (step, &resolved.exchange) else {
@@ -63,9 +63,10 @@ fn visits(plan: &Plan, resolved: &[Resolved]) -> Vec<(&'static str, Mark)> {
         };
         let call = (transfer.call as u8, transfer.form as u8, transfer.mode as u8);
         let size = size_class(exchange.largest_block());
-        let path = mark((call, forced_for(transfer, &plan.settings), resolved.comm.kind(), size));
+        let path =
+            coverage_key((call, forced_for(transfer, &plan.settings), resolved.comm.kind(), size));
         let shapes = features::data(transfer, exchange).chain([ANY_SHAPE]);
-        visits.extend(shapes.map(|shape| (shape, mark((path, shape)))));
+        visits.extend(shapes.map(|shape| (shape, coverage_key((path, shape)))));
     }
     visits.into_iter().unique().collect()
 }

@@ -206,7 +206,7 @@ impl Campaign for Fake {
             }
         }
         let tallies = vec![Tally { cases: 1, calls: 12, ..Tally::default() }; 2];
-        Ok(Exploration { generated: 1, tallies, suspects, keepers: Vec::new() })
+        Ok(Exploration { generated: 1, tallies, suspects, interesting: Vec::new() })
     }
 
     fn run(&mut self, target: TargetId, case: &Calls, start: Start) -> Result<Verdict> {
@@ -239,8 +239,11 @@ impl Campaign for Fake {
         let (fails_on, passes_on) = (0..2).partition(|&id| self.bug_at(id, &call).is_some());
         let names = |ids: Vec<usize>| ids.iter().map(|&id| self.targets[id].name.clone()).collect();
         let implementation = if bug.shared { "kernel" } else { &self.targets[target].name };
-        let tier =
-            |layer| Tier { layer, implementation: implementation.into(), component: "".into() };
+        let tier = |layer| StackLayer {
+            layer,
+            implementation: implementation.into(),
+            component: "".into(),
+        };
         Ok(Investigation {
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
             stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(tier).into(),

@@ -119,7 +119,7 @@ impl Subject {
             };
             verdicts.push((targets[id].name.clone(), verdict));
         }
-        lane.rest()?;
+        lane.suspend()?;
         let rank = |(_, verdict): &(String, Verdict)| {
             (verdict.failure().is_none(), *verdict != Verdict::Pass)
         };

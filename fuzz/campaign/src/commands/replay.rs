@@ -33,7 +33,7 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
                 conclusive.extend((!matches!(verdict, Verdict::Inconclusive(_))).then_some(id));
             }
         }
-        lane.rest()?;
+        lane.suspend()?;
         let wanted =
             targets.into_iter().enumerate().filter(|(_, it)| it.requested || conclusive.is_empty());
         silent.extend(wanted.filter(|(id, _)| !conclusive.contains(id)).map(|(_, it)| it.name));

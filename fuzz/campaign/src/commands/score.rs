@@ -93,7 +93,7 @@ impl Judge {
         for target in counterparts(&finding.fails_on[0], self.healthy.targets()) {
             passes &= self.healthy.replay(&finding.case_text, target, tries)? == Verdict::Pass;
         }
-        self.healthy.rest()?;
+        self.healthy.suspend()?;
         Ok(passes)
     }
 }

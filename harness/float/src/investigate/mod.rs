@@ -11,7 +11,8 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Evidence, Failure, Inference, Investigation, Layer, Outcome, Symptom, TargetId, Tier, Verdict,
+    Evidence, Failure, Inference, Investigation, Layer, Outcome, StackLayer, Symptom, TargetId,
+    Verdict,
 };
 
 use crate::language::Program;
@@ -30,7 +31,7 @@ struct Inquiry<'a> {
     failure: &'a Failure,
     repeats: usize,
     deadline: Instant,
-    stack: Vec<Tier>,
+    stack: Vec<StackLayer>,
     evidence: Vec<Evidence>,
 }
 
@@ -119,9 +120,9 @@ fn title(case: &Program, failure: &Failure) -> String {
 }
 
 /// The layer under the front end.
-fn backend_of(target: &FloatTarget) -> Tier {
+fn backend_of(target: &FloatTarget) -> StackLayer {
     let mut stack = target.stack();
-    Tier { component: String::new(), ..stack.swap_remove(usize::from(stack.len() > 1)) }
+    StackLayer { component: String::new(), ..stack.swap_remove(usize::from(stack.len() > 1)) }
 }
 
 impl Inquiry<'_> {

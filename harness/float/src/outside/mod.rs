@@ -9,7 +9,7 @@ mod writer;
 
 use std::sync::{Arc, LazyLock};
 
-use layerfuzz_core::{Layer, Symptom, Tier};
+use layerfuzz_core::{Layer, StackLayer, Symptom};
 use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 use regex::{Regex, RegexSet};
@@ -81,7 +81,7 @@ impl Backend {
         }
     }
 
-    pub fn stack(&self) -> Vec<Tier> {
+    pub fn stack(&self) -> Vec<StackLayer> {
         let mut stack =
             [Layer::FrontEnd, self.layer()].map(|it| tier(it, &self.compiler.name, "")).to_vec();
         match &self.below {

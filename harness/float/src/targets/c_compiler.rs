@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use layerfuzz_core::process::{Ending, Finished};
-use layerfuzz_core::{Layer, Symptom, Tier, environment};
+use layerfuzz_core::{Layer, StackLayer, Symptom, environment};
 use layerfuzz_faults::float::Stage;
 
 use super::judge::{Ran, Stop};
@@ -176,7 +176,7 @@ impl Build {
         format!("{} {}", self.compiler.name, self.flags.join(" ")).trim_end().to_owned()
     }
 
-    pub fn tier(&self) -> Tier {
+    pub fn tier(&self) -> StackLayer {
         tier(Layer::CCompiler, &self.compiler.name, "")
     }
 

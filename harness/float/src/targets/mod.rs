@@ -11,7 +11,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use layerfuzz_core::{Failure, Layer, Tier, Verdict};
+use layerfuzz_core::{Failure, Layer, StackLayer, Verdict};
 use layerfuzz_faults::float::{FloatFault, Stage};
 
 use self::c_compiler::{Build, CCompiler};
@@ -70,8 +70,8 @@ impl<'a> Batch<'a> {
     }
 }
 
-pub fn tier(layer: Layer, implementation: &str, component: &str) -> Tier {
-    Tier { layer, implementation: implementation.to_owned(), component: component.to_owned() }
+pub fn tier(layer: Layer, implementation: &str, component: &str) -> StackLayer {
+    StackLayer { layer, implementation: implementation.to_owned(), component: component.to_owned() }
 }
 
 impl FloatTarget {
@@ -105,7 +105,7 @@ impl FloatTarget {
         }
     }
 
-    pub fn stack(&self) -> Vec<Tier> {
+    pub fn stack(&self) -> Vec<StackLayer> {
         let front_end = tier(Layer::FrontEnd, OWN, "");
         match &self.route {
             Route::Interpreter => vec![tier(Layer::Interpreter, OWN, "")],

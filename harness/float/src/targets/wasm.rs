@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use layerfuzz_core::environment::with_limits;
 use layerfuzz_core::process::{Ending, Limits};
-use layerfuzz_core::{Layer, Symptom, Tier};
+use layerfuzz_core::{Layer, StackLayer, Symptom};
 use layerfuzz_engines::{Engine, Guest, Host, Number, Trouble};
 use layerfuzz_faults::float::Stage;
 
@@ -74,7 +74,7 @@ impl Runner {
             .map(|optimizing| Self::V8 { implementation: Arc::clone(&implementation), optimizing }))
     }
 
-    pub fn tier(&self) -> Tier {
+    pub fn tier(&self) -> StackLayer {
         match self {
             Self::Embedded(engine) => {
                 tier(Layer::WasmEngine, engine.implementation(), engine.component())
@@ -88,7 +88,7 @@ impl Runner {
     }
 
     pub fn name(&self) -> String {
-        let Tier { implementation, component, .. } = self.tier();
+        let StackLayer { implementation, component, .. } = self.tier();
         format!("{implementation} {component}")
     }
 

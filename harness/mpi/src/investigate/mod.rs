@@ -16,7 +16,8 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Evidence, Failure, Inference, Investigation, Layer, Outcome, Start, TargetId, Tier, Verdict,
+    Evidence, Failure, Inference, Investigation, Layer, Outcome, StackLayer, Start, TargetId,
+    Verdict,
 };
 
 pub use self::transport::SINGLE_COPY;
@@ -64,7 +65,7 @@ impl Lab<'_> {
         &self.bench.stacks[self.target]
     }
 
-    fn tiers(&self) -> Vec<Tier> {
+    fn tiers(&self) -> Vec<StackLayer> {
         let any = |test: &dyn Fn(&Transfer) -> bool| self.plan.transfers().any(test);
         let only_creates = self.plan.transfers().next().is_none();
         let communicates = only_creates || any(&|transfer| !transfer.call.is_local());
@@ -95,7 +96,7 @@ impl Lab<'_> {
             } else {
                 name.clone()
             };
-            Tier { layer, implementation, component: String::new() }
+            StackLayer { layer, implementation, component: String::new() }
         };
         layers.into_iter().filter(|layer| layer.1).map(tier).collect()
     }
