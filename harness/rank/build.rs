@@ -7,7 +7,7 @@ fn main() {
         println!("cargo::rerun-if-env-changed=MPICC");
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
         let files = ["constants", "edges", "exits", "single_copy", "yield"]
-            .map(|name| format!("src/worker/{name}.c"));
+            .map(|name| format!("src/worker/c/{name}.c"));
         for object in cc::Build::new().compiler(wrapper).files(files).compile_intermediates() {
             println!("cargo::rustc-link-arg={}", object.display());
         }

@@ -1,34 +1,33 @@
 //! The MPI campaign, as triage and the program see it.
 
+use std::sync::atomic::AtomicBool;
+use std::thread::ScopedJoinHandle;
 use std::time::Instant;
 
-use anyhow::Result;
+use crate::case::Plan;
+use crate::explain::{self, Investigator, LiveTestbed, reproducer};
+use crate::generate;
+use crate::model::features;
+use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, Settings};
+use crate::random::Choices;
+use crate::run::stack::MpiOptions;
+use crate::run::{Runner, setup};
+use crate::search::{self, Explorer, Limits, draw_settings};
+use anyhow::{Context, Result};
 use arbitrary::Unstructured;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use layerfuzz_core::{
-    Avoid, Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
+    Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
     Reproducer, Round, StackLayer, Start, Suspect, Tally, Target, TargetId, Trigger, Verdict,
 };
 
-use crate::bench::Bench;
-use crate::detour::detour;
-use crate::explore::Explorer;
-use crate::features::tuned_subject;
-use crate::generate::{Dice, Profile, generate};
-use crate::plan::{Settings, Step, settings};
-use crate::shrink::keeping;
-use crate::stack::DEVICE_COLLECTIVES;
-use crate::{MpiOptions, Plan, investigate, measure, reproducer, setup};
-
-/// How many plans one stack runs before the next has its turn.
-const TURN_CASES: u64 = 100;
-/// Variations that force another algorithm. Each costs a launch.
+/// The share of mutants that force another algorithm. Each costs a launch.
 const FORCING_PERCENT: usize = 4;
 
 pub struct MpiCampaign {
-    bench: Bench,
+    runner: Runner,
     explorers: Vec<Explorer>,
-    detours: Vec<Avoid>,
+    indirect_triggers: Vec<(TargetId, features::Trigger)>,
     targets: Vec<Target>,
     left_out: Vec<String>,
 }
@@ -51,41 +50,49 @@ impl MpiCampaign {
                 .enumerate()
                 .map(|(target, stack)| Explorer::new(target, stack))
                 .collect(),
-            bench: Bench::new(stacks),
-            detours: Vec::new(),
+            runner: Runner::new(stacks),
+            indirect_triggers: Vec::new(),
             left_out,
         })
     }
 
     /// A variation on `parent`, for a fuzzer that keeps the corpus itself.
     pub fn vary(&self, parent: &Plan, bytes: &mut Unstructured<'_>) -> Plan {
-        let dice = &mut Dice(bytes);
-        let (stack, mut settings) = (dice.pick(&self.bench.stacks), parent.settings.clone());
+        let random = &mut Choices(bytes);
+        let (stack, mut settings) = (random.pick(&self.runner.stacks), parent.settings.clone());
         let transfers = parent.transfers().collect_vec();
-        if !transfers.is_empty() && dice.percent(FORCING_PERCENT) {
-            let subject = tuned_subject(dice.pick(transfers));
-            let drawn = stack.tuning.draw(dice, parent.ranks, |_, _| 0).into_iter();
+        if !transfers.is_empty() && random.percent(FORCING_PERCENT) {
+            let subject = Collective::of(random.pick(transfers));
+            let drawn = draw_settings(&stack.tuning, random, parent.ranks, |_, _| 0).into_iter();
             settings = Settings::from_iter(drawn.filter(|(name, _)| {
-                name == DEVICE_COLLECTIVES || settings::subject(name) == Some(subject)
+                name == DEVICE_COLLECTIVES || settings::collective(name) == Some(subject)
             }));
         }
-        let profile = Profile::of(stack, parent.ranks, settings);
-        generate(bytes, &profile, &parent.steps, |_, _| true).0
+        let profile = stack.profile(parent.ranks, settings);
+        generate::plan(bytes, &profile, &parent.steps)
     }
-}
 
-/// A step that mishandles an empty block shows in the calls after it, with any symptom. If it also
-/// fails alone, that is the plainer failure, and shrinking could not change symptoms to reach it.
-fn traced_to_empty_block(bench: &mut Bench, suspect: Suspect<Plan>) -> Result<Suspect<Plan>> {
-    let mut near = suspect.failure.step.into_iter().flat_map(|step| [step, step.saturating_sub(1)]);
-    let has_empty_block = |index: &usize| matches!(&suspect.case.steps[*index], Step::Transfer(transfer) if transfer.has_empty_block());
-    if let Some(index) = near.find(has_empty_block) {
-        let case = keeping(&suspect.case, &[index]);
-        if let Verdict::Fail(failure) = bench.run(suspect.target, &case, Start::Warm)? {
-            return Ok(Suspect { case, failure: *failure, history: Vec::new(), ..suspect });
-        }
+    fn explore_side_by_side(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
+        let (has_failure, stacks) = (&AtomicBool::new(false), self.targets.len() as u64);
+        let mut tallies = vec![Tally::default(); self.targets.len()];
+        let all = izip!(0.., &mut self.explorers, &self.runner.stacks, &mut tallies);
+        let suspects = std::thread::scope(|scope| {
+            let threads = all.map(|(index, explorer, stack, tally)| {
+                let plans = round.cases / stacks + u64::from(index < round.cases % stacks);
+                let limits = Limits { plans, deadline: round.deadline, has_failure };
+                let run = move || explorer.run(stack, &limits, tally);
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, run)
+                    .context("cannot start a thread")
+            });
+            let join = |thread: Result<ScopedJoinHandle<'_, _>>| thread?.join().expect("no panic");
+            threads.collect_vec().into_iter().map(join).flatten_ok().collect::<Result<Vec<_>>>()
+        })?;
+        let interesting =
+            self.explorers.iter_mut().flat_map(|it| it.scheduler.interesting.drain(..));
+        let generated = tallies.iter().map(|tally| tally.cases).sum();
+        Ok(Exploration { generated, tallies, suspects, interesting: interesting.collect() })
     }
-    Ok(suspect)
 }
 
 impl Campaign for MpiCampaign {
@@ -97,7 +104,7 @@ impl Campaign for MpiCampaign {
 
     /// All other layers are a stack's own.
     fn stack(&self, _target: TargetId) -> Vec<StackLayer> {
-        let implementation = investigate::SINGLE_COPY.to_owned();
+        let implementation = explain::SINGLE_COPY.to_owned();
         vec![StackLayer { layer: Layer::Transport, implementation, component: String::new() }]
     }
 
@@ -109,7 +116,7 @@ impl Campaign for MpiCampaign {
     fn typo_in(&self, plan: &Plan) -> Option<String> {
         plan.settings.iter().find_map(|(name, value)| {
             let setting = Settings::from([(name.clone(), value.clone())]);
-            let readers = self.bench.stacks.iter().filter(|stack| stack.family.understands(name));
+            let readers = self.runner.stacks.iter().filter(|stack| stack.family.understands(name));
             let unknown: Option<Vec<_>> =
                 readers.map(|stack| stack.unknown_setting(&setting)).collect();
             unknown?.into_iter().find(|unknown| unknown.is_typo).map(|unknown| unknown.message)
@@ -117,65 +124,41 @@ impl Campaign for MpiCampaign {
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
-        self.bench.suspend();
-        let mut found = Exploration {
-            generated: 0,
-            tallies: vec![Tally::default(); self.targets.len()],
-            suspects: Vec::new(),
-            interesting: Vec::new(),
-        };
-        while let Some(target) =
-            self.explorers.iter().position_min_by_key(|explorer| explorer.generated)
-        {
-            let triggers = round
-                .avoid
-                .iter()
-                .chain(&self.detours)
-                .filter(|avoid| avoid.target == target)
-                .map(|avoid| &avoid.trigger)
-                .collect_vec();
-            let cases =
-                TURN_CASES.min((round.cases - found.generated).div_ceil(self.targets.len() as u64));
-            let (stack, tally) = (&self.bench.stacks[target], &mut found.tallies[target]);
-            if let Some(suspect) =
-                self.explorers[target].run(stack, &triggers, cases, round.deadline, tally)?
-            {
-                found.suspects.push(traced_to_empty_block(&mut self.bench, suspect)?);
-            }
-            found.interesting.append(&mut self.explorers[target].interesting);
-            found.generated = found.tallies.iter().map(|tally| tally.cases).sum();
-            if !found.suspects.is_empty()
-                || found.generated >= round.cases
-                || Instant::now() >= round.deadline
-            {
-                break;
-            }
+        self.runner.suspend();
+        let avoid =
+            round.avoid.iter().map(|it| (it.target, features::Trigger::from_text(&it.trigger)));
+        let mut triggers = avoid.filter_map(|(target, it)| Some((target, it?))).collect_vec();
+        triggers.extend(self.indirect_triggers.iter().cloned());
+        for (target, explorer) in self.explorers.iter_mut().enumerate() {
+            let own = triggers.iter().filter(|(own, _)| *own == target);
+            explorer.set_triggers(own.map(|(_, trigger)| trigger.clone()).collect());
         }
-        for (tally, stack) in found.tallies.iter_mut().zip(&mut self.bench.stacks) {
+        let mut found = self.explore_side_by_side(round)?;
+        for (tally, stack) in found.tallies.iter_mut().zip(&mut self.runner.stacks) {
             *tally += &std::mem::take(stack.launches.get_mut().expect("no holder panics"));
         }
         Ok(found)
     }
 
     fn resume(&mut self, corpus: Vec<Plan>) {
-        let explorers = self.explorers.iter_mut().zip(&self.bench.stacks);
-        explorers.for_each(|(explorer, stack)| explorer.resume(stack, &corpus));
+        let explorers = self.explorers.iter_mut().zip(&self.runner.stacks);
+        explorers.for_each(|(explorer, stack)| explorer.scheduler.resume(stack, &corpus));
     }
 
     fn measure(&mut self, cases: &[Plan]) -> Result<Vec<Vec<CoverageKey>>> {
-        let mut marks = cases.iter().map(Plan::coverage_keys).collect_vec();
-        for stack in self.bench.stacks.iter().filter(|stack| stack.is_instrumented()) {
-            measure::add_edges(stack, cases, &mut marks)?;
+        let mut keys = cases.iter().map(Plan::coverage_keys).collect_vec();
+        for stack in self.runner.stacks.iter().filter(|stack| stack.is_instrumented()) {
+            search::add_edges(stack, cases, &mut keys)?;
         }
-        Ok(marks)
+        Ok(keys)
     }
 
     fn take_edges(&mut self) -> Vec<CoverageKey> {
-        std::mem::take(&mut self.bench.edges)
+        std::mem::take(&mut self.runner.edges)
     }
 
     fn run(&mut self, target: TargetId, case: &Plan, start: Start) -> Result<Verdict> {
-        self.bench.run(target, case, start)
+        self.runner.run(target, case, start)
     }
 
     fn investigate(
@@ -186,8 +169,8 @@ impl Campaign for MpiCampaign {
         repeats: usize,
         deadline: Instant,
     ) -> Result<Investigation> {
-        investigate::Lab { bench: &mut self.bench, target, plan: case, failure, repeats, deadline }
-            .investigate()
+        let testbed = &mut LiveTestbed::new(&mut self.runner);
+        explain::investigate(Investigator::new(testbed, target, case, failure, repeats, deadline))
     }
 
     fn reproducer(
@@ -199,8 +182,8 @@ impl Campaign for MpiCampaign {
         passes_on: &[String],
     ) -> Result<Reproducer> {
         // It runs on two stacks at once.
-        self.bench.make_room(target, 2 * case.ranks);
-        let stacks = &self.bench.stacks;
+        self.runner.make_room(target, 2 * case.ranks);
+        let stacks = &self.runner.stacks;
         reproducer::make(
             &stacks[target],
             stacks.iter().find(|stack| passes_on.contains(&stack.name)),
@@ -210,22 +193,22 @@ impl Campaign for MpiCampaign {
     }
 
     fn note_triggers(&mut self, suspect: &Suspect<Plan>, triggers: &[Trigger]) {
-        self.detours.extend(
-            detour(suspect, triggers).map(|trigger| Avoid { target: suspect.target, trigger }),
-        );
+        let triggers = triggers.iter().filter_map(features::Trigger::from_text).collect_vec();
+        let indirect = search::indirect_trigger(suspect, &triggers);
+        self.indirect_triggers.extend(indirect.map(|trigger| (suspect.target, trigger)));
     }
 
     fn coverage(&self) -> Vec<CoverageTable> {
-        self.explorers.iter().flat_map(|explorer| explorer.coverage.tables()).collect()
+        self.explorers.iter().flat_map(|explorer| explorer.scheduler.coverage()).collect()
     }
 
     fn suspend(&mut self) -> Result<Vec<Suspect<Plan>>> {
-        self.bench.suspend();
+        self.runner.suspend();
         let retired = self
             .explorers
             .iter_mut()
-            .zip(&self.bench.stacks)
-            .map(|(explorer, stack)| explorer.retire(stack));
+            .zip(&self.runner.stacks)
+            .map(|(explorer, stack)| explorer.finalize(stack));
         retired.flatten_ok().collect()
     }
 }

@@ -1,39 +1,34 @@
-//! The MPI campaign: plans, their model and generator, pools of real ranks, and experiments.
+//! The MPI campaign. Each module uses only those that are listed before it:
+//!
+//! - `calls`: the tables of calls, operators and predefined types
+//! - `model`: what is legal, and what each rank must end up with
+//! - `script`, `random`: the parts from which steps are lowered and proposed
+//! - `area`: one folder for each area of MPI
+//! - `library`: MPI, and the libraries that are built on it
+//! - `case`: whole plans
+//! - `generate`, `run`, `search`, `explain`: the stages of the campaign
+//! - `campaign`, `benchmark`: what other crates call
 //!
 //! This crate is internal to layerfuzz and offers no stable Rust API.
 
-mod bench;
+mod area;
+mod benchmark;
+mod calls;
 mod campaign;
 mod case;
-mod conditions;
-mod coverage;
-mod detour;
-mod explore;
-mod features;
+mod explain;
 mod generate;
-mod guide;
-mod investigate;
-mod local;
-mod lower;
-mod measure;
+mod library;
 mod model;
-mod options;
-mod plan;
-mod pool;
-#[cfg(test)]
-mod properties;
-mod prospect;
-mod reproducer;
-mod setup;
-mod shrink;
-mod speed;
-mod stack;
-mod suite;
+mod random;
+mod run;
+mod script;
+mod search;
 
+pub use benchmark::speed;
 pub use campaign::MpiCampaign;
-pub use local::LocalMpi;
-pub use options::MpiOptions;
-pub use plan::Plan;
-pub use setup::{doctor, prepare};
-pub use speed::speed;
-pub use suite::{Suite, SuiteRun, conclude};
+pub use case::Plan;
+pub use explain::suite::{Suite, SuiteRun, conclude};
+pub use run::LocalMpi;
+pub use run::setup::{doctor, prepare};
+pub use run::stack::MpiOptions;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use memmap2::{MmapMut, MmapRaw};
 
 pub const MAX_RANKS: usize = 64;
-/// One byte for each edge. Those of a larger library share.
+/// One byte for each edge. In a library with more edges, several share a byte.
 pub const EDGE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
@@ -29,18 +29,20 @@ impl Word {
     }
 }
 
-/// Written by one rank only.
+/// Where one rank stands. Only that rank writes it.
 #[repr(C, align(64))]
-pub struct Row {
+pub struct RankStatus {
     /// The case that the rank is in, and the last one that it finished.
     pub started: Word,
     pub finished: Word,
+    /// The last case in which it found a problem. All ranks end their batch there.
+    pub failed: Word,
     pub step: Word,
     /// The number of its current MPI call among the script's calls, from 1. Zero between calls.
     pub call: Word,
-    /// Grows whenever the rank gets anywhere.
-    pub beats: Word,
-    /// The [`moment`] at which it last entered a barrier.
+    /// How many instructions it has begun. While this grows, the rank does not hang.
+    pub instructions: Word,
+    /// The [`logical_time`] at which it last entered a barrier.
     pub entered: Word,
     /// The signal that ended it, if any, and the [`Death`].
     pub signal: Word,
@@ -51,14 +53,26 @@ pub struct Row {
     usage: [Word; 3],
 }
 
-impl Row {
-    pub const WORDS: usize = 12;
+impl RankStatus {
+    pub const WORDS: usize = 13;
 
     pub fn words(&self) -> [&Word; Self::WORDS] {
-        let Self { started, finished, step, call, beats, entered, signal, death, headroom, .. } =
-            self;
-        let [a, b, c] = &self.usage;
-        [started, finished, step, call, beats, entered, signal, death, headroom, a, b, c]
+        let [running, waiting, timeslices] = &self.usage;
+        [
+            &self.started,
+            &self.failed,
+            &self.finished,
+            &self.step,
+            &self.call,
+            &self.instructions,
+            &self.entered,
+            &self.signal,
+            &self.death,
+            &self.headroom,
+            running,
+            waiting,
+            timeslices,
+        ]
     }
 
     pub fn death(&self) -> Option<Death> {
@@ -78,18 +92,19 @@ impl Row {
         self.headroom.set(bytes.saturating_add(1));
     }
 
-    pub fn usage(&self) -> Option<Usage> {
-        Some(Usage::new(self.usage.each_ref().map(Word::get))).filter(|usage| usage.turns > 0)
+    pub fn usage(&self) -> Option<CpuUsage> {
+        Some(CpuUsage::new(self.usage.each_ref().map(Word::get)))
+            .filter(|usage| usage.timeslices > 0)
     }
 
-    pub fn set_usage(&self, usage: Option<Usage>) {
-        let Some(Usage { running, starved, turns }) = usage else { return };
-        let values = [running.as_nanos() as u64, starved.as_nanos() as u64, turns];
+    pub fn set_usage(&self, usage: Option<CpuUsage>) {
+        let Some(CpuUsage { running, waiting, timeslices }) = usage else { return };
+        let values = [running.as_nanos() as u64, waiting.as_nanos() as u64, timeslices];
         self.usage.iter().zip(values).for_each(|(word, value)| word.set(value));
     }
 }
 
-/// How a rank saw itself end. One that was killed outright has seen nothing.
+/// What a rank recorded as it ended. After SIGKILL there is no record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Death {
     Crash = 1,
@@ -101,19 +116,19 @@ pub enum Death {
     UnbackedPage,
 }
 
-/// What the scheduler has given a process.
+/// A process's statistics from the kernel's scheduler.
 #[derive(Clone, Copy)]
-pub struct Usage {
+pub struct CpuUsage {
     pub running: Duration,
     /// Ready to run, but not given a CPU.
-    pub starved: Duration,
-    pub turns: u64,
+    pub waiting: Duration,
+    pub timeslices: u64,
 }
 
-impl Usage {
-    fn new([running, starved, turns]: [u64; 3]) -> Self {
-        let [running, starved] = [running, starved].map(Duration::from_nanos);
-        Self { running, starved, turns }
+impl CpuUsage {
+    fn new([running, waiting, timeslices]: [u64; 3]) -> Self {
+        let [running, waiting] = [running, waiting].map(Duration::from_nanos);
+        Self { running, waiting, timeslices }
     }
 
     /// `process` is a folder in `/proc`.
@@ -125,13 +140,13 @@ impl Usage {
 }
 
 /// A number that grows along the order in which all ranks go through cases, steps and rounds.
-pub fn moment(case: u32, step: u32, round: u32) -> u64 {
+pub fn logical_time(case: u32, step: u32, round: u32) -> u64 {
     (u64::from(case) << 40) | (u64::from(step) << 20) | u64::from(round)
 }
 
 #[repr(C)]
 struct Contents {
-    rows: [Row; MAX_RANKS],
+    statuses: [RankStatus; MAX_RANKS],
     edges: [Word; EDGE_BYTES / 8],
 }
 
@@ -161,15 +176,15 @@ impl Board {
         unsafe { &*self.0.as_ptr().cast() }
     }
 
-    pub fn rows(&self) -> &[Row; MAX_RANKS] {
-        &self.contents().rows
+    pub fn statuses(&self) -> &[RankStatus; MAX_RANKS] {
+        &self.contents().statuses
     }
 
     pub fn edges(&self) -> &[Word] {
         &self.contents().edges
     }
 
-    /// The marked ones among the first `edges` edges. Their marks are cleared.
+    /// The edges below `edges` that were taken since the last call.
     pub fn take_edges(&self, edges: usize) -> Vec<u32> {
         let mut taken = Vec::new();
         for (first, word) in (0..).step_by(8).zip(self.edges()).take(edges.div_ceil(8)) {

@@ -13,12 +13,12 @@ pub mod shared_memory;
 #[cfg(feature = "worker")]
 pub mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
 /// A library that makes ranks give up the CPU when idle, for programs other than the worker.
-pub const YIELD_SOURCE: &str = include_str!("worker/yield.c");
+pub const YIELD_SOURCE: &str = include_str!("worker/c/yield.c");
 
 /// The files of a package that builds the worker, by their paths in it.
 pub fn worker_source() -> Vec<(PathBuf, &'static [u8])> {
@@ -30,7 +30,11 @@ pub fn worker_source() -> Vec<(PathBuf, &'static [u8])> {
         ("worker.lock".into(), b""),
         ("build.rs".into(), include_bytes!("../build.rs")),
     ];
-    let sources = SOURCE.files().chain(SOURCE.dirs().flat_map(Dir::files));
-    files.extend(sources.map(|file| (PathBuf::from("src").join(file.path()), file.contents())));
+    let mut folders = vec![&SOURCE];
+    while let Some(folder) = folders.pop() {
+        let sources = folder.files();
+        files.extend(sources.map(|file| (Path::new("src").join(file.path()), file.contents())));
+        folders.extend(folder.dirs());
+    }
     files
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 pub use serde::de::DeserializeOwned as Message;
 use serde::{Deserialize, Serialize};
 
-use crate::script::{Check, Script, Seat};
+use crate::script::{self, Bytes, Check, Script};
 
 /// The folder that holds the pool's [`SOCKET`], [`BOARD`] and [`OUTPUT`].
 pub const FOLDER_VARIABLE: &str = "LAYERFUZZ_POOL";
@@ -22,7 +22,7 @@ pub const BOARD: &str = "board";
 pub const OUTPUT: &str = "output";
 
 /// A TCP connection starts with the secret, and then this byte.
-pub enum Purpose {
+pub enum Channel {
     Control,
     Board,
 }
@@ -48,19 +48,35 @@ pub struct Hello {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Answered by an [`Answer`]. Cases are numbered upwards from 1.
-    Run { case: u32, script: Script, keep_bytes: u64 },
+    /// Answered by one [`Answer`].
+    Run(Batch),
     /// Loads a library. Answered by a `Result<(), String>`.
     Load(PathBuf),
     /// Asks which of these functions exist, and what can be tuned. Answered by a [`Survey`].
     Survey { functions: Vec<String> },
 }
 
+/// Cases that the ranks run one after another, up to the first in which any rank has a problem.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    /// Cases are numbered upwards from 1, through all batches.
+    pub first_case: u32,
+    /// Continues the list that a [`script::Name`] is an index into.
+    pub new_names: Vec<String>,
+    /// This rank's script for each case, from [`encode`].
+    pub scripts: Vec<Bytes>,
+    /// How late a late rank is.
+    pub delay_micros: u32,
+    /// The most bytes of buffers to keep from one case to the next.
+    pub keep_bytes: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
+    /// The last case that the rank ran.
+    pub case: u32,
     /// The first thing that went wrong. After wrong bytes or an early barrier, the script ran on.
     pub problem: Option<Problem>,
-    pub calls: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,9 +97,10 @@ pub enum ProblemKind {
     LeftEarly {
         absent: u32,
     },
-    WrongSeat {
-        expected: Seat,
-        actual: Seat,
+    WrongNumber {
+        function: String,
+        legal: Vec<i64>,
+        actual: i64,
     },
     Error {
         function: String,
@@ -118,6 +135,15 @@ pub struct Variable {
     pub value: Option<i64>,
     /// Its values with their names, if it is an enumeration.
     pub choices: Vec<(i32, String)>,
+}
+
+pub fn encode(script: &Script) -> Bytes {
+    let encoded = postcard::to_extend(script, Vec::with_capacity(1 << 13));
+    script::bytes(encoded.expect("a vector takes any script"))
+}
+
+pub fn decode(script: &[u8]) -> io::Result<Script> {
+    postcard::from_bytes(script).map_err(io::Error::other)
 }
 
 pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

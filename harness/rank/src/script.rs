@@ -2,17 +2,30 @@
 //!
 //! The worker runs a script and a reproducer prints it as C, so the two make the same calls.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 /// Bytes on each side of a buffer that no call may touch.
 pub const GUARD_BYTES: u64 = 256;
 /// How many handles of each kind a script may use.
-pub const HANDLES: usize = 4096;
+pub const MAX_HANDLES: usize = 4096;
 
-pub type Name = Cow<'static, str>;
+/// The most arguments of a call. The longest function of MPI 4 has 13.
+pub const MAX_ARGUMENTS: usize = 16;
+
+/// A function or a constant, as an index into the names that the driver has sent so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Name(pub u16);
+
+/// Bytes that many scripts can share, and that are encoded with one copy.
+pub type Bytes = Arc<ByteBuf>;
+
+pub fn bytes(bytes: Vec<u8>) -> Bytes {
+    Arc::new(bytes.into())
+}
+
 pub type Script = Vec<Instruction>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,24 +35,16 @@ pub enum Instruction {
     /// Makes a buffer ready, holding its [`background`] throughout.
     Prepare(Buffer),
     Put(Placement),
-    /// Compares the placement's bytes, then gives them back to the background.
+    /// Compares the placement's bytes, then overwrites them with the background.
     Expect(Placement, Check),
     /// All of the buffer in this slot, guards included, must be background.
     ExpectUntouched(u8),
-    /// This rank must have this seat in a communicator that it has just made.
-    ExpectSeat(Handle, Seat),
+    Query(Query),
     Call(Call),
     /// Sets an int to zero.
     Zero(Handle),
-    /// Creates a user operator for elements of `datatype`. See [`combine`].
-    Operator {
-        op: Handle,
-        commutative: bool,
-        datatype: Arg,
-        layout: Arc<Layout>,
-    },
-    /// Holds this rank back for some microseconds, so that the others run ahead.
-    Delay(u32),
+    /// Holds this rank back for the batch's delay, so that the others run ahead.
+    Delay,
     /// This rank is about to enter the barrier of the current step.
     Enter,
     /// This rank has left the barrier of `step`, so each of these world ranks must have entered it.
@@ -55,11 +60,14 @@ pub enum Instruction {
     },
 }
 
-/// A process's rank in a communicator, and the size of its group.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
-    pub rank: i32,
-    pub size: i32,
+/// A call that only asks for a number, such as the rank in a new communicator, and its check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    pub call: Call,
+    /// The int that the call writes.
+    pub result: Handle,
+    /// Any of these is right.
+    pub legal: Vec<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,8 +95,9 @@ pub fn background(rank: usize, slot: u8) -> u8 {
     0x80 + (rank % 7) as u8 * 16 + slot % 16
 }
 
+/// Contiguous bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
+pub struct Segment {
     pub offset: i64,
     pub length: u64,
 }
@@ -98,31 +107,35 @@ pub struct Run {
 pub struct Layout {
     pub extent: i64,
     /// In the order in which they are sent.
-    pub runs: Vec<Run>,
+    pub segments: Vec<Segment>,
     /// Padding inside predefined types, which may hold anything.
-    pub padding: Vec<Run>,
+    pub padding: Vec<Segment>,
 }
 
 impl Layout {
     pub fn is_dense(&self) -> bool {
-        matches!(self.runs[..], [run] if run.length as i64 == self.extent)
+        matches!(self.segments[..], [segment] if segment.length as i64 == self.extent)
     }
 
-    /// `runs` in each of `count` elements, joined where the layout is dense.
-    pub fn spread<'a>(&self, runs: &'a [Run], count: u64) -> impl Iterator<Item = Run> + use<'a> {
+    /// `segments` in each of `count` elements, joined where the layout is dense.
+    pub fn spread<'a>(
+        &self,
+        segments: &'a [Segment],
+        count: u64,
+    ) -> impl Iterator<Item = Segment> + use<'a> {
         let (count, joined) = if self.is_dense() { (count.min(1), count) } else { (count, 1) };
         let extent = self.extent;
         (0..count as i64).flat_map(move |element| {
-            let place = move |run: &Run| Run {
-                offset: element * extent + run.offset,
-                length: run.length * joined,
+            let place = move |segment: &Segment| Segment {
+                offset: element * extent + segment.offset,
+                length: segment.length * joined,
             };
-            runs.iter().map(place)
+            segments.iter().map(place)
         })
     }
 }
 
-/// Data in a buffer: `count` elements whose runs hold `tile` over and over.
+/// Data in a buffer: `count` elements whose segments hold `tile` over and over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     pub slot: u8,
@@ -130,15 +143,15 @@ pub struct Placement {
     pub offset: i64,
     pub layout: Arc<Layout>,
     pub count: u64,
-    pub tile: Vec<u8>,
-    /// The C type of the tile's values, for people to read. Empty if there is no single one.
-    pub c_type: Name,
+    pub tile: Bytes,
+    /// The C type of the tile's values, for a reproducer. `None` if there is no single one.
+    pub c_type: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Check {
     Received,
-    /// Values of this many bytes, of which any but zero is true.
+    /// Logical values of this many bytes each. Any value but zero is true.
     Truth(u8),
     /// A send buffer, which must be as it was.
     Unchanged,
@@ -150,7 +163,7 @@ pub struct Call {
     pub function: Name,
     pub args: Vec<Arg>,
     pub returns: Returns,
-    /// Calls again and again, until this holds.
+    /// The call is repeated until this holds.
     pub until: Option<Until>,
 }
 
@@ -163,9 +176,10 @@ pub enum Returns {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Until {
+    /// An int is not zero.
     Set(Handle),
-    /// A count of completed requests is `MPI_UNDEFINED`: none is active.
-    Undefined(Handle),
+    /// An int has the value of this constant.
+    Equal(Handle, Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -187,22 +201,33 @@ pub enum Arg {
     Addresses(Vec<i64>),
     Counts(Vec<i64>),
     Datatypes(Vec<Arg>),
+    /// The function of a user operator for elements of `datatype`. See [`combine`].
+    Operator {
+        commutative: bool,
+        datatype: Box<Arg>,
+        layout: Arc<Layout>,
+    },
     Value(Handle),
     /// The address of a handle. Those of its kind lie in an array.
     Pointer(Handle),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Handle(pub Kind, pub u16);
+pub struct Handle(pub HandleKind, pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Kind {
+pub enum HandleKind {
     Comm,
     Group,
     Datatype,
     Op,
     Request,
     Int,
+}
+
+impl HandleKind {
+    pub const ALL: [Self; 6] =
+        [Self::Comm, Self::Group, Self::Datatype, Self::Op, Self::Request, Self::Int];
 }
 
 /// The user operators, which work byte by byte and so suit any datatype. Both are associative. The

@@ -1,194 +1,120 @@
 //! Generates plans from bytes. Every plan is valid, and stays within its profile.
 //!
-//! Each plan switches on a random subset of features (swarm testing), so that rare combinations
-//! get plans to themselves. A proposed step that breaks a rule is dropped.
+//! The areas propose steps, and one that breaks a rule is dropped.
 
-mod communicators;
-mod datatypes;
-mod dice;
-mod draft;
-mod transfers;
-mod variation;
+mod builder;
+mod profile;
+#[cfg(test)]
+mod properties;
 
 use arbitrary::{Arbitrary, Unstructured};
-use strum::IntoEnumIterator;
 
-pub use self::dice::Dice;
-use self::draft::Draft;
-use self::transfers::Swarm;
-use crate::conditions::Conditions;
-use crate::model::{Resolved, Scope};
-use crate::plan::{Completion, Form, Plan, Settings, Step, WORLD};
-use crate::shrink::keeping;
-use crate::stack::{Abilities, Stack, Tuning};
+use self::builder::Builder;
+pub use self::builder::Generated;
+pub use self::profile::Profile;
+use crate::area::Proposal;
+use crate::area::transfer::{draw_call, draw_memory, varied};
+use crate::case::{Plan, Step, slice};
+use crate::model::features::Features;
+use crate::model::{Scope, WORLD};
+use crate::random::{Choices, Swarm};
 
 /// Enough bytes for the longest plan.
 pub const ENTROPY_BYTES: usize = 4096;
-const MAX_PROPOSALS: usize = 24;
-/// Variations could otherwise grow from one generation to the next.
+const MOST_PROPOSALS: usize = 24;
+const MOST_LARGE_PROPOSALS: usize = 6;
+/// Mutants could otherwise grow from one generation to the next.
 const MOST_INHERITED_WORK: u64 = 32 << 20;
-
-/// The pool that a plan is made for.
-#[derive(Clone, Debug)]
-pub struct Profile {
-    pub ranks: usize,
-    pub settings: Settings,
-    pub conditions: Conditions,
-    pub abilities: Abilities,
-    /// The most bytes in one message, and in all of a rank's buffers.
-    pub max_bytes: u64,
-    pub rank_budget: u64,
-    /// Sizes at which the library switches protocol or algorithm.
-    pub limits: Vec<u64>,
-    pub stage: Stage,
-}
-
-/// Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
-/// triage. So a run widens what it generates in stages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// What nearly every program uses: blocking calls on predefined types, on subsets.
-    Basic,
-    /// Also derived types, user operators, non-blocking calls and BLACS.
-    Common,
-    All,
-}
-
-impl Stage {
-    /// The stage of a stack that has run this many plans.
-    pub fn after(plans: u64) -> Self {
-        match plans {
-            ..1000 => Self::Basic,
-            1000..2200 => Self::Common,
-            2200.. => Self::All,
-        }
-    }
-
-    pub fn next(self) -> Self {
-        if self == Self::Basic { Self::Common } else { Self::All }
-    }
-}
-
-impl Profile {
-    /// All that ranks of `stack` can run under these settings.
-    pub fn of(stack: &Stack, ranks: usize, settings: Settings) -> Self {
-        Self {
-            ranks,
-            conditions: stack.conditions(&settings),
-            abilities: stack.abilities,
-            max_bytes: stack.options.max_bytes.min(Tuning::largest_message(&settings)),
-            rank_budget: stack.options.rank_budget(),
-            limits: stack.tuning.limits(&settings),
-            settings,
-            stage: Stage::All,
-        }
-    }
-}
-
-impl Default for Profile {
-    fn default() -> Self {
-        Self {
-            ranks: 5,
-            settings: Settings::new(),
-            conditions: Conditions::default(),
-            abilities: Abilities { persistent: true, large_count: true, blacs: true },
-            max_bytes: 1 << 20,
-            rank_budget: 16 << 20,
-            limits: Vec::new(),
-            stage: Stage::All,
-        }
-    }
-}
 
 impl<'a> Arbitrary<'a> for Plan {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(generate(bytes, &Profile::default(), &[], |_, _| true).0)
+        Ok(plan(bytes, &Profile::default(), &[]))
     }
 }
 
-/// A plan, which is a variation on the steps of a `parent` if there are any. `is_wanted` sees each
-/// valid step, and can keep it out of the plan.
+/// A plan, which is a mutant of the steps of `parent` if there are any.
+pub fn plan(bytes: &mut Unstructured<'_>, profile: &Profile, parent: &[Step]) -> Plan {
+    let steps = generate(bytes, profile, parent, &mut |_, _| true).steps;
+    Plan { ranks: profile.ranks, settings: profile.settings.clone(), steps }
+}
+
+/// As [`plan`], but `is_wanted` sees each valid step and can keep it out.
 pub fn generate(
     bytes: &mut Unstructured<'_>,
     profile: &Profile,
     parent: &[Step],
-    mut is_wanted: impl FnMut(&Step, &Resolved) -> bool,
-) -> (Plan, Vec<Resolved>) {
-    let dice = &mut Dice(bytes);
-    let swarm = Swarm::new(dice, profile);
-    let inherited_work = if parent.is_empty() { 0 } else { MOST_INHERITED_WORK };
-    let most_work = swarm.most_work(profile).max(inherited_work);
-    let mut draft = Draft::new(profile, most_work, &mut is_wanted);
+    is_wanted: &mut dyn FnMut(&Step, &Features) -> bool,
+) -> Generated {
+    let random = &mut Choices(bytes);
+    let swarm = &Swarm::new(random, profile.stage, profile.max_bytes);
+    let own_work = (swarm.most_bytes.max(8 << 10) * 8).saturating_mul(profile.ranks as u64);
+    let most_work = if parent.is_empty() { own_work } else { own_work.max(MOST_INHERITED_WORK) };
+    let mut builder = Builder::new(profile, most_work, is_wanted);
     for step in parent {
-        let varied = vary(dice, &swarm, profile, &draft.scope, step);
-        draft.offer(varied.unwrap_or_else(|| step.clone()));
+        let mutant = mutate(&mut proposal(random, swarm, profile, &builder.scope), step);
+        builder.offer(mutant.unwrap_or_else(|| step.clone()));
     }
-    let most = if swarm.is_heavy() { 6 } else { MAX_PROPOSALS };
-    for _ in 0..dice.between(1, if parent.is_empty() { most } else { 2 }) {
-        draft.offer(propose(dice, &swarm, profile, &draft.scope, &draft.plan));
+    let most = match () {
+        () if !parent.is_empty() => 2,
+        () if swarm.has_large_messages() => MOST_LARGE_PROPOSALS,
+        () => MOST_PROPOSALS,
+    };
+    for _ in 0..random.between(1, most) {
+        let proposal = &mut proposal(random, swarm, profile, &builder.scope);
+        let step = Step::propose_upkeep(proposal)
+            .or_else(|| repeat_last(proposal, &builder.plan.steps))
+            .unwrap_or_else(|| Step::propose_transfer(proposal));
+        builder.offer(step);
     }
-    if let Some(steps) = stray_trap(&draft) {
-        draft = Draft::new(profile, most_work, &mut is_wanted);
-        steps.into_iter().for_each(|step| draft.offer(step));
+    for step in leftover_check(&builder.plan.steps) {
+        builder.offer(step);
     }
-    (draft.plan, draft.resolved)
+    builder.plan
 }
 
-/// A call with a request has a tag of its own, so a message that it wrongly leaves behind meets no
-/// echo. It meets the first call on the next communicator, perhaps many plans later. So a step with
-/// an empty datatype, the usual cause, gets a plan to itself that ends with that call.
-fn stray_trap(draft: &Draft<'_>) -> Option<Vec<Step>> {
-    let mut steps = draft.plan.steps.iter().zip(&draft.resolved).enumerate();
-    let (index, transfer) = steps.find_map(|(index, (step, resolved))| {
-        let Step::Transfer(transfer) = step else { return None };
-        let datatypes = &resolved.exchange.as_ref()?.datatypes;
-        let may_stray = transfer.comm != WORLD
-            && matches!(transfer.form, Form::Nonblocking | Form::Persistent)
-            && datatypes.iter().any(|(_, shape)| shape.is_empty());
-        may_stray.then_some((index, transfer))
-    })?;
-    let first = keeping(&draft.plan, &[index]).steps;
-    let again = first[..first.len() - 1].iter().cloned().chain([Step::Transfer(transfer.echo())]);
-    Some(first.iter().cloned().chain([Step::Reset]).chain(again).collect())
+fn proposal<'p, 'u, 'a>(
+    random: &'p mut Choices<'u, 'a>,
+    swarm: &'p Swarm,
+    profile: &'p Profile,
+    scope: &'p Scope,
+) -> Proposal<'p, 'u, 'a> {
+    // The newest communicator counts twice, or few would see much use.
+    let (&comm, communicator) = random.pick(scope.comms.iter().chain(scope.comms.last_key_value()));
+    let call = draw_call(random, swarm, communicator);
+    let Profile { capabilities, thresholds, .. } = profile;
+    Proposal { random, swarm, scope, capabilities, thresholds, comm, call }
 }
 
-fn vary(
-    dice: &mut Dice<'_, '_>,
-    swarm: &Swarm,
-    profile: &Profile,
-    scope: &Scope,
-    step: &Step,
-) -> Option<Step> {
-    let (Step::Transfer(old), true) = (step, dice.percent(70)) else { return None };
-    let comm = scope.resolve(step).ok()?.comm;
-    let new = Step::Transfer(variation::varied(dice, swarm, profile, old, &comm));
-    scope.resolve(&new).is_ok().then_some(new)
+fn mutate(proposal: &mut Proposal<'_, '_, '_>, step: &Step) -> Option<Step> {
+    let old = step.transfer().filter(|_| proposal.random.percent(70))?;
+    step.resolve(proposal.scope).ok()?;
+    let new = Step::Transfer(varied(proposal, old));
+    new.resolve(proposal.scope).is_ok().then_some(new)
 }
 
-fn propose(
-    dice: &mut Dice<'_, '_>,
-    swarm: &Swarm,
-    profile: &Profile,
-    scope: &Scope,
-    plan: &Plan,
-) -> Step {
-    let comms = scope.comms.len();
-    if !swarm.methods.is_empty() && dice.percent(if comms == 1 { 70 } else { 18 }) {
-        return Step::Create(communicators::create(dice, swarm, scope));
-    }
-    if comms > 1 && dice.percent(4) {
-        return Step::Free(dice.pick(scope.comms.keys().copied().filter(|id| *id != WORLD)));
-    }
-    if !scope.pending.is_empty() && dice.percent(20) {
-        return Step::Wait(dice.pick(Completion::iter()));
-    }
-    // The same call again, with new data, is what finds a stale cache.
-    if let Some(last) = plan.transfers().last().filter(|_| dice.percent(12)) {
-        let (seed, memory, turn) = (dice.seed(), swarm.memory(dice), dice.percent(30));
-        return Step::Transfer(last.with(|again| {
-            (again.seed, again.memory) = (seed, memory);
-            again.buffers.rotate_left(usize::from(turn));
-        }));
-    }
-    Step::Transfer(transfers::transfer(dice, swarm, profile, scope))
+/// The same call again, with new data, is what finds a stale cache.
+fn repeat_last(proposal: &mut Proposal<'_, '_, '_>, steps: &[Step]) -> Option<Step> {
+    let random = &mut *proposal.random;
+    let last = steps.iter().rev().find_map(Step::transfer).filter(|_| random.percent(12))?;
+    Some(Step::Transfer(last.with(|again| {
+        (again.seed, again.memory) = (random.seed(), draw_memory(random, proposal.swarm));
+        again.buffers.rotate_left(usize::from(random.percent(30)));
+    })))
+}
+
+/// Steps that make a left-over message fail this plan, and not some later one.
+///
+/// A call with a request gets a new tag each time, so the next call does not receive its leftovers.
+/// The first call on the next communicator does, since context ids and tags start again there. So
+/// the call runs first on one new communicator, and then with plain data first on another.
+fn leftover_check(steps: &[Step]) -> Vec<Step> {
+    let last_suspect = steps.iter().enumerate().rev().find_map(|(index, step)| {
+        let transfer = step.transfer().filter(|it| it.comm != WORLD && it.form.has_request())?;
+        transfer.may_leave_messages().then_some((index, transfer))
+    });
+    let Some((index, transfer)) = last_suspect else { return Vec::new() };
+    let first = slice(steps, &[index]);
+    let creations = &first[..first.len() - 1];
+    let plain = Step::Transfer(transfer.with_plain_data());
+    [&[Step::RESET], &first[..], &[Step::RESET], creations, &[plain]].concat()
 }

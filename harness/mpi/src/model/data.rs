@@ -2,22 +2,24 @@
 //!
 //! Data is a short tile that recurs, so a block of any size is cheap to describe, fill and check.
 
-use fastrand::Rng;
-use layerfuzz_rank::script::combine;
+use std::collections::BTreeMap;
 
 use super::values::{self, Value};
-use super::{Content, Exchange};
-use crate::plan::{Class, Op, Primitive, Transfer};
+use super::{Content, Exchange, Transfer};
+use crate::calls::{Op, Pattern, Primitive, TypeClass};
+use fastrand::Rng;
+use layerfuzz_rank::script::{self, Bytes, combine};
 
 pub struct Data<'a> {
-    pub transfer: &'a Transfer,
-    pub exchange: &'a Exchange,
+    transfer: &'a Transfer,
     unit: &'a [Primitive],
     members: usize,
     /// The units in a tile.
     period: usize,
     /// For a predefined operator: for each position in the tile, every member's value.
     columns: Vec<Vec<Value>>,
+    /// Most tiles are needed several times: by their sender, and by each receiver.
+    tiles: BTreeMap<Content, Bytes>,
 }
 
 impl<'a> Data<'a> {
@@ -26,13 +28,10 @@ impl<'a> Data<'a> {
         let needed = longest + u64::from(transfer.repeat - 1);
         let period = needed.clamp(1, transfer.period.into()) as usize;
         // A local reduction has two inputs, whatever its communicator.
-        let members = if transfer.call.is_local() && transfer.call.reduces() {
-            2
-        } else {
-            exchange.parts.len()
-        };
-        let mut data =
-            Self { transfer, exchange, unit: &exchange.unit, members, period, columns: Vec::new() };
+        let members =
+            if transfer.call.pattern() == Pattern::ReduceLocal { 2 } else { exchange.parts.len() };
+        let (unit, columns, tiles) = (&exchange.unit, Vec::new(), BTreeMap::new());
+        let mut data = Self { transfer, unit, members, period, columns, tiles };
         if let Some((op, primitive)) = data.arithmetic() {
             let mut random = data.random(0, 0);
             let column = |position| match &mut random {
@@ -50,11 +49,21 @@ impl<'a> Data<'a> {
     }
 
     /// `None` where the content is not data.
-    pub fn tile(&self, content: &Content) -> Option<Vec<u8>> {
+    pub fn tile(&mut self, content: Content) -> Option<Bytes> {
+        if let Some(tile) = self.tiles.get(&content) {
+            return Some(tile.clone());
+        }
+        let tile = script::bytes(self.make_tile(content)?);
+        self.tiles.insert(content, tile.clone());
+        Some(tile)
+    }
+
+    fn make_tile(&self, content: Content) -> Option<Vec<u8>> {
         match content {
             Content::Background | Content::Unspecified => None,
-            Content::Sent { member, block } => Some(self.given(*member, *block)),
-            Content::Reduced { members, skip } => {
+            Content::Sent { member, block } => Some(self.given(member, block)),
+            Content::Reduced { first, end, skip } => {
+                let members = first..end;
                 let mut tile = match self.arithmetic() {
                     Some((op, primitive)) => self
                         .encode(primitive, |column| values::reduce(op, &column[members.clone()])),
@@ -81,7 +90,7 @@ impl<'a> Data<'a> {
         }
         let mut tile = Vec::with_capacity(self.period * self.unit_bytes());
         let is_any_pattern_valid =
-            |primitive: &Primitive| primitive.class() != Class::Bool && primitive.width() <= 8;
+            |primitive: &Primitive| primitive.class() != TypeClass::Bool && primitive.width() <= 8;
         match self.random(member, block) {
             Some(mut random) if self.unit.iter().all(is_any_pattern_valid) => {
                 tile.resize(self.period * self.unit_bytes(), 0);
@@ -127,26 +136,31 @@ impl<'a> Data<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Plan;
+    use crate::calls::Call;
+    use crate::model::{Datatype, Scope, WORLD};
 
-    fn tiles(step: &str, contents: &[Content]) -> Vec<Vec<u8>> {
-        let plan: Plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
-        let resolved = plan.resolve();
-        let data =
-            Data::new(plan.transfers().next().unwrap(), resolved[0].exchange.as_ref().unwrap());
-        contents.iter().map(|content| data.tile(content).unwrap()).collect()
+    /// Of a transfer on two ranks.
+    fn tiles(transfer: &Transfer, contents: &[Content]) -> Vec<Vec<u8>> {
+        let exchange = Exchange::new(transfer, &Scope::new(2).comms[&WORLD]).unwrap();
+        let mut data = Data::new(transfer, &exchange);
+        contents.iter().map(|content| data.tile(*content).unwrap().to_vec()).collect()
+    }
+
+    fn seeded(call: Call, op: Option<Op>, count: u64, datatype: &str, seed: u32) -> Transfer {
+        let plain = Transfer { op, seed, counts: vec![count], ..Transfer::new(call) };
+        plain.of_type(Datatype::Primitive(Primitive::named(datatype).unwrap()))
     }
 
     const INPUTS_AND_RESULT: [Content; 3] = [
         Content::Sent { member: 0, block: 0 },
         Content::Sent { member: 1, block: 0 },
-        Content::Reduced { members: 0..2, skip: 0 },
+        Content::Reduced { first: 0, end: 2, skip: 0 },
     ];
 
     #[test]
     fn the_maximum_of_unsigned_values_is_unsigned() {
-        let tiles =
-            tiles("allreduce op=max count=16 type=unsigned_long seed=1", &INPUTS_AND_RESULT);
+        let maximum = seeded(Call::Allreduce, Some(Op::Max), 16, "unsigned_long", 1);
+        let tiles = tiles(&maximum, &INPUTS_AND_RESULT);
         let values = |tile: &[u8]| {
             Vec::from_iter(tile.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)))
         };
@@ -159,11 +173,11 @@ mod tests {
     #[test]
     fn seeded_data_never_changes() {
         let steps = [
-            "bcast count=9 seed=7",
-            "scan op=prod count=9 type=float seed=7",
-            "scan op=bor count=9 seed=7",
+            seeded(Call::Bcast, None, 9, "int", 7),
+            seeded(Call::Scan, Some(Op::Prod), 9, "float", 7),
+            seeded(Call::Scan, Some(Op::Bor), 9, "int", 7),
         ];
-        let bytes = steps.map(|step| tiles(step, &INPUTS_AND_RESULT[..2]).concat()).concat();
+        let bytes = steps.map(|step| tiles(&step, &INPUTS_AND_RESULT[..2]).concat()).concat();
         assert_eq!(layerfuzz_core::digest(bytes), "132c2b099e0acd02");
     }
 }

@@ -1,34 +1,30 @@
 //! What one transfer does: the blocks in each rank's buffers, before and after.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 
-use super::roles::{Draft, Roles};
+use super::patterns::{Payload, Role, Roles};
 use super::shape::bounded;
-use super::{Communicator, Shape, require};
-use crate::plan::{
-    Call, Datatype, Flag, Form, Order, Pattern, Primitive, SendMode, Transfer, Variety,
-};
+use super::{Communicator, Content, Datatype, Flag, Order, Shape, Transfer, require};
+use crate::calls::{Direction, Parameter, Pattern, Primitive, SendMode, Variety};
 
 /// Enough for any datatype, so a buffer's data is aligned wherever it starts.
 const ALIGNMENT: i64 = 16;
-
-/// The two sides of a member's part.
-pub const SEND: usize = 0;
-pub const RECV: usize = 1;
 
 pub struct Exchange {
     /// The transfer's datatypes, each once.
     pub datatypes: Vec<(Datatype, Shape)>,
     /// The signature that they all repeat. Empty if they all are.
     pub unit: Vec<Primitive>,
-    /// For each member, its send side and its receive side, where it has them.
-    pub parts: Vec<[Option<Side>; 2]>,
+    /// One for each member.
+    pub parts: Vec<Part>,
 }
+
+/// A member's send side and its receive side, where it has them.
+pub type Part = [Option<Side>; 2];
 
 #[derive(Clone, Debug, Default)]
 pub struct Side {
+    pub slot: u8,
     /// In the order of the call's arrays.
     pub blocks: Vec<Block>,
     /// The input of an in-place reduction, which the result overwrites.
@@ -59,22 +55,6 @@ pub struct Block {
     pub after: Content,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Content {
-    Background,
-    Unspecified,
-    /// What a member gives in one of its blocks.
-    Sent {
-        member: usize,
-        block: usize,
-    },
-    /// The inputs of these members combined in order, from unit `skip` on.
-    Reduced {
-        members: Range<usize>,
-        skip: u64,
-    },
-}
-
 impl Exchange {
     pub fn new(transfer: &Transfer, comm: &Communicator) -> Result<Self, String> {
         let mut datatypes: Vec<(Datatype, Shape)> = Vec::new();
@@ -89,7 +69,7 @@ impl Exchange {
         transfer
             .counts
             .iter()
-            .chain([&transfer.hole])
+            .chain([&transfer.placement().hole])
             .try_for_each(|count| bounded((*count).into()).map(drop))?;
         let mut exchange = Self { datatypes, unit, parts: Vec::new() };
         let roles = Roles { transfer, comm };
@@ -108,7 +88,7 @@ impl Exchange {
             );
         }
         for member in 0..comm.size() {
-            let part = exchange.part(&roles, member)?;
+            let part = exchange.part(transfer, member, roles.of(member))?;
             exchange.parts.push(part);
         }
         Ok(exchange)
@@ -118,9 +98,17 @@ impl Exchange {
         &self.datatypes[block.datatype].1
     }
 
+    pub fn side(&self, member: usize, direction: Direction) -> Option<&Side> {
+        let [send, recv] = &self.parts[member];
+        if direction == Direction::Send { send.as_ref() } else { recv.as_ref() }
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = &Side> {
+        self.parts.iter().flatten().flatten()
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let sides = self.parts.iter().flatten().flatten();
-        sides.flat_map(|side| side.blocks.iter().chain(&side.input))
+        self.sides().flat_map(|side| side.blocks.iter().chain(&side.input))
     }
 
     /// The size of the largest message.
@@ -130,74 +118,64 @@ impl Exchange {
 
     /// A rough measure of the work that all ranks do, in bytes copied.
     pub fn work(&self) -> u64 {
-        const BYTES_PER_RUN: u64 = 64;
+        const BYTES_PER_SEGMENT: u64 = 64;
         let cost = |block: &Block| {
             let layout = &self.shape(block).layout;
             if layout.is_dense() {
                 0
             } else {
-                block.count * layout.runs.len() as u64 * BYTES_PER_RUN
+                block.count * layout.segments.len() as u64 * BYTES_PER_SEGMENT
             }
         };
-        let buffers = self.parts.iter().flatten().flatten().map(Side::bytes);
+        let buffers = self.sides().map(Side::bytes);
         buffers.chain(self.blocks().map(cost)).fold(0, u64::saturating_add)
     }
 
-    fn part(&self, roles: &Roles<'_>, member: usize) -> Result<[Option<Side>; 2], String> {
-        let transfer = roles.transfer;
-        let (mut send, mut recv) = (roles.sends(member), roles.receives(member));
-        let mut input = None;
-        let combines_in_place = transfer.form == Form::Blacs && transfer.call.reduces();
-        let is_in_place = transfer.has(Flag::InPlace) && send.is_some() && recv.is_some();
-        if is_in_place && transfer.call.pattern() == Pattern::Scatter {
-            recv = None;
-        } else if is_in_place || combines_in_place {
-            let (given, received) = (send.take().unwrap_or_default(), recv.get_or_insert_default());
-            match transfer.call.pattern() {
-                Pattern::Gather | Pattern::Allgather => received[member].1 = given[0].1.clone(),
-                Pattern::Alltoall => {
-                    received.iter_mut().zip(given).for_each(|(to, from)| to.1 = from.1)
-                }
-                _ => {
-                    input =
-                        given.into_iter().next().map(|from| (from.0, from.1, Content::Unspecified))
-                }
-            }
-        }
-        let send = send.map(|drafts| self.side(transfer, SEND, member, drafts, None));
-        let recv = recv.map(|drafts| self.side(transfer, RECV, member, drafts, input));
-        Ok([send.transpose()?, recv.transpose()?])
+    fn part(&self, transfer: &Transfer, member: usize, role: Role) -> Result<Part, String> {
+        let side = |direction, payloads: Option<_>, input| {
+            payloads.map(|it| self.place(transfer, direction, member, it, input)).transpose()
+        };
+        Ok([
+            side(Direction::Send, role.sends, None)?,
+            side(Direction::Recv, role.receives, role.input)?,
+        ])
     }
 
-    fn side(
+    /// Gives each payload its datatype and its place in the buffer.
+    fn place(
         &self,
         transfer: &Transfer,
-        which: usize,
+        direction: Direction,
         member: usize,
-        drafts: Vec<Draft>,
-        input: Option<Draft>,
+        payloads: Vec<Payload>,
+        input: Option<Payload>,
     ) -> Result<Side, String> {
-        let datatypes = [&transfer.send, &transfer.recv][which];
+        let (datatypes, slot) = match direction {
+            Direction::Send => (&transfer.send, transfer.buffers[0]),
+            Direction::Recv => (&transfer.recv, transfer.buffers[1]),
+        };
         let by_bytes = transfer.call.variety() == Variety::Types;
         let datatype = |block: usize| {
             let chosen = &datatypes[(member + if by_bytes { block } else { 0 }) % datatypes.len()];
             self.datatypes.iter().position(|known| known.0 == *chosen).expect("all were listed")
         };
-        let block = |(index, draft)| self.block(transfer, datatype(index), draft);
+        let block = |(index, payload)| self.block(transfer, datatype(index), payload);
         let mut side = Side {
-            blocks: drafts.into_iter().enumerate().map(block).try_collect()?,
-            input: input.map(|draft| block((0, draft))).transpose()?,
+            blocks: payloads.into_iter().enumerate().map(block).try_collect()?,
+            input: input.map(|payload| block((0, payload))).transpose()?,
             datatype: datatype(0),
+            slot,
             ..Side::default()
         };
         let mut order = (0..side.blocks.len()).collect_vec();
-        match transfer.order {
+        let placement = transfer.placement();
+        match placement.order {
             Order::Ascending => {}
             Order::Descending => order.reverse(),
             Order::Riffled => order.sort_by_key(|index| index % 2 == 0),
         }
-        let has_displacements = transfer.call.has_arrays()[which];
-        let hole = if has_displacements { transfer.hole as i64 } else { 0 };
+        let has_displacements = transfer.call.has_arrays(direction);
+        let hole = if has_displacements { placement.hole as i64 } else { 0 };
         let mut next = 0;
         for index in order {
             let block = &mut side.blocks[index];
@@ -206,7 +184,7 @@ impl Exchange {
                 block.offset =
                     align(bounded((next + hole * ALIGNMENT - shape.span[0].min(0)).into())?);
                 block.displacement = block.offset;
-                next = reach(block, shape)?[1].max(block.offset);
+                next = byte_range(block, shape)?[1].max(block.offset);
             } else {
                 block.displacement = next + hole;
                 block.offset =
@@ -223,26 +201,29 @@ impl Exchange {
             );
         }
         for block in side.blocks.iter().chain(&side.input) {
-            let [low, high] = reach(block, self.shape(block))?;
+            let [low, high] = byte_range(block, self.shape(block))?;
             (side.below, side.above) = (side.below.max(align(-low)), side.above.max(high));
         }
         Ok(side)
     }
 
-    fn block(&self, transfer: &Transfer, datatype: usize, draft: Draft) -> Result<Block, String> {
-        let ((described, shape), (units, before, after)) = (&self.datatypes[datatype], draft);
+    fn block(
+        &self,
+        transfer: &Transfer,
+        datatype: usize,
+        payload: Payload,
+    ) -> Result<Block, String> {
+        let (described, shape) = &self.datatypes[datatype];
+        let Payload { units, before, after } = payload;
         require!(
             units.is_multiple_of(shape.units),
             "a count of {units} is no whole number of `{described}`"
         );
         // One element of an empty type moves as little as no element of any other.
         let count = units.checked_div(shape.units).unwrap_or(1);
-        require!(
-            count == 1 || transfer.form != Form::Blacs,
-            "the count must be that of one matrix"
-        );
         require!(fits(transfer, count), "a count of {count} needs `large-count`");
-        let is_packed = transfer.call == Call::Pack || transfer.mode == SendMode::Buffered;
+        let is_packed =
+            transfer.call.takes(Parameter::Packed) || transfer.mode() == SendMode::Buffered;
         let bytes = count.saturating_mul(shape.size);
         require!(!is_packed || bytes < 1 << 30, "packed and buffered data is limited to 1 GiB");
         require!(count <= shape.most_elements, "{count} elements of `{described}` overlap");
@@ -259,7 +240,7 @@ fn align(bytes: i64) -> i64 {
 }
 
 /// The first byte of a block and the one after its last.
-fn reach(block: &Block, shape: &Shape) -> Result<[i64; 2], String> {
+fn byte_range(block: &Block, shape: &Shape) -> Result<[i64; 2], String> {
     if block.units == 0 {
         return Ok([block.offset; 2]);
     }

@@ -1,15 +1,15 @@
 //! What a datatype means: its type map, signature and bounds.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
+use super::{Datatype, require};
+use crate::calls::{Primitive, TypeClass};
 use itertools::Itertools;
-use layerfuzz_rank::script::{Layout, Run};
+use layerfuzz_rank::script::{Layout, Segment};
 
-use super::require;
-use crate::plan::{Class, Datatype, Primitive};
-
-/// The most separate stretches of bytes in one element.
-const MAX_RUNS: usize = 4096;
+/// The most separate segments of bytes in one element.
+const MAX_SEGMENTS: usize = 4096;
 /// The longest signature that is not a repeat of a shorter one.
 const MAX_SIGNATURE: u64 = 256;
 const MAX_OFFSET: i128 = 1 << 40;
@@ -37,6 +37,13 @@ type Piece<'a> = (i64, i128, &'a Shape);
 
 impl Shape {
     pub fn of(datatype: &Datatype) -> Result<Self, String> {
+        static PREDEFINED: LazyLock<BTreeMap<Primitive, Shape>> = LazyLock::new(|| {
+            let shape = |it| Shape { most_elements: u64::MAX, ..Shape::primitive(it) };
+            Primitive::all().map(|primitive| (primitive, shape(primitive))).collect()
+        });
+        if let Datatype::Primitive(primitive) = datatype {
+            return Ok(PREDEFINED[primitive].clone());
+        }
         let mut shape = Self::build(datatype, false)?;
         shape.most_elements = shape.find_most_elements()?;
         Ok(shape)
@@ -69,8 +76,8 @@ impl Shape {
             }
             Datatype::Vector { count, length, stride, in_bytes, of } => {
                 require!(
-                    (0..=MAX_RUNS as i64).contains(count),
-                    "a vector has at most {MAX_RUNS} blocks"
+                    (0..=MAX_SEGMENTS as i64).contains(count),
+                    "a vector has at most {MAX_SEGMENTS} blocks"
                 );
                 require!(
                     *length >= 0 && i32::try_from(*stride).is_ok(),
@@ -117,12 +124,13 @@ impl Shape {
                 Self::build(of, true)?.with_bounds((*lower).into(), (*extent).into())
             }
             Datatype::Matrix { rows, columns, leading, of, .. } => {
-                let fits = (1..=*leading).contains(rows) && (1..=MAX_RUNS as i64).contains(columns);
+                let fits =
+                    (1..=*leading).contains(rows) && (1..=MAX_SEGMENTS as i64).contains(columns);
                 require!(
                     fits && *leading < 1 << 30,
-                    "a matrix needs 1 to `leading` rows, and 1 to {MAX_RUNS} columns"
+                    "a matrix needs 1 to `leading` rows, and 1 to {MAX_SEGMENTS} columns"
                 );
-                require!(of.blacs_letter().is_some(), "BLACS has no precision `{}`", of.name());
+                require!(of.blas_letter().is_some(), "BLACS has no precision `{}`", of.name());
                 Self::build(&datatype.expand_matrix().expect("it is a matrix"), false)
             }
         }
@@ -130,19 +138,21 @@ impl Shape {
 
     fn primitive(primitive: Primitive) -> Self {
         let (width, alignment) = (primitive.width(), primitive.alignment());
-        let run = |offset: u64, length: u64| Run { offset: offset as i64, length };
-        let value = run(0, primitive.significant_width());
+        let segment = |offset: u64, length: u64| Segment { offset: offset as i64, length };
+        let value = segment(0, primitive.significant_width());
         let (parts, size, extent) = match primitive.class() {
-            Class::Complex => (vec![value, run(width, value.length)], 2 * width, 2 * width),
-            _ if primitive.is_pair() => (vec![value, run(alignment, 4)], width + 4, 2 * alignment),
+            TypeClass::Complex => (vec![value, segment(width, value.length)], 2 * width, 2 * width),
+            _ if primitive.is_pair() => {
+                (vec![value, segment(alignment, 4)], width + 4, 2 * alignment)
+            }
             _ => (vec![value], width, width),
         };
         let mut layout = Layout { extent: extent as i64, ..Layout::default() };
         let next_starts = parts.iter().skip(1).map(|part| part.offset as u64).chain([extent]);
         for (part, next) in parts.iter().zip(next_starts) {
             let end = part.offset as u64 + part.length;
-            append(&mut layout.runs, *part);
-            layout.padding.extend((end < next).then(|| run(end, next - end)));
+            append(&mut layout.segments, *part);
+            layout.padding.extend((end < next).then(|| segment(end, next - end)));
         }
         let (layout, span) = (Arc::new(layout), [0, extent as i64]);
         Self { layout, unit: vec![primitive], units: 1, size, span, alignment, ..Self::default() }
@@ -194,16 +204,17 @@ impl Shape {
             let last = at + bounded(i128::from(length - 1) * i128::from(of.extent()))?;
             widen(&mut bounds, [at + of.lower, last + of.lower + of.extent()]);
             widen(&mut span, [at + of.span[0], last + of.span[1]]);
-            for (joined, runs) in
-                [(&mut layout.runs, &of.layout.runs), (&mut layout.padding, &of.layout.padding)]
-            {
+            for (joined, segments) in [
+                (&mut layout.segments, &of.layout.segments),
+                (&mut layout.padding, &of.layout.padding),
+            ] {
                 let spread =
-                    of.layout.spread(runs, if runs.is_empty() { 0 } else { length as u64 });
-                for run in spread {
-                    append(joined, Run { offset: at + run.offset, ..run });
+                    of.layout.spread(segments, if segments.is_empty() { 0 } else { length as u64 });
+                for segment in spread {
+                    append(joined, Segment { offset: at + segment.offset, ..segment });
                     require!(
-                        joined.len() <= MAX_RUNS,
-                        "a datatype has at most {MAX_RUNS} separate parts"
+                        joined.len() <= MAX_SEGMENTS,
+                        "a datatype has at most {MAX_SEGMENTS} separate parts"
                     );
                 }
             }
@@ -233,22 +244,28 @@ impl Shape {
     }
 
     fn find_most_elements(&self) -> Result<u64, String> {
-        let mut runs = [&self.layout.runs[..], &self.layout.padding[..]].concat();
-        runs.sort_by_key(|run| run.offset);
-        let end = |run: &Run| run.offset + run.length as i64;
-        let is_apart = runs.iter().tuple_windows().all(|(first, next)| end(first) <= next.offset);
+        let mut segments = [&self.layout.segments[..], &self.layout.padding[..]].concat();
+        segments.sort_by_key(|segment| segment.offset);
+        let end = |segment: &Segment| segment.offset + segment.length as i64;
+        let is_apart =
+            segments.iter().tuple_windows().all(|(first, next)| end(first) <= next.offset);
         require!(is_apart, "the parts of a datatype overlap");
         let extent = self.extent();
         if self.span[1] - self.span[0] <= extent {
             return Ok(u64::MAX);
         }
-        require!(runs.len() <= 256, "an interleaved datatype has at most 256 separate parts");
-        // The fewest extents by which one run must move to meet another.
-        let meeting = |(moved, met): (&Run, &Run)| {
+        require!(segments.len() <= 256, "an interleaved datatype has at most 256 separate parts");
+        // The fewest extents by which one segment must move to meet another.
+        let meeting = |(moved, met): (&Segment, &Segment)| {
             let steps = ((met.offset - end(moved)).div_euclid(extent) + 1).max(1);
             (moved.offset + steps * extent < end(met)).then_some(steps as u64)
         };
-        Ok(runs.iter().cartesian_product(&runs).filter_map(meeting).min().unwrap_or(u64::MAX))
+        Ok(segments
+            .iter()
+            .cartesian_product(&segments)
+            .filter_map(meeting)
+            .min()
+            .unwrap_or(u64::MAX))
     }
 }
 
@@ -257,10 +274,12 @@ pub fn bounded(bytes: i128) -> Result<i64, String> {
     Ok(bytes as i64)
 }
 
-fn append(runs: &mut Vec<Run>, run: Run) {
-    match runs.last_mut() {
-        Some(last) if last.offset + last.length as i64 == run.offset => last.length += run.length,
-        _ => runs.push(run),
+fn append(segments: &mut Vec<Segment>, segment: Segment) {
+    match segments.last_mut() {
+        Some(last) if last.offset + last.length as i64 == segment.offset => {
+            last.length += segment.length
+        }
+        _ => segments.push(segment),
     }
 }
 
@@ -282,18 +301,16 @@ pub fn common_multiple(shapes: &[Shape]) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Plan;
+    use crate::model::parse_datatypes;
 
     fn shape(datatype: &str) -> Result<Shape, String> {
-        let plan =
-            format!("layerfuzz plan 1\nranks 1\npack count=0 type={datatype}").parse::<Plan>();
-        Shape::of(&plan.map_err(|error| error.message)?.transfers().next().unwrap().send[0])
+        Shape::of(&parse_datatypes(datatype)?[0])
     }
 
     #[test]
     fn type_maps_and_bounds_follow_the_standard() {
-        type Runs = &'static [(i64, u64)];
-        let table: [(&str, i64, i64, Runs); 6] = [
+        type Segments = &'static [(i64, u64)];
+        let table: [(&str, i64, i64, Segments); 6] = [
             ("vector(2,3,4,int)", 0, 28, &[(0, 12), (16, 12)]),
             ("vector(3,1,-2,double)", -32, 40, &[(0, 8), (-16, 8), (-32, 8)]),
             ("indexed([3,0,1],[4,9,0],int)", 0, 28, &[(16, 12), (0, 4)]),
@@ -301,11 +318,16 @@ mod tests {
             ("subarray([3,4],[2,2],[1,1],c,short)", 0, 24, &[(10, 4), (18, 4)]),
             ("matrix(3,2,4,strict_upper,int)", 0, 24, &[(0, 4), (16, 8)]),
         ];
-        for (text, lower, extent, runs) in table {
+        for (text, lower, extent, segments) in table {
             let shape = shape(text).unwrap();
-            let found =
-                Vec::from_iter(shape.layout.runs.iter().map(|run| (run.offset, run.length)));
-            assert_eq!((shape.lower, shape.extent(), &found[..]), (lower, extent, runs), "{text}");
+            let found = Vec::from_iter(
+                shape.layout.segments.iter().map(|segment| (segment.offset, segment.length)),
+            );
+            assert_eq!(
+                (shape.lower, shape.extent(), &found[..]),
+                (lower, extent, segments),
+                "{text}"
+            );
         }
     }
 

@@ -3,11 +3,10 @@
 //! MPI may combine in any order, so inputs are chosen for which every order, and every subset of
 //! the members, gives one exact result without overflow.
 
+use crate::calls::{Op, Primitive, TypeClass};
 use fastrand::Rng;
 use rustc_apfloat::ieee::{Double, Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
-
-use crate::plan::{Class, Op, Primitive};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Value {
@@ -21,8 +20,8 @@ pub enum Value {
 pub fn encoded_length(primitive: Primitive) -> usize {
     let width = primitive.significant_width() as usize;
     match primitive.class() {
-        Class::Complex => 2 * width,
-        Class::IntPair | Class::RealPair => width + 4,
+        TypeClass::Complex => 2 * width,
+        TypeClass::IntPair | TypeClass::RealPair => width + 4,
         _ => width,
     }
 }
@@ -38,14 +37,14 @@ impl Value {
                 [re, im].iter().for_each(|part| put(float_bits(*part, width), width))
             }
             Self::Pair(value, index) => {
-                let is_real = primitive.class() == Class::RealPair;
+                let is_real = primitive.class() == TypeClass::RealPair;
                 put(if is_real { float_bits(value.into(), width) } else { value as u128 }, width);
                 put(index as u128, 4);
             }
         }
     }
 
-    /// BLACS's measure, which for a complex number is not its modulus.
+    /// What `abs-min` and `abs-max` compare. For a complex number it is not the modulus.
     fn magnitude(self) -> f64 {
         match self {
             Self::Int(value) => value.abs() as f64,
@@ -68,10 +67,10 @@ fn float_bits(value: f64, width: usize) -> u128 {
 
 pub fn from_number(primitive: Primitive, number: i128) -> Value {
     match primitive.class() {
-        Class::Bool => Value::Int(number & 1),
-        Class::Real => Value::Real(number as f64),
-        Class::Complex => Value::Complex(number as f64, number as f64),
-        Class::IntPair | Class::RealPair => Value::Pair(number as i32, number as i32),
+        TypeClass::Bool => Value::Int(number & 1),
+        TypeClass::Real => Value::Real(number as f64),
+        TypeClass::Complex => Value::Complex(number as f64, number as f64),
+        TypeClass::IntPair | TypeClass::RealPair => Value::Pair(number as i32, number as i32),
         _ => Value::Int(number),
     }
 }
@@ -114,7 +113,7 @@ pub fn counting_column(
 ) -> Vec<Value> {
     let value = |member: usize| {
         let number = match op {
-            Op::Prod if primitive.class() == Class::Complex => return Value::Complex(2.0, 1.0),
+            Op::Prod if primitive.class() == TypeClass::Complex => return Value::Complex(2.0, 1.0),
             Op::Prod if member == position % members => 2 + position % 50,
             Op::Prod => 1,
             Op::Sum if primitive.width() == 1 => (member + position) % (127 / members + 1),
@@ -140,32 +139,32 @@ pub fn exact_column(op: Op, primitive: Primitive, members: usize, random: &mut R
     }
     let width = primitive.width();
     match primitive.class() {
-        Class::Real => {
+        TypeClass::Real => {
             real_column(op, width, members, random).into_iter().map(Value::Real).collect()
         }
-        Class::Complex if op == Op::Sum => {
+        TypeClass::Complex if op == Op::Sum => {
             let [re, im] = [(); 2].map(|()| real_column(op, width, members, random));
             re.into_iter().zip(im).map(|(re, im)| Value::Complex(re, im)).collect()
         }
         // Quarter turns of 2 + i. No product of them has a zero part, whose sign would be open.
-        Class::Complex => {
+        TypeClass::Complex => {
             let turns = [(2.0, 1.0), (-1.0, 2.0), (-2.0, -1.0), (1.0, -2.0)];
             (0..members)
                 .map(|_| turns[random.usize(..4)])
                 .map(|(re, im)| Value::Complex(re, im))
                 .collect()
         }
-        Class::IntPair | Class::RealPair => {
+        TypeClass::IntPair | TypeClass::RealPair => {
             let mut pair = || {
                 let value = [-32768, -1, 0, 1, 7, 32767][random.usize(..6)];
                 Value::Pair(value, if random.bool() { random.i32(..) } else { random.i32(0..4) })
             };
             (0..members).map(|_| pair()).collect()
         }
-        Class::Bool => (0..members).map(|_| Value::Int(random.bool().into())).collect(),
+        TypeClass::Bool => (0..members).map(|_| Value::Int(random.bool().into())).collect(),
         class => {
             let bits = 8 * width as u32;
-            let min = if matches!(class, Class::Signed | Class::Address) {
+            let min = if matches!(class, TypeClass::Signed | TypeClass::Address) {
                 -(1 << (bits - 1))
             } else {
                 0

@@ -13,7 +13,7 @@ use crate::script::{Buffer, Check, GUARD_BYTES, Memory, Placement, background};
 const GUARD: usize = GUARD_BYTES as usize;
 /// Unmapped on each side of a buffer, and a whole number of pages on every machine.
 const FENCE: usize = 1 << 16;
-/// Tiles are stretched to this, so that long runs go at the speed of `memcpy`.
+/// A tile is repeated up to this length, so that long segments go at the speed of `memcpy`.
 const LONG_TILE: usize = 1 << 14;
 const SHOWN_BYTES: usize = 16;
 /// How many addresses of old buffers stay taken, so that fresh ones are new to the library.
@@ -64,18 +64,20 @@ struct Slot {
 
 pub struct Buffers {
     rank: usize,
+    /// Grows to the highest slot that a script has used.
     slots: Vec<Slot>,
     retired: VecDeque<Mapping>,
 }
 
 impl Buffers {
     pub fn new(rank: usize) -> Self {
-        let slots = (0..=u8::MAX).map(|_| Slot::default()).collect();
-        Self { rank, slots, retired: VecDeque::new() }
+        Self { rank, slots: Vec::new(), retired: VecDeque::new() }
     }
 
     pub fn prepare(&mut self, buffer: Buffer) -> io::Result<()> {
-        let slot = &mut self.slots[usize::from(buffer.slot)];
+        let index = usize::from(buffer.slot);
+        self.slots.resize_with(self.slots.len().max(index + 1), Slot::default);
+        let slot = &mut self.slots[index];
         slot.start = GUARD + buffer.skew as usize;
         slot.end = slot.start + buffer.bytes as usize + GUARD;
         let end = slot.end;
@@ -149,17 +151,22 @@ impl Buffers {
         let (bytes, start) = self.guarded(placement.slot);
         let layout = &placement.layout;
         if !layout.padding.is_empty() {
-            for run in layout.spread(&layout.padding, placement.count) {
-                let at = (start + placement.offset + run.offset) as usize;
-                bytes[at..][..run.length as usize].fill(background);
+            for segment in layout.spread(&layout.padding, placement.count) {
+                let at = (start + placement.offset + segment.offset) as usize;
+                bytes[at..][..segment.length as usize].fill(background);
             }
         }
         difference
     }
 
     pub fn expect_untouched(&mut self, slot: u8) -> Option<Difference> {
-        let expected = [background(self.rank, slot); 4096];
+        let background = background(self.rank, slot);
         let (bytes, start) = self.guarded(slot);
+        // All bytes are equal if each equals the next, which one `memcmp` tells.
+        if bytes[0] == background && bytes[1..] == bytes[..bytes.len() - 1] {
+            return None;
+        }
+        let expected = [background; 4096];
         let mut difference = None;
         for (offset, actual) in (-start..).step_by(4096).zip(bytes.chunks_mut(4096)) {
             let expected = &expected[..actual.len()];
@@ -179,7 +186,8 @@ impl Buffers {
         mut visit: impl FnMut(i64, &mut [u8], &[u8]),
     ) {
         let layout = &placement.layout;
-        let length = layout.runs.iter().map(|run| run.length).sum::<u64>() * placement.count;
+        let length =
+            layout.segments.iter().map(|segment| segment.length).sum::<u64>() * placement.count;
         let tile = match (length as usize).min(LONG_TILE).checked_div(placement.tile.len()) {
             None => return,
             Some(0..4) => Cow::Borrowed(&placement.tile[..]),
@@ -187,9 +195,9 @@ impl Buffers {
         };
         let mut position = shift % placement.tile.len();
         let (bytes, start) = self.guarded(placement.slot);
-        for run in layout.spread(&layout.runs, placement.count) {
-            let mut offset = placement.offset + run.offset;
-            let mut rest = &mut bytes[(start + offset) as usize..][..run.length as usize];
+        for segment in layout.spread(&layout.segments, placement.count) {
+            let mut offset = placement.offset + segment.offset;
+            let mut rest = &mut bytes[(start + offset) as usize..][..segment.length as usize];
             while !rest.is_empty() {
                 let piece;
                 (piece, rest) = rest.split_at_mut(rest.len().min(tile.len() - position));

@@ -3,18 +3,19 @@
 use std::cell::RefCell;
 use std::ffi::c_void;
 
-use super::link::Peers;
-use super::machine::Machine;
+use super::connection::Peers;
+use super::runtime::{Linked, Runtime};
+use super::serve::Server;
 use crate::board::Board;
-use crate::protocol::{self, Reply, Request};
+use crate::protocol::{self, Reply};
 
 thread_local! {
-    static MACHINE: RefCell<Machine> = RefCell::new(start());
+    static SERVER: RefCell<Server> = RefCell::new(start());
 }
 
-fn start() -> Machine {
-    std::mem::forget(mpi::initialize().expect("MPI starts only once"));
-    Machine::new(Peers::new(Board::private().expect("a page can be mapped"), None, 0, 1))
+fn start() -> Server {
+    Linked::start();
+    Server::new(Peers::new(Board::private().expect("a page can be mapped"), None, 0, 1))
 }
 
 /// See [`protocol::Embedded`].
@@ -32,13 +33,8 @@ unsafe extern "C" fn layerfuzz_embedded(
     // SAFETY: the caller's promise.
     let mut request = unsafe { std::slice::from_raw_parts(request, length) };
     let mut bytes = Vec::new();
-    let sent = MACHINE.with_borrow_mut(|machine| match protocol::receive(&mut request)? {
-        Request::Run { case, script, keep_bytes } => {
-            protocol::send(&mut bytes, &machine.run(case, &script, keep_bytes))
-        }
-        Request::Survey { functions } => protocol::send(&mut bytes, &super::survey(functions)),
-        Request::Load(path) => protocol::send(&mut bytes, &super::foreign::load(&path)),
-    });
+    let sent = protocol::receive(&mut request)
+        .and_then(|request| SERVER.with_borrow_mut(|server| server.answer(request, &mut bytes)));
     sent.expect("the driver and the worker come from one source");
     // SAFETY: the bytes outlive the call.
     unsafe { reply(context, bytes.as_ptr(), bytes.len()) };

@@ -1,4 +1,4 @@
-//! Calls into MPI and BLACS by name.
+//! Calls into the libraries by name.
 //!
 //! Scripts reach some 200 functions, of which each library has only a part. Every argument of
 //! each is an integer or a pointer, and on 64-bit Linux those all travel as one word.
@@ -8,16 +8,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::board::{Board, EDGE_BYTES};
-use crate::script::{HANDLES, Handle, Kind};
-use mpi::ffi;
+use crate::script::MAX_ARGUMENTS;
 
 const _: () = assert!(size_of::<isize>() == 8 && cfg!(target_endian = "little"));
 
-pub const MAX_ARGS: usize = 12;
-
 #[rustfmt::skip]
 pub type Function = unsafe extern "C" fn(
-    isize, isize, isize, isize, isize, isize, isize, isize, isize, isize, isize, isize,
+    isize, isize, isize, isize, isize, isize, isize, isize,
+    isize, isize, isize, isize, isize, isize, isize, isize,
 ) -> c_int;
 
 unsafe extern "C" {
@@ -48,10 +46,10 @@ pub fn function(name: &str) -> Option<Function> {
 /// # Safety
 ///
 /// The arguments must be right for the function. It ignores those past its own.
-pub unsafe fn call(function: Function, args: [isize; MAX_ARGS]) -> c_int {
-    let [a, b, c, d, e, f, g, h, i, j, k, l] = args;
+pub unsafe fn call(function: Function, args: [isize; MAX_ARGUMENTS]) -> c_int {
+    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = args;
     // SAFETY: the caller's promise.
-    unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l) }
+    unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p) }
 }
 
 pub fn load(library: &Path) -> Result<(), String> {
@@ -65,74 +63,6 @@ pub fn load(library: &Path) -> Result<(), String> {
     Ok(())
 }
 
-pub fn is_finalized() -> bool {
-    let mut flag = 0;
-    // SAFETY: this may be called at any time.
-    unsafe { ffi::MPI_Finalized(&mut flag) };
-    flag != 0
-}
-
-/// The class of an error code, and its message.
-pub fn describe_error(code: c_int) -> (isize, String) {
-    let (mut class, mut length, mut text) = (0, 0, [0_u8; 8192]);
-    // SAFETY: `text` is longer than any library's MPI_MAX_ERROR_STRING.
-    unsafe {
-        ffi::MPI_Error_class(code, &mut class);
-        ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut length);
-    }
-    (class as isize, text_until_zero(&text))
-}
-
 pub fn text_until_zero(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// The bytes that a handle takes: 4 in some libraries, and 8 in others.
-pub fn width(kind: Kind) -> usize {
-    match kind {
-        Kind::Comm => size_of::<ffi::MPI_Comm>(),
-        Kind::Group => size_of::<ffi::MPI_Group>(),
-        Kind::Datatype => size_of::<ffi::MPI_Datatype>(),
-        Kind::Op => size_of::<ffi::MPI_Op>(),
-        Kind::Request => size_of::<ffi::MPI_Request>(),
-        Kind::Int => size_of::<c_int>(),
-    }
-}
-
-/// # Safety
-///
-/// `place` must point to a handle of this kind.
-pub unsafe fn read_handle(kind: Kind, place: *const u8) -> isize {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match width(kind) {
-            4 => place.cast::<i32>().read() as isize,
-            _ => place.cast::<isize>().read(),
-        }
-    }
-}
-
-/// An array of each kind of handle, which never moves, as the library may keep its address.
-pub struct Handles(*mut u8);
-
-impl Handles {
-    pub fn new() -> Self {
-        let words = (Kind::Int as usize + 1) * HANDLES;
-        Self(Vec::leak(vec![0_u64; words]).as_mut_ptr().cast())
-    }
-
-    pub fn address(&self, Handle(kind, index): Handle) -> *mut u8 {
-        assert!(usize::from(index) < HANDLES);
-        self.0.wrapping_add(kind as usize * HANDLES * 8 + usize::from(index) * width(kind))
-    }
-
-    pub fn get(&self, handle: Handle) -> isize {
-        // SAFETY: the address lies in the array of the handle's kind.
-        unsafe { read_handle(handle.0, self.address(handle)) }
-    }
-
-    pub fn set_int(&self, handle: Handle, value: c_int) {
-        // SAFETY: every handle is at least as wide and as aligned as an int.
-        unsafe { self.address(handle).cast::<c_int>().write(value) };
-    }
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use crate::script::{Kind, Layout, combine};
-
-use super::foreign::read_handle;
+use super::handles::read_handle;
+use crate::script::{HandleKind, Layout, combine};
 
 static LAYOUTS: Mutex<BTreeMap<isize, Arc<Layout>>> = Mutex::new(BTreeMap::new());
 
@@ -30,11 +29,11 @@ unsafe extern "C" fn apply<const COMMUTATIVE: bool>(
     datatype: *const u8,
 ) {
     // SAFETY: MPI passes the addresses of a count and of a datatype.
-    let (count, datatype) = unsafe { (count.read(), read_handle(Kind::Datatype, datatype)) };
+    let (count, datatype) = unsafe { (count.read(), read_handle(HandleKind::Datatype, datatype)) };
     let layout = LAYOUTS.lock().expect("panics abort").get(&datatype).cloned();
     let layout = layout.expect("MPI called a user operator with a datatype that it was not given");
-    for run in layout.spread(&layout.runs, count.max(0) as u64) {
-        for at in (run.offset..run.offset + run.length as i64).map(|at| at as isize) {
+    for segment in layout.spread(&layout.segments, count.max(0) as u64) {
+        for at in (segment.offset..segment.offset + segment.length as i64).map(|at| at as isize) {
             let (left, right) = (left.wrapping_offset(at), right.wrapping_offset(at));
             // SAFETY: MPI promises `count` elements in each buffer. If it is wrong, the crash is
             // what we are looking for.

@@ -7,11 +7,10 @@ use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::link::Peers;
+use super::connection::{Peers, exit_now};
 use crate::board::Death;
 
 const CRASH_SIGNALS: [c_int; 6] =
@@ -30,16 +29,6 @@ static HAS_FINISHED: AtomicBool = AtomicBool::new(false);
 unsafe extern "C" {
     /// In `exits.c`.
     static mut layerfuzz_before_exit: Option<extern "C" fn()>;
-}
-
-/// Last words would otherwise be lost in the launcher, which is killed with the ranks.
-pub fn redirect_output(path: &Path) -> io::Result<()> {
-    let file = File::options().append(true).create(true).open(path)?;
-    for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
-        // SAFETY: both descriptors are open.
-        unsafe { libc::dup2(file.as_raw_fd(), stream) };
-    }
-    Ok(())
 }
 
 /// `socket` is the one to the driver, and must stay open.
@@ -83,13 +72,13 @@ extern "C" fn on_exit() {
 
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     let Some(rank) = serving_rank() else { exit_now(128 + signal) };
-    let row = rank.peers.own();
+    let status = rank.peers.own();
     // Unwinding a damaged stack can crash again, and comes back here.
-    if row.death().is_none() {
+    if status.death().is_none() {
         // SAFETY: the kernel passes a valid structure.
         let (code, sender) = unsafe { ((*info).si_code, (*info).si_pid()) };
-        row.signal.set(signal as u64);
-        row.set_death(match code {
+        status.signal.set(signal as u64);
+        status.set_death(match code {
             libc::SI_USER | libc::SI_QUEUE if sender as u32 != rank.pid => Death::SignalFromOutside,
             libc::BUS_ADRERR if signal == libc::SIGBUS => Death::UnbackedPage,
             _ => Death::Crash,
@@ -107,17 +96,10 @@ extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
 impl Rank {
     /// Tells the driver that no answer will come. It is safe in a signal handler.
     fn await_release(&self) -> ! {
-        self.peers.linger();
+        self.peers.await_heartbeat();
         // SAFETY: the socket is open.
         unsafe { libc::shutdown(self.socket, libc::SHUT_WR) };
         exit_on_hangup(self.socket)
-    }
-}
-
-pub fn exit_now(status: c_int) -> ! {
-    loop {
-        // SAFETY: this runs no code that could block, and none of our hooks.
-        unsafe { libc::syscall(libc::SYS_exit_group, status) };
     }
 }
 

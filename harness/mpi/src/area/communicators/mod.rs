@@ -1,0 +1,59 @@
+//! Steps that make and free communicators: any subset in any order, topologies, and two groups.
+
+mod create;
+mod free;
+mod lower;
+mod method;
+mod propose;
+mod rules;
+mod shrink;
+
+pub use self::create::Create;
+pub use self::free::{Free, Frees};
+pub use self::method::Method;
+pub use self::propose::{creation_percent, draw_divisor, draw_subset};
+pub use self::shrink::{list_complexity, remove_from_list};
+use super::{Area, Aspect, Complexity, Proposal};
+use crate::model::features::Features;
+use crate::model::{MAX_REPEAT, Resolved, Scope};
+use crate::script::RankScript;
+
+pub struct Creations;
+
+impl Area for Creations {
+    type Step = Create<Method>;
+
+    fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Self::Step> {
+        propose::propose(proposal)
+    }
+
+    fn resolve(&self, create: &Self::Step, scope: &Scope) -> Result<Resolved, String> {
+        create.resolve(scope, MAX_REPEAT, |parent| rules::derive(parent, &create.method))
+    }
+
+    fn function(&self, create: &Self::Step) -> Option<String> {
+        Some(create.method.constructor().function().to_owned())
+    }
+
+    fn lower(&self, create: &Self::Step, resolved: &Resolved, members: &mut [&mut RankScript]) {
+        for (member, rank) in members.iter_mut().enumerate() {
+            lower::lower(create, resolved, rank, member);
+        }
+    }
+
+    fn features(&self, create: &Self::Step, _: &Resolved, features: &mut Features) {
+        create.add_features(create.method.constructor(), features);
+    }
+
+    fn complexity(&self, create: &Self::Step) -> Complexity {
+        create.complexity(shrink::complexity(&create.method))
+    }
+
+    fn simpler(&self, create: &Self::Step, _: &Resolved, aspect: Aspect) -> Vec<Self::Step> {
+        create.simpler(aspect, || shrink::simpler(&create.method))
+    }
+
+    fn remove_member(&self, create: &mut Self::Step, gone: usize, size: usize) {
+        shrink::remove_member(&mut create.method, gone, size);
+    }
+}

@@ -1,0 +1,118 @@
+//! Plainer options on a transfer, and calls from lower layers in place of its own.
+
+use super::datatypes::retyped;
+use crate::area::smaller_numbers;
+use crate::area::transfer::convert::{recast, without_unfit_flags};
+use crate::calls::{Call, Form, Op, Pattern, SendMode};
+use crate::model::{Datatype, Options, Order, Placement, Resolved, Transfer};
+use itertools::Itertools;
+
+/// With more options than this, trying every subset takes too long.
+const FEW_OPTIONS: usize = 8;
+
+type Reset<'a> = Box<dyn Fn(&mut Transfer) + 'a>;
+
+/// Resets as many options as can go at once, so that one failing run settles them all.
+pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
+    let plain = &Transfer::new(transfer.call);
+    let mut resets: Vec<Reset<'_>> = vec![
+        Box::new(|to| to.root = if to.call.is_message() { to.root } else { 0 }),
+        Box::new(|to| change_placement(to, |it| it.order = Order::Ascending)),
+        Box::new(|to| change_placement(to, |it| it.hole = 0)),
+        Box::new(|to| (to.buffers, to.memory, to.skew) = (plain.buffers, plain.memory, plain.skew)),
+        Box::new(|to| to.seed = plain.seed),
+        Box::new(|to| to.repeat = plain.repeat),
+        Box::new(|to| to.late = plain.late),
+        Box::new(|to| match &mut to.options {
+            Options::Message { mode, .. } => *mode = SendMode::Standard,
+            Options::Topology(_) => to.options = Options::None,
+            Options::None | Options::Displacements(_) => {}
+        }),
+    ];
+    resets.extend(transfer.flags.iter().map(|flag| {
+        Box::new(move |to: &mut Transfer| to.flags.retain(|own| own != flag)) as Reset<'_>
+    }));
+    resets.retain(|reset| transfer.with(reset) != *transfer);
+    let sizes = (1..=resets.len())
+        .rev()
+        .filter(|size| resets.len() <= FEW_OPTIONS || *size == 1 || size + 2 >= resets.len());
+    let groups = sizes.flat_map(|size| resets.iter().combinations(size));
+    let together = groups.map(|group| transfer.with(|to| group.iter().for_each(|reset| reset(to))));
+    let storage = [
+        transfer.with(|to| to.buffers = plain.buffers),
+        transfer.with(|to| to.memory = plain.memory),
+        transfer.with(|to| to.skew = plain.skew),
+    ];
+    together.chain(storage).map(|variant| without_unfit_flags(variant, &resolved.comm)).collect()
+}
+
+pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
+    let (comm, call) = (&resolved.comm, transfer.call);
+    let mut variants = Vec::new();
+    if call.reduces() {
+        // Other inputs, since a local reduction has only two of them.
+        let local = recast(transfer, Call::ReduceLocal, comm);
+        variants.extend([transfer.seed, 1, 2].map(|seed| local.with(|local| local.seed = seed)));
+    } else if call.has_data() {
+        let pairs = transfer.send.iter().cartesian_product(&transfer.recv);
+        for (send, recv) in pairs.take(9) {
+            let typed = transfer
+                .with(|typed| (typed.send, typed.recv) = (vec![send.clone()], vec![recv.clone()]));
+            variants.push(recast(&typed, Call::Pack, comm));
+            // A collective may send several blocks as one message.
+            let message = recast(&typed, Call::Send, comm);
+            let sizes = [1, comm.size() as u64]
+                .map(|blocks| message.with(|message| message.counts[0] *= blocks));
+            // It may also pack them first, as a buffered send does.
+            let packed = sizes.clone().map(|message| Transfer {
+                options: Options::Message { to: message.receiver(), mode: SendMode::Buffered },
+                flags: [].into(),
+                ..message
+            });
+            variants.extend(sizes.into_iter().chain(packed));
+        }
+    }
+    let building_block = if call.reduces() { Call::Reduce } else { Call::Bcast };
+    let is_built_on_it =
+        matches!(call.pattern(), Pattern::Allreduce | Pattern::ReduceScatter | Pattern::Allgather);
+    let calls = is_built_on_it.then_some(building_block).into_iter().chain(call.family());
+    variants.extend(calls.map(|call| recast(transfer, call, comm)));
+    variants.extend(
+        [Form::Blocking, Form::Nonblocking]
+            .map(|form| without_unfit_flags(transfer.with(|to| to.form = form), comm)),
+    );
+    if call.reduces() {
+        let with_op = |op| transfer.with(|to| to.op = Some(op));
+        let on_ints = with_op(Op::Sum).of_type(Datatype::INT);
+        let keeping_size =
+            retyped(&with_op(Op::Sum), resolved, on_ints.send.clone(), on_ints.recv.clone());
+        variants.extend(
+            [with_op(Op::Sum), on_ints, with_op(Op::UserAdd)].into_iter().chain(keeping_size),
+        );
+    }
+    variants
+}
+
+pub fn smaller_other_numbers(transfer: &Transfer) -> Vec<Transfer> {
+    let mut variants = smaller_numbers(transfer.repeat.into())
+        .map(|repeat| transfer.with(|to| to.repeat = repeat as u32))
+        .collect_vec();
+    // A short tile makes a short reproducer, and changes nothing in a block shorter than it.
+    let is_long = |period: &u32| {
+        transfer.counts.iter().any(|count| *count > u64::from(*period)) || transfer.repeat > 1
+    };
+    variants.extend(
+        [3, 7].into_iter().filter(is_long).map(|period| transfer.with(|to| to.period = period)),
+    );
+    variants.push(transfer.with(|to| {
+        change_placement(to, |it| it.hole = it.hole.min(1));
+        to.skew = to.skew.min(1);
+    }));
+    variants
+}
+
+fn change_placement(transfer: &mut Transfer, change: impl FnOnce(&mut Placement)) {
+    if let Options::Displacements(placement) = &mut transfer.options {
+        change(placement);
+    }
+}

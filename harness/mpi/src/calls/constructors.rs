@@ -1,0 +1,47 @@
+//! The calls that make communicators.
+
+use strum::{Display, EnumIter, EnumString};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Constructor {
+    Dup,
+    Idup,
+    Split,
+    Create,
+    CreateGroup,
+    Cart,
+    Graph,
+    DistGraph,
+    Inter,
+    Merge,
+    Grid,
+    Row,
+    Column,
+}
+
+impl Constructor {
+    /// A process grid of an upper library, or one line of it.
+    pub fn makes_grid(self) -> bool {
+        matches!(self, Self::Grid | Self::Row | Self::Column)
+    }
+
+    /// The function that does the main work.
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Dup => "MPI_Comm_dup",
+            Self::Idup => "MPI_Comm_idup",
+            Self::Split => "MPI_Comm_split",
+            Self::Create => "MPI_Comm_create",
+            Self::CreateGroup => "MPI_Comm_create_group",
+            Self::Cart => "MPI_Cart_create",
+            Self::Graph => "MPI_Graph_create",
+            Self::DistGraph => "MPI_Dist_graph_create_adjacent",
+            Self::Inter => "MPI_Intercomm_create",
+            Self::Merge => "MPI_Intercomm_merge",
+            Self::Grid | Self::Row | Self::Column => "Cblacs_gridmap",
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Turns a plan into one script for each rank.
+
+use layerfuzz_rank::protocol;
+use layerfuzz_rank::script::{Bytes, Instruction, Script};
+
+use super::Step;
+use crate::model::Resolved;
+use crate::script::RankScript;
+
+pub fn scripts(ranks: usize, steps: &[Step], resolved: &[Resolved]) -> Vec<Script> {
+    let mut ranks = Vec::from_iter((0..ranks).map(RankScript::new));
+    for (index, (step, resolved)) in (0..).zip(steps.iter().zip(resolved)) {
+        let mut unclaimed = Vec::from_iter(ranks.iter_mut().map(Some));
+        let claim = |rank: &usize| unclaimed[*rank].take().expect("members differ");
+        let mut members = Vec::from_iter(resolved.comm.members.iter().map(claim));
+        members.iter_mut().for_each(|member| member.begin_step(index));
+        step.lower(resolved, &mut members);
+    }
+    let finish = |mut rank: RankScript| {
+        rank.begin_step(steps.len() as u32);
+        rank.reset();
+        rank.script
+    };
+    ranks.into_iter().map(finish).collect()
+}
+
+/// Steps that are ready to be sent. Nothing in them depends on a stack or its settings, so they
+/// can run in any pool of their size.
+pub struct Lowered {
+    pub steps: Vec<Step>,
+    pub resolved: Vec<Resolved>,
+    /// One for each rank, encoded.
+    pub scripts: Vec<Bytes>,
+    /// The most calls that one rank makes.
+    pub calls: u64,
+}
+
+impl Lowered {
+    pub fn new(ranks: usize, steps: Vec<Step>, resolved: Vec<Resolved>) -> Self {
+        let scripts = scripts(ranks, &steps, &resolved);
+        let calls = scripts.iter().map(count_calls).max().unwrap_or(0);
+        Self { steps, resolved, scripts: scripts.iter().map(protocol::encode).collect(), calls }
+    }
+
+    pub fn finalizes(&self) -> bool {
+        self.steps.last() == Some(&Step::FINALIZE)
+    }
+}
+
+fn count_calls(script: &Script) -> u64 {
+    let calls = |instruction: &Instruction| match instruction {
+        Instruction::Call(_) => 1,
+        Instruction::Repeat { times, body, .. } => u64::from(*times) * count_calls(body),
+        _ => 0,
+    };
+    script.iter().map(calls).sum()
+}

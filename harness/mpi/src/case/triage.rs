@@ -1,0 +1,112 @@
+//! Plans as the cases that triage works on.
+
+use itertools::Itertools;
+use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
+
+use super::coverage_keys::Forced;
+use super::{Plan, Step, shrink};
+use crate::area::transfer::data_properties;
+use crate::calls::{Call, Form, SendMode};
+use crate::model::{Flag, Resolved, Transfer, settings};
+
+impl Case for Plan {
+    const CAMPAIGN: CampaignKind = CampaignKind::Mpi;
+    const EXTENSION: &'static str = "plan";
+    const SHRINK_PASSES: usize = shrink::PASSES.len();
+
+    fn size(&self) -> usize {
+        self.steps.len()
+    }
+
+    fn shrinks<'a>(
+        &'a self,
+        pass: usize,
+        failure: &'a Failure,
+    ) -> Box<dyn Iterator<Item = Self> + 'a> {
+        shrink::candidates(self, pass, failure)
+    }
+
+    /// Damage can surface later, so every step up to the failing one is a suspect.
+    fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
+        let last = failure.step.unwrap_or(usize::MAX);
+        // The result of a pending call also depends on the later steps that complete it.
+        let is_pending =
+            matches!(self.steps.get(last), Some(Step::Transfer(it)) if it.has(Flag::Pending));
+        let is_suspect = |index: usize, step: &Step| {
+            index <= last || (is_pending && matches!(step, Step::Wait(_) | Step::Free(_)))
+        };
+        let steps = self.steps.iter().zip(self.resolve()).enumerate();
+        steps
+            .filter(|(index, (step, _))| is_suspect(*index, step))
+            .map(|(_, (step, it))| self.features(step, &it).to_text())
+            .collect()
+    }
+
+    fn coverage_keys(&self) -> Vec<CoverageKey> {
+        let (forced, steps) = (Forced::new(&self.settings), self.steps.iter().zip(self.resolve()));
+        let keys =
+            |(step, it): (&Step, Resolved)| forced.keys(step, &it, &step.features(&it, self.ranks));
+        steps.flat_map(keys).collect()
+    }
+
+    fn operations(&self) -> Vec<String> {
+        self.steps.iter().filter_map(Step::function).unique().collect()
+    }
+
+    fn bucket(&self, failure: &Failure) -> String {
+        failure.step.and_then(|step| self.steps[step].function()).unwrap_or_default()
+    }
+
+    fn after(&self, history: &[Self]) -> Option<Self> {
+        let earlier = history.iter().flat_map(|plan| plan.steps.iter().chain(&[Step::RESET]));
+        let steps = earlier.chain(&self.steps).cloned().collect();
+        Some(self.with_steps(steps)).filter(|plan| plan.validate().is_ok())
+    }
+
+    fn complexity(&self, failure: &Failure) -> usize {
+        let Some(index) = failure.step else { return usize::MAX };
+        match (&self.steps[index], &self.resolve()[index]) {
+            (Step::Transfer(transfer), Resolved { exchange: Some(exchange), comm, .. }) => {
+                data_properties(transfer, exchange).count() + 2 * usize::from(comm.is_inter())
+            }
+            _ => 1,
+        }
+    }
+
+    fn forces_settings(&self) -> bool {
+        !self.settings.is_empty()
+    }
+
+    /// A message and a barrier on the same ranks and transport. Either alone could be the bug.
+    fn controls(&self) -> Vec<Self> {
+        let mut settings = self.settings.clone();
+        settings.retain(|name, _| {
+            settings::collective(name).is_none() && !settings::is_component(name)
+        });
+        // On one rank it goes to the sender, who must not block.
+        let message = Transfer {
+            form: Form::Nonblocking,
+            ..Transfer::message(self.ranks - 1, SendMode::Standard)
+        };
+        let plan = |transfer| Self {
+            ranks: self.ranks,
+            settings: settings.clone(),
+            steps: vec![Step::Transfer(transfer)],
+        };
+        vec![plan(message), plan(Transfer::new(Call::Barrier))]
+    }
+
+    fn timeline(&self) -> Vec<(String, Vec<usize>)> {
+        let with_ranks = |(step, resolved): (&Step, Resolved)| {
+            let members = &resolved.comm.members;
+            let ranks = match step {
+                Step::Transfer(send) if send.call.is_message() => {
+                    vec![members[send.root], members[send.receiver()]]
+                }
+                _ => members.clone(),
+            };
+            (step.to_string(), ranks)
+        };
+        self.steps.iter().zip(self.resolve()).map(with_ranks).collect()
+    }
+}

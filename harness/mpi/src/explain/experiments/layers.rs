@@ -1,0 +1,133 @@
+//! The order of the experiments: from the top layer down, until one fails on its own.
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::Inference::{Clears, Nothing, Shows, Suggests};
+use layerfuzz_core::{Layer, Outcome};
+
+use super::{Experiment, Investigator, variants};
+use crate::case::{Plan, Step};
+use crate::model::{Datatype, Memory, Transfer};
+
+impl Investigator<'_> {
+    pub fn run_experiments(&mut self) -> Result<()> {
+        let plain = self.try_in_plain_mpi()?;
+        let mut may_be_in_collective = false;
+        if !self.try_local_layers(&plain)? && self.has_layer(Layer::Transport) {
+            if self.try_as_messages(&plain)? {
+                self.swap_transports()?;
+            } else {
+                self.try_unpacking(&plain)?;
+                may_be_in_collective = self.is_suspect(Layer::Collective);
+            }
+        }
+        self.try_fresh_buffers()?;
+        if may_be_in_collective {
+            self.vary_the_collective()?;
+        }
+        self.name_components();
+        Ok(())
+    }
+
+    fn is_suspect(&self, layer: Layer) -> bool {
+        self.has_layer(layer) && !self.log.clears(layer)
+    }
+
+    /// Gives the plan without its upper library, which the later experiments start from.
+    fn try_in_plain_mpi(&mut self) -> Result<Plan> {
+        let library = self.plan.steps.iter().find_map(Step::upper_library);
+        let Some((library, plain)) = library.zip(self.plan.in_plain_mpi()) else {
+            return Ok(self.plan.clone());
+        };
+        let experiment = Experiment::InPlainMpi { library: library.name() };
+        let (if_passes, if_fails) = (vec![Layer::Collective], Vec::from_iter(library.layer()));
+        self.run(experiment, std::slice::from_ref(&plain), Clears(if_passes), Clears(if_fails))?;
+        Ok(plain)
+    }
+
+    /// Says whether the datatype or the operator fails on its own.
+    fn try_local_layers(&mut self, plan: &Plan) -> Result<bool> {
+        let experiments = [
+            (Layer::Datatype, Experiment::DatatypeAlone),
+            (Layer::ReductionOp, Experiment::OperatorAlone),
+        ];
+        for (layer, experiment) in experiments {
+            let alone = plan.steps.iter().flat_map(|step| step.isolate(layer, plan.ranks));
+            let plans = alone.map(|transfer| plan.with_only(transfer)).collect_vec();
+            if self.has_layer(layer)
+                && self.run(experiment, &plans, Clears(vec![layer]), Shows(layer))?
+                    == Outcome::Fails
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Says whether the failure needs no more than messages.
+    fn try_as_messages(&mut self, plan: &Plan) -> Result<bool> {
+        let above = [Layer::UpperLibrary, Layer::Collective];
+        if !above.into_iter().any(|layer| self.is_suspect(layer)) {
+            return Ok(true);
+        }
+        let below = [Layer::Datatype, Layer::PointToPoint, Layer::Transport];
+        let (if_passes, if_fails) = match plan.transfers().next() {
+            Some(_) => (Clears(below.into()), Clears(above.into())),
+            // The messages with which a communicator is made are not known.
+            None => (Suggests(self.found.stack[0].layer), Nothing),
+        };
+        let plans = [variants::as_messages(plan), self.plan.as_upper_library_messages()].concat();
+        if self.run(Experiment::AsMessages, &plans, if_passes, if_fails)? == Outcome::Fails {
+            return Ok(true);
+        }
+        let needs_single_copy = self.all_stacks_need_single_copy()?;
+        if needs_single_copy {
+            self.log.withdraw_clearing(Layer::Transport);
+        }
+        Ok(needs_single_copy)
+    }
+
+    fn try_fresh_buffers(&mut self) -> Result<()> {
+        let calls: u32 = self.plan.transfers().map(|transfer| transfer.repeat).sum();
+        if calls > 1 {
+            let fresh = self.plan.with_transfers(|transfer| transfer.memory = Memory::Fresh);
+            self.run(Experiment::FreshBuffers, &[fresh], Nothing, Nothing)?;
+        }
+        Ok(())
+    }
+
+    /// Names the part of each layer that the plan uses, unless the layer is cleared.
+    fn name_components(&mut self) {
+        let transfers = self.plan.transfers();
+        let functions = |is_meant: fn(&Step, &Transfer) -> bool| {
+            let steps = self
+                .plan
+                .steps
+                .iter()
+                .filter(|it| it.transfer().is_some_and(|own| is_meant(it, own)));
+            steps.filter_map(Step::function).unique().join(", ")
+        };
+        let ops = transfers.clone().filter_map(|transfer| transfer.op).map(|op| op.constant());
+        let datatypes = transfers.flat_map(Transfer::datatypes).map(Datatype::name);
+        let components = [
+            (Layer::UpperLibrary, functions(|_, _| true)),
+            (Layer::ReductionOp, ops.unique().join(", ")),
+            (Layer::Datatype, datatypes.unique().join(", ")),
+            (
+                Layer::PointToPoint,
+                functions(|step, it| it.call.is_message() && step.upper_library().is_none()),
+            ),
+        ];
+        for (layer, component) in components {
+            if self.is_suspect(layer) {
+                self.set_component(layer, component);
+            }
+        }
+    }
+
+    pub(super) fn set_component(&mut self, layer: Layer, component: String) {
+        if let Some(own) = self.found.stack.iter_mut().find(|own| own.layer == layer) {
+            own.component = component;
+        }
+    }
+}

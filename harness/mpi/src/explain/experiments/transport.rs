@@ -1,0 +1,88 @@
+//! Experiments below the collective: on the messages, and on what carries them.
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::Inference::{Clears, Nothing, Suggests};
+use layerfuzz_core::{Layer, Outcome};
+
+use super::{Experiment, Investigator, variants};
+use crate::case::Plan;
+use crate::model::settings::{TRANSPORT, Transport};
+use crate::model::{Datatype, Shape, Transfer};
+
+/// Below every stack on Linux.
+pub const SINGLE_COPY: &str = "single-copy transfer between processes";
+
+impl Investigator<'_> {
+    /// Whether unrelated libraries all fail, and need the one layer that they share. If plain
+    /// messages then pass, they have more likely missed a fault in it than cleared it.
+    pub(super) fn all_stacks_need_single_copy(&mut self) -> Result<bool> {
+        let is_forced = self.plan.settings.contains_key(TRANSPORT);
+        if is_forced || !self.fails_on_unrelated_libraries() || !self.has_large_message() {
+            return Ok(false);
+        }
+        let without = self.other_transports().into_iter().take(1).map(|(_, plan)| plan);
+        Ok(self.outcome(&without.collect_vec())? == Outcome::Passes)
+    }
+
+    /// For a failure that needs no collective: is it in the messages, or in what carries them?
+    pub(super) fn swap_transports(&mut self) -> Result<()> {
+        self.try_as_ints()?;
+        let mut outcomes = Vec::new();
+        for (experiment, plan) in self.other_transports() {
+            outcomes.push(self.swap(experiment, plan, Layer::Transport)?);
+        }
+        let fails_on_all = outcomes.iter().all_equal_value() == Ok(&Outcome::Fails);
+        if let Some(last) = self.log.0.last_mut().filter(|_| fails_on_all) {
+            last.inference = Clears(vec![Layer::Transport]);
+        }
+        self.needs_its_transport = outcomes.contains(&Outcome::Passes);
+        if !self.needs_its_transport {
+            return Ok(());
+        }
+        let forced = self.plan.settings.get(TRANSPORT);
+        let needs_single_copy = forced.is_none() && outcomes[0] == Outcome::Passes;
+        let unforced = if needs_single_copy { SINGLE_COPY } else { "shared memory" };
+        self.set_component(Layer::Transport, forced.map_or(unforced, String::as_str).to_owned());
+        // Stacks share no point-to-point code, so what fails in all of them is what they do share.
+        if needs_single_copy && self.fails_on_unrelated_libraries() {
+            let transport = self.found.stack.last_mut().expect("the transport is the lowest layer");
+            transport.implementation = SINGLE_COPY.to_owned();
+            let inference = Clears(vec![Layer::PointToPoint]);
+            self.log.add(Experiment::EveryStackWithSingleCopy, Outcome::Fails, inference);
+        }
+        Ok(())
+    }
+
+    fn try_as_ints(&mut self) -> Result<()> {
+        // A predefined type with no gaps is sent just as ints are.
+        let is_like_int = |datatype: &Datatype| {
+            datatype.primitive().is_some()
+                && Shape::of(datatype).is_ok_and(|it| it.layout.is_dense())
+        };
+        if self.plan.transfers().flat_map(Transfer::datatypes).all(is_like_int) {
+            return Ok(());
+        }
+        let plans = variants::as_ints(self.plan);
+        if self.run(Experiment::AsInts, &plans, Suggests(Layer::Datatype), Nothing)?
+            == Outcome::Passes
+        {
+            // Messages are packed piece by piece, which one MPI_Pack does not try.
+            self.log.withdraw_clearing(Layer::Datatype);
+            self.try_unpacking(self.plan)?;
+        }
+        Ok(())
+    }
+
+    /// Two of them, if the transport may be swapped.
+    pub(super) fn other_transports(&self) -> Vec<(Experiment, Plan)> {
+        let current = self.plan.settings.get(TRANSPORT).and_then(|name| name.parse().ok());
+        let all = [Some(Transport::NoSingleCopy), Some(Transport::Tcp), None].into_iter();
+        let others = all.filter(|other| *other != current && self.info().can_swap_transport);
+        let swap = |other: Option<Transport>| {
+            let name = other.map(|transport| transport.to_string());
+            (Experiment::OtherTransport(other), self.plan.with_setting(TRANSPORT, name.as_deref()))
+        };
+        others.take(2).map(swap).collect()
+    }
+}

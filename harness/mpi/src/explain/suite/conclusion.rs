@@ -1,0 +1,63 @@
+//! The two methods of Xiong and Zhang, "Study and Practice of Testing Approaches of Communication
+//! Libraries for Parallel Computing". Each gives a suspect, and no proof.
+
+use itertools::Itertools;
+use layerfuzz_core::Outcome;
+
+use super::SuiteRun;
+
+pub fn conclude(runs: &[SuiteRun]) -> String {
+    let with = |outcome| runs.iter().filter(|run| run.outcome == outcome).collect_vec();
+    let (failing, passing) = (with(Outcome::Fails), with(Outcome::Passes));
+    let names = |runs: &[&SuiteRun]| runs.iter().map(|run| &run.stack).join(" and ");
+    let (fails, passes) = (names(&failing), names(&passing));
+    let needs_single_copy =
+        failing.iter().all(|run| run.without_single_copy == Some(Outcome::Passes));
+    let suspect = match (failing.len(), passing.len()) {
+        (0, 0) => return "No stack gave a verdict.".to_owned(),
+        (0, _) => return format!("The tests pass on {passes}."),
+        (1, 0) => format!(
+            "The tests fail on {fails}. With no second stack, the upper library is as \
+             suspect as the stack."
+        ),
+        (_, 0) => format!(
+            "The tests fail on {fails}. Suspect what they share: a layer below them, or the \
+             upper library."
+        ),
+        _ => format!(
+            "The tests pass on {passes} and fail on {fails}. Suspect {fails}, or a layer that \
+             only it uses."
+        ),
+    };
+    let hint = if needs_single_copy {
+        " They pass without single copy, which points to the transport."
+    } else {
+        ""
+    };
+    format!("{suspect}{hint} `layerfuzz run mpi` can confirm a suspect.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn conclusion(outcomes: &[Outcome], without_single_copy: Outcome) -> String {
+        let run = |(stack, outcome): (char, &Outcome)| SuiteRun {
+            stack: stack.to_string(),
+            outcome: *outcome,
+            remark: String::new(),
+            without_single_copy: Some(without_single_copy),
+        };
+        conclude(&('a'..).zip(outcomes).map(run).collect_vec())
+    }
+
+    #[test]
+    fn one_failing_sibling_is_blamed_and_two_blame_what_they_share() {
+        use Outcome::*;
+        assert!(conclusion(&[Passes, Fails], Fails).contains("Suspect b,"));
+        assert!(conclusion(&[Fails, Fails], Fails).contains("Suspect what they share"));
+        assert!(conclusion(&[Fails, Fails], Passes).contains("points to the transport"));
+        assert!(conclusion(&[Fails, Inconclusive], Fails).contains("no second stack"));
+        assert_eq!(conclusion(&[Passes, Passes], Fails), "The tests pass on a and b.");
+    }
+}

@@ -1,0 +1,134 @@
+//! Properties that hold the generator, the shrinker and the text form to the rules.
+
+use std::collections::BTreeSet;
+
+use super::{ENTROPY_BYTES, Profile};
+use crate::calls::{Call, Form, Op, Primitive};
+use crate::case::{Plan, rank_memory};
+use crate::model::Flag;
+use layerfuzz_core::{Case, Entropy, Failure, Symptom};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use strum::IntoEnumIterator;
+
+fn plan(seed: u64, profile: &Profile) -> Plan {
+    super::plan(&mut Entropy::new(seed).draw(ENTROPY_BYTES), profile, &[])
+}
+
+fn config() -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { rng_seed, cases: 64, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn generated_plans_are_valid_and_within_their_budget(
+        seed: u64,
+        ranks in 1..9_usize,
+        power in 6..28_u32,
+    ) {
+        let (max_bytes, rank_budget) = (1 << power, 3 << power);
+        let profile = Profile { ranks, max_bytes, rank_budget, ..Profile::default() };
+        let resolved = plan(seed, &profile).validate().unwrap();
+        prop_assert!(rank_memory(&resolved) <= rank_budget);
+        let mut exchanges = resolved.iter().flat_map(|step| &step.exchange);
+        prop_assert!(exchanges.all(|exchange| exchange.largest_block() <= max_bytes));
+    }
+
+    #[test]
+    fn mutants_are_valid_even_on_other_ranks(seed: u64, ranks in 1..9_usize) {
+        let (mut parent, entropy) = (plan(seed, &Profile::default()), &mut Entropy::new(!seed));
+        let profile = Profile { ranks, ..Profile::default() };
+        for _ in 0..8 {
+            parent = super::plan(&mut entropy.draw(ENTROPY_BYTES), &profile, &parent.steps);
+            prop_assert!(rank_memory(&parent.validate().unwrap()) <= profile.rank_budget);
+        }
+    }
+
+    #[test]
+    fn any_bytes_give_a_valid_plan(bytes in proptest::collection::vec(any::<u8>(), 0..300)) {
+        let plan: Plan = arbitrary::Unstructured::new(&bytes).arbitrary().unwrap();
+        prop_assert!(plan.validate().is_ok());
+    }
+
+    #[test]
+    fn text_round_trips(seed: u64) {
+        let plan = plan(seed, &Profile::default());
+        prop_assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
+    }
+
+    #[test]
+    fn every_tag_is_read_back_from_its_spelling(seed: u64) {
+        let plan = plan(seed, &Profile::default()).with_setting("transport", Some("tcp"));
+        for (step, resolved) in plan.steps.iter().zip(plan.resolve()) {
+            for tag in plan.features(step, &resolved).tags {
+                prop_assert_eq!(tag.to_string().parse(), Ok(tag));
+            }
+        }
+    }
+
+    #[test]
+    fn one_seed_gives_the_same_plan(seed: u64) {
+        prop_assert_eq!(plan(seed, &Profile::default()), plan(seed, &Profile::default()));
+    }
+
+    #[test]
+    fn shrunk_plans_are_valid_and_shrinking_ends(seed: u64) {
+        let (failure, passes) = (Failure::new(Symptom::Crash, "", ""), 0..Plan::SHRINK_PASSES);
+        let mut plan = plan(seed, &Profile::default());
+        let mut random = fastrand::Rng::with_seed(seed);
+        for pass in passes.clone().rev().cycle().take(3 * Plan::SHRINK_PASSES) {
+            let candidates = Vec::from_iter(plan.shrinks(pass, &failure).take(12));
+            for candidate in &candidates {
+                prop_assert_ne!(candidate, &plan);
+                prop_assert_eq!(&candidate.to_string().parse::<Plan>().unwrap(), candidate);
+            }
+            plan = random.choice(candidates).unwrap_or(plan);
+        }
+        let smaller = |it: &Plan| passes.clone().find_map(|pass| it.shrinks(pass, &failure).next());
+        prop_assert!(std::iter::successors(Some(plan), smaller).nth(500).is_none());
+    }
+}
+
+#[test]
+fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
+    let profile = Profile { max_bytes: 64 << 20, rank_budget: 192 << 20, ..Profile::default() };
+    let plans = Vec::from_iter((0..20_000).map(|seed| plan(seed, &profile)));
+    let transfers = || plans.iter().flat_map(Plan::transfers);
+
+    let calls = BTreeSet::from_iter(transfers().map(|transfer| (transfer.call, transfer.form)));
+    for (call, form) in itertools::iproduct!(Call::iter(), Form::iter()) {
+        assert_eq!(calls.contains(&(call, form)), call.has_form(form), "{call} {form}");
+    }
+    let reductions = BTreeSet::from_iter(
+        transfers().filter_map(|transfer| transfer.op.zip(transfer.send[0].primitive())),
+    );
+    for (op, primitive) in
+        itertools::iproduct!(Op::iter().filter(|op| op.is_predefined()), Primitive::all())
+    {
+        assert_eq!(
+            reductions.contains(&(op, primitive)),
+            op.applies_to(primitive),
+            "{op} {primitive:?}"
+        );
+    }
+    assert!(Flag::iter().all(|flag| transfers().any(|transfer| transfer.has(flag))));
+    let largest = plans
+        .iter()
+        .flat_map(Plan::resolve)
+        .filter_map(|step| Some(step.exchange?.largest_block()))
+        .max();
+    assert!(largest >= Some(16 << 20), "{largest:?}");
+}
+
+#[test]
+fn messages_and_counts_pass_2_gib_where_they_may() {
+    let profile =
+        Profile { ranks: 2, max_bytes: 3 << 30, rank_budget: 9 << 30, ..Profile::default() };
+    let is_past_int =
+        |plan: &Plan| plan.transfers().flat_map(|it| &it.counts).any(|it| *it >= 1 << 31);
+    let plan = (0..200_000).map(|seed| plan(seed, &profile)).find(is_past_int).unwrap();
+    assert!(rank_memory(&plan.resolve()) <= profile.rank_budget);
+}

@@ -1,0 +1,32 @@
+//! MPI itself.
+
+use super::{DataArea, Library, Start};
+use crate::area::collectives::Collectives;
+use crate::area::local::LocalCalls;
+use crate::area::messages::Messages;
+use crate::calls::Class;
+use crate::model::Transfer;
+
+pub struct Mpi;
+
+impl Library for Mpi {
+    fn name(&self) -> &'static str {
+        "MPI"
+    }
+
+    fn start(&self) -> Start {
+        Start::Linked
+    }
+
+    fn areas(&self) -> &'static [DataArea] {
+        &[&Collectives, &Messages, &LocalCalls]
+    }
+
+    fn area_of(&self, transfer: &Transfer) -> Option<DataArea> {
+        Some(match transfer.call.class() {
+            Class::Collective | Class::Neighbor => &Collectives,
+            Class::Message => &Messages,
+            Class::Local => &LocalCalls,
+        })
+    }
+}

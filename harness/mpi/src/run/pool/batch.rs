@@ -1,0 +1,214 @@
+//! Runs a batch of plans in a pool.
+//!
+//! The ranks get all of a batch at once, and go from plan to plan without the driver. They stop
+//! after the first plan in which any of them has a problem.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Result, anyhow};
+use layerfuzz_core::process::{State, Status};
+use layerfuzz_core::{Failure, Verdict};
+use layerfuzz_rank::protocol::{self, Answer, Batch, Request};
+use rustix::event::{PollFd, PollFlags};
+
+use super::hang::HangDetector;
+use super::interference::Aftermath;
+use super::listener::Connection;
+use super::{Ending, Outcome, Pool, Purpose, ready};
+use crate::case::{Lowered, Plan, Step, rank_memory};
+use crate::model::Settings;
+use crate::model::settings::TRANSPORT;
+use crate::run::stack::Stack;
+use crate::script::names;
+
+/// How long the other ranks get to answer, once one has found a problem.
+const GRACE_TICKS: u32 = 10;
+
+pub struct BatchResult {
+    /// The index of the last plan that ran. All before it passed.
+    pub last: usize,
+    /// Of that plan.
+    pub verdict: Verdict,
+    /// Every rank ran that plan to its end, if perhaps with wrong data.
+    pub is_complete: bool,
+    /// Those that an instrumented library took, on any rank and in any plan.
+    pub edges: Vec<u32>,
+}
+
+impl Pool {
+    pub fn run_plan(
+        &mut self,
+        stack: &Stack,
+        plan: &Plan,
+        purpose: Purpose,
+    ) -> Result<BatchResult> {
+        self.run(stack, &[&Lowered::new(plan.ranks, plan.steps.clone(), plan.resolve())], purpose)
+    }
+
+    pub fn finalize(&mut self, stack: &Stack) -> Result<Verdict> {
+        let plan =
+            Plan { ranks: self.size, settings: Settings::new(), steps: vec![Step::FINALIZE] };
+        Ok(self.run_plan(stack, &plan, Purpose::Confirming)?.verdict)
+    }
+
+    /// `plans` must not be empty.
+    pub fn run(
+        &mut self,
+        stack: &Stack,
+        plans: &[&Lowered],
+        purpose: Purpose,
+    ) -> Result<BatchResult> {
+        if let Some(reason) = self.load_libraries(stack, plans)? {
+            let verdict = Verdict::Inconclusive(reason);
+            return Ok(BatchResult { last: 0, verdict, is_complete: false, edges: Vec::new() });
+        }
+        let printed_before = self.output.metadata()?.len() as usize;
+        let cases = self.send(stack, plans, purpose);
+        let mut endings = self.await_answers(plans, &cases, purpose)?;
+        let case = self.last_case(&endings, &cases);
+        let statuses = &self.board.statuses()[..self.size];
+        // In the middle of a batch, a rank that has no problem does not answer before all finish.
+        for (ending, status) in endings.iter_mut().zip(statuses).filter(|_| case < *cases.end()) {
+            if matches!(ending, Ending::Running) && status.finished.get() >= case.into() {
+                *ending = Ending::Answered(Answer { case, problem: None });
+            }
+        }
+        let last = (case - cases.start()) as usize;
+        let outcome = Outcome { plan: plans[last], statuses, endings };
+        let verdict = outcome.verdict(|| self.last_output());
+        let excuse = |failure| self.interference(&outcome, printed_before, failure);
+        Ok(BatchResult {
+            last,
+            is_complete: outcome.is_complete(),
+            edges: self.board.take_edges(self.edges),
+            verdict: verdict.failure().and_then(excuse).map_or(verdict, Verdict::Inconclusive),
+        })
+    }
+
+    /// Says why, if the ranks did not answer.
+    fn load_libraries(&mut self, stack: &Stack, plans: &[&Lowered]) -> Result<Option<String>> {
+        if self.loaded.len() == stack.upper_libraries.len() {
+            return Ok(None);
+        }
+        for file in plans.iter().flat_map(|plan| stack.libraries_for(&plan.steps)) {
+            if self.loaded.contains(file) {
+                continue;
+            }
+            let answers = match self.ask::<Result<(), String>>(&Request::Load(file.clone())) {
+                Ok(answers) => answers,
+                Err(error) => return Ok(Some(format!("{error:#}"))),
+            };
+            if let Some(error) = answers.into_iter().find_map(Result::err) {
+                return Err(anyhow!("cannot load {}: {error}", file.display()));
+            }
+            self.loaded.push(file.clone());
+        }
+        Ok(None)
+    }
+
+    /// Gives the numbers of the cases.
+    fn send(&mut self, stack: &Stack, plans: &[&Lowered], purpose: Purpose) -> RangeInclusive<u32> {
+        let (first_case, new_names) = (self.cases + 1, names::after(self.names_sent));
+        self.cases += plans.len() as u32;
+        self.names_sent += new_names.len();
+        let delay_micros = purpose.delay_micros(&plans[0].steps, stack.options.listen.is_some());
+        for (rank, connection) in self.ranks.iter_mut().enumerate() {
+            let batch = Batch {
+                first_case,
+                new_names: new_names.clone(),
+                scripts: plans.iter().map(|plan| plan.scripts[rank].clone()).collect(),
+                delay_micros,
+                keep_bytes: stack.options.kept_bytes(),
+            };
+            // A rank that has died shows later, as a closed socket.
+            let _ = protocol::send(connection.stream.get_mut(), &Request::Run(batch));
+        }
+        first_case..=self.cases
+    }
+
+    fn await_answers(
+        &mut self,
+        plans: &[&Lowered],
+        cases: &RangeInclusive<u32>,
+        purpose: Purpose,
+    ) -> Result<Vec<Ending>> {
+        let mut hangs = HangDetector::new(purpose, self.settings.contains_key(TRANSPORT));
+        let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
+        let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
+        let (mut gives_up, mut ticks_since_problem) = (false, 0);
+        loop {
+            let is_running = |rank: &usize| matches!(endings[*rank], Ending::Running);
+            let running = Vec::from_iter((0..self.size).filter(is_running));
+            if running.is_empty() {
+                return Ok(endings);
+            }
+            let socket =
+                |rank: &usize| PollFd::new(self.ranks[*rank].stream.get_ref(), PollFlags::IN);
+            let answered = ready(&mut Vec::from_iter(running.iter().map(socket)))?;
+            if answered.is_empty() {
+                // Wrong data is a verdict already, so ranks that got stuck over it need no proof.
+                ticks_since_problem += u32::from(endings.iter().any(|it| it.problem().is_some()));
+                let case = self.current_case(cases);
+                let plan = plans[(case - cases.start()) as usize];
+                let statuses = &self.board.statuses()[..self.size];
+                if gives_up
+                    || ticks_since_problem > GRACE_TICKS
+                    || hangs.is_stuck(plan, case, statuses, &pids)
+                {
+                    return Ok(endings);
+                }
+            }
+            for rank in answered.into_iter().map(|index| running[index]) {
+                endings[rank] = match protocol::receive(&mut self.ranks[rank].stream) {
+                    Ok(answer) => Ending::Answered(answer),
+                    // An unreadable answer, too, means that the library has wrecked the rank.
+                    Err(_) => Ending::Died { is_first: !gives_up },
+                };
+                // The others would wait for this rank for ever, so they get one more tick.
+                gives_up |= endings[rank].stops_early();
+            }
+        }
+    }
+
+    /// The first case that some rank has not finished.
+    fn current_case(&self, cases: &RangeInclusive<u32>) -> u32 {
+        let finished = self.board.statuses()[..self.size].iter().map(|it| it.finished.get());
+        (finished.min().unwrap_or(0) as u32 + 1).clamp(*cases.start(), *cases.end())
+    }
+
+    /// The first case in which a rank had a problem or died. Else the one that the ranks are in.
+    fn last_case(&self, endings: &[Ending], cases: &RangeInclusive<u32>) -> u32 {
+        let ranks = endings.iter().zip(self.board.statuses());
+        let stops = ranks.filter_map(|(ending, status)| match ending {
+            Ending::Answered(answer) => answer.problem.as_ref().map(|_| answer.case),
+            Ending::Died { .. } => Some(status.started.get() as u32),
+            Ending::Running => None,
+        });
+        stops.min().map_or(self.current_case(cases), |it| it.clamp(*cases.start(), *cases.end()))
+    }
+
+    fn interference(
+        &self,
+        outcome: &Outcome<'_>,
+        printed_before: usize,
+        failure: &Failure,
+    ) -> Option<String> {
+        let finalizes = outcome.plan.finalizes();
+        let state = |(rank, ending): (&Connection, &Ending)| match (ending, rank.pid) {
+            (Ending::Answered(_), _) if finalizes => State::Alive,
+            // A killed rank's peers can fail before its socket closes.
+            (_, Some(pid)) => Status::of(pid).map_or(State::Dead, |status| status.state),
+            (Ending::Died { .. }, None) => State::Dead,
+            (_, None) => State::Alive,
+        };
+        let output = self.output();
+        let aftermath = Aftermath {
+            statuses: outcome.statuses,
+            states: self.ranks.iter().zip(&outcome.endings).map(state).collect(),
+            launcher_has_ended: !finalizes && self.launcher.ending().is_some(),
+            output: output.get(printed_before..).unwrap_or(&output),
+            rank_memory: rank_memory(&outcome.plan.resolved),
+        };
+        aftermath.interference(failure)
+    }
+}

@@ -1,0 +1,111 @@
+//! Tells a hang from a slow run.
+//!
+//! Time alone cannot, since a busy machine slows ranks a hundredfold. A plan hangs when no rank
+//! gets anywhere although each was given the CPU often or long enough, or slept of its own accord.
+
+use std::time::Duration;
+
+use super::Purpose;
+use crate::case::{Lowered, Step};
+use crate::model::Flag;
+use itertools::Itertools;
+use layerfuzz_core::Stopwatch;
+use layerfuzz_rank::board::{CpuUsage, RankStatus};
+
+/// What a call that moves next to nothing may take.
+const WALL: Duration = Duration::from_millis(60);
+const CPU: Duration = Duration::from_millis(20);
+const TIMESLICES: u64 = 150;
+/// The least work that a rank is expected to get through in a second, and in a timeslice.
+const WORK_PER_SECOND: f64 = 30e6;
+const WORK_PER_TIMESLICE: u64 = 64;
+/// A rank that sleeps may be waiting for the launcher, or for TCP to try again. So may any rank
+/// on another host.
+const ASLEEP: Duration = Duration::from_millis(1500);
+/// For a kernel that keeps no scheduler statistics.
+const UNOBSERVED: Duration = Duration::from_secs(30);
+
+pub struct HangDetector {
+    /// A transport other than shared memory may wait for the network.
+    forces_transport: bool,
+    purpose: Purpose,
+    stopwatch: Stopwatch,
+    /// How many instructions all ranks had begun at the last look.
+    instructions: Option<u64>,
+    /// Taken when the ranks were first seen to stand still.
+    standstill: Option<Sample>,
+}
+
+struct Sample {
+    time: Duration,
+    usage: Vec<Option<CpuUsage>>,
+}
+
+impl HangDetector {
+    pub fn new(purpose: Purpose, forces_transport: bool) -> Self {
+        let stopwatch = Stopwatch::start();
+        Self { forces_transport, purpose, stopwatch, instructions: None, standstill: None }
+    }
+
+    /// `plan` is the one that the ranks are in, and `case` is its number.
+    pub fn is_stuck(
+        &mut self,
+        plan: &Lowered,
+        case: u32,
+        statuses: &[RankStatus],
+        pids: &[Option<i32>],
+    ) -> bool {
+        let time = self.stopwatch.elapsed();
+        let instructions = statuses.iter().map(|status| status.instructions.get()).sum();
+        if self.instructions.replace(instructions) != Some(instructions) {
+            self.standstill = None;
+            return false;
+        }
+        let usage =
+            |(pid, status): (&Option<i32>, &RankStatus)| pid.map_or(status.usage(), CpuUsage::of);
+        let now = Sample { time, usage: pids.iter().zip(statuses).map(usage).collect() };
+        let Some(last) = &self.standstill else {
+            self.standstill = Some(now);
+            return false;
+        };
+        let work =
+            work_under_way(plan, statuses) / if self.purpose == Purpose::Shrinking { 4 } else { 1 };
+        let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
+        // `MPI_Finalize` talks to the launcher over a socket.
+        let uses_network = self.forces_transport || plan.finalizes();
+        let factor = self.purpose.hang_factor() + 3 * u32::from(uses_network);
+        let waited = now.time - last.time;
+        let was_scheduled_enough = |(before, after): (&Option<CpuUsage>, &Option<CpuUsage>)| {
+            let Some((before, after)) = before.zip(*after) else {
+                return waited > UNOBSERVED + allowance;
+            };
+            after.running.saturating_sub(before.running) > CPU * factor + allowance
+                || after.timeslices.saturating_sub(before.timeslices)
+                    > TIMESLICES * u64::from(factor) + work / WORK_PER_TIMESLICE
+                || (waited > ASLEEP + allowance
+                    && after.waiting.saturating_sub(before.waiting) < waited / 10)
+        };
+        // A rank between two calls of its script is busy with its buffers.
+        let is_waiting = |status: &RankStatus| {
+            status.call.get() != 0
+                || status.started.get() < case.into()
+                || status.finished.get() == u64::from(case)
+        };
+        let least = if pids.contains(&None) { ASLEEP } else { WALL * factor };
+        waited > least + allowance
+            && (statuses.iter().all(is_waiting) || waited > UNOBSERVED + allowance)
+            && last.usage.iter().zip(&now.usage).all(was_scheduled_enough)
+    }
+}
+
+/// The most work in a step that a rank is in, or in an earlier one that may be unfinished.
+fn work_under_way(plan: &Lowered, statuses: &[RankStatus]) -> u64 {
+    let steps = statuses.iter().map(|status| status.step.get() as usize);
+    let (first, last) = steps.minmax().into_option().unwrap_or_default();
+    let may_be_unfinished = |step: &Step| {
+        step.transfer().is_some_and(|it| it.has(Flag::Pending) || it.form.takes_matrix())
+    };
+    let steps = plan.steps.iter().zip(&plan.resolved).enumerate().take(last + 1);
+    let under_way = steps.filter(|(index, (step, _))| *index >= first || may_be_unfinished(step));
+    under_way.filter_map(|(_, (_, it))| Some(it.exchange.as_ref()?.work())).max().unwrap_or(0)
+}

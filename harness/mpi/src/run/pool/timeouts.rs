@@ -1,0 +1,43 @@
+//! How long ranks are waited for, which depends on why a plan is run.
+
+use std::time::Duration;
+
+use crate::case::Step;
+
+pub const LAUNCH_TIME: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// A false hang costs only a confirmation, and a missed race will be tried again.
+    Searching,
+    /// Most candidates that seem to hang do, and the result is confirmed anyway.
+    Shrinking,
+    Confirming,
+}
+
+impl Purpose {
+    /// By how many microseconds a late rank is late. It must outlast what holds up the others, such
+    /// as their first TCP connection. The late calls of a long plan share the time.
+    pub(super) fn delay_micros(self, steps: &[Step], spans_hosts: bool) -> u32 {
+        let (least, shared) = match (self, spans_hosts) {
+            (Self::Searching, false) => (600, 0),
+            (Self::Searching, true) => (5_000, 0),
+            (Self::Shrinking, false) => (10_000, 0),
+            (Self::Confirming, false) => (10_000, 100_000),
+            (_, true) => (10_000, 400_000),
+        };
+        let late =
+            steps.iter().filter_map(Step::transfer).filter(|transfer| transfer.late.is_some());
+        let calls = late.fold(0, |calls, transfer| transfer.repeat.saturating_add(calls));
+        least.max(shared / calls.max(1))
+    }
+
+    /// Multiplies the time for which no rank must get anywhere before a plan counts as hung.
+    pub(super) fn hang_factor(self) -> u32 {
+        match self {
+            Self::Shrinking => 1,
+            Self::Searching => 3,
+            Self::Confirming => 6,
+        }
+    }
+}

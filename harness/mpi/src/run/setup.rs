@@ -1,0 +1,130 @@
+//! Finding stacks, and telling the user what was found.
+
+use std::collections::BTreeSet;
+
+use super::pool::Pool;
+use super::stack::{MpiOptions, Stack, Wrapper, can_isolate, survey_request};
+use crate::library::{LIBRARIES, Start};
+use crate::model::{Settings, settings};
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use layerfuzz_rank::board::MAX_RANKS;
+
+pub(crate) const NO_MPI: &str = "MPI: no mpicc was found. Install one (on Debian: libopenmpi-dev \
+    openmpi-bin libmpich-dev mpich libclang-dev), or name one with --mpi.";
+const NO_NAMESPACES: &str = "Ranks run without private namespaces, which need user namespaces, \
+    `unshare` and `ip` (on Debian: util-linux, iproute2). Their messages still stay on this \
+    machine, but a launcher may listen on every address.";
+
+/// The stacks that work, and a sentence on each that does not. One that was asked for must work.
+pub(crate) fn stacks(options: &MpiOptions) -> Result<(Vec<Stack>, Vec<String>)> {
+    if !(1..=MAX_RANKS).contains(&options.ranks) {
+        bail!("--ranks is from 1 to {MAX_RANKS}, not {}", options.ranks);
+    }
+    if options.as_installed && !options.plants.is_empty() {
+        bail!("--as-installed preloads nothing, so it cannot go with an MPI fault in --plant");
+    }
+    let (mut stacks, mut left_out) = (Vec::new(), Vec::new());
+    let wrappers = match Wrapper::find(&options.wrappers) {
+        Err(error) if options.wrappers.is_empty() => {
+            return Ok((stacks, vec![format!("MPI: {error:#}")]));
+        }
+        found => found?,
+    };
+    left_out.extend(wrappers.is_empty().then(|| NO_MPI.to_owned()));
+    let mut names = BTreeSet::new();
+    for wrapper in wrappers {
+        let surveyed = Stack::build(wrapper, options, stacks.is_empty()).and_then(survey);
+        match surveyed {
+            Ok(mut stack) => {
+                if !names.insert(stack.name.clone()) {
+                    stack.name = format!("{} {}", stack.name, stack.wrapper.path.display());
+                }
+                stacks.push(stack);
+            }
+            Err(error) if options.wrappers.is_empty() => left_out.push(format!("MPI: {error:#}")),
+            Err(error) => return Err(error),
+        }
+    }
+    if let Some(typo) = stacks.iter().find_map(Stack::typo_in_env) {
+        bail!(typo);
+    }
+    Ok((stacks, left_out))
+}
+
+/// Builds the workers ahead of time, and starts no rank.
+pub fn prepare(options: &MpiOptions) -> Result<Vec<String>> {
+    let wrappers = Wrapper::find(&options.wrappers)?;
+    if wrappers.is_empty() {
+        bail!(NO_MPI);
+    }
+    let build = |(index, wrapper)| {
+        let stack = Stack::build(wrapper, options, index == 0)?;
+        Ok(format!("{}: the worker is {}", stack.name, stack.worker.display()))
+    };
+    wrappers.into_iter().enumerate().map(build).collect()
+}
+
+/// What was found and what is missing. An error is about something that the user asked for.
+pub fn doctor(options: &MpiOptions) -> Result<Vec<String>> {
+    let (stacks, mut lines) = stacks(options)?;
+    lines.extend(stacks.iter().flat_map(describe));
+    lines.extend((!stacks.is_empty() && !can_isolate()).then(|| NO_NAMESPACES.to_owned()));
+    Ok(lines)
+}
+
+fn describe(stack: &Stack) -> Vec<String> {
+    let tuning = &stack.tuning;
+    let algorithms: usize = tuning.algorithms.iter().map(|tunable| tunable.values.len()).sum();
+    let (parameters, components) = (tuning.parameters.len(), tuning.components.len());
+    let transports = match &tuning.transports[..] {
+        [] => "none".to_owned(),
+        transports => transports.iter().join(", "),
+    };
+    let mut lines = vec![
+        format!("{}: {}", stack.name, stack.wrapper.path.display()),
+        format!(
+            "  can force {algorithms} algorithms, {parameters} parameters, {components} \
+             components; other transports: {transports}"
+        ),
+    ];
+    let mut lacks = stack.lacks();
+    lacks.extend((!tuning.simulates_nodes).then(|| "simulated nodes".to_owned()));
+    if !lacks.is_empty() {
+        lines.push(format!("  left out, as this stack lacks them: {}", lacks.join(", ")));
+    }
+    for library in LIBRARIES {
+        let (name, Start::Loaded { advice, .. }) = (library.name(), library.start()) else {
+            continue;
+        };
+        lines.push(match stack.upper_libraries.get(name) {
+            Some(file) => format!("  {name}: {}", file.display()),
+            None => format!("  for {name}, {advice}"),
+        });
+    }
+    lines
+}
+
+/// Starts one rank, to ask the library what it has.
+fn survey(mut stack: Stack) -> Result<Stack> {
+    // Open MPI lists the variables of only those components that it may pick. Naming one that
+    // it was built without is an error, so UCX is let in by not ruling it out.
+    let wider = [
+        ("OMPI_MCA_pml", "^cm"),
+        ("OMPI_MCA_btl", "self,vader,tcp"),
+        ("OMPI_MCA_btl_tcp_if_include", "lo"),
+    ];
+    let env = wider
+        .iter()
+        .filter(|_| stack.options.picks_transport())
+        .map(|(name, value)| (*name, value.to_string()))
+        .collect();
+    // MPICH does not start under a mistyped value, and could then not be asked for the right one.
+    let given = stack.options.env.clone();
+    stack.options.env.retain(|(name, _)| settings::of_variable(name).is_none());
+    let pool = Pool::launch_with(&stack, 1, &Settings::new(), env);
+    stack.options.env = given;
+    let mut pool = pool?.ready(&stack).with_context(|| format!("cannot start {}", stack.name))?;
+    stack.apply_survey(pool.ask(&survey_request())?.remove(0), pool.edges);
+    Ok(stack)
+}

@@ -1,0 +1,128 @@
+//! An MPI's compiler wrapper, and what lies beside it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
+use layerfuzz_core::process::{self, Limits};
+
+/// Debian installs several MPIs side by side under the longer names.
+const NAMES: [&str; 3] = ["mpicc.openmpi", "mpicc.mpich", "mpicc"];
+
+#[derive(Clone, Debug)]
+pub struct Wrapper {
+    pub path: PathBuf,
+    /// The command that it stands for.
+    pub words: Vec<String>,
+}
+
+impl Wrapper {
+    /// The wrappers that were asked for, or else all on the `PATH`, each library once.
+    pub fn find(asked: &[PathBuf]) -> Result<Vec<Self>> {
+        let found: Vec<Self> = if asked.is_empty() {
+            let installed = NAMES.iter().filter_map(|name| which::which(name).ok());
+            let (usable, errors): (Vec<_>, Vec<_>) =
+                installed.map(|path| Self::open(&path)).partition_result();
+            match errors.into_iter().next() {
+                Some(error) if usable.is_empty() => return Err(error),
+                _ => usable,
+            }
+        } else {
+            asked.iter().map(|path| Self::open(path)).try_collect()?
+        };
+        Ok(found.into_iter().unique_by(|wrapper| wrapper.words.clone()).collect())
+    }
+
+    fn open(name: &Path) -> Result<Self> {
+        let path = which::which(name)
+            .map_err(|_| anyhow!("cannot find the MPI compiler wrapper {}", name.display()))?;
+        let shown = process::run(Command::new(&path).arg("-show"), Limits::seconds(60))?;
+        let words = shlex::split(&shown.stdout_text()).unwrap_or_default();
+        if !shown.succeeded() || words.is_empty() {
+            bail!(
+                "{} is no MPI compiler wrapper: `-show` failed. {}",
+                path.display(),
+                shown.stderr_text().trim()
+            );
+        }
+        Ok(Self { path, words })
+    }
+
+    /// A wrapper from another machine's build, as conda's are, may name a compiler that is not here.
+    pub fn environment(&self) -> Vec<(&'static str, &'static str)> {
+        if which::which(&self.words[0]).is_ok() {
+            Vec::new()
+        } else {
+            vec![("OMPI_CC", "cc"), ("MPICH_CC", "cc")]
+        }
+    }
+
+    pub fn folders(&self, flag: &str) -> Vec<PathBuf> {
+        self.words.iter().filter_map(|word| word.strip_prefix(flag)).map(PathBuf::from).collect()
+    }
+
+    /// Not every wrapper records where its library is.
+    pub fn run_paths(&self) -> Vec<String> {
+        self.folders("-L").iter().map(|folder| format!("-Wl,-rpath,{}", folder.display())).collect()
+    }
+
+    /// Compiles in `folder`. An error holds the compiler's output.
+    pub fn compile(&self, folder: &Path, args: &[String]) -> Result<()> {
+        let mut command = Command::new(&self.path);
+        let built = process::run(
+            command.envs(self.environment()).args(args).current_dir(folder),
+            Limits::seconds(300),
+        )?;
+        if !built.succeeded() {
+            bail!("{} failed:\n{}", self.path.display(), built.stderr_text());
+        }
+        Ok(())
+    }
+
+    pub fn launcher(&self) -> Result<PathBuf> {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let suffix = name.strip_prefix("mpicc").unwrap_or_default();
+        let mut beside = ["mpiexec", "mpirun"]
+            .into_iter()
+            .map(|stem| self.path.with_file_name(format!("{stem}{suffix}")));
+        beside.find(|path| path.exists()).with_context(|| {
+            format!(
+                "there is no mpiexec{suffix} beside {}; name a launcher with --launcher",
+                self.path.display()
+            )
+        })
+    }
+
+    /// A library with one of these names that was linked against the same MPI as `worker`.
+    pub fn find_library(&self, names: &[String], worker: &Path) -> Option<PathBuf> {
+        let own = self.folders("-L");
+        let folders = own.iter().flat_map(|folder| folder.ancestors().take(3));
+        let mut candidates =
+            folders.cartesian_product(names).map(|(folder, name)| folder.join(name));
+        let wanted = mpi_libraries(worker);
+        candidates.find(|path| path.exists() && !mpi_libraries(path).is_disjoint(&wanted))
+    }
+}
+
+/// AddressSanitizer's runtime, if one of the program's libraries needs it.
+pub fn sanitizer_runtime(binary: &Path) -> Option<PathBuf> {
+    libraries(binary, &["libclang_rt.asan", "libasan."]).pop_first()
+}
+
+fn mpi_libraries(binary: &Path) -> BTreeSet<PathBuf> {
+    libraries(binary, &["libmpi"])
+}
+
+fn libraries(binary: &Path, prefixes: &[&str]) -> BTreeSet<PathBuf> {
+    let listing = process::run(Command::new("ldd").arg(binary), Limits::seconds(60));
+    let listing = listing.map(|listing| listing.stdout_text()).unwrap_or_default();
+    let is_wanted = |line: &&str| prefixes.iter().any(|it| line.trim_start().starts_with(it));
+    let lines = listing.lines().filter(is_wanted);
+    lines
+        .filter_map(|line| {
+            Path::new(line.split_once("=> ")?.1.rsplit_once(" (")?.0).canonicalize().ok()
+        })
+        .collect()
+}

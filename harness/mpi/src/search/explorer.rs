@@ -1,0 +1,128 @@
+//! The loop that runs what the scheduler decides, on one stack.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use layerfuzz_core::{Suspect, Tally, TargetId, Verdict};
+
+use super::scheduler::{Epoch, Scheduler};
+use crate::case::{Plan, Step};
+use crate::model::Settings;
+use crate::model::features::Trigger;
+use crate::run::await_ranks;
+use crate::run::pool::{Pool, Purpose};
+use crate::run::stack::Stack;
+
+pub struct Explorer {
+    target: TargetId,
+    pub scheduler: Scheduler,
+    running: Option<Running>,
+}
+
+struct Running {
+    pool: Pool,
+    epoch: Epoch,
+    /// The steps of the plans that have passed in this pool.
+    history: Vec<Vec<Step>>,
+}
+
+/// When an explorer stops, if no plan fails before.
+pub struct Limits<'a> {
+    pub plans: u64,
+    pub deadline: Instant,
+    /// Set once a plan has failed on any stack.
+    pub has_failure: &'a AtomicBool,
+}
+
+impl Explorer {
+    pub fn new(target: TargetId, stack: &Stack) -> Self {
+        Self { target, scheduler: Scheduler::new(target, stack), running: None }
+    }
+
+    pub fn set_triggers(&mut self, triggers: Vec<Trigger>) {
+        self.scheduler.set_triggers(triggers, self.running.as_mut().map(|it| &mut it.epoch));
+    }
+
+    pub fn run(
+        &mut self,
+        stack: &Stack,
+        limits: &Limits<'_>,
+        tally: &mut Tally,
+    ) -> Result<Option<Suspect<Plan>>> {
+        let started = Instant::now();
+        let mut suspect = None;
+        while tally.cases < limits.plans {
+            let most = (limits.plans - tally.cases).try_into().unwrap_or(usize::MAX);
+            suspect = self.run_batch(stack, most, tally)?;
+            limits.has_failure.fetch_or(suspect.is_some(), Ordering::Relaxed);
+            if limits.has_failure.load(Ordering::Relaxed) || Instant::now() >= limits.deadline {
+                break;
+            }
+        }
+        tally.seconds += started.elapsed().as_secs_f64();
+        Ok(suspect)
+    }
+
+    fn run_batch(
+        &mut self,
+        stack: &Stack,
+        most: usize,
+        tally: &mut Tally,
+    ) -> Result<Option<Suspect<Plan>>> {
+        if self.running.is_none() {
+            self.running = self.begin_epoch(stack)?;
+        }
+        let Some(Running { pool, epoch, history }) = &mut self.running else { return Ok(None) };
+        let mut batch = self.scheduler.next_batch(stack, epoch, most, tally);
+        if batch.is_empty() {
+            return self.finalize(stack);
+        }
+        let result =
+            pool.run(stack, &batch.iter().map(|it| &it.plan).collect_vec(), Purpose::Searching)?;
+        self.scheduler.observe(stack, epoch, &batch, &result, tally);
+        batch.truncate(result.last + 1);
+        tally.cases += result.last as u64;
+        tally.count(&result.verdict);
+        tally.calls += batch.iter().map(|it| it.plan.calls).sum::<u64>();
+        history.extend(batch.into_iter().map(|it| it.plan.steps));
+        Ok((result.verdict != Verdict::Pass)
+            .then(|| self.end_epoch(stack, result.verdict))
+            .flatten())
+    }
+
+    /// `None` if the library refuses the epoch's settings.
+    fn begin_epoch(&mut self, stack: &Stack) -> Result<Option<Running>> {
+        let epoch = self.scheduler.next_epoch(stack);
+        let (name, ranks) = (&stack.name, epoch.profile.ranks);
+        if let Some(reason) = stack.conditions(&Settings::new()).broken_by_launch(ranks) {
+            bail!("{name} cannot be fuzzed on {ranks} ranks with the settings given: {reason}");
+        }
+        let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &epoch.profile.settings)?)?
+        else {
+            self.scheduler.end_epoch(stack, &epoch, None);
+            return Ok(None);
+        };
+        Ok(Some(Running { pool, epoch, history: Vec::new() }))
+    }
+
+    /// Ends the epoch with `MPI_Finalize`, which is where some damage first shows.
+    pub fn finalize(&mut self, stack: &Stack) -> Result<Option<Suspect<Plan>>> {
+        let Some(Running { pool, history, .. }) = &mut self.running else { return Ok(None) };
+        let verdict = pool.finalize(stack)?;
+        history.push(vec![Step::FINALIZE]);
+        Ok(self.end_epoch(stack, verdict))
+    }
+
+    /// `verdict` is that of the last plan in the history.
+    fn end_epoch(&mut self, stack: &Stack, verdict: Verdict) -> Option<Suspect<Plan>> {
+        let Running { pool, epoch, history } = self.running.take()?;
+        self.scheduler.end_epoch(stack, &epoch, Some(&pool.output()));
+        let Verdict::Fail(failure) = verdict else { return None };
+        let (ranks, settings) = (epoch.profile.ranks, &epoch.profile.settings);
+        let plan = |steps| Plan { ranks, settings: settings.clone(), steps };
+        let mut history = history.into_iter().map(plan).collect_vec();
+        Some(Suspect { target: self.target, case: history.pop()?, failure: *failure, history })
+    }
+}

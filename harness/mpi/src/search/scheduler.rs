@@ -1,0 +1,361 @@
+//! The scheduler: which settings the next pool gets, and which plans it runs.
+
+use layerfuzz_core::{CoverageTable, Entropy, Tally, TargetId, Verdict};
+
+use super::avoid::{Avoided, is_broken_setting};
+use super::corpus::{Corpus, Passed, relevant_settings};
+use super::coverage::{Coverage, Exercised};
+use super::draw_settings;
+use super::novelty::Novelty;
+use super::stages::Stages;
+use crate::case::coverage_keys::Forced;
+use crate::case::{Lowered, Plan, Step};
+use crate::generate::{ENTROPY_BYTES, Generated, Profile, generate};
+use crate::model::features::{Features, Trigger};
+use crate::model::{Settings, settings};
+use crate::random::{Choices, Stage};
+use crate::run::pool::BatchResult;
+use crate::run::stack::Stack;
+
+/// Enough to pay for the launch, and few enough to replay as a history.
+const EPOCH_PLANS: usize = 1200;
+/// An epoch that forces settings is shorter, since other algorithms wait for their turn.
+const FORCED_EPOCH_PLANS: usize = 250;
+/// Enough that sending them costs little, and few enough that little is wasted when one fails.
+pub const BATCH_PLANS: usize = 32;
+/// The share of forced epochs that keep to common features. They then end on the bugs of their
+/// algorithms, and not on those of rare datatypes.
+const COMMON_PERCENT: usize = 50;
+/// The share of plans that run with nothing forced, once the early stages are over.
+const PLAIN_PERCENT: u64 = 30;
+/// In one of this many epochs, the last plans do not avoid the known triggers. As they are the
+/// last, any damage that they do fails no other plan.
+const RECHECK_EPOCHS: u64 = 8;
+const RECHECK_PLANS: usize = 10;
+/// The share of plans that are mutants from the corpus. Edges say more of a plan than features do.
+const MUTANT_PERCENT: usize = 15;
+const MUTANT_PERCENT_WITH_EDGES: usize = 25;
+/// Where edges are counted, an epoch ends after this many plans without a new one. Each new edge
+/// extends the epoch by a few plans only, because polling loops hit new edges by chance.
+const PLANS_WITHOUT_EDGES: u64 = 60;
+const PLANS_PER_NEW_EDGE: u64 = 3;
+/// There, a plan costs far more to run than to generate, so it is the best of this many.
+const CANDIDATES_WITH_EDGES: usize = 4;
+
+pub struct Scheduler {
+    entropy: Entropy,
+    epochs: u64,
+    stages: Stages,
+    /// The plans since the early stages, and how many of those had nothing forced.
+    late_plans: u64,
+    late_plain_plans: u64,
+    triggers: Vec<Trigger>,
+    coverage: Coverage,
+    corpus: Corpus,
+    novelty: Novelty,
+    /// Plans that have joined the corpus, and are not yet stored.
+    pub interesting: Vec<Plan>,
+    /// Stored plans whose edges are not yet known. Those of one launch are next to each other.
+    unmeasured: Vec<Plan>,
+}
+
+pub struct Epoch {
+    pub profile: Profile,
+    forced: Forced,
+    avoided: Avoided,
+    /// It runs stored plans, and ends with the last of them.
+    is_replay: bool,
+    keeps_to_common: bool,
+    rechecks: bool,
+    plans_left: usize,
+    plans_without_edges: u64,
+    exercised: Exercised,
+}
+
+/// A plan that is ready to run.
+pub struct Scheduled {
+    pub plan: Lowered,
+    features: Vec<Features>,
+}
+
+impl Scheduler {
+    pub fn new(target: TargetId, stack: &Stack) -> Self {
+        Self {
+            entropy: Entropy::new(stack.options.seed.wrapping_mul(64).wrapping_add(target as u64)),
+            epochs: 0,
+            stages: Stages::new(&stack.profile(stack.options.ranks, Settings::new())),
+            late_plans: 0,
+            late_plain_plans: 0,
+            triggers: Vec::new(),
+            coverage: Coverage::new(stack),
+            corpus: Corpus::default(),
+            novelty: Novelty::default(),
+            interesting: Vec::new(),
+            unmeasured: Vec::new(),
+        }
+    }
+
+    /// Takes up the plans of an earlier run. An instrumented library must run them again.
+    pub fn resume(&mut self, stack: &Stack, corpus: &[Plan]) {
+        let own = corpus.iter().filter(|it| stack.family.own_settings(&it.settings) == it.settings);
+        for plan in own.filter(|plan| plan.ranks <= stack.options.ranks && !plan.finalizes()) {
+            let Generated { steps, resolved, features } = plan.into();
+            if stack.obstacle(plan, &resolved, &plan.settings).is_some() {
+                continue;
+            }
+            if stack.edges > 0 {
+                self.unmeasured.push(plan.clone());
+                continue;
+            }
+            let (ranks, settings, forced) =
+                (plan.ranks, &plan.settings, &Forced::new(&plan.settings));
+            let (steps, resolved, features) = (&steps[..], &resolved[..], &features[..]);
+            self.corpus.observe(&Passed {
+                ranks,
+                settings,
+                forced,
+                steps,
+                resolved,
+                features,
+                edges: &[],
+            });
+        }
+        self.unmeasured.sort_by(|a, b| (a.ranks, &a.settings).cmp(&(b.ranks, &b.settings)));
+    }
+
+    /// The triggers to steer around from now on, in the running epoch too.
+    pub fn set_triggers(&mut self, triggers: Vec<Trigger>, running: Option<&mut Epoch>) {
+        self.novelty.set_triggers(&triggers);
+        if let Some(epoch) = running {
+            epoch.avoided = Avoided::new(&triggers, &epoch.profile.settings);
+        }
+        self.triggers = triggers;
+    }
+
+    pub fn next_epoch(&mut self, stack: &Stack) -> Epoch {
+        self.epochs += 1;
+        let stored = self.unmeasured.last().map(|plan| (plan.ranks, plan.settings.clone()));
+        let is_replay = stored.is_some();
+        let (ranks, settings) = stored.unwrap_or_else(|| self.draw_launch(stack));
+        self.coverage.add_launch(&settings);
+        // Another component has its own code for every kind of communicator.
+        let may_be_common =
+            !settings.is_empty() && !settings.keys().any(|it| settings::is_component(it));
+        Epoch {
+            forced: Forced::new(&settings),
+            avoided: Avoided::new(&self.triggers, &settings),
+            is_replay,
+            keeps_to_common: may_be_common
+                && Choices(&mut self.entropy.draw(1)).percent(COMMON_PERCENT),
+            rechecks: self.epochs.is_multiple_of(RECHECK_EPOCHS),
+            plans_left: if settings.is_empty() { EPOCH_PLANS } else { FORCED_EPOCH_PLANS },
+            plans_without_edges: 0,
+            exercised: Exercised::default(),
+            profile: stack.profile(ranks, settings),
+        }
+    }
+
+    /// Up to `most` plans. If there are none, the epoch is over.
+    pub fn next_batch(
+        &mut self,
+        stack: &Stack,
+        epoch: &mut Epoch,
+        most: usize,
+        tally: &mut Tally,
+    ) -> Vec<Scheduled> {
+        // Edges are read after each batch, and each plan of the tour depends on the last one.
+        let size =
+            if stack.edges > 0 || self.stages.is_touring() { 1 } else { most.min(BATCH_PLANS) };
+        let ranks = epoch.profile.ranks;
+        let plans = std::iter::from_fn(|| self.next_plan(stack, epoch, tally)).take(size);
+        let lower = |Generated { steps, resolved, features }| Scheduled {
+            plan: Lowered::new(ranks, steps, resolved),
+            features,
+        };
+        plans.map(lower).collect()
+    }
+
+    /// Takes note of a batch that has run.
+    pub fn observe(
+        &mut self,
+        stack: &Stack,
+        epoch: &mut Epoch,
+        batch: &[Scheduled],
+        result: &BatchResult,
+        tally: &mut Tally,
+    ) {
+        for (index, Scheduled { plan, features }) in batch[..=result.last].iter().enumerate() {
+            let has_passed = index < result.last || result.verdict == Verdict::Pass;
+            let failing_step =
+                result.verdict.failure().filter(|_| !has_passed).and_then(|it| it.step);
+            let steps = plan.steps.iter().zip(features);
+            self.stages.observe(steps.take(failing_step.map_or(usize::MAX, |step| step + 1)));
+            let Profile { ranks, ref settings, .. } = epoch.profile;
+            if !self.stages.is_early() {
+                self.late_plans += 1;
+                self.late_plain_plans += u64::from(settings.is_empty());
+            }
+            if !has_passed {
+                return;
+            }
+            epoch.exercised.add(plan);
+            let (steps, resolved, edges) = (&plan.steps[..], &plan.resolved[..], &result.edges[..]);
+            let forced = &epoch.forced;
+            let added = self.corpus.observe(&Passed {
+                ranks,
+                settings,
+                forced,
+                steps,
+                resolved,
+                features,
+                edges,
+            });
+            tally.edges += added.edges;
+            self.interesting.extend(added.entry.filter(|_| !epoch.is_replay));
+            if follows_edges(stack) {
+                self.count_new_edges(epoch, added.edges);
+            }
+        }
+    }
+
+    /// `output` is what the ranks printed. It is `None` if they did not start.
+    pub fn end_epoch(&mut self, stack: &Stack, epoch: &Epoch, output: Option<&str>) {
+        match output {
+            Some(output) => {
+                self.coverage.add(stack, &epoch.exercised, &epoch.profile.settings, output)
+            }
+            None => drop(self.unmeasured.pop()),
+        }
+    }
+
+    pub fn coverage(&self) -> impl Iterator<Item = CoverageTable> {
+        self.coverage.tables()
+    }
+
+    fn count_new_edges(&mut self, epoch: &mut Epoch, new_edges: u64) {
+        let without =
+            (epoch.plans_without_edges + 1).saturating_sub(new_edges * PLANS_PER_NEW_EDGE);
+        epoch.plans_without_edges = if without > PLANS_WITHOUT_EDGES { 0 } else { without };
+        if without > PLANS_WITHOUT_EDGES && self.stages.is_early() {
+            self.stages.skip_ahead();
+        } else if without > PLANS_WITHOUT_EDGES {
+            epoch.plans_left = 0;
+        }
+    }
+
+    /// The ranks and the settings of the next epoch.
+    fn draw_launch(&mut self, stack: &Stack) -> (usize, Settings) {
+        let options = &stack.options;
+        let mut bytes = self.entropy.draw(ENTROPY_BYTES);
+        let random = &mut Choices(&mut bytes);
+        let mut ranks = options.ranks;
+        if self.stages.is_early() {
+            return (ranks, Settings::new());
+        }
+        if random.percent(25) {
+            ranks = random.between(2, ranks).min(ranks);
+        }
+        let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS);
+        let is_broken =
+            |name: &str, value: &str| !rechecks && is_broken_setting(&self.triggers, name, value);
+        let use_count = |name: &str, value: &str| match options.blind {
+            _ if is_broken(name, value) => u64::MAX,
+            true => 0,
+            false => self.coverage.use_count(name, value),
+        };
+        // A rare edge may lie in an algorithm that only a parent's settings select.
+        let returns_to_parent = stack.edges > 0 && random.percent(mutant_percent(stack));
+        let parent = returns_to_parent.then(|| self.corpus.pick(random, None)).flatten();
+        ranks = parent.map_or(ranks, |parent| parent.ranks);
+        let is_plain = self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT;
+        let mut settings = match options.as_installed || (is_plain && parent.is_none()) {
+            true => Settings::new(),
+            false => draw_settings(&stack.tuning, random, ranks, use_count),
+        };
+        settings.extend(parent.into_iter().flat_map(|it| relevant_settings(it, &it.settings)));
+        settings.retain(|name, value| {
+            !is_broken(name, value) && stack.overriding_variable(name, value).is_none()
+        });
+        for fan_out in stack.conditions(&settings).unfit_fan_outs {
+            settings.remove(&fan_out);
+        }
+        (ranks, settings)
+    }
+
+    fn next_plan(
+        &mut self,
+        stack: &Stack,
+        epoch: &mut Epoch,
+        tally: &mut Tally,
+    ) -> Option<Generated> {
+        if epoch.is_replay {
+            return self.next_stored(epoch, tally);
+        }
+        epoch.plans_left = epoch.plans_left.checked_sub(1)?;
+        while self.stages.is_touring() {
+            let plan = self.generate(stack, epoch, tally);
+            if plan
+                .steps
+                .iter()
+                .zip(&plan.features)
+                .any(|(step, it)| self.stages.is_untried(step, it))
+            {
+                return Some(plan);
+            }
+        }
+        if !follows_edges(stack) {
+            return Some(self.generate(stack, epoch, tally));
+        }
+        let candidates =
+            (0..CANDIDATES_WITH_EDGES).map(|_| self.generate(stack, epoch, tally)).collect();
+        Some(self.novelty.choose(candidates, &epoch.forced))
+    }
+
+    fn next_stored(&mut self, epoch: &Epoch, tally: &mut Tally) -> Option<Generated> {
+        let launch = (epoch.profile.ranks, &epoch.profile.settings);
+        let stored =
+            std::iter::from_fn(|| self.unmeasured.pop_if(|it| (it.ranks, &it.settings) == launch));
+        stored.map(|plan| Generated::from(&plan)).find(|plan| {
+            plan.steps.iter().zip(&plan.features).all(|(step, it)| epoch.admits(step, it, tally))
+        })
+    }
+
+    fn generate(&mut self, stack: &Stack, epoch: &mut Epoch, tally: &mut Tally) -> Generated {
+        let mut bytes = self.entropy.draw(ENTROPY_BYTES);
+        let random = &mut Choices(&mut bytes);
+        let stage = self.stages.draw(random);
+        epoch.profile.stage = if epoch.keeps_to_common { Stage::COMMON } else { stage };
+        let mutates = epoch.profile.stage == Stage::ALL && random.percent(mutant_percent(stack));
+        let parent = mutates.then(|| self.corpus.pick(random, Some(&epoch.forced))).flatten();
+        let parent = parent.map_or(&[][..], |parent| &parent.steps);
+        generate(&mut bytes, &epoch.profile, parent, &mut |step, features| {
+            let is_off_tour =
+                stage == Stage::EVERY_STEP && !self.stages.belongs_on_tour(step, features);
+            !is_off_tour && epoch.admits(step, features, tally)
+        })
+    }
+}
+
+impl Epoch {
+    /// Whether the step may run, or matches a known trigger. Either way it is counted.
+    fn admits(&self, step: &Step, features: &Features, tally: &mut Tally) -> bool {
+        let is_forced = step.transfer().is_some_and(|it| self.forced.algorithm(it).is_some());
+        let rechecks = self.rechecks && self.plans_left < RECHECK_PLANS;
+        let is_avoided = !rechecks && self.avoided.covers(features, is_forced);
+        tally.steps += 1;
+        tally.steps_avoided += u64::from(is_avoided);
+        !is_avoided
+    }
+}
+
+fn follows_edges(stack: &Stack) -> bool {
+    stack.edges > 0 && !stack.options.blind
+}
+
+fn mutant_percent(stack: &Stack) -> usize {
+    match stack.edges {
+        _ if stack.options.blind => 0,
+        0 => MUTANT_PERCENT,
+        _ => MUTANT_PERCENT_WITH_EDGES,
+    }
+}

@@ -1,0 +1,62 @@
+//! The variables in which scripts keep their handles and ints.
+
+use std::ffi::c_int;
+
+use super::runtime::{Linked, Runtime};
+use crate::script::{Handle, HandleKind, MAX_HANDLES};
+
+/// An array for each kind of handle. They never move, since the library may keep an address.
+pub struct Handles([(HandleKind, *mut u8); HandleKind::ALL.len()]);
+
+/// A place in one of the arrays.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    kind: HandleKind,
+    address: *mut u8,
+}
+
+impl Handles {
+    pub fn new() -> Self {
+        let array = |kind| {
+            assert!(matches!(Linked::handle_bytes(kind), 4 | 8), "a handle is an int or a pointer");
+            (kind, Vec::leak(vec![0_u64; MAX_HANDLES]).as_mut_ptr().cast())
+        };
+        Self(HandleKind::ALL.map(array))
+    }
+
+    /// `None` past the end of the array.
+    pub fn get(&self, Handle(kind, index): Handle) -> Option<Variable> {
+        let (_, array) = self.0.iter().find(|(own, _)| *own == kind)?;
+        let address = array.wrapping_add(index as usize * Linked::handle_bytes(kind));
+        ((index as usize) < MAX_HANDLES).then_some(Variable { kind, address })
+    }
+}
+
+impl Variable {
+    pub fn address(self) -> isize {
+        self.address as isize
+    }
+
+    pub fn value(self) -> isize {
+        // SAFETY: `Handles::get` gives only addresses inside the array of this kind.
+        unsafe { read_handle(self.kind, self.address) }
+    }
+
+    pub fn set_int(self, value: c_int) {
+        // SAFETY: as in `value`. Every handle is at least as wide and as aligned as an int.
+        unsafe { self.address.cast::<c_int>().write(value) };
+    }
+}
+
+/// # Safety
+///
+/// `address` must point to a handle of this kind.
+pub unsafe fn read_handle(kind: HandleKind, address: *const u8) -> isize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match Linked::handle_bytes(kind) {
+            4 => address.cast::<i32>().read() as isize,
+            _ => address.cast::<isize>().read(),
+        }
+    }
+}

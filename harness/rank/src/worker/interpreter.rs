@@ -1,0 +1,296 @@
+//! Runs scripts.
+
+use std::ffi::c_int;
+use std::time::Duration;
+
+use super::buffers::Buffers;
+use super::connection::Peers;
+use super::foreign::{self, Function};
+use super::handles::{Handles, Variable};
+use super::headroom::MemoryLimits;
+use super::operators;
+use super::runtime::{LibraryError, Linked, Runtime};
+use super::symbols::Symbols;
+use crate::board::{RankStatus, logical_time};
+use crate::protocol::{Batch, Difference, Problem, ProblemKind};
+use crate::script::{
+    Arg, Call, Check, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name, Query,
+    Returns, Until,
+};
+
+pub struct Interpreter {
+    peers: &'static Peers,
+    status: &'static RankStatus,
+    buffers: Buffers,
+    memory_limits: MemoryLimits,
+    handles: Handles,
+    symbols: Symbols,
+    /// Arrays made for calls, which a pending operation may still read.
+    scratch: Vec<Vec<u64>>,
+    last_scratch: isize,
+    delay: Duration,
+    keep_bytes: u64,
+    position: Position,
+    /// The first thing that went wrong in this case.
+    problem: Option<Problem>,
+}
+
+#[derive(Default)]
+struct Position {
+    case: u32,
+    step: u32,
+    round: u32,
+    /// How far into each tile this round's data starts.
+    shift: usize,
+    /// Counts the calls in the script's text, where a repeated one stands once.
+    call: u64,
+}
+
+/// Why a script cannot go on.
+type Stop = ProblemKind;
+
+impl Interpreter {
+    pub fn new(peers: &'static Peers) -> Self {
+        Self {
+            peers,
+            status: peers.own(),
+            buffers: Buffers::new(peers.rank),
+            memory_limits: MemoryLimits::of_this_process(),
+            handles: Handles::new(),
+            symbols: Symbols::default(),
+            scratch: Vec::new(),
+            last_scratch: 0,
+            delay: Duration::ZERO,
+            keep_bytes: 0,
+            position: Position::default(),
+            problem: None,
+        }
+    }
+
+    /// Takes the names and the settings that hold for all of a batch's scripts.
+    pub fn begin(&mut self, batch: &mut Batch) {
+        self.symbols.extend(std::mem::take(&mut batch.new_names));
+        self.delay = Duration::from_micros(batch.delay_micros.into());
+        self.keep_bytes = batch.keep_bytes;
+    }
+
+    pub fn run(&mut self, case: u32, script: &[Instruction]) -> Option<Problem> {
+        self.position = Position { case, ..Position::default() };
+        self.status.step.set(0);
+        self.status.started.set(case.into());
+        self.show_headroom();
+        match self.execute(script) {
+            Ok(()) => {
+                self.scratch.clear();
+                self.buffers.trim(self.keep_bytes);
+                operators::forget_datatypes();
+            }
+            Err(stop) => self.note(stop),
+        }
+        if self.problem.is_some() {
+            self.status.failed.set(case.into());
+        }
+        self.status.finished.set(case.into());
+        self.problem.take()
+    }
+
+    fn execute(&mut self, script: &[Instruction]) -> Result<(), Stop> {
+        for instruction in script {
+            self.status.instructions.set(self.status.instructions.get() + 1);
+            self.perform(instruction)?;
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, instruction: &Instruction) -> Result<(), Stop> {
+        let Position { case, round, shift, .. } = self.position;
+        match instruction {
+            Instruction::Step(step) => {
+                self.position.step = *step;
+                self.status.step.set((*step).into());
+            }
+            Instruction::Prepare(buffer) => {
+                let unable = |error| Stop::Unable(format!("cannot map a buffer: {error}"));
+                self.buffers.prepare(*buffer).map_err(unable)?;
+                self.show_headroom();
+            }
+            Instruction::Put(placement) => self.buffers.put(placement, shift),
+            Instruction::Expect(placement, check) => {
+                let difference = self.buffers.expect(placement, *check, shift);
+                self.note_bytes(Some(*check), placement.slot, difference);
+            }
+            Instruction::ExpectUntouched(slot) => {
+                let difference = self.buffers.expect_untouched(*slot);
+                self.note_bytes(None, *slot, difference);
+            }
+            Instruction::Query(query) => self.query(query)?,
+            Instruction::Call(call) => self.call(call)?,
+            Instruction::Zero(handle) => self.variable(*handle)?.set_int(0),
+            Instruction::Delay => std::thread::sleep(self.delay),
+            Instruction::Enter => {
+                self.status.entered.set(logical_time(case, self.position.step, round));
+                self.peers.statuses();
+            }
+            Instruction::Left { step, members } => {
+                let (barrier, statuses) = (logical_time(case, *step, round), self.peers.statuses());
+                let is_absent = |member: &&u32| statuses[**member as usize].entered.get() < barrier;
+                if let Some(&absent) = members.iter().find(is_absent) {
+                    self.note(ProblemKind::LeftEarly { absent });
+                }
+            }
+            Instruction::Repeat { times, shift, body } => {
+                let first_call = self.position.call;
+                for round in 0..*times {
+                    let shift = round as usize * *shift as usize;
+                    self.position = Position { round, shift, call: first_call, ..self.position };
+                    let kept = self.scratch.len();
+                    self.execute(body)?;
+                    self.scratch.truncate(kept);
+                }
+                self.position = Position { round: 0, shift: 0, ..self.position };
+            }
+        }
+        Ok(())
+    }
+
+    /// After a wrong answer, such as a wrong rank, the rest of the script could make illegal calls.
+    fn query(&mut self, query: &Query) -> Result<(), Stop> {
+        let (function, arguments) = self.resolve(&query.call)?;
+        self.call_once(&query.call, function, arguments)?;
+        let actual = self.variable(query.result)?.value() as i64;
+        if query.legal.contains(&actual) {
+            return Ok(());
+        }
+        let function = self.symbols.text(query.call.function).to_owned();
+        Err(Stop::WrongNumber { function, legal: query.legal.clone(), actual })
+    }
+
+    fn resolve(&mut self, call: &Call) -> Result<(Function, [isize; MAX_ARGUMENTS]), Stop> {
+        if call.args.len() > MAX_ARGUMENTS {
+            let name = self.symbols.text(call.function);
+            return Err(Stop::Unable(format!("{name} has more than {MAX_ARGUMENTS} arguments")));
+        }
+        let function = self.symbols.function(call.function);
+        let function = function.ok_or_else(|| self.missing(call.function))?;
+        let mut arguments = [0; MAX_ARGUMENTS];
+        for (word, arg) in arguments.iter_mut().zip(&call.args) {
+            *word = self.word(arg)?;
+        }
+        Ok((function, arguments))
+    }
+
+    fn call(&mut self, call: &Call) -> Result<(), Stop> {
+        let (function, arguments) = self.resolve(call)?;
+        self.position.call += 1;
+        self.status.call.set(self.position.call);
+        while !self.call_once(call, function, arguments)? {
+            std::thread::yield_now();
+        }
+        self.status.call.set(0);
+        Ok(())
+    }
+
+    /// Says whether the call is done, or must be repeated.
+    fn call_once(
+        &mut self,
+        call: &Call,
+        function: Function,
+        arguments: [isize; MAX_ARGUMENTS],
+    ) -> Result<bool, Stop> {
+        // SAFETY: scripts come from valid plans, whose calls are legal.
+        let result = unsafe { foreign::call(function, arguments) };
+        match call.returns {
+            Returns::ErrorCode => check_code(self.symbols.text(call.function), result)?,
+            Returns::Int(handle) => self.variable(handle)?.set_int(result),
+            Returns::Nothing => {}
+        }
+        Ok(match call.until {
+            None => true,
+            Some(Until::Set(flag)) => self.variable(flag)?.value() != 0,
+            Some(Until::Equal(number, constant)) => {
+                self.variable(number)?.value() == self.constant(constant)?
+            }
+        })
+    }
+
+    fn word(&mut self, arg: &Arg) -> Result<isize, Stop> {
+        Ok(match arg {
+            Arg::Int(value) => *value as isize,
+            Arg::Constant(name) => self.constant(*name)?,
+            Arg::Letter(letter) => self.keep(vec![u64::from(*letter)]),
+            Arg::Buffer { slot, offset } => self.buffers.address(*slot, *offset) as isize,
+            Arg::Scratch(bytes) => {
+                self.last_scratch = self.keep(vec![0; *bytes as usize / 8 + 1]);
+                self.last_scratch
+            }
+            Arg::LastScratch => self.last_scratch,
+            // The address of an empty array is 4 or 8, which a library may take for a macro.
+            Arg::Ints(values) if values.is_empty() => self.keep(vec![0]),
+            Arg::Addresses(values) | Arg::Counts(values) if values.is_empty() => self.keep(vec![0]),
+            Arg::Ints(values) => values.as_ptr() as isize,
+            Arg::Addresses(values) | Arg::Counts(values) => values.as_ptr() as isize,
+            Arg::Datatypes(datatypes) => {
+                let width = Linked::handle_bytes(HandleKind::Datatype);
+                let mut words = vec![0; datatypes.len() + 1];
+                for (at, datatype) in (0..).step_by(width).zip(datatypes) {
+                    let handle = self.word(datatype)? as u64 & (u64::MAX >> (64 - 8 * width));
+                    words[at / 8] |= handle << (at % 8 * 8);
+                }
+                self.keep(words)
+            }
+            Arg::Operator { commutative, datatype, layout } => {
+                operators::callback(*commutative, self.word(datatype)?, layout)
+            }
+            Arg::Value(handle) => self.variable(*handle)?.value(),
+            Arg::Pointer(handle) => self.variable(*handle)?.address(),
+        })
+    }
+
+    fn variable(&self, handle: Handle) -> Result<Variable, Stop> {
+        let too_many = || format!("the plan needs more than {MAX_HANDLES} handles of one kind");
+        self.handles.get(handle).ok_or_else(|| Stop::Unable(too_many()))
+    }
+
+    fn constant(&mut self, name: Name) -> Result<isize, Stop> {
+        self.symbols.constant(name).ok_or_else(|| self.missing(name))
+    }
+
+    fn missing(&self, name: Name) -> Stop {
+        Stop::Unable(format!("this library has no {}", self.symbols.text(name)))
+    }
+
+    fn keep(&mut self, mut words: Vec<u64>) -> isize {
+        let address = words.as_mut_ptr() as isize;
+        self.scratch.push(words);
+        address
+    }
+
+    fn show_headroom(&self) {
+        if let Some(bytes) = self.memory_limits.headroom() {
+            self.status.set_headroom(bytes);
+        }
+    }
+
+    fn note_bytes(&mut self, check: Option<Check>, slot: u8, difference: Option<Difference>) {
+        if let Some(difference) = difference {
+            self.note(ProblemKind::Bytes { check, slot, difference });
+        }
+    }
+
+    fn note(&mut self, kind: ProblemKind) {
+        let Position { step, round, .. } = self.position;
+        self.problem.get_or_insert(Problem { step, round, kind });
+    }
+}
+
+fn check_code(function: &str, code: c_int) -> Result<(), Stop> {
+    if code == 0 {
+        return Ok(());
+    }
+    Err(match Linked::error(code) {
+        LibraryError { message, is_refusal: true } => {
+            Stop::Unable(format!("{function}: {message}"))
+        }
+        LibraryError { message, .. } => Stop::Error { function: function.to_owned(), message },
+    })
+}

@@ -1,0 +1,42 @@
+//! What the worker needs of the library that it is linked against, besides the scripts' calls.
+
+mod mpi;
+mod mpi_variables;
+
+use std::ffi::c_int;
+use std::io;
+
+use super::foreign::Function;
+use crate::protocol::Variable;
+use crate::script::HandleKind;
+
+pub type Linked = self::mpi::Mpi;
+
+pub trait Runtime {
+    /// What the library calls itself. It need not have been started.
+    fn version() -> io::Result<String>;
+
+    /// Starts the library, so that it returns errors and does not abort. Gives the rank and the
+    /// number of ranks. Only a script finalizes, so that a failure there is seen like any other.
+    fn start() -> (usize, usize);
+
+    /// Lets the library work on other ranks' transfers.
+    fn make_progress();
+
+    fn is_finalized() -> bool;
+
+    fn function(name: &str) -> Option<Function>;
+
+    fn error(code: c_int) -> LibraryError;
+
+    fn handle_bytes(kind: HandleKind) -> usize;
+
+    /// The settings that can be tuned.
+    fn variables() -> Vec<Variable>;
+}
+
+pub struct LibraryError {
+    pub message: String,
+    /// The library lacks the memory or the feature, which is no bug.
+    pub is_refusal: bool,
+}

@@ -1,0 +1,83 @@
+//! MPI as the worker's runtime.
+
+use std::ffi::c_int;
+use std::io;
+
+use mpi::ffi;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, Source};
+
+use super::{LibraryError, Runtime, mpi_variables};
+use crate::protocol::Variable;
+use crate::script::{HandleKind, MAX_ARGUMENTS};
+use crate::worker::foreign::{self, Function};
+
+pub struct Mpi;
+
+impl Runtime for Mpi {
+    fn version() -> io::Result<String> {
+        mpi::environment::library_version().map_err(io::Error::other)
+    }
+
+    fn start() -> (usize, usize) {
+        // Dropping it would finalize.
+        std::mem::forget(mpi::initialize().expect("MPI starts only once"));
+        let set_handler = Self::function("MPI_Comm_set_errhandler").expect("every MPI has it");
+        for comm in ["MPI_COMM_WORLD", "MPI_COMM_SELF"] {
+            let mut arguments = [0; MAX_ARGUMENTS];
+            for (argument, name) in arguments.iter_mut().zip([comm, "MPI_ERRORS_RETURN"]) {
+                *argument = foreign::constant(name).expect("constants.c lists it");
+            }
+            // SAFETY: the function takes a communicator and an error handler.
+            unsafe { foreign::call(set_handler, arguments) };
+        }
+        let world = SimpleCommunicator::world();
+        (world.rank() as usize, world.size() as usize)
+    }
+
+    fn make_progress() {
+        SimpleCommunicator::world().any_process().immediate_probe();
+    }
+
+    fn is_finalized() -> bool {
+        let mut flag = 0;
+        // SAFETY: this may be called at any time.
+        unsafe { ffi::MPI_Finalized(&mut flag) };
+        flag != 0
+    }
+
+    /// Before MPI 4, persistent collectives were an extension with the prefix `MPIX_`.
+    fn function(name: &str) -> Option<Function> {
+        foreign::function(name).or_else(|| foreign::function(&name.replacen("MPI_", "MPIX_", 1)))
+    }
+
+    fn error(code: c_int) -> LibraryError {
+        let (mut class, mut length, mut text) = (0, 0, [0_u8; 8192]);
+        // SAFETY: `text` is longer than any library's MPI_MAX_ERROR_STRING.
+        unsafe {
+            ffi::MPI_Error_class(code, &mut class);
+            ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut length);
+        }
+        let refusals = ["MPI_ERR_NO_MEM", "MPI_ERR_UNSUPPORTED_OPERATION"].map(foreign::constant);
+        LibraryError {
+            message: foreign::text_until_zero(&text),
+            is_refusal: refusals.contains(&Some(class as isize)),
+        }
+    }
+
+    /// Handles are ints in some libraries, and pointers in others.
+    fn handle_bytes(kind: HandleKind) -> usize {
+        match kind {
+            HandleKind::Comm => size_of::<ffi::MPI_Comm>(),
+            HandleKind::Group => size_of::<ffi::MPI_Group>(),
+            HandleKind::Datatype => size_of::<ffi::MPI_Datatype>(),
+            HandleKind::Op => size_of::<ffi::MPI_Op>(),
+            HandleKind::Request => size_of::<ffi::MPI_Request>(),
+            HandleKind::Int => size_of::<c_int>(),
+        }
+    }
+
+    fn variables() -> Vec<Variable> {
+        mpi_variables::list()
+    }
+}
