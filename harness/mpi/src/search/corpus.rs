@@ -1,8 +1,10 @@
 //! The corpus: the plans that reached something new on one stack, and which of them to mutate.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use layerfuzz_core::CoverageKey;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::case::coverage_keys::Forced;
 use crate::case::{Plan, Step, slice};
@@ -21,7 +23,7 @@ const OTHER_ALGORITHM_PENALTY: u64 = 8;
 #[derive(Default)]
 pub struct Corpus {
     /// How often each key has been reached.
-    hits: FxHashMap<CoverageKey, u64>,
+    hits: HashMap<CoverageKey, u64, FxBuildHasher>,
     entries: Vec<Entry>,
 }
 

@@ -53,7 +53,7 @@ pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> 
         // Other inputs, since a local reduction has only two of them.
         let local = recast(transfer, Call::ReduceLocal, comm);
         variants.extend([transfer.seed, 1, 2].map(|seed| local.with(|local| local.seed = seed)));
-    } else if call.has_data() {
+    } else if call.has_data() && transfer.topology().is_none() {
         let pairs = transfer.send.iter().cartesian_product(&transfer.recv);
         for (send, recv) in pairs.take(9) {
             let typed = transfer
