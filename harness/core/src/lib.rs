@@ -4,26 +4,20 @@
 
 mod campaign;
 mod case;
-pub mod environment;
-mod evidence;
-mod layer;
-pub mod process;
 mod ratio;
-pub mod scratch;
-pub mod shell;
-mod stopwatch;
-pub mod text;
-mod trigger;
+mod system;
 mod verdict;
 
+pub use campaign::evidence::{Evidence, Inference, Investigation, Outcome, StackLayer};
+pub use campaign::layer::Layer;
+pub use campaign::tally::Tally;
 pub use campaign::{
-    Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Tally, Target,
+    Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Target,
     TargetId,
 };
-pub use case::{CampaignKind, Case, CoverageKey, Entropy, coverage_key, digest};
-pub use evidence::{Evidence, Inference, Investigation, Outcome, StackLayer};
-pub use layer::Layer;
+pub use case::trigger::{Clause, Features, Trigger};
+pub use case::{CampaignKind, Case, CoverageKey, Entropy, coverage_key, digest, text};
 pub use ratio::{Ratio, rate};
-pub use stopwatch::Stopwatch;
-pub use trigger::{Clause, Features, Trigger};
+pub use system::stopwatch::Stopwatch;
+pub use system::{environment, process, scratch, shell};
 pub use verdict::{Failure, Mismatch, RankState, Symptom, Verdict};

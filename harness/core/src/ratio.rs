@@ -10,7 +10,7 @@ pub struct Ratio {
     pub goal: f64,
 }
 
-/// How many things `work` does in a second. It says how many it did.
+/// Times `work`, which returns a count, and gives that count per second.
 pub fn rate(work: impl FnOnce() -> anyhow::Result<u64>) -> anyhow::Result<f64> {
     let started = Instant::now();
     Ok(work()? as f64 / started.elapsed().as_secs_f64())

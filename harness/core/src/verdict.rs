@@ -19,7 +19,7 @@ impl Verdict {
         }
     }
 
-    /// Why it is no pass.
+    /// The failure's summary, or the reason for having no verdict.
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Pass => None,
@@ -53,15 +53,15 @@ pub enum Symptom {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub symptom: Symptom,
-    /// What tells this failure from others with its symptom, and survives shrinking: the MPI call,
-    /// or a compiler's error without its names and numbers.
+    /// Distinguishes this failure from others with the same symptom, and stays the same under
+    /// shrinking: the MPI call, or a compiler's error without its names and numbers.
     pub site: String,
     /// One sentence for people, which names the step and the ranks where there are any.
     pub summary: String,
     /// The failing step of a plan or observation of a program, counted from 0.
     pub step: Option<usize>,
     pub mismatches: Vec<Mismatch>,
-    /// Where each rank stood. Empty outside the MPI campaign.
+    /// The state of each rank at the failure. Empty outside the MPI campaign.
     pub ranks: Vec<RankState>,
     /// What the target printed, such as a diagnostic or a backtrace.
     pub output: String,
@@ -80,7 +80,8 @@ impl Failure {
         }
     }
 
-    /// Whether shrinking may go from this failure to `other` without sliding to another bug.
+    /// Whether `other` counts as the same failure. Shrinking requires this, so that it does not end
+    /// at a different bug.
     pub fn is_like(&self, other: &Self) -> bool {
         self.symptom == other.symptom && self.site == other.site
     }

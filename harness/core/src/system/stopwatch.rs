@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-/// A waiting loop reads the clock far more often, so a longer gap is a suspension.
+/// Callers poll the clock far more often than this, so a longer gap means that the process was
+/// suspended.
 const LONGEST_GAP: Duration = Duration::from_millis(200);
 
-/// After a paused container or virtual machine wakes up, the wall clock would call every child hung.
+/// With the wall clock, every child would seem hung after a container or virtual machine had been
+/// paused.
 pub struct Stopwatch {
     last_reading: Instant,
     elapsed: Duration,

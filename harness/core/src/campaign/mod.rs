@@ -1,4 +1,8 @@
-//! A campaign: the targets of one kind of case, and all that can be done with them.
+//! The `Campaign` trait: generates one kind of case, runs it on targets, and investigates failures.
+
+pub mod evidence;
+pub mod layer;
+pub mod tally;
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -6,7 +10,12 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, CoverageKey, Failure, Investigation, Outcome, Trigger, Verdict};
+use self::evidence::{Investigation, Outcome, StackLayer};
+use self::layer::Layer;
+use self::tally::Tally;
+use crate::case::trigger::Trigger;
+use crate::case::{Case, CoverageKey};
+use crate::verdict::{Failure, Verdict};
 
 /// An index into [`Campaign::targets`].
 pub type TargetId = usize;
@@ -23,26 +32,28 @@ pub struct Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     Fresh,
-    /// Quicker, for the candidates of a search whose result is then confirmed afresh.
+    /// Reuses running processes, which is quicker. The minimizer runs its candidates so, and checks
+    /// only its result in fresh processes.
     Warm,
 }
 
-/// An `Err` from any method is a broken set-up. What a target does to a case is a [`Verdict`].
+/// An `Err` from any method means that the set-up is broken. A target that fails a case is not an
+/// error, but a [`Verdict`].
 pub trait Campaign {
     type Case: Case;
 
     fn targets(&self) -> &[Target];
 
     /// The layers that every case runs through on this target, named as [`Self::investigate`] names
-    /// them. It spares triage a second investigation on targets that share the layer at fault.
-    fn stack(&self, _target: TargetId) -> Vec<crate::StackLayer> {
+    /// them. With it, triage need not investigate again on targets that share the faulty layer.
+    fn stack(&self, _target: TargetId) -> Vec<StackLayer> {
         Vec::new()
     }
 
-    /// What is not being tested and why, a sentence each.
+    /// One sentence for each thing that is not being tested, with the reason.
     fn left_out(&self) -> Vec<String>;
 
-    /// What looks mistyped in a valid case, now that the targets are known.
+    /// Describes a likely typo in a valid case, such as a setting that none of the targets has.
     fn typo_in(&self, _case: &Self::Case) -> Option<String> {
         None
     }
@@ -50,15 +61,15 @@ pub trait Campaign {
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;
 
-    /// Takes up the corpus that earlier runs left, before any exploring.
+    /// Loads the corpus of earlier runs. Called before any exploring.
     fn resume(&mut self, _corpus: Vec<Self::Case>) {}
 
-    /// All that each case reaches, inside the targets too if they tell.
+    /// The coverage of each case. It includes edges inside the targets if those are instrumented.
     fn measure(&mut self, cases: &[Self::Case]) -> Result<Vec<Vec<CoverageKey>>> {
         Ok(cases.iter().map(Case::coverage_keys).collect())
     }
 
-    /// What the latest [`Self::run`] reached inside an instrumented target.
+    /// The edges that the latest [`Self::run`] covered inside an instrumented target.
     fn take_edges(&mut self) -> Vec<CoverageKey> {
         Vec::new()
     }
@@ -83,13 +94,13 @@ pub trait Campaign {
         Ok(None)
     }
 
-    /// How many candidates [`Self::first_failing`] tries for about the price of one.
+    /// How many candidates [`Self::first_failing`] can try in about the time of one.
     fn batch_size(&self, _target: TargetId) -> usize {
         1
     }
 
-    /// Changes one layer at a time under a minimal failing case. An experiment passes only if it
-    /// passes `repeats` times. Past `deadline`, it skips the experiments that are left.
+    /// Runs experiments on a minimal failing case, each of which changes one layer. An experiment
+    /// counts as passing only after `repeats` passes. Those left at `deadline` are skipped.
     fn investigate(
         &mut self,
         target: TargetId,
@@ -105,24 +116,26 @@ pub trait Campaign {
         target: TargetId,
         case: &Self::Case,
         failure: &Failure,
-        culprit: crate::Layer,
+        culprit: Layer,
         passes_on: &[String],
     ) -> Result<Reproducer>;
 
-    /// Says which fault a suspect turned out to be, by its triggers. They may not cover the suspect
-    /// itself, and the campaign can then steer around that way in as well.
+    /// Tells the campaign the triggers of the finding that a suspect led to. Minimization can end
+    /// at triggers that the suspect itself does not match, and the campaign can then avoid cases
+    /// like the suspect as well.
     fn note_triggers(&mut self, _suspect: &Suspect<Self::Case>, _triggers: &[Trigger]) {}
 
     /// What [`Self::explore`] has exercised so far.
     fn coverage(&self) -> Vec<CoverageTable>;
 
-    /// Lets go of the cores and of all processes, while another campaign runs or at the end.
-    /// Shutting down can itself fail a case.
+    /// Ends all child processes, before another campaign runs or at the end. Returns the cases that
+    /// failed while their processes shut down.
     fn suspend(&mut self) -> Result<Vec<Suspect<Self::Case>>> {
         Ok(Vec::new())
     }
 }
 
+/// The limits of one call to [`Campaign::explore`].
 pub struct Round<'a> {
     pub deadline: Instant,
     /// The most cases to generate.
@@ -130,13 +143,15 @@ pub struct Round<'a> {
     pub avoid: &'a [Avoid],
 }
 
-/// A triaged trigger to steer around on one target, apart from a recheck now and then.
+/// The trigger of a finding. Generated cases avoid it on this target, except for an occasional
+/// recheck.
 #[derive(Clone, Debug)]
 pub struct Avoid {
     pub target: TargetId,
     pub trigger: Trigger,
 }
 
+/// The results of one call to [`Campaign::explore`].
 pub struct Exploration<C> {
     /// How many cases were generated, which counts against [`Round::cases`].
     pub generated: u64,
@@ -145,62 +160,6 @@ pub struct Exploration<C> {
     pub suspects: Vec<Suspect<C>>,
     /// Cases that reached something new, for the corpus.
     pub interesting: Vec<C>,
-}
-
-/// Counts for one target.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tally {
-    pub cases: u64,
-    /// MPI calls on one rank, or float operations.
-    pub calls: u64,
-    /// Time spent running cases.
-    pub seconds: f64,
-    /// Cases with no verdict, refusals included.
-    pub inconclusive: u64,
-    /// Why the first of them had none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub inconclusive_reason: Option<String>,
-    /// Steps or expressions generated, and how many of them were left out for a known trigger.
-    pub steps: u64,
-    pub steps_avoided: u64,
-    /// Distinct edges of an instrumented target.
-    pub edges: u64,
-    /// Starts of MPI ranks, how many of them failed, and why the first did.
-    pub launches: u64,
-    pub failed_launches: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failed_launch_reason: Option<String>,
-}
-
-impl Tally {
-    pub fn count(&mut self, verdict: &Verdict) {
-        self.cases += 1;
-        if let Verdict::Inconclusive(reason) = verdict {
-            self.inconclusive += 1;
-            self.inconclusive_reason.get_or_insert_with(|| reason.clone());
-        }
-    }
-}
-
-impl std::ops::AddAssign<&Self> for Tally {
-    fn add_assign(&mut self, other: &Self) {
-        self.cases += other.cases;
-        self.calls += other.calls;
-        self.seconds += other.seconds;
-        self.inconclusive += other.inconclusive;
-        if self.inconclusive_reason.is_none() {
-            self.inconclusive_reason.clone_from(&other.inconclusive_reason);
-        }
-        self.steps += other.steps;
-        self.steps_avoided += other.steps_avoided;
-        self.edges += other.edges;
-        self.launches += other.launches;
-        self.failed_launches += other.failed_launches;
-        if self.failed_launch_reason.is_none() {
-            self.failed_launch_reason.clone_from(&other.failed_launch_reason);
-        }
-    }
 }
 
 /// A failure that has not been triaged.
@@ -220,9 +179,10 @@ pub struct Reproducer {
     /// Shell commands that build and run it, in the folder that holds it.
     pub commands: Vec<String>,
     pub ranks: Option<usize>,
-    /// What the commands set in the environment.
+    /// The environment variables that the commands set.
     pub env: BTreeMap<String, String>,
-    /// What happened when it ran, by target name. It is proven if it failed on the finding's.
+    /// The outcome of running it, by target name. It counts as a reproducer only if it failed on
+    /// the target of the finding.
     pub checked: Vec<(String, Outcome)>,
 }
 

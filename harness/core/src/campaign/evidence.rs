@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Layer, Trigger, Verdict};
+use super::layer::Layer;
+use crate::case::trigger::Trigger;
+use crate::verdict::Verdict;
 
 /// One layer of the stack that a case ran through.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,13 +51,14 @@ impl fmt::Display for Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Inference {
-    /// Context for the reader only.
+    /// Says nothing about any layer, and is only shown in the report.
     Nothing,
     /// This layer failed on its own, or its output is wrong in itself.
     Shows(Layer),
     /// The failure does not need these layers, or they did the same work correctly.
     Clears(Vec<Layer>),
-    /// Swapping this layer hid the failure, which proves nothing.
+    /// Replacing this layer made the failure go away. That is only a hint, since the replacement
+    /// may merely hide a fault in another layer.
     Suggests(Layer),
 }
 

@@ -14,14 +14,15 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
 pub use self::status::{State, Status};
-use crate::Stopwatch;
+use super::stopwatch::Stopwatch;
 
-/// How often a child that is past its time is asked how much of it was spent on the CPU.
+/// How often the CPU time of a child is read once it is past its time limit.
 const CPU_POLL: Duration = Duration::from_millis(200);
 
 static CANCELLED: AtomicBool = AtomicBool::new(false);
 
-/// Makes every wait for a child fail, so that its processes and scratch files are dropped in turn.
+/// Makes every wait for a child return an error. As that error propagates, the child processes and
+/// scratch files are dropped.
 pub fn cancel() {
     CANCELLED.store(true, Ordering::Relaxed);
 }
@@ -51,6 +52,7 @@ pub enum Ending {
     Exited(i32),
     Signalled(i32),
     TimedOut,
+    /// It wrote more than [`Limits::output`].
     Flooded,
 }
 
@@ -112,7 +114,8 @@ impl Supervised {
         signalled.or(status.exit_status().map(Ending::Exited))
     }
 
-    /// Kills the child's own children. It can then reap them, which an init in a container may not.
+    /// Kills the child's own children while it is alive to reap them. In a container, init may not
+    /// reap orphans.
     pub fn kill_children(&self) {
         let list = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id()));
         for pid in list.unwrap_or_default().split_whitespace().filter_map(|pid| pid.parse().ok()) {
@@ -143,32 +146,32 @@ pub fn run(command: &mut Command, limits: Limits) -> Result<Finished> {
 pub fn run_with_grace(command: &mut Command, limits: Limits, grace: Duration) -> Result<Finished> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut supervised = Supervised::spawn(command, limits.memory)?;
-    let (mut stopwatch, mut next_look) = (Stopwatch::start(), limits.time);
+    let (mut stopwatch, mut next_check) = (Stopwatch::start(), limits.time);
     let mut streams = [
         Stream::new(supervised.child.stdout.take().map(OwnedFd::from)),
         Stream::new(supervised.child.stderr.take().map(OwnedFd::from)),
     ];
     let ending = loop {
         ensure_not_cancelled()?;
-        // Asked before reading, so that the last output is never missed.
+        // Checked before reading, so that output written just before the exit is not missed.
         let ended = supervised.ending();
-        let patience = if ended.is_some() { Duration::ZERO } else { Duration::from_millis(20) };
-        let got_output = read_ready(&mut streams, patience)?;
+        let timeout = if ended.is_some() { Duration::ZERO } else { Duration::from_millis(20) };
+        let got_output = read_ready(&mut streams, timeout)?;
         if streams.iter().map(|stream| stream.bytes.len()).sum::<usize>() > limits.output {
             break Ending::Flooded;
         }
         match ended {
             Some(ending) if !got_output => break ending,
-            _ if stopwatch.elapsed() > next_look => {
+            _ if stopwatch.elapsed() > next_check => {
                 let group = Status::of_group(supervised.child.id());
                 let cpu_time: Duration = group.iter().map(|member| member.cpu_time).sum();
-                if cpu_time >= limits.time || next_look - limits.time >= grace {
+                if cpu_time >= limits.time || next_check - limits.time >= grace {
                     break match group.iter().any(|member| member.state == State::Stopped) {
                         true => Ending::Signalled(Signal::STOP.as_raw()),
                         false => Ending::TimedOut,
                     };
                 }
-                next_look += CPU_POLL;
+                next_check += CPU_POLL;
             }
             _ => {}
         }
@@ -189,12 +192,12 @@ impl Stream {
 }
 
 /// Reads what has arrived, and says whether any stream was ready.
-fn read_ready(streams: &mut [Stream], patience: Duration) -> Result<bool> {
+fn read_ready(streams: &mut [Stream], timeout: Duration) -> Result<bool> {
     let pipes = streams.iter().filter_map(|stream| stream.pipe.as_ref());
     let mut polled = Vec::from_iter(pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
     // With both pipes closed, the child is almost always just about to exit.
-    let patience = if polled.is_empty() { patience / 100 } else { patience };
-    match poll(&mut polled, Some(&Timespec::try_from(patience)?)) {
+    let timeout = if polled.is_empty() { timeout / 100 } else { timeout };
+    match poll(&mut polled, Some(&Timespec::try_from(timeout)?)) {
         Err(rustix::io::Errno::INTR) => return Ok(true),
         result => result?,
     };

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 pub use tempfile::TempDir;
 
-/// With less room than this, a failed tool has more likely met a full disk than a bug.
-const LEAST_ROOM: u64 = 2 << 20;
+/// With less free space than this, a tool that fails has more likely hit a full disk than a bug.
+const MIN_FREE_BYTES: u64 = 2 << 20;
 
 /// Removed when it is dropped.
 pub fn folder() -> Result<TempDir> {
@@ -16,7 +16,10 @@ pub fn folder() -> Result<TempDir> {
 
 pub fn folder_in(parent: &Path) -> Result<TempDir> {
     let folder = TempDir::with_prefix_in("layerfuzz-", parent)?;
-    ensure!(free_bytes(parent).is_none_or(|free| free >= LEAST_ROOM), "No space left on device");
+    ensure!(
+        free_bytes(parent).is_none_or(|free| free >= MIN_FREE_BYTES),
+        "No space left on device"
+    );
     Ok(folder)
 }
 
@@ -33,7 +36,7 @@ pub fn advice() -> String {
     format!("cannot use {} for scratch files (set TMPDIR)", std::env::temp_dir().display())
 }
 
-/// `None` where the file system does not tell.
+/// `None` if the file system reports no size.
 pub fn free_bytes(path: &Path) -> Option<u64> {
     let disk = statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
     Some(disk.f_bavail * disk.f_frsize)

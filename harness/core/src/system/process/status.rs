@@ -16,7 +16,7 @@ pub enum State {
 #[derive(Clone, Copy, Debug)]
 pub struct Status {
     pub state: State,
-    /// With that of the children which it has waited for.
+    /// Includes the CPU time of the children that it has waited for.
     pub cpu_time: Duration,
     group: u64,
 }

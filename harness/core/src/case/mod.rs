@@ -1,5 +1,8 @@
 //! A case: a plan or a program, stored as text and valid by construction.
 
+pub mod text;
+pub mod trigger;
+
 use std::fmt::{Debug, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::str::FromStr;
@@ -8,8 +11,9 @@ use arbitrary::Unstructured;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::text::ParseError;
-use crate::{Failure, Features};
+use self::text::ParseError;
+use self::trigger::Features;
+use crate::verdict::Failure;
 
 #[derive(
     Clone,
@@ -43,15 +47,16 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// Steps of a plan, or nodes of a program.
     fn size(&self) -> usize;
 
-    /// Simpler valid cases from one group of shrink steps, largest cut first. Shrinking always ends.
-    /// `failure` is how this case fails, and only guides the choice.
+    /// Simpler valid cases from one group of shrink steps, the largest reduction first. Repeated
+    /// shrinking must terminate. `failure` is how this case fails, and only guides the choice.
     fn shrinks<'a>(
         &'a self,
         pass: usize,
         failure: &'a Failure,
     ) -> Box<dyn Iterator<Item = Self> + 'a>;
 
-    /// The features of each place that may have caused `failure`, to hold against triggers.
+    /// The features of each step or expression that may have caused `failure`. Triggers are matched
+    /// against them.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features>;
 
     /// The combinations of features in the case. A case with a new one joins the corpus.
@@ -77,13 +82,14 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         false
     }
 
-    /// One case that runs `history` and then this one, where earlier cases can leave state behind.
+    /// One case that runs `history` and then this one. `None` if cases of this kind leave no state
+    /// behind.
     fn after(&self, _history: &[Self]) -> Option<Self> {
         None
     }
 
-    /// Trivial cases that need of the machine what this one does. Where all of them fail too, this
-    /// one's failure says nothing about the target.
+    /// Trivial cases that need the same resources as this one, such as its ranks and transport. If
+    /// all of them fail too, the set-up is broken and this case's failure is no finding.
     fn controls(&self) -> Vec<Self> {
         Vec::new()
     }

@@ -1,11 +1,12 @@
-//! Signs that the machine ended a case, and not the target: a signal from outside, or a limit.
+//! Detects that a case was ended by the machine and not by the target, through a signal from
+//! outside or a resource limit.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use rustix::process::{Resource, Signal, getrlimit};
 
-use crate::process::Ending;
+use super::process::Ending;
 
 const MIB: u64 = 1 << 20;
 
@@ -37,8 +38,8 @@ const LIMITS: [(Resource, &str, char, u64); 6] = [
 const USUAL_COUNT: u64 = 1024;
 
 impl Ending {
-    /// How something outside the child ended it, in words that follow "it was". A shell that wraps
-    /// the child reports a signal as 128 plus its number.
+    /// If something outside the child ended it, describes that in words that can follow "it was". A
+    /// shell that wraps the child reports a signal as 128 plus its number.
     pub fn outside_cause(self) -> Option<String> {
         let signal = match self {
             Self::Exited(124) => return Some("ended by a wrapper's timeout".to_owned()),
@@ -52,7 +53,7 @@ impl Ending {
     }
 }
 
-/// What a tool's output says about an exhausted resource, or about a helper that was killed.
+/// Looks in a tool's output for an exhausted resource or a killed subprocess, and describes it.
 pub fn shortage_in(output: &str) -> Option<String> {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         let signs = [
@@ -83,13 +84,14 @@ pub fn with_limits(reason: &str) -> String {
     }
 }
 
-/// Says so if the stack is so small that healthy programs overflow it.
+/// A warning if the stack limit is so low that correct programs overflow it.
 pub fn small_stack() -> Option<String> {
     let limit = getrlimit(Resource::Stack).current.filter(|&limit| limit < 2 * MIB)?;
     Some(format!("the limit on the stack may be the cause (ulimit -s {})", limit / 1024))
 }
 
-/// Says so if there is so little memory that healthy compilers and engines crash without a word.
+/// A warning if the memory limit is so low that correct compilers and engines crash with no
+/// message.
 pub fn little_memory() -> Option<String> {
     let is_tight = |resource| getrlimit(resource).current.is_some_and(|limit| limit < 1024 * MIB);
     (is_tight(Resource::As) || is_tight(Resource::Data))

@@ -35,7 +35,8 @@ pub fn read(path: &Path) -> anyhow::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// A tool's output without what would steer a terminal or make XML ill-formed. Lines and tabs stay.
+/// Removes colour codes from a tool's output, and replaces the characters that would control a
+/// terminal or make XML ill-formed. Newlines and tabs stay.
 pub fn printable(text: &str) -> String {
     static COLOURS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]|\r").expect("the pattern is fixed"));
@@ -44,7 +45,7 @@ pub fn printable(text: &str) -> String {
     COLOURS.replace_all(text, "").replace(is_unprintable, "\u{fffd}")
 }
 
-/// The one of `known` that `typed` is most likely a slip for. Case and MPI's prefix do not count.
+/// The word in `known` that `typed` is most likely a typo of, ignoring case and an `MPI_` prefix.
 pub fn nearest(typed: &str, known: impl IntoIterator<Item = impl ToString>) -> Option<String> {
     let plain = |word: &str| word.to_lowercase().trim_start_matches("mpi_").replace('-', "_");
     let typed = plain(typed);
@@ -54,7 +55,7 @@ pub fn nearest(typed: &str, known: impl IntoIterator<Item = impl ToString>) -> O
     distances.min().filter(|(edits, _)| *edits <= most_edits).map(|(_, word)| word)
 }
 
-/// The end of an error about `typed`, which names the [`nearest`] known word. Empty if none is near.
+/// A "did you mean" suffix for an error about `typed`. Empty if no known word is close.
 pub fn suggestion(typed: &str, known: impl IntoIterator<Item = impl ToString>) -> String {
     nearest(typed, known).map_or(String::new(), |word| format!("; did you mean `{word}`?"))
 }
@@ -115,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_gets_a_suggestion_and_another_word_gets_none() {
+    fn a_typo_gets_a_suggestion_and_another_word_gets_none() {
         let nearest = |typed| nearest(typed, ["chain", "binomial", "int", "sum"]);
         let found = ["chian", "MPI_INT", "SUM", "sparbit"].map(nearest);
         assert_eq!(
