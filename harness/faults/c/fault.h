@@ -10,8 +10,8 @@
 #include <string.h>
 #include <sys/uio.h>
 
-/* The function that this one hides: the next fault's, or the real one. A fault's own business goes
- * to PMPI_ functions, where no other fault sees it. */
+/* The function that this one wraps: the next fault's, or the real one. A fault makes its own helper
+ * calls through PMPI_ functions, so that other faults do not intercept them. */
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
         static __typeof__(&name) next;                                                             \

@@ -2,21 +2,23 @@
 
 use layerfuzz_core::{CampaignKind, Layer};
 
-use crate::Fault;
+use crate::fault::Fault;
 
 #[derive(Clone, Copy, Debug)]
 pub struct MpiFault {
     pub fault: Fault,
-    /// Below every stack, or in the first stack only, which leaves its siblings healthy.
+    /// Whether it is preloaded into every stack. Otherwise only the first stack gets it, and the
+    /// others stay correct for comparison.
     pub every_stack: bool,
     /// Built with `mpicc -O1 -shared -fPIC`, beside [`HEADER`] as `fault.h`.
     pub source: &'static str,
 }
 
-/// What the faults share.
+/// The C header that every fault includes.
 pub const HEADER: &str = include_str!("../c/fault.h");
 
-/// A fault's source is the file that bears its name. Only a transport lies below every stack.
+/// The source of a fault is `c/NAME.c`. Transport faults go into every stack, since the stacks
+/// share the kernel's transport.
 macro_rules! faults {
     ($($name:literal in $layer:ident: $description:literal,)*) => {
         &[$(MpiFault {

@@ -8,13 +8,16 @@ use wasmi::{
 };
 use wasmi_core::LimiterError;
 
-use crate::{Guest, Host, MemoryLimit, Number, Trouble};
+use crate::host::{Guest, Number};
+use crate::memory::MemoryLimit;
+use crate::runtime::{BoxedHost, Runtime, Trouble};
 
-/// Wasmi has no clock, so time is given as instructions.
+/// Wasmi has no timeout, so the time limit is converted to fuel, which counts instructions.
 const FUEL_PER_SECOND: f64 = 1e8;
 
-/// The host is out of the store while it answers a call.
-type State<H> = (Option<H>, MemoryLimit);
+/// The host is taken out of the store during a call, so that it can borrow the store as a
+/// [`Guest`].
+type State = (Option<BoxedHost>, MemoryLimit);
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(
@@ -54,7 +57,7 @@ impl ResourceLimiter for MemoryLimit {
     }
 }
 
-impl<H> Guest for Caller<'_, State<H>> {
+impl Guest for Caller<'_, State> {
     fn memory(&mut self) -> Option<&mut [u8]> {
         Some(self.get_export("memory")?.into_memory()?.data_mut(self))
     }
@@ -77,43 +80,63 @@ fn number(value: &Val) -> Option<Number> {
     }
 }
 
-pub(crate) fn run<H: Host>(wasm: &[u8], host: H, limit: Duration) -> Result<H, Trouble> {
-    let rejected = |error: wasmi::Error| Trouble::Rejected(error.to_string());
-    // An engine keeps the code of every module that it has loaded, so each gets its own.
-    let engine =
-        Engine::new(Config::default().consume_fuel(true).compilation_mode(CompilationMode::Eager));
-    let module = Module::new(&engine, wasm).map_err(rejected)?;
-    let mut store = Store::new(&engine, (Some(host), MemoryLimit::default()));
-    store.limiter(|state| &mut state.1);
-    store.set_fuel((limit.as_secs_f64() * FUEL_PER_SECOND) as u64).map_err(rejected)?;
-    let imports = Vec::from_iter(module.imports().filter_map(|import| {
-        let name = import.name().to_owned();
-        let ty = import.ty().func()?.clone();
-        let answer = move |mut caller: Caller<'_, State<H>>, given: &[Val], results: &mut [Val]| {
-            let mut host =
-                caller.data_mut().0.take().ok_or(wasmi::Error::new("the host is busy"))?;
-            let result =
-                host.call(&name, &Vec::from_iter(given.iter().filter_map(number)), &mut caller);
-            caller.data_mut().0 = Some(host);
-            match (result.map_err(wasmi::Error::new)?, results) {
-                (Some(Number::I32(n)), [slot]) => *slot = Val::I32(n),
-                (Some(Number::I64(n)), [slot]) => *slot = Val::I64(n),
-                (Some(Number::F64(x)), [slot]) => *slot = Val::F64(x.into()),
-                _ => {}
-            }
-            Ok(())
-        };
-        Some(Extern::from(Func::new(&mut store, ty, answer)))
-    }));
-    let instance = Instance::new(&mut store, &module, &imports).map_err(rejected)?;
-    let main = instance.get_func(&store, "main");
-    let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
-    let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
-    main.call(&mut store, &[], &mut results).map_err(|error| match error.as_trap_code() {
-        _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
-        Some(TrapCode::OutOfFuel) => Trouble::TimedOut,
-        Some(TrapCode::StackOverflow) => Trouble::StackExhausted,
-        _ => Trouble::Trapped(error.to_string()),
-    })?;
-    store.into_data().0.ok_or(Trouble::Trapped("the host is busy".into()))
+fn answer(
+    name: &str,
+    mut caller: Caller<'_, State>,
+    arguments: &[Val],
+    results: &mut [Val],
+) -> Result<(), String> {
+    let arguments = Vec::from_iter(arguments.iter().filter_map(number));
+    let mut host = caller.data_mut().0.take().ok_or("the host is busy")?;
+    let result = host.call(name, &arguments, &mut caller);
+    caller.data_mut().0 = Some(host);
+    match (result?, results) {
+        (Some(Number::I32(n)), [slot]) => *slot = Val::I32(n),
+        (Some(Number::I64(n)), [slot]) => *slot = Val::I64(n),
+        (Some(Number::F64(x)), [slot]) => *slot = Val::F64(x.into()),
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(crate) struct Wasmi;
+
+impl Runtime for Wasmi {
+    fn implementation(&self) -> &'static str {
+        "wasmi-1.1.0"
+    }
+
+    fn component(&self) -> &'static str {
+        "interpreter"
+    }
+
+    fn run(&self, wasm: &[u8], host: BoxedHost, limit: Duration) -> Result<BoxedHost, Trouble> {
+        let rejected = |error: wasmi::Error| Trouble::Rejected(error.to_string());
+        // An engine keeps the code of every module that it has loaded, so each gets its own.
+        let engine = Engine::new(
+            Config::default().consume_fuel(true).compilation_mode(CompilationMode::Eager),
+        );
+        let module = Module::new(&engine, wasm).map_err(rejected)?;
+        let mut store = Store::new(&engine, (Some(host), MemoryLimit::default()));
+        store.limiter(|state| &mut state.1);
+        store.set_fuel((limit.as_secs_f64() * FUEL_PER_SECOND) as u64).map_err(rejected)?;
+        let imports = Vec::from_iter(module.imports().filter_map(|import| {
+            let name = import.name().to_owned();
+            let ty = import.ty().func()?.clone();
+            Some(Extern::from(Func::new(&mut store, ty, move |caller, arguments, results| {
+                answer(&name, caller, arguments, results).map_err(wasmi::Error::new)
+            })))
+        }));
+        let instance = Instance::new(&mut store, &module, &imports).map_err(rejected)?;
+        let main = instance.get_func(&store, "main");
+        let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
+        let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
+        main.call(&mut store, &[], &mut results).map_err(|error| match error.as_trap_code() {
+            _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
+            Some(TrapCode::OutOfFuel) => Trouble::TimedOut,
+            Some(TrapCode::StackOverflow) => Trouble::StackExhausted,
+            _ => Trouble::Trapped(error.to_string()),
+        })?;
+        store.into_data().0.ok_or(Trouble::Trapped("the host is busy".into()))
+    }
 }

@@ -8,26 +8,45 @@ use wasmtime::{
     Trap, Val,
 };
 
-use crate::{Engine, Guest, Host, MemoryLimit, Number, Trouble};
+use crate::host::{Guest, Number};
+use crate::memory::MemoryLimit;
+use crate::runtime::{BoxedHost, Runtime, Trouble};
 
-/// How often running code is asked whether its time is up.
+/// How often the epoch advances. Running code checks its deadline against the epoch.
 const TICK: Duration = Duration::from_millis(100);
 
-pub(crate) fn shared(kind: Engine) -> &'static Result<wasmtime::Engine, String> {
-    static ENGINES: [OnceLock<Result<wasmtime::Engine, String>>; 4] =
-        [const { OnceLock::new() }; 4];
-    ENGINES[kind as usize].get_or_init(|| start(kind).map_err(|error| format!("{error:#}")))
+pub(crate) static CRANELIFT: Wasmtime =
+    Wasmtime::new("cranelift", |config| Ok(config.cranelift_opt_level(OptLevel::Speed)));
+pub(crate) static CRANELIFT_UNOPTIMIZED: Wasmtime =
+    Wasmtime::new("cranelift-unoptimized", |config| Ok(config.cranelift_opt_level(OptLevel::None)));
+pub(crate) static WINCH: Wasmtime =
+    Wasmtime::new("winch", |config| Ok(config.strategy(Strategy::Winch)));
+pub(crate) static PULLEY: Wasmtime = Wasmtime::new("pulley", |config| config.target("pulley64"));
+
+type Configure = fn(&mut Config) -> wasmtime::Result<&mut Config>;
+
+/// One configuration of Wasmtime. Its engine starts on first use, and all threads share it.
+pub(crate) struct Wasmtime {
+    component: &'static str,
+    configure: Configure,
+    engine: OnceLock<Result<wasmtime::Engine, String>>,
 }
 
-fn start(kind: Engine) -> wasmtime::Result<wasmtime::Engine> {
+impl Wasmtime {
+    const fn new(component: &'static str, configure: Configure) -> Self {
+        Self { component, configure, engine: OnceLock::new() }
+    }
+
+    fn engine(&self) -> Result<&wasmtime::Engine, String> {
+        let start = || start(self.configure).map_err(|error| format!("{error:#}"));
+        self.engine.get_or_init(start).as_ref().map_err(String::clone)
+    }
+}
+
+fn start(configure: Configure) -> wasmtime::Result<wasmtime::Engine> {
     let mut config = Config::new();
     config.epoch_interruption(true).generate_address_map(false).native_unwind_info(false);
-    match kind {
-        Engine::CraneliftUnoptimized => config.cranelift_opt_level(OptLevel::None),
-        Engine::Winch => config.strategy(Strategy::Winch),
-        Engine::Pulley => config.target("pulley64")?,
-        _ => config.cranelift_opt_level(OptLevel::Speed),
-    };
+    configure(&mut config)?;
     let engine = wasmtime::Engine::new(&config)?;
     let ticking = engine.clone();
     let ticker = std::thread::Builder::new().spawn(move || {
@@ -42,12 +61,13 @@ fn start(kind: Engine) -> wasmtime::Result<wasmtime::Engine> {
 
 /// Checks a module against the Wasm specification, without compiling it.
 pub fn validate(wasm: &[u8]) -> Result<(), String> {
-    let engine = shared(Engine::Pulley).as_ref()?;
+    let engine = PULLEY.engine()?;
     Module::validate(engine, wasm).map_err(|error| error.root_cause().to_string())
 }
 
-/// The host is out of the store while it answers a call.
-type State<H> = (Option<H>, MemoryLimit);
+/// The host is taken out of the store during a call, so that it can borrow the store as a
+/// [`Guest`].
+type State = (Option<BoxedHost>, MemoryLimit);
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(
@@ -69,7 +89,7 @@ impl ResourceLimiter for MemoryLimit {
     }
 }
 
-impl<H> Guest for Caller<'_, State<H>> {
+impl Guest for Caller<'_, State> {
     fn memory(&mut self) -> Option<&mut [u8]> {
         Some(self.get_export("memory")?.into_memory()?.data_mut(self))
     }
@@ -83,9 +103,9 @@ impl<H> Guest for Caller<'_, State<H>> {
     }
 }
 
-fn answer<H: Host>(
+fn answer(
     name: &str,
-    mut caller: Caller<'_, State<H>>,
+    mut caller: Caller<'_, State>,
     arguments: &[Val],
     results: &mut [Val],
 ) -> Result<(), String> {
@@ -107,34 +127,43 @@ fn answer<H: Host>(
     Ok(())
 }
 
-pub(crate) fn run<H: Host>(
-    kind: Engine,
-    wasm: &[u8],
-    host: H,
-    limit: Duration,
-) -> Result<H, Trouble> {
-    let rejected = |error: wasmtime::Error| Trouble::Rejected(error.root_cause().to_string());
-    let engine = shared(kind).as_ref().map_err(|why| Trouble::Rejected(why.clone()))?;
-    let module = Module::from_binary(engine, wasm).map_err(rejected)?;
-    let mut store = Store::new(engine, (Some(host), MemoryLimit::default()));
-    store.limiter(|state| &mut state.1);
-    store.set_epoch_deadline(limit.div_duration_f64(TICK) as u64 + 1);
-    let imports = Vec::from_iter(module.imports().filter_map(|import| {
-        let name = import.name().to_owned();
-        let ty = import.ty().func()?.clone();
-        Some(Extern::from(Func::new(&mut store, ty, move |caller, arguments, results| {
-            answer(&name, caller, arguments, results).map_err(wasmtime::Error::msg)
-        })))
-    }));
-    let instance = Instance::new(&mut store, &module, &imports).map_err(rejected)?;
-    let main = instance.get_func(&mut store, "main");
-    let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
-    let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
-    main.call(&mut store, &[], &mut results).map_err(|error| match error.downcast_ref() {
-        _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
-        Some(Trap::Interrupt) => Trouble::TimedOut,
-        Some(Trap::StackOverflow) => Trouble::StackExhausted,
-        _ => Trouble::Trapped(error.root_cause().to_string()),
-    })?;
-    store.into_data().0.ok_or(Trouble::Trapped("the host is busy".into()))
+impl Runtime for Wasmtime {
+    fn implementation(&self) -> &'static str {
+        "wasmtime-48.0.11"
+    }
+
+    fn component(&self) -> &'static str {
+        self.component
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        self.engine().err()
+    }
+
+    fn run(&self, wasm: &[u8], host: BoxedHost, limit: Duration) -> Result<BoxedHost, Trouble> {
+        let rejected = |error: wasmtime::Error| Trouble::Rejected(error.root_cause().to_string());
+        let engine = self.engine().map_err(Trouble::Rejected)?;
+        let module = Module::from_binary(engine, wasm).map_err(rejected)?;
+        let mut store = Store::new(engine, (Some(host), MemoryLimit::default()));
+        store.limiter(|state| &mut state.1);
+        store.set_epoch_deadline(limit.div_duration_f64(TICK) as u64 + 1);
+        let imports = Vec::from_iter(module.imports().filter_map(|import| {
+            let name = import.name().to_owned();
+            let ty = import.ty().func()?.clone();
+            Some(Extern::from(Func::new(&mut store, ty, move |caller, arguments, results| {
+                answer(&name, caller, arguments, results).map_err(wasmtime::Error::msg)
+            })))
+        }));
+        let instance = Instance::new(&mut store, &module, &imports).map_err(rejected)?;
+        let main = instance.get_func(&mut store, "main");
+        let main = main.ok_or_else(|| Trouble::Rejected("the module exports no `main`".into()))?;
+        let mut results = vec![Val::I32(0); main.ty(&store).results().len()];
+        main.call(&mut store, &[], &mut results).map_err(|error| match error.downcast_ref() {
+            _ if store.data().1.machine_ran_out => Trouble::OutOfMemory,
+            Some(Trap::Interrupt) => Trouble::TimedOut,
+            Some(Trap::StackOverflow) => Trouble::StackExhausted,
+            _ => Trouble::Trapped(error.root_cause().to_string()),
+        })?;
+        store.into_data().0.ok_or(Trouble::Trapped("the host is busy".into()))
+    }
 }

@@ -1,0 +1,4 @@
+//! One file for each Wasm runtime.
+
+pub mod wasmi;
+pub mod wasmtime;
