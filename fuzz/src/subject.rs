@@ -5,7 +5,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use layerfuzz_core::{Campaign, Case, CoverageKey, Start, Suspect, TargetId, Verdict};
 use layerfuzz_float::{FloatCampaign, Program};
 use layerfuzz_mpi::{LocalMpi, MpiCampaign, Plan};
-use layerfuzz_triage::{Budget, Failing, confirm, out_of_order};
+use layerfuzz_triage::{Budget, Failing, confirm, control_failure};
 
 pub trait Subject {
     type Case: Case;
@@ -50,7 +50,7 @@ macro_rules! campaign_subject {
 
             fn confirm(&mut self, suspect: &Suspect<$case>) -> Result<Option<Failing<$case>>> {
                 let confirmed = confirm(self, suspect, &Budget::default())?;
-                match out_of_order(self, suspect.target, &suspect.case, 1)? {
+                match control_failure(self, suspect.target, &suspect.case, 1)? {
                     Some(reason) => bail!("{}: {reason}", self.targets()[suspect.target].name),
                     None => Ok(confirmed.map(|it| it.failing)),
                 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-/// The default has no deadline. Budgets made from one another are interrupted together.
+/// The default has no deadline. A budget derived with [`Self::within`] shares its parent's
+/// interrupt flag.
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
     deadline: Option<Instant>,

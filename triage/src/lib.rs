@@ -1,40 +1,32 @@
 //! From a failing case to a report: confirm, minimize, attribute, group, store and render.
 //!
+//! Each folder uses only those before it: `diagnose`, `report`, `render`, `store`, `session`.
+//!
 //! Everything here is generic over [`layerfuzz_core::Campaign`], and knows no fault by name. This
 //! crate is internal to layerfuzz and offers no stable Rust API.
 
-mod attribute;
-mod bisect;
 mod budget;
-mod confirm;
-mod control;
-mod corpus;
-mod finding;
-mod group;
-mod index;
-mod known;
-mod lane;
-mod merge;
-mod minimize;
-mod pipeline;
-mod queue;
-mod reduce;
+mod diagnose;
+mod files;
 pub mod render;
 mod report;
 mod session;
 mod store;
+mod target_names;
 
-pub use attribute::Confidence;
-pub use bisect::{Bisection, counterparts};
 pub use budget::Budget;
-pub use confirm::{Failing, confirm};
-pub use control::out_of_order;
-pub use corpus::{Pruned, corpus_files};
-pub use finding::Finding;
-pub use known::{Acceptance, KnownFile};
-pub use lane::{Lane, lane};
-pub use minimize::Search;
-pub use pipeline::Triaged;
-pub use report::{Invocation, Report};
-pub use session::{Limit, Observer, Progress, Session};
-pub use store::Store;
+pub use diagnose::attribute::Confidence;
+pub use diagnose::bisect::Bisection;
+pub use diagnose::confirm::{Failing, confirm};
+pub use diagnose::control::control_failure;
+pub use diagnose::minimize::Minimizer;
+pub use report::acceptance::Acceptance;
+pub use report::finding::Finding;
+pub use report::schema::{Invocation, Report};
+pub use session::fuzzer::{Fuzzer, fuzzer};
+pub use session::pipeline::Triaged;
+pub use session::scheduler::{Limit, Observer, Progress, Session};
+pub use store::corpus::{Pruned, corpus_files};
+pub use store::folder::Store;
+pub use store::known_file::KnownFile;
+pub use target_names::{by_tool, counterparts, tool_of};

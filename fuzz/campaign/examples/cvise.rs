@@ -13,7 +13,7 @@ use clap::Parser;
 use layerfuzz_core::process::{self, Ending, Limits};
 use layerfuzz_core::{Campaign, Layer, Reproducer, Round, Start, Symptom, TargetId, Verdict};
 use layerfuzz_float::{FloatCampaign, FloatOptions, Program};
-use layerfuzz_triage::{Budget, Failing, Search};
+use layerfuzz_triage::{Budget, Failing, Minimizer};
 use regex::Regex;
 
 /// Without these, C-Vise ends at undefined behaviour on which the two compilers merely differ.
@@ -49,7 +49,8 @@ fn main() -> Result<()> {
         let reference = as_c(&mut campaign, healthy, &failing)?;
 
         let started = Instant::now();
-        let minimal = Search::new(&mut campaign, target, &Budget::default()).minimize(failing)?;
+        let minimal =
+            Minimizer::new(&mut campaign, target, &Budget::default()).minimize(failing)?;
         let ours = started.elapsed().as_secs_f64();
 
         let started = Instant::now();
@@ -72,8 +73,8 @@ fn main() -> Result<()> {
 /// A wrong result from a C compiler, with a target of another compiler that gets it right.
 fn next_failure(campaign: &mut FloatCampaign) -> Result<(TargetId, TargetId, Failing<Program>)> {
     let compilers = Vec::from_iter((0..campaign.targets().len()).map(|id| {
-        let tier = campaign.stack(id).into_iter().find(|tier| tier.layer == Layer::CCompiler);
-        tier.map(|tier| tier.implementation)
+        let level = campaign.stack(id).into_iter().find(|level| level.layer == Layer::CCompiler);
+        level.map(|level| level.implementation)
     }));
     let deadline = Instant::now() + SEARCH_TIME;
     while Instant::now() < deadline {

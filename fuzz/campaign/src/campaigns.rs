@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use layerfuzz_core::CampaignKind;
 use layerfuzz_float::{FloatCampaign, FloatOptions};
 use layerfuzz_mpi::{MpiCampaign, MpiOptions};
-use layerfuzz_triage::{Lane, lane};
+use layerfuzz_triage::{Fuzzer, fuzzer};
 
 use crate::cli::Targets;
 use crate::terminal;
@@ -65,15 +65,15 @@ impl Targets {
     }
 
     /// A campaign with at least one target.
-    pub fn open(&self, kind: CampaignKind, seed: u64) -> Result<Box<dyn Lane>> {
+    pub fn open(&self, kind: CampaignKind, seed: u64) -> Result<Box<dyn Fuzzer>> {
         let _spinner = terminal::Spinner::new(format!("setting up the {kind} campaign"));
-        let lane = match kind {
-            CampaignKind::Mpi => lane(MpiCampaign::new(self.mpi_options(seed)?)?),
-            CampaignKind::Float => lane(FloatCampaign::new(self.float_options(seed))?),
+        let fuzzer = match kind {
+            CampaignKind::Mpi => fuzzer(MpiCampaign::new(self.mpi_options(seed)?)?),
+            CampaignKind::Float => fuzzer(FloatCampaign::new(self.float_options(seed))?),
         };
-        if lane.targets().is_empty() {
-            bail!("the {kind} campaign has no target. {}", lane.left_out().join(" "));
+        if fuzzer.targets().is_empty() {
+            bail!("the {kind} campaign has no target. {}", fuzzer.left_out().join(" "));
         }
-        Ok(lane)
+        Ok(fuzzer)
     }
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Case, text};
 use layerfuzz_float::Program;
 use layerfuzz_mpi::Plan;
-use layerfuzz_triage::Lane;
+use layerfuzz_triage::Fuzzer;
 use walkdir::WalkDir;
 
 use crate::cli::Targets;
@@ -68,12 +68,12 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
     Ok(cases)
 }
 
-/// What looks mistyped in the cases of this lane's campaign, each with its file.
-pub fn typos(lane: &dyn Lane, cases: &[CaseFile]) -> Result<Vec<String>> {
+/// What looks mistyped in the cases of this fuzzer's campaign, each with its file.
+pub fn typos(fuzzer: &dyn Fuzzer, cases: &[CaseFile]) -> Result<Vec<String>> {
     let typo = |case: &CaseFile| {
-        Ok(lane.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
+        Ok(fuzzer.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
     };
-    cases.iter().filter(|case| case.kind == lane.kind()).map(typo).flatten_ok().collect()
+    cases.iter().filter(|case| case.kind == fuzzer.kind()).map(typo).flatten_ok().collect()
 }
 
 fn has_case_suffix(path: &Path) -> bool {

@@ -6,7 +6,7 @@ use console::style;
 use indicatif::HumanCount;
 use itertools::Itertools;
 use layerfuzz_core::{Tally, shell};
-use layerfuzz_triage::{Finding, Report, render};
+use layerfuzz_triage::{Finding, Report, by_tool, render, tool_of};
 
 use crate::Status;
 use crate::terminal::{counted, plain, say};
@@ -27,7 +27,7 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
         say(format_args!(
             "{id} {} on {}: {}",
             style("no longer reproduces").green(),
-            render::by_tool(on),
+            by_tool(on),
             plain(title)
         ));
     }
@@ -66,7 +66,7 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
 /// One row for each tool, over all its configurations.
 fn show_counts(report: &Report, invocation: Option<&str>) {
     let totals = report.totals(invocation);
-    let tools = Vec::from_iter(totals.iter().map(|run| render::tool_of(&run.target).0).unique());
+    let tools = Vec::from_iter(totals.iter().map(|run| tool_of(&run.target).0).unique());
     let width = tools.iter().map(|tool| tool.len()).max().unwrap_or(0).max(4);
     let row = |[tool, targets, cases, calls, seconds, avoided]: [&str; 6]| {
         format!("{tool:width$} {targets:>8} {cases:>11} {calls:>14} {seconds:>8} {avoided:>8}")
@@ -77,8 +77,7 @@ fn show_counts(report: &Report, invocation: Option<&str>) {
     ));
     let mut losses = Vec::new();
     for tool in tools {
-        let runs =
-            Vec::from_iter(totals.iter().filter(|run| render::tool_of(&run.target).0 == tool));
+        let runs = Vec::from_iter(totals.iter().filter(|run| tool_of(&run.target).0 == tool));
         let mut tally = Tally::default();
         runs.iter().for_each(|run| tally += &run.tally);
         let [targets, cases, calls] = [runs.len() as u64, tally.cases, tally.calls]
@@ -114,7 +113,7 @@ fn show_finding(folder: &Path, finding: &Finding) {
     let component =
         if component.is_empty() { String::new() } else { format!(" ({})", plain(component)) };
     say(format_args!("  layer     {}{component}, {confidence}", style(layer).cyan()));
-    say(format_args!("  fails on  {}", render::by_tool(&finding.fails_on)));
+    say(format_args!("  fails on  {}", by_tool(&finding.fails_on)));
     let mut facts =
         vec![symptom.to_string(), format!("size {} -> {}", size.original, size.minimized)];
     facts.push(format!("{} settings", if finding.default_settings { "default" } else { "forced" }));

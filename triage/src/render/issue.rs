@@ -8,30 +8,33 @@ use layerfuzz_core::text::printable;
 use layerfuzz_core::{digest, shell};
 use minijinja::{Environment, context};
 
-use crate::store::{Durability, write_file};
-use crate::{Finding, Report};
+use super::common;
+use crate::files::{Durability, write_file};
+use crate::report::finding::Finding;
+use crate::report::schema::Report;
 
 const ISSUE: &str = "issue.md";
-/// The digest of the text that we last made for [`ISSUE`]. Any other text there is the user's.
+/// Holds the digest of the text last written to [`ISSUE`]. If that file differs, the user has
+/// edited it.
 const DIGEST: &str = ".issue.digest";
-/// Where our text goes while the user's is in its place.
+/// Receives the new text if the user has edited [`ISSUE`].
 const NEWER: &str = "issue.new.md";
-/// Where a text goes that has no digest, and so may or may not hold edits.
+/// Receives an existing [`ISSUE`] that has no digest, since it may hold edits.
 const OLDER: &str = "issue.old.md";
 
 pub(super) struct Issues(Environment<'static>);
 
 impl Issues {
     pub fn new() -> Result<Self> {
-        let mut templates = super::templates();
+        let mut templates = common::templates();
         templates.add_filter("prose", prose);
         templates.add_filter("fenced", fenced);
         templates.add_filter("command", |line: &str| shell::hide_home_in_command(line));
-        templates.add_template(ISSUE, include_str!("issue.md"))?;
+        templates.add_template(ISSUE, include_str!("templates/issue.md"))?;
         Ok(Self(templates))
     }
 
-    /// Never overwrites a user's edits. Says where a text went, if not to its usual place.
+    /// Never overwrites a user's edits. Returns a message if a text went to [`NEWER`] or [`OLDER`].
     pub fn write(
         &self,
         folder: &Path,
@@ -40,7 +43,7 @@ impl Issues {
     ) -> Result<Option<String>> {
         let invocation = report.invocations.iter().find(|it| it.id == finding.found.invocation);
         let context =
-            context! { f => finding, source => super::source(folder, finding), invocation };
+            context! { f => finding, source => common::source(folder, finding), invocation };
         let text = shell::hide_home(&printable(&self.0.get_template(ISSUE)?.render(context)?));
 
         let path = |name| folder.join(finding.path(name));
@@ -75,7 +78,8 @@ impl Issues {
     }
 }
 
-/// Text on one line, with no markup. An underscore within a word is none, and stays readable.
+/// Escapes Markdown and joins the lines. An underscore inside a word is not markup, and is left as
+/// it is.
 fn prose(text: &str) -> String {
     let characters = Vec::from_iter(shell::hide_home(&printable(text)).chars());
     let is_word = |at: Option<usize>| {

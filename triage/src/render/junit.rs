@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::describe;
-use crate::Report;
+use super::common::describe;
+use crate::report::schema::Report;
 
-/// One suite for each target. An open finding fails, an accepted one is skipped, a fixed one passes.
+/// One suite for each target. An open finding fails, an accepted one is skipped, and a fixed one
+/// passes.
 pub(super) fn render(report: &Report) -> Result<String> {
     let mut junit = quick_junit::Report::new("layerfuzz");
     for run in report.totals(None) {

@@ -8,15 +8,17 @@ use itertools::Itertools;
 use layerfuzz_core::{CoverageTable, Inference, Layer};
 use minijinja::{Value, context};
 
-use crate::{Finding, Report};
+use super::common;
+use crate::report::finding::Finding;
+use crate::report::schema::Report;
 
 pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
-    let mut templates = super::templates();
+    let mut templates = common::templates();
     templates.add_filter("grouped", grouped);
-    templates.add_template("page.html", include_str!("page.html"))?;
-    templates.add_template("finding.html", include_str!("finding.html"))?;
-    templates.add_template("page.css", include_str!("page.css"))?;
-    templates.add_template("page.js", include_str!("page.js"))?;
+    templates.add_template("page.html", include_str!("templates/page.html"))?;
+    templates.add_template("finding.html", include_str!("templates/finding.html"))?;
+    templates.add_template("page.css", include_str!("templates/page.css"))?;
+    templates.add_template("page.js", include_str!("templates/page.js"))?;
 
     let findings = &report.findings;
     let mut matrix = BTreeMap::<&String, BTreeMap<Layer, usize>>::new();
@@ -52,7 +54,7 @@ fn view(folder: &Path, finding: &Finding) -> Value {
     let ranks = in_steps.chain(finding.failure.ranks.iter().map(|state| &state.rank));
     context! {
         status,
-        source => super::source(folder, finding),
+        source => common::source(folder, finding),
         cleared => Vec::from_iter(cleared),
         ranks => BTreeSet::from_iter(ranks),
     }
@@ -70,7 +72,7 @@ fn coverage(table: &CoverageTable) -> Value {
     }
 }
 
-/// When each finding came, with the invocations laid end to end.
+/// The time of each finding, on an axis on which the invocations follow one another.
 fn over_time(report: &Report) -> Value {
     let mut starts = BTreeMap::new();
     let mut seconds = 0.0;

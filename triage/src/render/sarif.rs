@@ -8,7 +8,9 @@ use layerfuzz_core::text::printable;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::{Finding, Report};
+use super::common;
+use crate::report::finding::Finding;
+use crate::report::schema::Report;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 
@@ -51,8 +53,8 @@ pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
     Ok(serde_json::to_string_pretty(&sarif)? + "\n")
 }
 
-/// GitHub takes every path to start at the top of the checkout, whatever its `uriBaseId`. A
-/// checkout made without git has no mark, but is where the job runs.
+/// GitHub resolves every path from the top of the checkout, whatever its `uriBaseId`. With no
+/// `.git` folder, the working directory is taken to be the checkout.
 fn source_root(folder: &Path) -> PathBuf {
     let checkout = folder.ancestors().find(|parent| parent.join(".git").exists());
     let working = std::env::current_dir().ok().filter(|working| folder.starts_with(working));
@@ -64,7 +66,7 @@ fn result(finding: &Finding, folder: &Path) -> Value {
     json!({
         "ruleId": finding.layer,
         "level": if finding.default_settings { "error" } else { "warning" },
-        "message": {"text": message(&super::describe(finding))},
+        "message": {"text": message(&common::describe(finding))},
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": uri(&file), "uriBaseId": "OUT"},
             "region": {"startLine": 1},

@@ -93,17 +93,17 @@ pub struct Bug {
     pub symptom: Symptom,
     pub layer: Layer,
     pub targets: Vec<TargetId>,
-    /// One piece of code below all its targets.
+    /// Whether its targets share one faulty implementation.
     pub shared: bool,
     pub chance: f64,
     /// A call that the same processes must have made before.
     pub needs: Option<char>,
     /// It shows only while exploring, as noise from a loaded machine would.
-    pub phantom: bool,
+    pub only_while_exploring: bool,
     pub default_settings: bool,
 }
 
-/// A steady crash on the first target.
+/// A deterministic crash on the first target.
 pub fn bug(call: char, from: u64) -> Bug {
     Bug {
         call,
@@ -114,7 +114,7 @@ pub fn bug(call: char, from: u64) -> Bug {
         shared: false,
         chance: 1.0,
         needs: None,
-        phantom: false,
+        only_while_exploring: false,
         default_settings: true,
     }
 }
@@ -164,7 +164,8 @@ impl Fake {
             let earlier = self.histories[target].iter().flat_map(|case| &case.0);
             let mut earlier = earlier.chain(&case.0[..step]);
             let primed = bug.needs.is_none_or(|needed| earlier.any(|call| call.0 == needed));
-            if primed && self.random.f64() < bug.chance && (exploring || !bug.phantom) {
+            if primed && self.random.f64() < bug.chance && (exploring || !bug.only_while_exploring)
+            {
                 self.histories[target].clear();
                 let failure = Failure::new(bug.symptom, call.0, MARKUP);
                 let ranks = vec![RankState { rank: 1, step: Some(step), state: "stuck".into() }];
@@ -239,14 +240,14 @@ impl Campaign for Fake {
         let (fails_on, passes_on) = (0..2).partition(|&id| self.bug_at(id, &call).is_some());
         let names = |ids: Vec<usize>| ids.iter().map(|&id| self.targets[id].name.clone()).collect();
         let implementation = if bug.shared { "kernel" } else { &self.targets[target].name };
-        let tier = |layer| StackLayer {
+        let level = |layer| StackLayer {
             layer,
             implementation: implementation.into(),
             component: "".into(),
         };
         Ok(Investigation {
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
-            stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(tier).into(),
+            stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(level).into(),
             evidence: vec![Evidence {
                 experiment: MARKUP.into(),
                 outcome: Outcome::Fails,
@@ -303,8 +304,8 @@ pub fn session(
     let mut store = Store::open(folder).unwrap();
     store.report.accept(known);
     let budget = fake.interrupts.clone().unwrap_or_default();
-    let (lanes, mut observer) = (vec![layerfuzz_triage::lane(fake)], Silent);
-    let mut session = Session::start(store, lanes, Invocation::default(), budget, &mut observer);
+    let (fuzzers, mut observer) = (vec![layerfuzz_triage::fuzzer(fake)], Silent);
+    let mut session = Session::start(store, fuzzers, Invocation::default(), budget, &mut observer);
     work(&mut session);
     session.finish().unwrap()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use layerfuzz_core::{Campaign, CampaignKind, Layer, Start, Symptom};
-use layerfuzz_triage::{Budget, Confidence, Failing, KnownFile, Limit, Search, Triaged};
+use layerfuzz_triage::{Budget, Confidence, Failing, KnownFile, Limit, Minimizer, Triaged};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -12,11 +12,14 @@ use crate::fake::*;
 
 fn minimize(fake: &mut Fake, case: Calls, budget: &Budget) -> Calls {
     let failure = fake.run(0, &case, Start::Fresh).unwrap().failure().unwrap().clone();
-    Search::new(fake, 0, budget).minimize(Failing { case, failure }).unwrap().case
+    Minimizer::new(fake, 0, budget).minimize(Failing { case, failure }).unwrap().case
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        ..ProptestConfig::with_cases(64)
+    })]
 
     #[test]
     fn the_exact_threshold_is_found_and_no_candidate_runs_twice(
@@ -49,7 +52,7 @@ fn a_spent_budget_keeps_the_best_case_so_far() {
 }
 
 #[test]
-fn a_steady_bug_is_one_finding_for_four_fresh_runs() {
+fn a_deterministic_bug_is_one_finding_for_four_fresh_runs() {
     let fake = Fake::new(1, &[bug('a', 300)]);
     let (fresh_runs, investigations) = (fake.fresh_runs.clone(), fake.investigations.clone());
     let report = run(fake);
@@ -64,13 +67,13 @@ fn a_steady_bug_is_one_finding_for_four_fresh_runs() {
 
 #[test]
 fn a_flaky_bug_is_minimized_and_called_flaky() {
-    let well_told = (0..100).filter(|&seed| {
+    let correct = (0..100).filter(|&seed| {
         let report = run(Fake::new(seed, &[Bug { chance: 0.3, ..bug('a', 0) }]));
         let [finding] = &report.findings[..] else { panic!("{:?}", minimal_cases(&report)) };
         finding.size.minimized == 1 && finding.reproduces.is_flaky()
     });
-    let well_told = well_told.count();
-    assert!(well_told >= 90, "{well_told} of 100");
+    let correct = correct.count();
+    assert!(correct >= 90, "{correct} of 100");
 }
 
 #[test]
@@ -85,7 +88,8 @@ fn a_bug_that_needs_earlier_cases_takes_them_into_its_case() {
 #[test]
 fn a_failure_that_never_recurs_is_kept_but_is_no_finding() {
     let folder = tempfile::tempdir().unwrap();
-    let report = run_in(Fake::new(1, &[Bug { phantom: true, ..bug('a', 980) }]), folder.path());
+    let report =
+        run_in(Fake::new(1, &[Bug { only_while_exploring: true, ..bug('a', 980) }]), folder.path());
     assert_eq!(report.findings, []);
     let saved = std::fs::read_to_string(folder.path().join(&report.unreproduced[0].case)).unwrap();
     assert!(saved.parse::<Calls>().unwrap().0.iter().any(|&(name, n)| name == 'a' && n >= 980));

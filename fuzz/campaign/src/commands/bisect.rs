@@ -13,7 +13,7 @@ use crate::cli::{BisectArgs, Targets};
 use crate::terminal::say;
 
 /// Runs of a steady case that must pass on a version.
-const LEAST_TRIES: usize = 3;
+const MIN_TRIES: usize = 3;
 
 struct Subject {
     kind: CampaignKind,
@@ -80,7 +80,7 @@ impl Subject {
                 text,
                 symptoms: Vec::new(),
                 fails_on: Vec::new(),
-                tries: LEAST_TRIES,
+                tries: MIN_TRIES,
             });
         }
         let (out, id) = match path.file_name().filter(|_| path.is_dir()) {
@@ -94,14 +94,14 @@ impl Subject {
             text: finding.case_text.clone(),
             symptoms: finding.signatures.iter().map(|signature| signature.symptom).collect(),
             fails_on: finding.fails_on.clone(),
-            tries: finding.reproduces.repeats().max(LEAST_TRIES),
+            tries: finding.reproduces.repeats().max(MIN_TRIES),
         })
     }
 
     /// The most telling verdict of one version, with the name of the target that gave it.
     fn try_on(&self, version: &Targets) -> Result<(String, Verdict)> {
-        let mut lane = version.open(self.kind, 0)?;
-        let targets = lane.targets().to_vec();
+        let mut fuzzer = version.open(self.kind, 0)?;
+        let targets = fuzzer.targets().to_vec();
         let alike = self.fails_on.iter().flat_map(|name| counterparts(name, &targets));
         let mut chosen = Vec::from_iter(alike.filter(|&id| targets[id].requested));
         if chosen.is_empty() {
@@ -109,7 +109,7 @@ impl Subject {
         }
         let mut verdicts = Vec::new();
         for id in chosen {
-            let verdict = match lane.replay(&self.text, id, self.tries)? {
+            let verdict = match fuzzer.replay(&self.text, id, self.tries)? {
                 Verdict::Fail(other)
                     if !self.symptoms.is_empty() && !self.symptoms.contains(&other.symptom) =>
                 {
@@ -119,7 +119,7 @@ impl Subject {
             };
             verdicts.push((targets[id].name.clone(), verdict));
         }
-        lane.suspend()?;
+        fuzzer.suspend()?;
         let rank = |(_, verdict): &(String, Verdict)| {
             (verdict.failure().is_none(), *verdict != Verdict::Pass)
         };

@@ -16,24 +16,25 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     let mut failed = false;
     let (mut silent, mut typos) = (Vec::new(), Vec::new());
     for kind in cases.iter().map(|case| case.kind).unique() {
-        let mut lane = args.targets.open(kind, 0)?;
-        lane.left_out()
+        let mut fuzzer = args.targets.open(kind, 0)?;
+        fuzzer
+            .left_out()
             .iter()
             .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
-        typos.extend(cases::typos(&*lane, &cases)?);
-        let targets = lane.targets().to_vec();
+        typos.extend(cases::typos(&*fuzzer, &cases)?);
+        let targets = fuzzer.targets().to_vec();
         let width = targets.iter().map(|target| target.name.len()).max().unwrap_or(0);
         let mut conclusive = BTreeSet::new();
         for case in cases.iter().filter(|case| case.kind == kind) {
             say(style(case.path.display()).bold());
             for (id, target) in targets.iter().enumerate() {
-                let verdict = lane.replay(&case.text, id, 1)?;
+                let verdict = fuzzer.replay(&case.text, id, 1)?;
                 say(format_args!("  {:width$}  {}", target.name, in_words(&verdict)));
                 failed |= verdict.failure().is_some();
                 conclusive.extend((!matches!(verdict, Verdict::Inconclusive(_))).then_some(id));
             }
         }
-        lane.suspend()?;
+        fuzzer.suspend()?;
         let wanted =
             targets.into_iter().enumerate().filter(|(_, it)| it.requested || conclusive.is_empty());
         silent.extend(wanted.filter(|(id, _)| !conclusive.contains(id)).map(|(_, it)| it.name));

@@ -3,8 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Verdict};
-use layerfuzz_triage::render::tool_of;
-use layerfuzz_triage::{Invocation, KnownFile, Lane, Limit, Session, Store, Triaged};
+use layerfuzz_triage::{Fuzzer, Invocation, KnownFile, Limit, Session, Store, Triaged, tool_of};
 
 use crate::campaigns::BOTH;
 use crate::cli::{Output, RunArgs, TriageArgs};
@@ -24,21 +23,22 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
     }
 
     let store = open_store(&args.output)?;
-    let (mut lanes, mut left_out) = (Vec::new(), Vec::new());
+    let (mut fuzzers, mut left_out) = (Vec::new(), Vec::new());
     for kind in kinds {
         match args.targets.open(kind, seed) {
-            Ok(lane) => lanes.push(lane),
+            Ok(fuzzer) => fuzzers.push(fuzzer),
             Err(error) if named.is_some() || args.targets.ask_for(kind) => return Err(error),
             Err(error) => left_out.push(format!("{error:#}")),
         }
     }
-    ensure!(!lanes.is_empty(), "nothing can run: {}", left_out.join("; "));
+    ensure!(!fuzzers.is_empty(), "nothing can run: {}", left_out.join("; "));
     let limit = args.cases.map_or(Limit::Time(args.time), Limit::Cases);
-    let targets = lanes.iter().map(|lane| format!("{} {}", lane.targets().len(), lane.kind()));
+    let targets =
+        fuzzers.iter().map(|fuzzer| format!("{} {}", fuzzer.targets().len(), fuzzer.kind()));
     note(format_args!("seed {seed}, targets: {}", targets.format(", ")));
     conduct(
         store,
-        lanes,
+        fuzzers,
         Invocation { left_out, ..invocation(seed) },
         &args.output,
         |session, _| session.run(limit),
@@ -49,10 +49,10 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
     let cases = cases::collect(args.paths, &mut args.targets)?;
     let store = open_store(&args.output)?;
     let kinds = cases.iter().map(|case| case.kind).unique();
-    let lanes: Vec<_> = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
+    let fuzzers: Vec<_> = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
     let typos: Vec<_> =
-        lanes.iter().map(|lane| cases::typos(&**lane, &cases)).flatten_ok().try_collect()?;
-    conduct(store, lanes, invocation(0), &args.output, |session, print| {
+        fuzzers.iter().map(|fuzzer| cases::typos(&**fuzzer, &cases)).flatten_ok().try_collect()?;
+    conduct(store, fuzzers, invocation(0), &args.output, |session, print| {
         args.time.inspect(|&time| session.limit_time(time));
         session.recheck(false)?;
         let mut without_verdict = Vec::new();
@@ -96,7 +96,7 @@ fn in_words(triaged: &Triaged) -> String {
         Triaged::New(id) | Triaged::Joined(id) | Triaged::Repeat(id) => format!("finding {id}"),
         Triaged::Unreproduced => "failed once, and not again".to_owned(),
         Triaged::Interrupted => "cut short".to_owned(),
-        Triaged::OutOfOrder(reason) => format!("no verdict: {}", plain(reason)),
+        Triaged::ControlFailed(reason) => format!("no verdict: {}", plain(reason)),
     }
 }
 
@@ -124,12 +124,12 @@ pub fn invocation(seed: u64) -> Invocation {
 /// Lets `work` drive a session, and finishes the report however that ends.
 fn conduct(
     store: Store,
-    lanes: Vec<Box<dyn Lane>>,
+    fuzzers: Vec<Box<dyn Fuzzer>>,
     mut invocation: Invocation,
     output: &Output,
     work: impl FnOnce(&mut Session<'_>, &dyn Fn(String)) -> Result<()>,
 ) -> Result<Status> {
-    invocation.left_out.extend(lanes.iter().flat_map(|lane| lane.left_out()));
+    invocation.left_out.extend(fuzzers.iter().flat_map(|fuzzer| fuzzer.left_out()));
     invocation
         .left_out
         .iter()
@@ -137,9 +137,9 @@ fn conduct(
     let budget = signals::interruptible();
     let mut live = Live::new();
     let print = live.printer();
-    let mut session = Session::start(store, lanes, invocation, budget.clone(), &mut live);
+    let mut session = Session::start(store, fuzzers, invocation, budget.clone(), &mut live);
     let broken = work(&mut session, &print).and_then(|()| session.broken_targets());
-    let mut silent = session.silent_targets();
+    let mut silent = session.targets_without_verdict();
     let report = session.finish();
     drop(live);
     let status = report.map(|report| {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use layerfuzz_core::{Layer, Verdict};
 use layerfuzz_faults::Fault;
 use layerfuzz_triage::{
-    Budget, Confidence, Finding, Lane, Limit, Observer, Progress, Report, Session, Triaged,
+    Budget, Confidence, Finding, Fuzzer, Limit, Observer, Progress, Report, Session, Triaged,
     counterparts,
 };
 
@@ -20,7 +20,7 @@ use crate::terminal::{Live, say};
 use crate::{Status, signals};
 
 /// Runs without the fault that must pass.
-const LEAST_TRIES: usize = 2;
+const MIN_TRIES: usize = 2;
 
 pub fn score(args: ScoreArgs) -> Result<Status> {
     let names =
@@ -70,25 +70,25 @@ fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Findin
     anyhow::ensure!(!out.exists(), "{} is from an earlier score; remove it first", out.display());
     let store = open_store(&Output { out, known: args.known.clone() })?;
     let planted = Targets { plant: vec![fault.name.to_owned()], ..args.targets.clone() };
-    let lanes = vec![planted.open(fault.campaign, args.seed)?];
+    let fuzzers = vec![planted.open(fault.campaign, args.seed)?];
     let healthy = args.targets.open(fault.campaign, args.seed)?;
     let mut judge = Judge { healthy, live: Live::new(), verdict: Ok(None) };
     let mut session =
-        Session::start(store, lanes, invocation(args.seed), budget.clone(), &mut judge);
+        Session::start(store, fuzzers, invocation(args.seed), budget.clone(), &mut judge);
     let ran = session.run(Limit::Time(args.time));
     ran.and(session.finish())?;
     judge.verdict
 }
 
 struct Judge {
-    healthy: Box<dyn Lane>,
+    healthy: Box<dyn Fuzzer>,
     live: Live,
     verdict: Result<Option<Finding>>,
 }
 
 impl Judge {
     fn needs_the_fault(&mut self, finding: &Finding) -> Result<bool> {
-        let tries = finding.reproduces.repeats().max(LEAST_TRIES);
+        let tries = finding.reproduces.repeats().max(MIN_TRIES);
         let mut passes = true;
         for target in counterparts(&finding.fails_on[0], self.healthy.targets()) {
             passes &= self.healthy.replay(&finding.case_text, target, tries)? == Verdict::Pass;

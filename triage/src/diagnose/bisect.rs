@@ -2,9 +2,7 @@
 //!
 //! Every version is run, since a fault can come and go, and lists of installed versions are short.
 
-use layerfuzz_core::{Outcome, Target, TargetId};
-
-use crate::group::without_version;
+use layerfuzz_core::Outcome;
 
 /// Positions in a list of versions, oldest first.
 #[derive(Debug, PartialEq, Eq)]
@@ -23,15 +21,6 @@ impl Bisection {
         let first_fixed = next(first_failing, Outcome::Passes);
         Self { first_failing, first_fixed, fails_again: next(first_fixed, Outcome::Fails) }
     }
-}
-
-/// The target with this name, or else those that differ from it only in their version.
-pub fn counterparts(name: &str, targets: &[Target]) -> Vec<TargetId> {
-    if let Some(exact) = targets.iter().position(|target| target.name == name) {
-        return vec![exact];
-    }
-    let tool = without_version(name);
-    (0..targets.len()).filter(|&id| without_version(&targets[id].name) == tool).collect()
 }
 
 #[cfg(test)]

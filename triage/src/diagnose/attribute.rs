@@ -29,7 +29,8 @@ pub(crate) struct Attribution {
 }
 
 impl Attribution {
-    /// A case that is not yet minimal can hold a second fault, and an experiment can meet that one.
+    /// Lowers `confirmed` to `likely`. A case that is not yet minimal can trigger a second fault,
+    /// and an experiment may have hit that one.
     pub fn allow_for_other_faults(&mut self) {
         if self.confidence == Confidence::Confirmed {
             self.confidence = Confidence::Likely;
@@ -49,7 +50,7 @@ pub(crate) fn attribute(investigation: &Investigation, flaky: bool) -> Attributi
             Inference::Suggests(layer) => suggested.extend([*layer]),
         }
     }
-    let stack = BTreeSet::from_iter(investigation.stack.iter().map(|tier| tier.layer));
+    let stack = BTreeSet::from_iter(investigation.stack.iter().map(|level| level.layer));
     let left = &stack - &cleared;
     let hiding = &left & &suggested;
     let only = |layers: &BTreeSet<Layer>| layers.iter().copied().exactly_one().ok();
@@ -100,12 +101,12 @@ mod tests {
     use super::*;
 
     fn conclude(inferences: Vec<Inference>, flaky: bool) -> (Layer, Confidence) {
-        let tier =
+        let level =
             |layer| StackLayer { layer, implementation: String::new(), component: String::new() };
         let evidence =
             |inference| Evidence { experiment: String::new(), outcome: Outcome::Passes, inference };
         let investigation = Investigation {
-            stack: [Collective, ReductionOp, Transport].map(tier).into(),
+            stack: [Collective, ReductionOp, Transport].map(level).into(),
             evidence: inferences.into_iter().map(evidence).collect(),
             ..Investigation::default()
         };

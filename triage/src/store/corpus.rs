@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use layerfuzz_core::{Campaign, CampaignKind, Case, digest, text};
 
-use crate::Store;
-use crate::store::{Durability, write_file};
+use super::folder::Store;
+use crate::files::{Durability, write_file};
 
 const FOLDER: &str = "corpus";
 
@@ -28,7 +28,7 @@ pub fn corpus_files(folder: &Path, kind: CampaignKind) -> Result<Vec<PathBuf>> {
     let entries =
         fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
     let paths: Vec<_> = entries.map_ok(|entry| entry.path()).try_collect()?;
-    // A write that a kill cut short leaves a hidden file, and one that a power cut did an empty one.
+    // A kill during a write leaves a hidden temporary file, and a power cut can leave an empty one.
     let is_whole = |path: &PathBuf| {
         path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
             && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
@@ -63,20 +63,20 @@ impl Store {
         Ok(())
     }
 
-    /// Removes each case that reaches nothing which the kept ones do not.
+    /// Removes each case that adds no coverage to the ones that are kept.
     pub(crate) fn prune<K: Campaign>(&self, campaign: &mut K) -> Result<Pruned> {
         let paths = corpus_files(&self.folder, K::Case::CAMPAIGN)?;
         let cases: Vec<K::Case> = paths.iter().map(|path| read(path)).try_collect()?;
-        let marks = campaign.measure(&cases)?;
+        let coverage = campaign.measure(&cases)?;
         let (mut seen, mut after) = (HashSet::new(), 0);
-        // Those that reach most go first, since they make the most others needless.
-        let richest_first = marks.into_iter().map(HashSet::<_>::from_iter).zip(&paths);
-        for (marks, path) in richest_first.sorted_by_key(|(marks, _)| usize::MAX - marks.len()) {
-            if marks.is_subset(&seen) {
+        // Cases with the most coverage go first, since they make the most others redundant.
+        let covered = coverage.into_iter().map(HashSet::<_>::from_iter).zip(&paths);
+        for (coverage, path) in covered.sorted_by_key(|(coverage, _)| usize::MAX - coverage.len()) {
+            if coverage.is_subset(&seen) {
                 fs::remove_file(path)
                     .with_context(|| format!("cannot remove {}", path.display()))?;
             } else {
-                seen.extend(marks);
+                seen.extend(coverage);
                 after += 1;
             }
         }

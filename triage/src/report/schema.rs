@@ -1,4 +1,4 @@
-//! `report.json`: all that an output folder knows. Every other report is made from it.
+//! The layout of `report.json`, from which every other report is made.
 //!
 //! Old reports must keep opening, so a field that is added here needs a default.
 
@@ -11,9 +11,8 @@ use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, CoverageTable, Failure, Tally};
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
-use crate::finding::file_name;
-use crate::known::Known;
+use super::finding::{Finding, file_name};
+use super::known::Known;
 
 pub(crate) const FILE_NAME: &str = "report.json";
 const FORMAT: u32 = 1;
@@ -22,7 +21,7 @@ const FORMAT: u32 = 1;
 #[serde(default)]
 pub struct Report {
     format: Format,
-    pub runs: Vec<Run>,
+    pub runs: Vec<TargetStats>,
     pub findings: Vec<Finding>,
     /// The entries of the latest `--known`.
     pub known: Vec<Known>,
@@ -32,7 +31,7 @@ pub struct Report {
     pub untriaged: Vec<SetAside>,
     pub invocations: Vec<Invocation>,
     pub coverage: Vec<CoverageTable>,
-    /// What this command did to the folder's files that the user should hear of.
+    /// Messages for the user about files that this command moved or could not restore.
     #[serde(skip)]
     pub notices: BTreeSet<String>,
 }
@@ -48,7 +47,7 @@ impl Default for Format {
 
 /// What one invocation ran on one target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct TargetStats {
     pub campaign: CampaignKind,
     pub target: String,
     #[serde(flatten)]
@@ -74,7 +73,7 @@ pub struct Invocation {
     pub left_out: Vec<String>,
 }
 
-/// A failure that is no finding, and is kept all the same.
+/// A failure that did not become a finding. Its case is saved for a later `layerfuzz triage`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SetAside {
     pub campaign: CampaignKind,
@@ -105,7 +104,7 @@ impl Report {
         Ok(report)
     }
 
-    /// Reports come from other machines too, and must not lead out of their folder.
+    /// Refuses paths outside the output folder, since a report can come from another machine.
     fn check(&mut self) -> Result<()> {
         for finding in &mut self.findings {
             let id = &finding.id;
@@ -139,7 +138,8 @@ impl Report {
         self.findings.iter().filter(|finding| finding.is_open()).count()
     }
 
-    /// Puts first what most users would meet: open findings with default settings.
+    /// Sorts open findings first, and among them those with default settings, which most users
+    /// would hit.
     pub fn sort(&mut self) {
         self.findings.sort_by_cached_key(|f| {
             let place = (f.campaign, f.implementation.clone(), f.layer, f.title.clone());
@@ -147,9 +147,9 @@ impl Report {
         });
     }
 
-    /// One run for each target, summed over all invocations or over the one with this id.
-    pub fn totals(&self, invocation: Option<&str>) -> Vec<Run> {
-        let mut totals = Vec::<Run>::new();
+    /// The statistics of each target, summed over all invocations or over the one with this id.
+    pub fn totals(&self, invocation: Option<&str>) -> Vec<TargetStats> {
+        let mut totals = Vec::<TargetStats>::new();
         for run in self.runs.iter().filter(|run| invocation.is_none_or(|id| id == run.invocation)) {
             match totals.iter_mut().find(|total| total.target == run.target) {
                 Some(total) => total.tally += &run.tally,

@@ -1,57 +1,58 @@
 //! The minimizer: a greedy search through a case's shrink steps, for any kind of case.
 //!
-//! A candidate is kept only if it fails like the case that it came from, so the search does not
-//! slide to another bug.
+//! A candidate is kept only if it has the same symptom and site as its parent, so that the search
+//! does not end at a different bug.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 use layerfuzz_core::{Campaign, Case, Start, TargetId, digest};
 
-use crate::Budget;
-use crate::confirm::{Failing, recurs};
+use super::confirm::{Failing, recurs};
+use crate::budget::Budget;
 
 /// How candidates are run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Care {
+pub(crate) enum RunMode {
     Warm,
-    /// Warm, and afresh where that fails, since what earlier candidates left can fail a later one.
-    Checked,
+    /// Warm first, and each failure is checked in fresh processes, because state left by earlier
+    /// candidates can make a later one fail.
+    WarmThenFresh,
     /// For a failure that only fresh processes show.
     Fresh,
 }
 
 /// What to do with a candidate before it runs.
-pub(crate) enum Screening {
-    Try,
-    Withhold,
-    /// If it fails, the search has arrived somewhere known and is over.
-    Last,
+pub(crate) enum Action {
+    Run,
+    Skip,
+    /// It matches a known trigger, so the search stops if it fails.
+    StopIfFailing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum StopReason {
     Minimal,
-    Arrived,
+    KnownTrigger,
     OutOfTime,
 }
 
-pub(crate) type Screen<'a, C> = &'a dyn Fn(&Failing<C>) -> Screening;
+pub(crate) type Filter<'a, C> = &'a dyn Fn(&Failing<C>) -> Action;
 
-pub struct Search<'a, K: Campaign> {
+pub struct Minimizer<'a, K: Campaign> {
     pub(crate) campaign: &'a mut K,
     pub(crate) target: TargetId,
     pub(crate) budget: &'a Budget,
-    pub(crate) care: Care,
-    /// How many times a candidate must pass before it is given up.
+    pub(crate) mode: RunMode,
+    /// How many times a candidate must pass before it is rejected.
     pub(crate) repeats: usize,
-    pub(crate) screen: Screen<'a, K::Case>,
+    pub(crate) filter: Filter<'a, K::Case>,
 }
 
-impl<'a, K: Campaign> Search<'a, K> {
-    /// A search for a steady failure.
+impl<'a, K: Campaign> Minimizer<'a, K> {
+    /// A minimizer for a failure that is not flaky.
     pub fn new(campaign: &'a mut K, target: TargetId, budget: &'a Budget) -> Self {
-        Self { campaign, target, budget, care: Care::Warm, repeats: 1, screen: &|_| Screening::Try }
+        Self { campaign, target, budget, mode: RunMode::Warm, repeats: 1, filter: &|_| Action::Run }
     }
 
     /// The smallest case that the budget allows.
@@ -62,31 +63,32 @@ impl<'a, K: Campaign> Search<'a, K> {
     }
 
     /// Adds ever smaller cases to `chain`, which holds at least one, until no pass finds another.
-    pub(crate) fn extend(&mut self, chain: &mut Vec<Failing<K::Case>>) -> Result<Ending> {
+    pub(crate) fn extend(&mut self, chain: &mut Vec<Failing<K::Case>>) -> Result<StopReason> {
         let mut tried = HashSet::new();
         let mut idle_passes = 0;
         for pass in (0..K::Case::SHRINK_PASSES).cycle() {
-            // What comes before a success has just been refused, and would be refused again.
+            // After a success the pass resumes at the same index. The candidates before it have
+            // just passed, and would most likely pass again.
             let mut resume_at = 0;
             idle_passes += 1;
             while let Some((index, smaller)) =
                 self.step(&chain[chain.len() - 1], pass, resume_at, &mut tried)?
             {
-                let arrived = matches!((self.screen)(&smaller), Screening::Last);
+                let is_known = matches!((self.filter)(&smaller), Action::StopIfFailing);
                 chain.push(smaller);
-                if arrived {
-                    return Ok(Ending::Arrived);
+                if is_known {
+                    return Ok(StopReason::KnownTrigger);
                 }
                 (resume_at, idle_passes) = (index, 0);
             }
             if self.budget.is_spent() {
-                return Ok(Ending::OutOfTime);
+                return Ok(StopReason::OutOfTime);
             }
             if idle_passes == K::Case::SHRINK_PASSES {
                 break;
             }
         }
-        Ok(Ending::Minimal)
+        Ok(StopReason::Minimal)
     }
 
     /// The first candidate of a pass that fails, from `resume_at` on, with its index in the pass.
@@ -97,10 +99,10 @@ impl<'a, K: Campaign> Search<'a, K> {
         resume_at: usize,
         tried: &mut HashSet<String>,
     ) -> Result<Option<(usize, Failing<K::Case>)>> {
-        let screen = self.screen;
+        let filter = self.filter;
         let mut candidates = (best.case.shrinks(pass, &best.failure).enumerate().skip(resume_at))
             .map(|(index, case)| (index, Failing { case, failure: best.failure.clone() }))
-            .filter(|(_, candidate)| !matches!(screen(candidate), Screening::Withhold))
+            .filter(|(_, candidate)| !matches!(filter(candidate), Action::Skip))
             .map(|(index, Failing { case, .. })| ((index, digest(case.to_string())), case));
         let batch_size = self.campaign.batch_size(self.target).max(1);
         while !self.budget.is_spent() {
@@ -124,7 +126,7 @@ impl<'a, K: Campaign> Search<'a, K> {
         batch: &[K::Case],
         best: &Failing<K::Case>,
     ) -> Result<Option<(usize, Failing<K::Case>)>> {
-        let start = if self.care == Care::Fresh { Start::Fresh } else { Start::Warm };
+        let start = if self.mode == RunMode::Fresh { Start::Fresh } else { Start::Warm };
         let (mut from, mut passes) = (0, 0);
         while passes < self.repeats && from < batch.len() && !self.budget.is_spent() {
             let rest = &batch[from..];
@@ -134,7 +136,7 @@ impl<'a, K: Campaign> Search<'a, K> {
                 continue;
             };
             let smaller = Failing { case: rest[position].clone(), failure };
-            if self.care != Care::Checked
+            if self.mode != RunMode::WarmThenFresh
                 || recurs(self.campaign, self.target, &smaller, self.repeats)?.is_some()
             {
                 return Ok(Some((from + position, smaller)));

@@ -1,13 +1,15 @@
-//! The control: a trivial case that must pass on a target at the moment when another one fails.
+//! The control: a trivial case that a target must pass right after it has failed another case. If
+//! it fails that too, the set-up is broken.
 
 use anyhow::Result;
 use layerfuzz_core::{Campaign, Case, Evidence, Inference, Outcome, Start, TargetId};
 
-/// A tool that works only at times could pass once by chance.
-const LEAST_RUNS: usize = 3;
+/// An unreliable tool could pass a single run by chance.
+const MIN_RUNS: usize = 3;
 
-/// Why the failure of `case` says nothing about the target, if none of its controls passes `runs` times.
-pub fn out_of_order<K: Campaign>(
+/// `None` if one of the controls of `case` passes `runs` times in a row. Otherwise describes how
+/// the target is broken.
+pub fn control_failure<K: Campaign>(
     campaign: &mut K,
     target: TargetId,
     case: &K::Case,
@@ -15,7 +17,7 @@ pub fn out_of_order<K: Campaign>(
 ) -> Result<Option<String>> {
     let mut reason = None;
     for control in case.controls() {
-        reason = objection(campaign, target, &control, runs.max(LEAST_RUNS))?;
+        reason = first_failure(campaign, target, &control, runs.max(MIN_RUNS))?;
         if reason.is_none() {
             break;
         }
@@ -23,7 +25,7 @@ pub fn out_of_order<K: Campaign>(
     Ok(reason.map(|reason| format!("it stopped working, and fails a trivial case too: {reason}")))
 }
 
-/// What a finding shows of the control that it has passed.
+/// The entry in a finding's evidence which records that the control passed.
 pub(crate) fn evidence() -> Evidence {
     Evidence {
         experiment: "a trivial case on the same target, as a control".to_owned(),
@@ -32,7 +34,7 @@ pub(crate) fn evidence() -> Evidence {
     }
 }
 
-fn objection<K: Campaign>(
+fn first_failure<K: Campaign>(
     campaign: &mut K,
     target: TargetId,
     control: &K::Case,

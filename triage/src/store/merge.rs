@@ -7,15 +7,16 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use layerfuzz_core::text;
 
-use crate::index::{Index, Key, entries};
-use crate::report::SetAside;
-use crate::store::{Durability, write_file};
-use crate::{Finding, Report, Store};
+use super::folder::Store;
+use crate::files::{Durability, write_file};
+use crate::report::finding::Finding;
+use crate::report::index::{Index, Key, entries};
+use crate::report::schema::{Report, SetAside};
 
 /// One case can fail in hundreds of builds, and links between all of them would help nobody.
-const MOST_LOOKALIKES: usize = 20;
+const MAX_LOOKALIKES: usize = 20;
 
-/// How two counts join.
+/// Combines two counts: their sum, or their maximum if the folder was merged before.
 type Add = fn(u64, u64) -> u64;
 
 impl Store {
@@ -69,7 +70,7 @@ impl Store {
         Ok(())
     }
 
-    /// Gives the position that the finding has here.
+    /// Returns the finding's position in this report.
     fn merge_finding(
         &mut self,
         folder: &Path,
@@ -85,7 +86,7 @@ impl Store {
                     ours.absorb(&finding);
                     return Ok(at);
                 }
-                finding.succeed(ours);
+                finding.inherit_from(ours);
                 ours.id.clone()
             }
             None if catalog.ids.contains(&finding.id) => {
@@ -102,7 +103,7 @@ impl Store {
         Ok(at)
     }
 
-    /// Takes the program from its file, which the user may have improved or deleted.
+    /// Reads the stand-alone program from its file, which the user may have edited or deleted.
     fn fetch_stand_alone(&mut self, folder: &Path, finding: &mut Finding) -> Result<()> {
         let Some(path) = finding.stand_alone.file.as_ref().map(|file| folder.join(file)) else {
             return Ok(());
@@ -148,7 +149,7 @@ impl Store {
     }
 }
 
-/// The findings of the folder that is merged into, by their positions in its report.
+/// An index of the destination's findings, by their positions in its report.
 #[derive(Default)]
 struct Catalog {
     index: Index,
@@ -162,7 +163,8 @@ impl Catalog {
         finding.signatures.iter().for_each(|signature| self.index.add_signature(signature, at));
     }
 
-    /// One fault has both the code and a signature in common, so the shorter list is searched.
+    /// Findings of one fault share both their code and a signature, so only the shorter of the two
+    /// candidate lists is searched.
     fn same_fault(&self, ours: &[Finding], finding: &Finding) -> Option<usize> {
         let by_code = Vec::from_iter(code_keys(finding).map(|key| self.index.get(key)));
         let by_signature = finding.signatures.iter().map(|signature| {
@@ -180,7 +182,7 @@ impl Catalog {
     fn lookalikes(&self, ours: &[Finding], at: usize) -> Vec<usize> {
         let lists = ours[at].signatures.iter().flat_map(|signature| self.index.covering(signature));
         let alike = lists.flatten().copied().filter(|&other| ours[at].looks_like(&ours[other]));
-        alike.take(MOST_LOOKALIKES).collect()
+        alike.take(MAX_LOOKALIKES).collect()
     }
 }
 

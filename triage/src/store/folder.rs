@@ -3,16 +3,17 @@
 //! Every file is replaced in one step, and a finding's files are written before the report that
 //! names them. So the folder opens after a kill at any moment, with all that was announced.
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use layerfuzz_core::{Case, digest};
 
-use crate::report::{self, SetAside};
-use crate::{Failing, Finding, Report, render};
+use crate::diagnose::confirm::Failing;
+use crate::files::{Durability, write_atomically, write_file};
+use crate::render;
+use crate::report::finding::Finding;
+use crate::report::schema::{FILE_NAME, Report, SetAside};
 
 pub struct Store {
     pub report: Report,
@@ -21,7 +22,8 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens a folder, or makes it. A new one gets no report yet, since an empty one reads as a pass.
+    /// Opens a folder, or creates it. A new one gets no report yet, because an empty report would
+    /// look like a run with no findings.
     pub fn open(folder: &Path) -> Result<Self> {
         let lock = fs::create_dir_all(folder)
             .and_then(|()| File::create(folder.join(".lock")))
@@ -34,7 +36,7 @@ impl Store {
             // Some cluster file systems have no locks, and that should not stop a run.
             Err(TryLockError::Error(_)) | Ok(()) => {}
         }
-        let exists = folder.join(report::FILE_NAME).exists();
+        let exists = folder.join(FILE_NAME).exists();
         let report = if exists { Report::read(folder)? } else { Report::default() };
         Ok(Self { report, folder: folder.to_owned(), _lock: lock })
     }
@@ -42,7 +44,7 @@ impl Store {
     pub(crate) fn save(&mut self) -> Result<()> {
         self.report.sort();
         let json = serde_json::to_string_pretty(&self.report)? + "\n";
-        write_atomically(&self.folder.join(report::FILE_NAME), &json)
+        write_atomically(&self.folder.join(FILE_NAME), &json)
     }
 
     /// Saves the report, and all that is made from it.
@@ -53,10 +55,10 @@ impl Store {
         Ok(())
     }
 
-    /// Takes in a finding, or the better account of the one with its id. The report is not yet saved.
+    /// Adds a finding, or replaces the one with its id. The caller saves the report.
     pub(crate) fn put(&mut self, mut finding: Finding) -> Result<()> {
         if let Some(old) = self.report.finding(&finding.id) {
-            finding.succeed(old);
+            finding.inherit_from(old);
         }
         self.write_files(&finding, Durability::Machine)?;
         let notice = render::write_issue(&self.folder, &self.report, &finding)?;
@@ -97,8 +99,9 @@ impl Store {
         Ok(())
     }
 
-    /// Strikes a case from the untriaged ones. Its file stays, since the user may have named it.
-    pub(crate) fn take_up<C: Case>(&mut self, target: &str, case: &C) {
+    /// Removes a case from the list of untriaged ones. Its file stays, since it may be an operand
+    /// of the running command.
+    pub(crate) fn remove_untriaged<C: Case>(&mut self, target: &str, case: &C) {
         let path = aside_path("untriaged", target, case);
         self.report.untriaged.retain(|entry| entry.case != path);
     }
@@ -113,49 +116,4 @@ impl Store {
 
 fn aside_path<C: Case>(folder: &str, target: &str, case: &C) -> String {
     format!("{folder}/{}.{}", digest(format!("{target}\n{case}")), C::EXTENSION)
-}
-
-/// What a file must outlive.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Durability {
-    Process,
-    Machine,
-}
-
-pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
-    write_file(path, text, Durability::Machine)
-}
-
-pub(crate) fn write_file(path: &Path, text: &str, durability: Durability) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
-    }
-    let write = || -> std::io::Result<()> {
-        let path = behind_links(path)?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let ordinary = Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
-        if let Ok(old) = fs::metadata(&path) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        if durability == Durability::Machine {
-            file.as_file().sync_all()?;
-        }
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// The file that a path leads to, which need not exist yet. Renaming onto a link would replace it.
-fn behind_links(path: &Path) -> std::io::Result<PathBuf> {
-    match (fs::canonicalize(path), fs::read_link(path)) {
-        (Err(error), Ok(target)) if error.kind() == ErrorKind::NotFound => {
-            behind_links(&path.with_file_name(target))
-        }
-        (Err(error), _) if error.kind() == ErrorKind::NotFound => std::path::absolute(path),
-        (resolved, _) => resolved,
-    }
 }

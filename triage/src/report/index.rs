@@ -1,27 +1,28 @@
-//! An index that narrows many findings down to the few that may be one fault with another.
+//! An index that finds the few findings which could be the same fault as a given one.
 //!
-//! It only rules out. The rules in `group` decide.
+//! It only narrows the search. The rules in `group` decide.
 
 use std::collections::{BTreeSet, HashMap};
 
 use layerfuzz_core::{Clause, CoverageKey, Trigger, coverage_key};
 
-use crate::finding::Signature;
+use super::signature::Signature;
 
-/// What an entry can be looked up by.
+/// The keys under which an entry is indexed.
 #[derive(Hash)]
 pub(crate) enum Key<'a> {
     Case(&'a str),
-    /// A tag at one of the places of its case.
+    /// A tag of one of the failing steps or expressions of its case.
     Place(&'a str),
-    /// A tag of its trigger, one of which every matching place has. `None` if it names no tag.
+    /// A tag from one clause of its trigger. Every matching case has one of that clause's tags.
+    /// `None` if the trigger has no tags.
     Trigger(Option<&'a str>),
     /// Its implementation, or one of its targets.
     Code(&'a str),
 }
 
 impl Key<'_> {
-    fn mark(&self) -> CoverageKey {
+    fn hashed(&self) -> CoverageKey {
         match self {
             // A known file may have been saved with other line ends.
             Self::Case(text) => coverage_key(Vec::from_iter(text.lines())),
@@ -36,12 +37,12 @@ pub(crate) struct Index(HashMap<CoverageKey, Vec<usize>>);
 
 impl Index {
     pub fn add(&mut self, key: Key<'_>, entry: usize) {
-        let entries = self.0.entry(key.mark()).or_default();
+        let entries = self.0.entry(key.hashed()).or_default();
         entries.extend((entries.last() != Some(&entry)).then_some(entry));
     }
 
     pub fn get(&self, key: Key<'_>) -> &[usize] {
-        self.0.get(&key.mark()).map_or(&[], Vec::as_slice)
+        self.0.get(&key.hashed()).map_or(&[], Vec::as_slice)
     }
 
     pub fn add_signature(&mut self, signature: &Signature, entry: usize) {
@@ -69,7 +70,7 @@ impl Index {
         }
     }
 
-    /// The tags of the clause under which the fewest entries are filed.
+    /// The tags of the most selective clause: the one with the fewest indexed entries.
     fn rarest_clause<'a>(
         &self,
         trigger: &'a Trigger,

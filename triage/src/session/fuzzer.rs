@@ -1,4 +1,5 @@
-//! A lane: one campaign with its queue of failures, behind a trait that hides the kind of case.
+//! A fuzzer: one campaign with its queue of failures. The trait hides the type of the cases, so
+//! that a session can hold both campaigns.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
@@ -8,20 +9,24 @@ use layerfuzz_core::{
     Avoid, Campaign, CampaignKind, Case, Round, Start, Suspect, Tally, Target, TargetId, Verdict,
 };
 
-use crate::pipeline::Pipeline;
-use crate::queue::{Job, Origin, Queue, key};
-use crate::report::Run;
-use crate::{Budget, Pruned, Store, Triaged, counterparts, out_of_order};
+use super::pipeline::{Pipeline, Triaged};
+use super::queue::{Job, Origin, Queue, key};
+use crate::budget::Budget;
+use crate::diagnose::control::control_failure;
+use crate::report::schema::TargetStats;
+use crate::store::corpus::Pruned;
+use crate::store::folder::Store;
+use crate::target_names::counterparts;
 
-/// Runs of a steady case that must pass before it counts as fixed.
-const LEAST_TRIES: usize = 2;
+/// A case that is not flaky counts as fixed after this many passes.
+const MIN_TRIES: usize = 2;
 
-pub trait Lane {
+pub trait Fuzzer {
     fn kind(&self) -> CampaignKind;
     fn targets(&self) -> &[Target];
     fn left_out(&self) -> Vec<String>;
 
-    /// What looks mistyped in a case, now that the targets are known.
+    /// Describes a likely typo in a case, such as a setting that none of the targets has.
     fn typo_in(&self, text: &str) -> Result<Option<String>>;
 
     /// Runs a case in fresh processes until it does not pass, `tries` times at most. A failure
@@ -31,10 +36,11 @@ pub trait Lane {
     /// Replays a case on every target, and queues its failures.
     fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>>;
 
-    /// Finds out which known entries still fail, and with `findings_too`, which findings.
+    /// Replays the cases of known entries, and with `findings_too` those of findings, and records
+    /// which still fail.
     fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()>;
 
-    /// Takes up the folder's corpus.
+    /// Loads the folder's corpus.
     fn resume(&mut self, store: &Store) -> Result<()>;
 
     fn prune(&mut self, store: &Store) -> Result<Pruned>;
@@ -42,40 +48,48 @@ pub trait Lane {
     /// Runs one round and queues its failures. Says how many cases it generated.
     fn explore(&mut self, store: &mut Store, deadline: Instant, cases: u64) -> Result<u64>;
 
-    /// How many kinds of failure wait. The stale ones have lately taught nothing new.
-    fn waiting(&self, stale_too: bool) -> usize;
+    /// How many jobs and buckets wait for triage. A stale bucket is one whose latest failures gave
+    /// no new finding.
+    fn waiting(&self, include_stale: bool) -> usize;
 
     /// Takes the most promising failure through the pipeline, and saves the report.
-    fn triage_next(&mut self, store: &mut Store, terms: &Terms<'_>) -> Result<Option<Triaged>>;
+    fn triage_next(
+        &mut self,
+        store: &mut Store,
+        limits: &TriageLimits<'_>,
+    ) -> Result<Option<Triaged>>;
 
     /// The targets that failed a control and still do, each with its reason.
     fn broken_targets(&mut self) -> Result<Vec<String>>;
 
     fn suspend(&mut self) -> Result<()>;
 
-    /// Hands over its coverage, and the failures that still wait.
+    /// Adds its coverage to the report, and saves the failures that still wait as untriaged.
     fn close(&mut self, store: &mut Store) -> Result<()>;
 }
 
-pub struct Terms<'a> {
+/// The limits on triaging one failure.
+pub struct TriageLimits<'a> {
     pub(crate) budget: &'a Budget,
-    pub(crate) patience: Duration,
+    /// The most time for confirming and reducing.
+    pub(crate) search_time: Duration,
+    /// When the invocation began.
     pub(crate) started: Instant,
-    pub(crate) stale_too: bool,
+    pub(crate) include_stale: bool,
 }
 
-pub fn lane<K: Campaign + 'static>(campaign: K) -> Box<dyn Lane> {
-    Box::new(CampaignLane { campaign, queue: Queue::new(), failed_controls: BTreeMap::new() })
+pub fn fuzzer<K: Campaign + 'static>(campaign: K) -> Box<dyn Fuzzer> {
+    Box::new(CampaignFuzzer { campaign, queue: Queue::new(), failed_controls: BTreeMap::new() })
 }
 
-struct CampaignLane<K: Campaign> {
+struct CampaignFuzzer<K: Campaign> {
     campaign: K,
     queue: Queue<K::Case>,
     /// For each target, the latest case whose control did not pass.
     failed_controls: BTreeMap<TargetId, K::Case>,
 }
 
-impl<K: Campaign> Lane for CampaignLane<K> {
+impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
     fn kind(&self) -> CampaignKind {
         K::Case::CAMPAIGN
     }
@@ -94,9 +108,9 @@ impl<K: Campaign> Lane for CampaignLane<K> {
 
     fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict> {
         let case = text.parse()?;
-        let verdict = self.run_afresh(&case, target, tries)?;
+        let verdict = self.run_fresh(&case, target, tries)?;
         if verdict.failure().is_some()
-            && let Some(reason) = out_of_order(&mut self.campaign, target, &case, 1)?
+            && let Some(reason) = control_failure(&mut self.campaign, target, &case, 1)?
         {
             self.failed_controls.insert(target, case);
             return Ok(Verdict::Inconclusive(reason));
@@ -113,7 +127,7 @@ impl<K: Campaign> Lane for CampaignLane<K> {
             let mut tally = Tally { seconds: started.elapsed().as_secs_f64(), ..Tally::default() };
             tally.count(&verdict);
             self.count(store, target, &tally);
-            store.take_up(&self.targets()[target].name, &case);
+            store.remove_untriaged(&self.targets()[target].name, &case);
             if let Some(failure) = verdict.failure().cloned() {
                 let suspect = Suspect { target, case: case.clone(), failure, history: Vec::new() };
                 self.queue.follow_up(Job { suspect, origin: Origin::Explored });
@@ -126,16 +140,16 @@ impl<K: Campaign> Lane for CampaignLane<K> {
     fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()> {
         let kind = self.kind();
         let targets = self.targets().to_vec();
-        // A case is often both a known entry's and a finding's.
+        // Verdicts are cached, since a known entry and a finding often have the same case.
         let mut verdicts = HashMap::<(String, TargetId), Verdict>::new();
-        // It gives `None` once there is no time left.
+        // Returns `None` once the budget is spent.
         let mut check =
-            |lane: &mut Self, text: &str, target, tries: usize| -> Result<Option<Verdict>> {
+            |fuzzer: &mut Self, text: &str, target, tries: usize| -> Result<Option<Verdict>> {
                 let key = (text.to_owned(), target);
                 if !verdicts.contains_key(&key) && !budget.is_spent() {
                     verdicts.insert(
                         key.clone(),
-                        lane.run_afresh(&text.parse()?, target, tries.max(LEAST_TRIES))?,
+                        fuzzer.run_fresh(&text.parse()?, target, tries.max(MIN_TRIES))?,
                     );
                 }
                 Ok(verdicts.get(&key).cloned())
@@ -215,16 +229,20 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         Ok(exploration.generated)
     }
 
-    fn waiting(&self, stale_too: bool) -> usize {
-        self.queue.waiting(stale_too)
+    fn waiting(&self, include_stale: bool) -> usize {
+        self.queue.waiting(include_stale)
     }
 
-    fn triage_next(&mut self, store: &mut Store, terms: &Terms<'_>) -> Result<Option<Triaged>> {
-        let Terms { budget, patience, started, stale_too } = *terms;
-        let Some(job) = self.queue.pop(stale_too) else { return Ok(None) };
+    fn triage_next(
+        &mut self,
+        store: &mut Store,
+        limits: &TriageLimits<'_>,
+    ) -> Result<Option<Triaged>> {
+        let TriageLimits { budget, search_time, started, include_stale } = *limits;
+        let Some(job) = self.queue.pop(include_stale) else { return Ok(None) };
         let (campaign, target) = (&mut self.campaign, job.suspect.target);
         let triaged =
-            match (Pipeline { campaign, store, target, budget, patience, started }).run(&job) {
+            match (Pipeline { campaign, store, target, budget, search_time, started }).run(&job) {
                 Ok(triaged) => triaged,
                 Err(error) => {
                     self.queue.follow_up(job);
@@ -232,10 +250,10 @@ impl<K: Campaign> Lane for CampaignLane<K> {
                 }
             };
         match (&job.origin, &triaged) {
-            (_, Triaged::OutOfOrder(_)) => {
-                drop(self.failed_controls.insert(target, job.suspect.case.clone()))
+            (_, Triaged::ControlFailed(_)) => {
+                self.failed_controls.insert(target, job.suspect.case.clone());
             }
-            (Origin::Sibling(first), _) => {
+            (Origin::OtherTarget(first), _) => {
                 let mut family = vec![first.clone()];
                 family.extend(
                     store.report.finding(first).into_iter().flat_map(|f| f.related.clone()),
@@ -245,14 +263,16 @@ impl<K: Campaign> Lane for CampaignLane<K> {
                 }
             }
             (_, Triaged::Repeat(id)) => store.count_repeat(id),
-            (_, Triaged::New(id) | Triaged::Joined(id)) => self.queue_siblings(store, id)?,
+            (_, Triaged::New(id) | Triaged::Joined(id)) => {
+                self.queue_on_other_targets(store, id)?
+            }
             _ => {}
         }
         if let Triaged::New(id) = &triaged {
             store.report.relate_to_lookalikes(id);
         }
-        if matches!(job.origin, Origin::Explored | Origin::Persistent) {
-            self.queue.learn(&key(&job.suspect), &triaged);
+        if matches!(job.origin, Origin::Explored | Origin::StaleBucket) {
+            self.queue.record_result(&key(&job.suspect), matches!(triaged, Triaged::New(_)));
             let finding = triaged.id().and_then(|id| store.report.finding(id));
             let signatures = finding.iter().flat_map(|finding| &finding.signatures);
             self.campaign.note_triggers(
@@ -273,7 +293,7 @@ impl<K: Campaign> Lane for CampaignLane<K> {
         let failed = std::mem::take(&mut self.failed_controls).into_iter();
         // A target that fails only under a forced setting, such as a transport, still works.
         for (target, case) in failed.filter(|(_, case)| !case.forces_settings()) {
-            let reason = out_of_order(&mut self.campaign, target, &case, 1)?;
+            let reason = control_failure(&mut self.campaign, target, &case, 1)?;
             broken
                 .extend(reason.map(|reason| format!("{} ({reason})", self.targets()[target].name)));
         }
@@ -296,8 +316,8 @@ impl<K: Campaign> Lane for CampaignLane<K> {
     }
 }
 
-impl<K: Campaign> CampaignLane<K> {
-    fn run_afresh(&mut self, case: &K::Case, target: TargetId, tries: usize) -> Result<Verdict> {
+impl<K: Campaign> CampaignFuzzer<K> {
+    fn run_fresh(&mut self, case: &K::Case, target: TargetId, tries: usize) -> Result<Verdict> {
         for _ in 0..tries {
             match self.campaign.run(target, case, Start::Fresh)? {
                 Verdict::Pass => {}
@@ -312,10 +332,10 @@ impl<K: Campaign> CampaignLane<K> {
         let Some(invocation) = store.report.invocations.last().map(|latest| &latest.id) else {
             return;
         };
-        let ours = |run: &&mut Run| (&run.invocation, &run.target) == (invocation, name);
+        let ours = |run: &&mut TargetStats| (&run.invocation, &run.target) == (invocation, name);
         match store.report.runs.iter_mut().rfind(ours) {
             Some(run) => run.tally += tally,
-            None => store.report.runs.push(Run {
+            None => store.report.runs.push(TargetStats {
                 campaign: self.kind(),
                 target: name.clone(),
                 tally: tally.clone(),
@@ -324,14 +344,14 @@ impl<K: Campaign> CampaignLane<K> {
         }
     }
 
-    /// Queues a finding's case on the targets where it fails through other code.
-    fn queue_siblings(&mut self, store: &Store, id: &str) -> Result<()> {
+    /// Queues a finding's case on the targets that also fail it but do not share the faulty code.
+    fn queue_on_other_targets(&mut self, store: &Store, id: &str) -> Result<()> {
         let Some(finding) = store.report.finding(id) else { return Ok(()) };
         for (target, Target { name, .. }) in self.campaign.targets().iter().enumerate() {
             if finding.fails_on.contains(name) && !finding.attributed_on.contains(name) {
                 let (case, failure) = (finding.case_text.parse()?, finding.failure.clone());
                 let suspect = Suspect { target, case, failure, history: Vec::new() };
-                self.queue.follow_up(Job { suspect, origin: Origin::Sibling(id.to_owned()) });
+                self.queue.follow_up(Job { suspect, origin: Origin::OtherTarget(id.to_owned()) });
             }
         }
         Ok(())

@@ -1,7 +1,8 @@
-//! A session: one invocation's sharing of time between campaigns, and between exploring and triage.
+//! The session: divides the time of one invocation between the campaigns, and between exploring and
+//! triage.
 //!
-//! Campaigns take turns, since compiles starve ranks. Triage comes before exploring, because a
-//! failure is worth nothing until it has been triaged, and is met again until it is steered around.
+//! Campaigns take turns, because a compile beside MPI ranks slows them greatly. Triage goes before
+//! exploring, because a failure keeps recurring until its trigger is known and avoided.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -9,22 +10,26 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Target, Verdict};
 
-use crate::lane::Terms;
-use crate::render::tool_of;
-use crate::report::Run;
-use crate::{Budget, Invocation, Lane, Report, Store, Triaged};
+use super::fuzzer::{Fuzzer, TriageLimits};
+use super::pipeline::Triaged;
+use crate::budget::Budget;
+use crate::report::schema::{Invocation, Report, TargetStats};
+use crate::store::folder::Store;
+use crate::target_names::tool_of;
 
 const ROUND: Duration = Duration::from_secs(1);
-const CHECKPOINT: Duration = Duration::from_secs(30);
-/// Exploring gets this share even while failures wait, so that the queue knows which are common.
-const LEAST_EXPLORING: f64 = 0.2;
-/// The most time for failures of a kind that has lately taught nothing.
-const MOST_FRUITLESS: f64 = 0.15;
-/// However short the run, a tool that was asked for gets this long for its first case.
-const FIRST_VERDICT: Duration = Duration::from_secs(20);
-/// The most time for one failure, where the run has no end.
-const UNHURRIED: Duration = Duration::from_secs(120);
-/// Runs of a given case on each target, before it counts as passing.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
+/// Exploring gets this share of the time even while failures wait, so that the queue learns which
+/// are common.
+const MIN_EXPLORING_SHARE: f64 = 0.2;
+/// Stale buckets are skipped once triage that gave no new finding has used this share of the time.
+const MAX_UNPRODUCTIVE_SHARE: f64 = 0.15;
+/// Even in a shorter run, a tool that the user named gets this long to finish its first case.
+const FIRST_VERDICT_TIME: Duration = Duration::from_secs(20);
+/// The most time for confirming and reducing one failure, in a run with no time limit.
+const UNTIMED_SEARCH_TIME: Duration = Duration::from_secs(120);
+/// A case given to `triage` runs once on each target. If none fails it, it runs up to four more
+/// times.
 const SUBMISSION_TRIES: [usize; 2] = [1, 4];
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +53,7 @@ pub struct Progress {
 pub trait Observer {
     fn progress(&mut self, _progress: &Progress) {}
 
-    /// What is told here is already on disk.
+    /// Called after each triage. A new finding is already on disk by then.
     fn triaged(&mut self, _triaged: &Triaged, _report: &Report) {}
 
     /// Whether the session may end early.
@@ -59,36 +64,37 @@ pub trait Observer {
 
 pub struct Session<'a> {
     store: Store,
-    lanes: Vec<(Box<dyn Lane>, Account)>,
+    fuzzers: Vec<(Box<dyn Fuzzer>, Usage)>,
     observer: &'a mut dyn Observer,
     budget: Budget,
     time: Option<Duration>,
     started: Instant,
     published: Instant,
-    /// The lane that may be holding the cores.
-    awake: Option<usize>,
+    /// The fuzzer that may have child processes running.
+    active: Option<usize>,
 }
 
-/// Where one lane's time has gone.
+/// The cases that one fuzzer has generated, and the time that it has used.
 #[derive(Default)]
-struct Account {
+struct Usage {
     generated: u64,
     exploring: Duration,
     triage: Duration,
-    fruitless: Duration,
+    /// The part of `triage` that gave no new finding.
+    unproductive: Duration,
 }
 
-impl Account {
+impl Usage {
     fn total(&self) -> Duration {
         self.exploring + self.triage
     }
 }
 
 impl<'a> Session<'a> {
-    /// Starts the clock. `invocation` brings the command, the seed and what has no lane.
+    /// Starts the clock. `invocation` holds the command, the seed and what was left out.
     pub fn start(
         mut store: Store,
-        lanes: Vec<Box<dyn Lane>>,
+        fuzzers: Vec<Box<dyn Fuzzer>>,
         mut invocation: Invocation,
         budget: Budget,
         observer: &'a mut dyn Observer,
@@ -96,17 +102,17 @@ impl<'a> Session<'a> {
         invocation.id = format!("{:016x}", fastrand::u64(..));
         invocation.started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         store.report.invocations.push(invocation);
-        let lanes = lanes.into_iter().map(|lane| (lane, Account::default())).collect();
+        let fuzzers = fuzzers.into_iter().map(|fuzzer| (fuzzer, Usage::default())).collect();
         let now = Instant::now();
         Self {
             store,
-            lanes,
+            fuzzers,
             observer,
             budget,
             time: None,
             started: now,
             published: now,
-            awake: None,
+            active: None,
         }
     }
 
@@ -116,13 +122,13 @@ impl<'a> Session<'a> {
 
     /// Runs the cases of known entries again, and with `findings_too`, those of earlier findings.
     pub fn recheck(&mut self, findings_too: bool) -> Result<()> {
-        // From here on there is a run to report on, and `layerfuzz report` can look in on it.
+        // Saved now, so that `layerfuzz report` works during the run.
         self.store.save()?;
         let budget = self.budget.within(self.budget.left() / 4);
-        for index in 0..self.lanes.len() {
-            self.wake(index)?;
+        for index in 0..self.fuzzers.len() {
+            self.activate(index)?;
             self.show(index, true);
-            self.lanes[index].0.recheck(&mut self.store, findings_too, &budget)?;
+            self.fuzzers[index].0.recheck(&mut self.store, findings_too, &budget)?;
         }
         Ok(())
     }
@@ -136,32 +142,36 @@ impl<'a> Session<'a> {
                 u64::MAX
             }
         };
-        self.lanes.iter_mut().try_for_each(|(lane, _)| lane.resume(&self.store))?;
+        self.fuzzers.iter_mut().try_for_each(|(fuzzer, _)| fuzzer.resume(&self.store))?;
         self.recheck(true)?;
         let turn = self.share(8, 1, 20);
         loop {
-            let lanes = (0..self.lanes.len()).filter(|&lane| self.next_work(lane, cases).is_some());
-            // A lane with failures to triage has the better use for time.
-            let claim = |(lane, account): &(Box<dyn Lane>, Account)| match lane.waiting(false) {
-                0 => account.total() * 2,
-                _ => account.total(),
-            };
-            let Some(index) = lanes.min_by_key(|&index| claim(&self.lanes[index])) else {
+            let fuzzers =
+                (0..self.fuzzers.len()).filter(|&fuzzer| self.next_work(fuzzer, cases).is_some());
+            // The fuzzer that has used the least time goes next. Time counts double for one with
+            // nothing to triage.
+            let weighted_time =
+                |(fuzzer, usage): &(Box<dyn Fuzzer>, Usage)| match fuzzer.waiting(false) {
+                    0 => usage.total() * 2,
+                    _ => usage.total(),
+                };
+            let Some(index) = fuzzers.min_by_key(|&index| weighted_time(&self.fuzzers[index]))
+            else {
                 // Shutting down can fail a case, which is then triaged too.
-                match self.awake.take() {
-                    Some(index) => self.lanes[index].0.suspend()?,
+                match self.active.take() {
+                    Some(index) => self.fuzzers[index].0.suspend()?,
                     None => return Ok(()),
                 }
                 continue;
             };
-            self.wake(index)?;
+            self.activate(index)?;
             let began = Instant::now();
             while let Some(work) = self.next_work(index, cases).filter(|_| began.elapsed() < turn) {
                 match work {
                     Work::Explore => self.explore(index, cases)?,
-                    Work::Triage { stale_too } => drop(self.triage(index, stale_too)?),
+                    Work::Triage { include_stale } => drop(self.triage(index, include_stale)?),
                 }
-                if self.published.elapsed() > CHECKPOINT {
+                if self.published.elapsed() > CHECKPOINT_INTERVAL {
                     self.publish()?;
                 }
             }
@@ -169,30 +179,30 @@ impl<'a> Session<'a> {
     }
 
     fn next_work(&self, index: usize, cases: u64) -> Option<Work> {
-        let (lane, account) = &self.lanes[index];
-        let share = |part: Duration| part.div_duration_f64(account.total().max(ROUND));
+        let (fuzzer, usage) = &self.fuzzers[index];
+        let share = |part: Duration| part.div_duration_f64(usage.total().max(ROUND));
         if self.budget.is_interrupted() || self.observer.is_satisfied() {
             return None;
         }
         if self.time.is_none() {
-            let triage = (lane.waiting(true) > 0).then_some(Work::Triage { stale_too: true });
-            return triage.or((account.generated < cases).then_some(Work::Explore));
+            let triage = (fuzzer.waiting(true) > 0).then_some(Work::Triage { include_stale: true });
+            return triage.or((usage.generated < cases).then_some(Work::Explore));
         }
         // The end of the run is kept for triage, so that a late failure still becomes a finding.
         let reserve = self.share(12, 0, 15);
-        let may_explore = self.budget.left() > reserve || account.exploring.is_zero();
+        let may_explore = self.budget.left() > reserve || usage.exploring.is_zero();
         let may_triage = self.budget.left() > reserve / 2
-            || (account.triage.is_zero() && self.store.report.open_findings() == 0);
-        let stale_too = !may_explore || share(account.fruitless) < MOST_FRUITLESS;
-        let has_explored = !may_explore || share(account.exploring) >= LEAST_EXPLORING;
-        if may_triage && has_explored && lane.waiting(stale_too) > 0 {
-            return Some(Work::Triage { stale_too });
+            || (usage.triage.is_zero() && self.store.report.open_findings() == 0);
+        let include_stale = !may_explore || share(usage.unproductive) < MAX_UNPRODUCTIVE_SHARE;
+        let has_explored = !may_explore || share(usage.exploring) >= MIN_EXPLORING_SHARE;
+        if may_triage && has_explored && fuzzer.waiting(include_stale) > 0 {
+            return Some(Work::Triage { include_stale });
         }
-        let is_early = account.exploring < FIRST_VERDICT;
-        (may_explore || (is_early && self.awaits_a_tool(&**lane))).then_some(Work::Explore)
+        let is_early = usage.exploring < FIRST_VERDICT_TIME;
+        (may_explore || (is_early && self.awaits_a_tool(&**fuzzer))).then_some(Work::Explore)
     }
 
-    /// One `parts`th of the run, but from `least` to `most` seconds.
+    /// The run's time divided by `parts`, clamped to between `least` and `most` seconds.
     fn share(&self, parts: u32, least: u64, most: u64) -> Duration {
         let part = self.time.unwrap_or(Duration::MAX) / parts;
         part.clamp(Duration::from_secs(least), Duration::from_secs(most))
@@ -200,24 +210,29 @@ impl<'a> Session<'a> {
 
     fn explore(&mut self, index: usize, cases: u64) -> Result<()> {
         self.show(index, false);
-        let (lane, account) = &mut self.lanes[index];
+        let (fuzzer, usage) = &mut self.fuzzers[index];
         let began = Instant::now();
         let deadline = began + ROUND.min(self.budget.left().max(ROUND / 10));
-        account.generated += lane.explore(&mut self.store, deadline, cases - account.generated)?;
-        account.exploring += began.elapsed();
+        usage.generated += fuzzer.explore(&mut self.store, deadline, cases - usage.generated)?;
+        usage.exploring += began.elapsed();
         Ok(())
     }
 
-    fn triage(&mut self, index: usize, stale_too: bool) -> Result<Option<Triaged>> {
+    fn triage(&mut self, index: usize, include_stale: bool) -> Result<Option<Triaged>> {
         self.show(index, true);
-        let patience = self.time.map_or(UNHURRIED, |_| self.share(2, 10, 45));
-        let terms = Terms { budget: &self.budget, patience, started: self.started, stale_too };
-        let (lane, account) = &mut self.lanes[index];
+        let search_time = self.time.map_or(UNTIMED_SEARCH_TIME, |_| self.share(2, 10, 45));
+        let limits = TriageLimits {
+            budget: &self.budget,
+            search_time,
+            started: self.started,
+            include_stale,
+        };
+        let (fuzzer, usage) = &mut self.fuzzers[index];
         let began = Instant::now();
-        let triaged = lane.triage_next(&mut self.store, &terms)?;
-        account.triage += began.elapsed();
+        let triaged = fuzzer.triage_next(&mut self.store, &limits)?;
+        usage.triage += began.elapsed();
         if !matches!(triaged, Some(Triaged::New(_))) {
-            account.fruitless += began.elapsed();
+            usage.unproductive += began.elapsed();
         }
         Ok(triaged.inspect(|triaged| self.observer.triaged(triaged, &self.store.report)))
     }
@@ -228,13 +243,13 @@ impl<'a> Session<'a> {
         kind: CampaignKind,
         text: &str,
     ) -> Result<(Vec<Verdict>, Vec<Triaged>)> {
-        let index = self.lanes.iter().position(|(lane, _)| lane.kind() == kind);
+        let index = self.fuzzers.iter().position(|(fuzzer, _)| fuzzer.kind() == kind);
         let index = index.with_context(|| format!("the {kind} campaign has no target"))?;
-        self.wake(index)?;
+        self.activate(index)?;
         let mut verdicts = Vec::new();
         for tries in SUBMISSION_TRIES {
             if verdicts.iter().all(|verdict: &Verdict| verdict.failure().is_none()) {
-                verdicts = self.lanes[index].0.submit(&mut self.store, text, tries)?;
+                verdicts = self.fuzzers[index].0.submit(&mut self.store, text, tries)?;
             }
         }
         let mut all = Vec::new();
@@ -250,11 +265,12 @@ impl<'a> Session<'a> {
         self.budget.is_spent()
     }
 
-    /// The targets that were asked for by name and gave no conclusive verdict, each with its reason.
-    /// A short run need not reach every configuration of a tool.
-    pub fn silent_targets(&self) -> Vec<String> {
+    /// The targets that the user named and that gave no conclusive verdict, each with its reason. A
+    /// configuration that a short run never reached is not listed if another of the same tool gave
+    /// a verdict.
+    pub fn targets_without_verdict(&self) -> Vec<String> {
         let totals = self.totals();
-        let is_conclusive = |run: &Run| run.tally.cases > run.tally.inconclusive;
+        let is_conclusive = |run: &TargetStats| run.tally.cases > run.tally.inconclusive;
         let is_silent = |target: &&Target| match totals
             .iter()
             .find(|run| run.target == target.name && run.tally.cases > 0)
@@ -262,7 +278,7 @@ impl<'a> Session<'a> {
             Some(run) => !is_conclusive(run),
             None => !of_tool(&totals, target).any(is_conclusive),
         };
-        let targets = self.lanes.iter().flat_map(|(lane, _)| lane.targets());
+        let targets = self.fuzzers.iter().flat_map(|(fuzzer, _)| fuzzer.targets());
         let with_reason = |target: &Target| {
             let reason =
                 of_tool(&totals, target).find_map(|it| it.tally.inconclusive_reason.as_ref());
@@ -271,42 +287,43 @@ impl<'a> Session<'a> {
         targets.filter(|it| it.requested).filter(is_silent).map(with_reason).collect()
     }
 
-    /// The targets that stopped working during the session and have not recovered, each with its reason.
+    /// The targets that stopped working during the session and have not recovered, each with its
+    /// reason.
     pub fn broken_targets(&mut self) -> Result<Vec<String>> {
-        self.lanes.iter_mut().map(|(lane, _)| lane.broken_targets()).flatten_ok().collect()
+        self.fuzzers.iter_mut().map(|(fuzzer, _)| fuzzer.broken_targets()).flatten_ok().collect()
     }
 
     /// Whether a tool that was asked for has yet to finish its first case.
-    fn awaits_a_tool(&self, lane: &dyn Lane) -> bool {
+    fn awaits_a_tool(&self, fuzzer: &dyn Fuzzer) -> bool {
         let totals = self.totals();
-        let mut requested = lane.targets().iter().filter(|target| target.requested);
+        let mut requested = fuzzer.targets().iter().filter(|target| target.requested);
         requested.any(|target| of_tool(&totals, target).all(|run| run.tally.cases == 0))
     }
 
-    fn totals(&self) -> Vec<Run> {
+    fn totals(&self) -> Vec<TargetStats> {
         let report = &self.store.report;
         report.totals(report.invocations.last().map(|latest| latest.id.as_str()))
     }
 
-    /// Ends all processes and writes every report. It is to be called after an error too.
+    /// Ends all processes and writes every report. Call it after an error too.
     pub fn finish(mut self) -> Result<Report> {
         let mut closed = Ok(());
-        for (lane, _) in &mut self.lanes {
-            closed = closed.and(lane.suspend()).and(lane.close(&mut self.store));
+        for (fuzzer, _) in &mut self.fuzzers {
+            closed = closed.and(fuzzer.suspend()).and(fuzzer.close(&mut self.store));
         }
         self.publish()?;
         closed.map(|()| self.store.report)
     }
 
-    fn wake(&mut self, index: usize) -> Result<()> {
-        match self.awake.replace(index) {
-            Some(other) if other != index => self.lanes[other].0.suspend(),
+    fn activate(&mut self, index: usize) -> Result<()> {
+        match self.active.replace(index) {
+            Some(other) if other != index => self.fuzzers[other].0.suspend(),
             _ => Ok(()),
         }
     }
 
-    fn spent(&self, on: fn(&Account) -> Duration) -> f64 {
-        self.lanes.iter().map(|(_, account)| on(account).as_secs_f64()).sum()
+    fn spent(&self, on: fn(&Usage) -> Duration) -> f64 {
+        self.fuzzers.iter().map(|(_, usage)| on(usage).as_secs_f64()).sum()
     }
 
     fn publish(&mut self) -> Result<()> {
@@ -323,12 +340,12 @@ impl<'a> Session<'a> {
     fn show(&mut self, index: usize, triaging: bool) {
         let cases = self.totals().iter().map(|run| run.tally.cases).sum();
         self.observer.progress(&Progress {
-            campaign: self.lanes[index].0.kind(),
+            campaign: self.fuzzers[index].0.kind(),
             triaging,
             cases,
-            cases_a_second: cases as f64 / self.spent(|account| account.exploring).max(0.001),
+            cases_a_second: cases as f64 / self.spent(|usage| usage.exploring).max(0.001),
             findings: self.store.report.open_findings(),
-            waiting: self.lanes.iter().map(|(lane, _)| lane.waiting(true)).sum(),
+            waiting: self.fuzzers.iter().map(|(fuzzer, _)| fuzzer.waiting(true)).sum(),
             deadline: self.time.and_then(|time| self.started.checked_add(time)),
         });
     }
@@ -336,10 +353,10 @@ impl<'a> Session<'a> {
 
 enum Work {
     Explore,
-    Triage { stale_too: bool },
+    Triage { include_stale: bool },
 }
 
-/// The runs of all configurations of a target's tool.
-fn of_tool<'a>(runs: &'a [Run], target: &Target) -> impl Iterator<Item = &'a Run> {
+/// The statistics of all configurations of a target's tool.
+fn of_tool<'a>(runs: &'a [TargetStats], target: &Target) -> impl Iterator<Item = &'a TargetStats> {
     runs.iter().filter(|run| tool_of(&run.target).0 == tool_of(&target.name).0)
 }

@@ -1,5 +1,7 @@
-//! The pipeline that one failure goes through: recognise, confirm, reduce, control, investigate,
-//! group, reproduce, file. Each stage costs more than recognition, so that is tried again between them.
+//! The pipeline for one failure: recognise, confirm, reduce, control, investigate, group, reproduce
+//! and save.
+//!
+//! Recognising a repeat is far cheaper than the other stages, so it is tried again between them.
 
 use std::time::{Duration, Instant};
 
@@ -7,24 +9,26 @@ use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
 
-use crate::attribute::attribute;
-use crate::confirm::{Failing, confirm, recurs};
-use crate::control::{self, out_of_order};
-use crate::finding::{Found, Signature, Size, StandAlone, TimelineStep};
-use crate::minimize::{Ending, Screening};
-use crate::queue::{Job, Origin};
-use crate::reduce::{Reduced, reduce};
-use crate::render::tool_of;
-use crate::{Budget, Finding, Store};
+use super::queue::{Job, Origin};
+use crate::budget::Budget;
+use crate::diagnose::attribute::attribute;
+use crate::diagnose::confirm::{Failing, confirm, recurs};
+use crate::diagnose::control::{self, control_failure};
+use crate::diagnose::minimize::{Action, StopReason};
+use crate::diagnose::reduce::{Reduced, reduce};
+use crate::report::finding::{Finding, Found, Size, StandAlone, TimelineStep};
+use crate::report::signature::Signature;
+use crate::store::folder::Store;
+use crate::target_names::tool_of;
 
-/// The time for the experiments. The least is granted even past the end of a run, since a case
-/// without a layer is half a finding.
+/// The least and the most time for experiments. The least is granted even past the end of a run,
+/// because a finding without a layer is of little use.
 const INVESTIGATION: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(40)];
 
-/// Runs of a case without a reproducer, of which one must still fail once the control has passed.
-const LEAST_LAST_TRIES: usize = 5;
+/// A case without a reproducer must fail again within this many runs, after the last control.
+const MIN_FINAL_TRIES: usize = 5;
 
-/// What came of one failure. An id names a finding, or for a repeat also a known entry.
+/// The result of triaging one failure. An id names a finding, or for a repeat also a known entry.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Triaged {
     New(String),
@@ -32,17 +36,17 @@ pub enum Triaged {
     Joined(String),
     Repeat(String),
     Unreproduced,
-    /// A signal came first, and the best case so far was set aside.
+    /// A signal or the deadline ended triage. The best case so far was saved as untriaged.
     Interrupted,
-    /// The target failed its control, for this reason. The case was set aside.
-    OutOfOrder(String),
+    /// The target failed its control, for this reason. The case was saved as untriaged.
+    ControlFailed(String),
 }
 
 impl Triaged {
     pub fn id(&self) -> Option<&String> {
         match self {
             Self::New(id) | Self::Joined(id) | Self::Repeat(id) => Some(id),
-            Self::Unreproduced | Self::Interrupted | Self::OutOfOrder(_) => None,
+            Self::Unreproduced | Self::Interrupted | Self::ControlFailed(_) => None,
         }
     }
 }
@@ -54,7 +58,7 @@ pub(crate) struct Pipeline<'a, K: Campaign> {
     /// What is left of the run.
     pub budget: &'a Budget,
     /// The most that confirming and reducing may take.
-    pub patience: Duration,
+    pub search_time: Duration,
     /// When the invocation began.
     pub started: Instant,
 }
@@ -62,7 +66,7 @@ pub(crate) struct Pipeline<'a, K: Campaign> {
 impl<K: Campaign> Pipeline<'_, K> {
     pub fn run(&mut self, Job { suspect, origin }: &Job<K::Case>) -> Result<Triaged> {
         let name = self.target_name();
-        let searching = self.budget.within(self.patience);
+        let searching = self.budget.within(self.search_time);
         let store = &*self.store;
         let explain = |failing: &Failing<K::Case>| match origin {
             Origin::Unfinished(_) => None,
@@ -80,15 +84,15 @@ impl<K: Campaign> Pipeline<'_, K> {
         }
 
         let mut original = confirmed.failing.case.size();
-        if let Origin::Sibling(id) | Origin::Unfinished(id) = origin {
+        if let Origin::OtherTarget(id) | Origin::Unfinished(id) = origin {
             original = store.report.finding(id).map_or(original, |first| first.size.original);
         }
-        let screen = |candidate: &Failing<K::Case>| match explain(candidate) {
-            None => Screening::Try,
-            Some(_) if *origin == Origin::Persistent => Screening::Withhold,
-            Some(_) => Screening::Last,
+        let filter = |candidate: &Failing<K::Case>| match explain(candidate) {
+            None => Action::Run,
+            Some(_) if *origin == Origin::StaleBucket => Action::Skip,
+            Some(_) => Action::StopIfFailing,
         };
-        let reduced = reduce(self.campaign, self.target, confirmed, &searching, &screen)?;
+        let reduced = reduce(self.campaign, self.target, confirmed, &searching, &filter)?;
         if let Some(id) = explain(&reduced.failing) {
             return Ok(Triaged::Repeat(id));
         }
@@ -106,37 +110,37 @@ impl<K: Campaign> Pipeline<'_, K> {
             Instant::now() + self.budget.left().clamp(INVESTIGATION[0], INVESTIGATION[1]);
         let mut investigation =
             self.campaign.investigate(self.target, case, failure, repeats, deadline)?;
-        self.drop_broken_witnesses(&mut investigation, case)?;
+        self.drop_broken_targets(&mut investigation, case)?;
         investigation.evidence.extend(case.controls().first().map(|_| control::evidence()));
         let finding = self.describe(&reduced, investigation, original);
         let same = match origin {
             Origin::Unfinished(id) => Some(id.clone()),
-            Origin::Persistent => self.shrinks_into(&reduced.failing, &finding)?,
-            Origin::Explored | Origin::Sibling(_) => None,
+            Origin::StaleBucket => self.shrinks_into(&reduced.failing, &finding)?,
+            Origin::Explored | Origin::OtherTarget(_) => None,
         };
-        self.file(finding, &reduced.failing, same)
+        self.save(finding, &reduced.failing, same)
     }
 
     fn target_name(&self) -> String {
         self.campaign.targets()[self.target].name.clone()
     }
 
-    /// Sets the failure aside, if the target cannot pass a trivial case now.
+    /// Runs the control. If that fails, saves the failure as untriaged and returns the result.
     fn control(&mut self, failing: &Failing<K::Case>, runs: usize) -> Result<Option<Triaged>> {
-        let Some(reason) = out_of_order(self.campaign, self.target, &failing.case, runs)? else {
+        let Some(reason) = control_failure(self.campaign, self.target, &failing.case, runs)? else {
             return Ok(None);
         };
         self.store.add_untriaged(&self.target_name(), failing)?;
-        Ok(Some(Triaged::OutOfOrder(reason)))
+        Ok(Some(Triaged::ControlFailed(reason)))
     }
 
-    /// Another tool is said to fail the case only if one of its targets passes the control.
-    fn drop_broken_witnesses(&mut self, found: &mut Investigation, case: &K::Case) -> Result<()> {
+    /// Removes from `fails_on` the other tools that fail the control too.
+    fn drop_broken_targets(&mut self, found: &mut Investigation, case: &K::Case) -> Result<()> {
         let own = self.target_name();
         let others = found.fails_on.iter().filter(|name| tool_of(name).0 != tool_of(&own).0);
         for name in Vec::from_iter(others.unique_by(|name| tool_of(name).0).cloned()) {
             if let Some(id) = self.campaign.targets().iter().position(|target| target.name == name)
-                && out_of_order(self.campaign, id, case, 1)?.is_some()
+                && control_failure(self.campaign, id, case, 1)?.is_some()
             {
                 found.fails_on.retain(|other| tool_of(other).0 != tool_of(&name).0);
                 found.targets_agree_against_model = false;
@@ -162,18 +166,20 @@ impl<K: Campaign> Pipeline<'_, K> {
         let Failing { case, failure } = &reduced.failing;
         let name = self.target_name();
         let mut attribution = attribute(&found, reduced.rate.is_flaky());
-        if reduced.ending == Ending::OutOfTime {
+        if reduced.stop_reason == StopReason::OutOfTime {
             attribution.allow_for_other_faults();
         }
         let layer = attribution.layer;
-        let culprit = found.stack.iter().find(|tier| tier.layer == layer);
-        let implementation = culprit.map_or(&name, |tier| &tier.implementation).clone();
+        let culprit = found.stack.iter().find(|level| level.layer == layer);
+        let implementation = culprit.map_or(&name, |level| &level.implementation).clone();
         let mut fails_on = vec![name.clone()];
         fails_on.extend(found.fails_on.into_iter().filter(|other| *other != name));
         let shares_culprit = |other: &String| {
             let id = self.campaign.targets().iter().position(|target| target.name == *other);
             let stack = id.map(|id| self.campaign.stack(id)).unwrap_or_default();
-            stack.iter().any(|tier| (tier.layer, &tier.implementation) == (layer, &implementation))
+            stack
+                .iter()
+                .any(|level| (level.layer, &level.implementation) == (layer, &implementation))
         };
         let attributed =
             |other: &&String| **other == name || layer == Layer::Unknown || shares_culprit(other);
@@ -185,7 +191,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             title: found.title,
             symptom: failure.symptom,
             layer,
-            component: culprit.map(|tier| tier.component.clone()).unwrap_or_default(),
+            component: culprit.map(|level| level.component.clone()).unwrap_or_default(),
             confidence: attribution.confidence,
             attributed_on: fails_on.iter().filter(attributed).cloned().collect(),
             fails_on,
@@ -204,7 +210,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             no_longer_reproduces_on: Vec::new(),
             default_settings: found.default_settings,
             targets_agree_against_model: found.targets_agree_against_model,
-            fully_minimized: reduced.ending == Ending::Minimal,
+            fully_minimized: reduced.stop_reason == StopReason::Minimal,
             accepted: None,
             repeats: 0,
             found: Found {
@@ -225,8 +231,8 @@ impl<K: Campaign> Pipeline<'_, K> {
         }
     }
 
-    /// The finding in the same component that one more shrink step would lead to. Its trigger was
-    /// then too narrow.
+    /// Looks for a finding in the same component that one more shrink step leads to. If there is
+    /// one, this is the same fault, and that finding's trigger was too narrow.
     fn shrinks_into(&mut self, it: &Failing<K::Case>, new: &Finding) -> Result<Option<String>> {
         let name = self.target_name();
         let passes = 0..K::Case::SHRINK_PASSES;
@@ -245,7 +251,8 @@ impl<K: Campaign> Pipeline<'_, K> {
         Ok(None)
     }
 
-    fn file(
+    /// Saves the finding, or joins it to an earlier one of the same fault.
+    fn save(
         &mut self,
         mut finding: Finding,
         failing: &Failing<K::Case>,
@@ -269,7 +276,7 @@ impl<K: Campaign> Pipeline<'_, K> {
         if let Some(triaged) = self.control(failing, 1)? {
             return Ok(triaged);
         }
-        let tries = finding.reproduces.repeats().max(LEAST_LAST_TRIES);
+        let tries = finding.reproduces.repeats().max(MIN_FINAL_TRIES);
         if finding.reproducer.is_none()
             && recurs(self.campaign, self.target, failing, tries)?.is_none()
         {
@@ -280,7 +287,7 @@ impl<K: Campaign> Pipeline<'_, K> {
         Ok(triaged)
     }
 
-    /// Adds the stand-alone program. A finding stands even if there is none.
+    /// Adds the stand-alone program. The finding is kept even if none can be made.
     fn reproduce(&mut self, finding: &mut Finding, it: &Failing<K::Case>) {
         let (layer, healthy) = (finding.layer, &finding.passes_on);
         let made = self.campaign.reproducer(self.target, &it.case, &it.failure, layer, healthy);

@@ -4,17 +4,17 @@ use anyhow::Result;
 use layerfuzz_core::{Campaign, Case, Failure, Features, Start, Suspect, TargetId, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::Budget;
+use crate::budget::Budget;
 
-/// Runs that must all fail for a case to count as steady.
-const STEADY_RUNS: usize = 3;
-/// Runs for a case that has only passed so far, or that may owe its size to flakiness: each further
-/// step is another chance to fail.
-const DOUBTING_RUNS: usize = 5;
+/// A case counts as deterministic after this many failures with no pass.
+const DETERMINISTIC_RUNS: usize = 3;
+/// Runs for a case that has not failed yet, or that has several steps. A flaky fault can look
+/// deterministic in a long case, because each step is another chance to fail.
+const UNCERTAIN_RUNS: usize = 5;
 /// Runs that measure a flaky case.
 const FLAKY_RUNS: usize = 16;
-const MOST_REPEATS: usize = 40;
-/// Each try takes this many times more of the history than the last.
+const MAX_REPEATS: usize = 40;
+/// Each attempt replays this many times more of the earlier cases than the one before.
 const HISTORY_GROWTH: usize = 6;
 
 /// A case, and how it failed.
@@ -38,24 +38,25 @@ impl<C: Case> From<&Suspect<C>> for Failing<C> {
 
 /// How often a case failed in fresh processes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rate {
+pub struct FailureRate {
     pub runs: usize,
     pub failures: usize,
 }
 
-impl Rate {
+impl FailureRate {
     pub fn is_flaky(self) -> bool {
         self.failures < self.runs
     }
 
-    /// How many passes in a row leave a chance of 1 in 100 that the failure is still there.
+    /// How many passes in a row are needed to conclude that the failure is gone, with a 1 in 100
+    /// chance of being wrong.
     pub fn repeats(self) -> usize {
         if !self.is_flaky() {
             return 1;
         }
         // One more pass is assumed, since a rate from few runs is often too high.
         let passing = 1.0 - self.failures.max(1) as f64 / (self.runs + 1) as f64;
-        (0.01f64.log(passing).ceil() as usize).min(MOST_REPEATS)
+        (0.01f64.log(passing).ceil() as usize).min(MAX_REPEATS)
     }
 }
 
@@ -65,8 +66,9 @@ pub struct Confirmed<C> {
     pub flaky: bool,
 }
 
-/// Makes a suspect fail in fresh processes: alone, after its history, or after itself. Whichever
-/// way it fails there is the failure to go on with, since damage can surface anywhere.
+/// Tries to reproduce a suspect in fresh processes: alone, after the cases that ran before it, and
+/// after copies of itself. Any failure counts, even with another symptom, because corrupted memory
+/// can show up anywhere.
 pub fn confirm<K: Campaign>(
     campaign: &mut K,
     suspect: &Suspect<K::Case>,
@@ -79,7 +81,7 @@ pub fn confirm<K: Campaign>(
     let after_history = lengths
         .filter(|&length| length > 0)
         .filter_map(|length| Some((case.after(&history[history.len() - length..])?, false)));
-    // Repeating a case within one run shows a rare failure for the price of one start.
+    // Repeating a case within one run exposes a rare failure with a single launch.
     let after_itself = [8, 64].into_iter().map(|times| case.after(&vec![case.clone(); times - 1]));
     let again = |times| std::iter::repeat_n((case.clone(), true), times);
     let tries = std::iter::once((case.clone(), false))
@@ -114,30 +116,31 @@ pub(crate) fn recurs<K: Campaign>(
     Ok(None)
 }
 
-/// Runs a case as few times as its behaviour allows, and keeps its latest fresh failure.
+/// Measures how often a case fails in fresh processes, with more runs if it looks flaky. Updates
+/// `failing` with the latest failure of the same kind.
 pub(crate) fn measure<K: Campaign>(
     campaign: &mut K,
     target: TargetId,
     failing: &mut Failing<K::Case>,
     known_flaky: bool,
     budget: &Budget,
-) -> Result<Rate> {
-    let mut rate = Rate::default();
+) -> Result<FailureRate> {
+    let mut rate = FailureRate::default();
     loop {
         let enough = match rate.failures {
-            _ if budget.is_spent() => STEADY_RUNS,
+            _ if budget.is_spent() => DETERMINISTIC_RUNS,
             _ if known_flaky => FLAKY_RUNS,
-            0 => DOUBTING_RUNS,
+            0 => UNCERTAIN_RUNS,
             _ if rate.is_flaky() => FLAKY_RUNS,
-            _ if failing.case.size() > 1 => DOUBTING_RUNS,
-            _ => STEADY_RUNS,
+            _ if failing.case.size() > 1 => UNCERTAIN_RUNS,
+            _ => DETERMINISTIC_RUNS,
         };
         if rate.runs >= enough {
             return Ok(rate);
         }
         rate.runs += 1;
         if let Verdict::Fail(found) = campaign.run(target, &failing.case, Start::Fresh)? {
-            // One fault can crash in one run and corrupt in the next, and that is no flakiness.
+            // One fault can crash in one run and corrupt data in the next, so any failure counts.
             rate.failures += 1;
             if failing.failure.is_like(&found) {
                 failing.failure = *found;
@@ -152,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_rarer_failure_needs_more_repeats() {
-        let repeats = |failures| Rate { runs: 16, failures }.repeats();
+        let repeats = |failures| FailureRate { runs: 16, failures }.repeats();
         assert_eq!([16, 15, 8, 4, 1, 0].map(repeats), [1, 3, 8, 18, 40, 40]);
     }
 }

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use layerfuzz_core::{
-    CampaignKind, Evidence, Failure, Features, Layer, Outcome, StackLayer, Symptom, Trigger,
-};
+use layerfuzz_core::{CampaignKind, Evidence, Failure, Layer, Outcome, StackLayer, Symptom};
 use serde::{Deserialize, Serialize};
 
-use crate::confirm::Rate;
-use crate::{Acceptance, Confidence};
+use super::acceptance::Acceptance;
+use super::signature::Signature;
+use crate::diagnose::attribute::Confidence;
+use crate::diagnose::confirm::FailureRate;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -26,9 +26,9 @@ pub struct Finding {
     pub related: Vec<String>,
     pub operations: Vec<String>,
     pub size: Size,
-    pub reproduces: Rate,
+    pub reproduces: FailureRate,
     pub case: String,
-    /// Only a file that was run, and failed on the target.
+    /// The path of the stand-alone program, if it was run and failed on the target.
     pub reproducer: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<usize>,
@@ -42,10 +42,10 @@ pub struct Finding {
     pub no_longer_reproduces_on: Vec<String>,
     pub default_settings: bool,
     pub targets_agree_against_model: bool,
-    /// False if time ran out first. A later run then goes on with it.
+    /// False if time ran out first. A later run in the same folder continues the minimization.
     pub fully_minimized: bool,
     pub accepted: Option<Acceptance>,
-    /// How many later failures were put down to this finding.
+    /// How many later failures matched this finding.
     pub repeats: u64,
     pub found: Found,
     pub stack: Vec<StackLayer>,
@@ -65,8 +65,9 @@ pub struct Size {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Found {
-    /// The id of the invocation that found it, and how far into that it was triaged.
+    /// The id of the invocation that found it.
     pub invocation: String,
+    /// From the start of that invocation to the end of this finding's experiments.
     pub seconds: f64,
 }
 
@@ -91,24 +92,13 @@ pub struct StandAlone {
     pub error: Option<String>,
 }
 
-/// What recognises one minimal case of a fault again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Signature {
-    pub symptom: Symptom,
-    pub trigger: Trigger,
-    /// The places in the minimal case that other triggers are held against.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub places: Vec<Features>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub case_text: String,
-}
-
 impl Finding {
-    /// Whether it calls for attention: not accepted, and not fixed.
+    /// Whether it is neither accepted nor fixed.
     pub fn is_open(&self) -> bool {
         self.accepted.is_none() && !self.is_gone()
     }
 
+    /// Whether it no longer reproduces on any target that it was attributed on.
     pub fn is_gone(&self) -> bool {
         !self.no_longer_reproduces_on.is_empty()
             && self.attributed_on.iter().all(|target| self.no_longer_reproduces_on.contains(target))
@@ -119,7 +109,7 @@ impl Finding {
         format!("findings/{}/{file_name}", self.id)
     }
 
-    /// The files whose text the report holds, by their paths.
+    /// The path and text of each file that can be restored from the report.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&String, &String)> {
         let program = self.stand_alone.file.as_ref().zip(self.stand_alone.source.as_ref());
         [(&self.case, &self.case_text)].into_iter().chain(program)
@@ -132,7 +122,7 @@ impl Finding {
             .flatten()
     }
 
-    /// Gives it another id, and moves its paths along.
+    /// Sets the id, and updates the paths that contain it.
     pub(crate) fn rename(&mut self, id: String) {
         self.id = id;
         let folder = self.path("");
