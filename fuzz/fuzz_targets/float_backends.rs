@@ -4,4 +4,4 @@
 
 use layerfuzz_float::FloatCampaign;
 
-layerfuzz_fuzz::fuzz_subject!(FloatCampaign, layerfuzz_fuzz::setup::float_backends);
+layerfuzz_fuzz::fuzz_executor!(FloatCampaign, layerfuzz_fuzz::setup::float_backends);

@@ -4,4 +4,4 @@
 
 use layerfuzz_mpi::MpiCampaign;
 
-layerfuzz_fuzz::fuzz_subject!(MpiCampaign, layerfuzz_fuzz::setup::mpi);
+layerfuzz_fuzz::fuzz_executor!(MpiCampaign, layerfuzz_fuzz::setup::mpi);

@@ -4,7 +4,7 @@
 
 use layerfuzz_mpi::LocalMpi;
 
-layerfuzz_fuzz::fuzz_subject!(LocalMpi, layerfuzz_fuzz::setup::mpi_local);
+layerfuzz_fuzz::fuzz_executor!(LocalMpi, layerfuzz_fuzz::setup::mpi_local);
 
 /// An MPI that is never finalized keeps memory, which LeakSanitizer would report at the end.
 #[unsafe(no_mangle)]

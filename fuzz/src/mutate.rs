@@ -1,45 +1,45 @@
 //! Mutation and crossover that turn valid cases into valid cases.
 //!
-//! A mutant is a new case, a shrink step, two cases run in a row, the subject's own variation, or a
-//! graft: a line, a bracketed phrase or a word put in from a donor. The case's own parser and
-//! validator decide whether a graft takes.
+//! A mutant is a new case, a shrink step, two cases run in a row, the executor's own variation, or
+//! a splice: a line, a bracketed phrase or a word copied from another case. A splice is kept only
+//! if the result parses and is valid.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use layerfuzz_core::{Case, Entropy, Failure, Symptom};
 
-use crate::Subject;
+use crate::executor::Executor;
 
 const TRIES: usize = 200;
 /// The random bytes behind one case. Fewer give a shorter one.
-const MOST_ENTROPY: usize = 2048;
-/// A shrink step is picked from this many of a pass's first.
+const MAX_ENTROPY: usize = 2048;
+/// A shrink step is picked among the first this many of a pass.
 const SHRINKS_SEEN: usize = 48;
 
 /// Replaces the case in `data[..size]` by a mutant of at most `most` bytes, and gives its size.
-pub fn mutate<S: Subject>(
-    subject: Option<&S>,
+pub fn mutate<E: Executor>(
+    executor: Option<&E>,
     data: &mut [u8],
     size: usize,
     most: usize,
     seed: u32,
 ) -> usize {
     let random = &mut Rng::with_seed(seed.into());
-    let parent = parse::<S::Case>(&data[..size]);
-    let generate = generate::<S>;
+    let parent = parse::<E::Case>(&data[..size]);
+    let generate = generate::<E>;
     let mut donor = None;
-    // `tmin` asks for something smaller than it gave. libFuzzer crosses over as often as it mutates,
-    // so what is new to the corpus must come from here.
+    // `most < size` means that `tmin` wants a smaller case. Otherwise new cases are favoured,
+    // because half of libFuzzer's calls are crossovers, which add nothing new.
     let choice = if most < size { 0 } else { random.u8(..10) };
     let mut mutant = || match (&parent, choice) {
         (Some(parent), 0) => shrink(parent, random),
-        (Some(parent), 1) => graft(parent, parent, random),
+        (Some(parent), 1) => splice(parent, parent, random),
         (Some(parent), 2) => parent.after(&[generate(random)?]).or_else(|| generate(random)),
         (Some(parent), 3..7) => {
             let mut entropy = Entropy::new(random.u64(..));
-            subject.and_then(|it| it.vary(parent, &mut entropy.draw(MOST_ENTROPY))).or_else(|| {
-                graft(parent, donor.get_or_insert_with(|| generate(random)).as_ref()?, random)
+            executor.and_then(|it| it.vary(parent, &mut entropy.draw(MAX_ENTROPY))).or_else(|| {
+                splice(parent, donor.get_or_insert_with(|| generate(random)).as_ref()?, random)
             })
         }
         _ => generate(random),
@@ -52,7 +52,7 @@ pub fn cross_over<C: Case>(one: &[u8], other: &[u8], out: &mut [u8], seed: u32) 
     let Some((one, other)) = parse::<C>(one).zip(parse::<C>(other)) else { return 0 };
     let mut child = || match random.u8(..8) {
         0 => one.after(std::slice::from_ref(&other)),
-        _ => graft(&one, &other, random),
+        _ => splice(&one, &other, random),
     };
     write(&mut child, out).unwrap_or(0)
 }
@@ -69,9 +69,9 @@ fn write<C: Case>(next: &mut dyn FnMut() -> Option<C>, out: &mut [u8]) -> Option
     Some(text.len())
 }
 
-fn generate<S: Subject>(random: &mut Rng) -> Option<S::Case> {
-    let length = MOST_ENTROPY >> random.u8(..5);
-    S::generate(&mut Entropy::new(random.u64(..)).draw(length))
+fn generate<E: Executor>(random: &mut Rng) -> Option<E::Case> {
+    let length = MAX_ENTROPY >> random.u8(..5);
+    E::generate(&mut Entropy::new(random.u64(..)).draw(length))
 }
 
 fn shrink<C: Case>(case: &C, random: &mut Rng) -> Option<C> {
@@ -80,26 +80,26 @@ fn shrink<C: Case>(case: &C, random: &mut Rng) -> Option<C> {
     shrinks.take(random.usize(1..=SHRINKS_SEEN)).last()
 }
 
-fn graft<C: Case>(case: &C, donor: &C, random: &mut Rng) -> Option<C> {
+fn splice<C: Case>(case: &C, donor: &C, random: &mut Rng) -> Option<C> {
     let (mut text, donor) = (case.to_string(), donor.to_string());
     let spans = [lines, phrases, words, words][random.usize(..4)];
     let mut place = random.choice(spans(&text))?;
-    // A span that follows the same text most likely plays the same part.
+    // Spans that follow the same two characters most likely have the same syntactic role.
     let lead = |text: &str, span: &Range<usize>| {
         text.as_bytes()[span.start.saturating_sub(2)..span.start].to_vec()
     };
-    let mut scions = spans(&donor);
+    let mut candidates = spans(&donor);
     if random.bool() {
-        scions.retain(|scion| lead(&donor, scion) == lead(&text, &place));
+        candidates.retain(|replacement| lead(&donor, replacement) == lead(&text, &place));
     }
-    let scion = &donor[random.choice(scions)?];
-    if scion.ends_with('\n') && random.bool() {
+    let replacement = &donor[random.choice(candidates)?];
+    if replacement.ends_with('\n') && random.bool() {
         place.end = place.start;
     }
-    if text[place.clone()] == *scion {
+    if text[place.clone()] == *replacement {
         return None;
     }
-    text.replace_range(place, scion);
+    text.replace_range(place, replacement);
     text.parse().ok()
 }
 
@@ -134,12 +134,12 @@ mod tests {
     use super::*;
 
     /// Walks from an empty input, as a fuzzer with no corpus does.
-    fn mutants_are_valid_and_varied<S: Subject<Case = C>, C: Case>() {
+    fn mutants_are_valid_and_varied<E: Executor<Case = C>, C: Case>() {
         let (mut data, mut size) = ([0; 4096], 0);
         let mut seen = HashSet::new();
         for seed in 0..200 {
             let parent = data[..size].to_vec();
-            size = mutate::<S>(None, &mut data, size, 4096, seed);
+            size = mutate::<E>(None, &mut data, size, 4096, seed);
             assert!(parse::<C>(&data[..size]).is_some(), "seed {seed}");
             seen.insert(data[..size].to_vec());
 

@@ -16,7 +16,8 @@ use layerfuzz_float::{FloatCampaign, FloatOptions, Program};
 use layerfuzz_triage::{Budget, Failing, Minimizer};
 use regex::Regex;
 
-/// Without these, C-Vise ends at undefined behaviour on which the two compilers merely differ.
+/// Without these flags, C-Vise reduces to undefined behaviour, on which the two compilers merely
+/// differ.
 const GUARDS: &str = "-fsanitize=undefined -fsanitize-undefined-trap-on-error -Werror=return-type \
     -Werror=uninitialized -Werror=implicit -Werror=int-conversion -Werror=format";
 const SEARCH_TIME: Duration = Duration::from_secs(600);

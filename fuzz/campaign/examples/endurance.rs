@@ -1,4 +1,5 @@
-//! `make endurance`: a long run with a planted crash and a planted hang, and kills at random moments.
+//! `make endurance`: a long run with a planted crash and a planted hang, and runs that are killed
+//! at random moments.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,11 +14,12 @@ use layerfuzz_triage::Report;
 use tempfile::TempDir;
 
 const FAULTS: [&str; 4] = ["--plant", "gather-in-place-crash", "--plant", "partial-barrier-hang"];
-/// Every process of a run inherits it, so strays can be found.
+/// An environment variable that every process of a run inherits, so that leftover ones can be
+/// found.
 const TAG: &str = "LAYERFUZZ_ENDURANCE";
 const PERIODS: u32 = 6;
 /// How long ranks may take to notice that the driver is gone.
-const DYING: Duration = Duration::from_secs(5);
+const EXIT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Parser)]
 enum Trial {
@@ -34,18 +36,19 @@ enum Trial {
 }
 
 fn main() -> Result<()> {
-    let site = Site::new()?;
-    ensure!(site.layerfuzz().arg("prepare").args(FAULTS).status()?.success(), "cannot prepare");
+    let workdir = Workdir::new()?;
+    ensure!(workdir.layerfuzz().arg("prepare").args(FAULTS).status()?.success(), "cannot prepare");
     match Trial::parse() {
-        Trial::Night { time } => night(&site, time),
-        Trial::Kills { count } => kills(&site, count),
+        Trial::Night { time } => night(&workdir, time),
+        Trial::Kills { count } => kills(&workdir, count),
     }
 }
 
-fn night(site: &Site, time: Duration) -> Result<()> {
+fn night(workdir: &Workdir, time: Duration) -> Result<()> {
     let shared_files = entries("/dev/shm".as_ref())?;
     let seconds = time.as_secs().to_string();
-    let mut run = site.start(&["run", "mpi", "--seed", "1", "--time", &seconds, "--out", "out"])?;
+    let mut run =
+        workdir.start(&["run", "mpi", "--seed", "1", "--time", &seconds, "--out", "out"])?;
     println!(
         "| Minute | Cases a second of exploring | Exploring | Findings | Driver | Largest rank |"
     );
@@ -56,14 +59,14 @@ fn night(site: &Site, time: Duration) -> Result<()> {
         while run.ending().is_none()
             && (period == PERIODS || started.elapsed() < time / PERIODS * period)
         {
-            for process in site.processes()? {
+            for process in workdir.processes()? {
                 let (name, bytes) = (process.name(), process.private_bytes());
                 driver = driver.max(if name == "layerfuzz" { bytes } else { 0 });
                 rank = rank.max(if name.starts_with("layerfuzz-rank") { bytes } else { 0 });
             }
             sleep(Duration::from_millis(500));
         }
-        let report = Report::read(&site.path("out"))?;
+        let report = Report::read(&workdir.path("out"))?;
         let invocation = report.invocations.last().context("the run did not start")?;
         let cases = report.runs.iter().map(|run| run.tally.cases).sum::<u64>() as f64;
         let now = [cases, invocation.exploring_seconds, invocation.seconds];
@@ -82,39 +85,39 @@ fn night(site: &Site, time: Duration) -> Result<()> {
     let status = run.child.wait()?;
     let mut left = entries("/dev/shm".as_ref())?;
     left.retain(|file| !shared_files.contains(file));
-    left.extend(entries(&site.path("scratch"))?);
-    let strays = site.processes()?.len();
+    left.extend(entries(&workdir.path("scratch"))?);
+    let strays = workdir.processes()?.len();
     println!("\n{status}; {strays} processes and {} files left behind", left.len());
     ensure!(status.code() == Some(1) && strays == 0 && left.is_empty(), "left: {left:?}");
     Ok(())
 }
 
-fn kills(site: &Site, count: u64) -> Result<()> {
+fn kills(workdir: &Workdir, count: u64) -> Result<()> {
     let (mut random, mut announced) = (fastrand::Rng::with_seed(1), 0);
     for number in 0..count {
         let (seed, out) = (number.to_string(), format!("out-{}", number / 5));
         let mut arguments = vec!["run", "--time", "8s", "--seed", &seed, "--out", &out];
         arguments.extend(["--plant", "untyped-locals", "--embedded-only"]);
-        let mut run = site.start(&arguments)?;
+        let mut run = workdir.start(&arguments)?;
         sleep(Duration::from_millis(random.u64(..7000)));
         run.child.kill()?;
         run.child.wait()?;
 
         let killed = Instant::now();
-        while !site.processes()?.is_empty() {
-            ensure!(killed.elapsed() < DYING, "kill {number} left processes behind");
+        while !workdir.processes()?.is_empty() {
+            ensure!(killed.elapsed() < EXIT_TIME, "kill {number} left processes behind");
             sleep(Duration::from_millis(20));
         }
-        let said = fs::read_to_string(site.path("stdout"))?;
+        let said = fs::read_to_string(workdir.path("stdout"))?;
         let ids = Vec::from_iter(said.lines().filter_map(|it| it.strip_prefix("found ")?.get(..8)));
-        if ids.is_empty() && !site.path(&out).join("report.json").exists() {
+        if ids.is_empty() && !workdir.path(&out).join("report.json").exists() {
             continue;
         }
-        let opened = site.layerfuzz().args(["report", &out]).output()?;
+        let opened = workdir.layerfuzz().args(["report", &out]).output()?;
         ensure!(matches!(opened.status.code(), Some(0 | 1)), "kill {number}: {opened:?}");
-        let report = Report::read(&site.path(&out))?;
+        let report = Report::read(&workdir.path(&out))?;
         for id in &ids {
-            let case = report.finding(id).map(|finding| site.path(&out).join(&finding.case));
+            let case = report.finding(id).map(|finding| workdir.path(&out).join(&finding.case));
             ensure!(case.is_some_and(|case| case.exists()), "kill {number} lost {id}");
         }
         announced += ids.len();
@@ -124,12 +127,12 @@ fn kills(site: &Site, count: u64) -> Result<()> {
 }
 
 /// The folder in which the runs take place.
-struct Site {
+struct Workdir {
     folder: TempDir,
     program: PathBuf,
 }
 
-impl Site {
+impl Workdir {
     fn new() -> Result<Self> {
         let folder = TempDir::new()?;
         fs::create_dir(folder.path().join("scratch"))?;

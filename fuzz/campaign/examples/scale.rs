@@ -63,7 +63,7 @@ fn bytes(folder: &Path, count: usize) -> Result<()> {
 }
 
 fn expressions(folder: &Path, count: usize) -> Result<()> {
-    // Each line has about 100.
+    // Each line has about 100 expressions.
     let line =
         |at| format!("print({})", (0..25).map(|term| format!("{at}.5 * {term}.25")).join(" + "));
     let lines = (0..count / 100).map(line).join("\n");

@@ -52,8 +52,9 @@ impl Targets {
         ours.map(|fault| fault.name.to_owned()).filter(|name| self.plant.contains(name)).collect()
     }
 
-    /// Whether a flag makes sense only if this campaign runs.
-    pub fn ask_for(&self, kind: CampaignKind) -> bool {
+    /// Whether any of the given flags needs this campaign. It is then an error if the campaign
+    /// cannot start.
+    pub fn require(&self, kind: CampaignKind) -> bool {
         let named = match kind {
             CampaignKind::Mpi => {
                 let is_placed = self.launcher.is_some() || self.listen.is_some();
@@ -64,7 +65,7 @@ impl Targets {
         named || !self.plants(kind).is_empty()
     }
 
-    /// A campaign with at least one target.
+    /// Sets up a campaign. It is an error if it has no target.
     pub fn open(&self, kind: CampaignKind, seed: u64) -> Result<Box<dyn Fuzzer>> {
         let _spinner = terminal::Spinner::new(format!("setting up the {kind} campaign"));
         let fuzzer = match kind {

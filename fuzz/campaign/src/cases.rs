@@ -1,4 +1,4 @@
-//! Case files that a user names. The header says which kind a file is, so artifacts need no suffix.
+//! Case files that a user names. The header gives the kind, so cargo-fuzz artifacts need no suffix.
 
 use std::path::{Path, PathBuf};
 
@@ -45,7 +45,7 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
         let is_case = has_case_suffix(path) || has_case_header(path);
         !value.contains('=') && (is_case || (path.is_dir() && which::which(path).is_err()))
     };
-    paths.extend(targets.reclaim(is_operand).into_iter().map(PathBuf::from));
+    paths.extend(targets.take_operands(is_operand).into_iter().map(PathBuf::from));
     ensure!(!paths.is_empty(), "name at least one case, or a folder of cases");
     let mut cases = Vec::new();
     for path in &paths {
@@ -58,7 +58,7 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
             if has_case_suffix(&path) {
                 cases.push(CaseFile::read(&path)?);
             } else if has_case_header(&path) {
-                // A fuzzer's folder can hold broken text, from the target that tests our parsers.
+                // The `case_text` fuzz target leaves invalid cases among its artifacts.
                 let skip = |error| terminal::note(format_args!("skipped {error:#}"));
                 cases.extend(CaseFile::read(&path).map_err(skip));
             }
@@ -68,7 +68,7 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
     Ok(cases)
 }
 
-/// What looks mistyped in the cases of this fuzzer's campaign, each with its file.
+/// The likely typos in the cases of this fuzzer's campaign, each with its file.
 pub fn typos(fuzzer: &dyn Fuzzer, cases: &[CaseFile]) -> Result<Vec<String>> {
     let typo = |case: &CaseFile| {
         Ok(fuzzer.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))

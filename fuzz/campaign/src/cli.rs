@@ -16,7 +16,8 @@ const DEFAULT_OUT: &str = "layerfuzz-out";
 const MPI: &str = "MPI targets";
 const FLOAT: &str = "Float targets";
 
-/// Finds bugs in MPI libraries, compilers and Wasm engines, minimizes them and names the layer at fault
+/// Finds bugs in MPI libraries, compilers and Wasm engines, minimizes them and names the layer at
+/// fault
 #[derive(Parser)]
 #[command(name = "layerfuzz", version)]
 #[command(after_help = "Exit status: 0 for no finding outside --known, 1 for findings, 2 for bad \
@@ -54,7 +55,7 @@ pub enum Command {
     Doctor(Targets),
     /// Print what a program gives, or the C or Wasm that our backends make of it
     Emit {
-        #[arg(value_parser = PossibleValuesParser::new(Emit::VARIANTS).try_map(|name| name.parse::<Emit>()))]
+        #[arg(value_parser = emit_form())]
         form: Emit,
         program: PathBuf,
     },
@@ -72,13 +73,14 @@ impl Command {
 #[derive(Args)]
 pub struct RunArgs {
     /// The campaign to run [default: both]
-    #[arg(value_parser = PossibleValuesParser::new(["mpi", "float"]).try_map(|name| name.parse::<CampaignKind>()))]
+    #[arg(value_parser = campaign())]
     pub campaign: Option<CampaignKind>,
     /// How long to run after set-up, triage included, such as 90s or 8h
     #[arg(long, value_parser = duration, default_value = "60s")]
     pub time: Duration,
     /// Stop after this many cases of each campaign, however long they take
-    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", conflicts_with = "time")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     pub cases: Option<u64>,
     /// One seed gives one sequence of cases [default: a new one each time]
     #[arg(long, value_name = "N")]
@@ -177,7 +179,8 @@ pub struct BisectArgs {
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// The test program, run as the ranks; {mpi} becomes the library's name [default: the BLACS tester]
+    /// The test program, run as the ranks; {mpi} becomes the library's name [default: the BLACS
+    /// tester]
     #[arg(value_name = "COMMAND", last = true)]
     pub command: Vec<String>,
     /// Builds the program for each stack; {mpicc} becomes its compiler wrapper
@@ -230,7 +233,8 @@ pub struct Targets {
     #[arg(long, value_name = "MPICC", num_args = 1.., help_heading = MPI)]
     pub mpi: Vec<String>,
     /// How many ranks to start [default: 5]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = MPI)]
+    #[arg(long, value_name = "N", help_heading = MPI)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub ranks: Option<u16>,
     /// The largest message, such as 4KiB [default: 64MiB]
     #[arg(long, value_name = "SIZE", help_heading = MPI)]
@@ -265,14 +269,23 @@ pub struct Targets {
 }
 
 impl Targets {
-    /// A flag with several values also swallows the operands that follow it. This gives them back.
-    pub fn reclaim(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
+    /// Clap gives a flag with several values all the operands that follow it too. This removes and
+    /// returns them.
+    pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
         let lists = [&mut self.mpi, &mut self.env, &mut self.cc];
         let strays = |list: &mut Vec<String>| {
             Vec::from_iter(list.extract_if(list.len().min(1).., |value| is_operand(value)))
         };
         lists.into_iter().flat_map(strays).collect()
     }
+}
+
+fn campaign() -> impl TypedValueParser<Value = CampaignKind> {
+    PossibleValuesParser::new(["mpi", "float"]).try_map(|name| name.parse::<CampaignKind>())
+}
+
+fn emit_form() -> impl TypedValueParser<Value = Emit> {
+    PossibleValuesParser::new(Emit::VARIANTS).try_map(|name| name.parse::<Emit>())
 }
 
 /// A bare number counts seconds.
@@ -307,7 +320,7 @@ mod tests {
     fn an_operand_may_follow_a_flag_with_several_values() {
         let line = "layerfuzz run --mpi one two --cc gcc --cc tcc mpi".split(' ');
         let Command::Run(mut args) = Cli::parse_from(line).command else { unreachable!() };
-        assert_eq!(args.targets.reclaim(|value| value == "mpi"), ["mpi"]);
+        assert_eq!(args.targets.take_operands(|value| value == "mpi"), ["mpi"]);
         assert_eq!([args.targets.mpi, args.targets.cc], [["one", "two"], ["gcc", "tcc"]]);
     }
 }

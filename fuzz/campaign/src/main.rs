@@ -5,6 +5,7 @@ mod cases;
 mod cli;
 mod commands;
 mod signals;
+mod status;
 mod summary;
 mod terminal;
 
@@ -13,20 +14,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command};
-
-/// The exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
-    Clean = 0,
-    Findings = 1,
-    Broken = 2,
-}
-
-impl Status {
-    fn findings_if(found: bool) -> Self {
-        if found { Self::Findings } else { Self::Clean }
-    }
-}
+use crate::status::Status;
 
 fn main() -> ExitCode {
     let ended = execute(Cli::parse().command);

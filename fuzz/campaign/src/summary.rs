@@ -8,8 +8,8 @@ use itertools::Itertools;
 use layerfuzz_core::{Tally, shell};
 use layerfuzz_triage::{Finding, Report, by_tool, render, tool_of};
 
-use crate::Status;
-use crate::terminal::{counted, plain, say};
+use crate::status::Status;
+use crate::terminal::{counted, one_line, say};
 
 /// Shows the counts of one invocation or of all, then every finding. Gives the exit status.
 pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status {
@@ -28,16 +28,16 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
             "{id} {} on {}: {}",
             style("no longer reproduces").green(),
             by_tool(on),
-            plain(title)
+            one_line(title)
         ));
     }
     let unchecked = report.known.iter().filter(|known| !known.unchecked_on.is_empty());
-    let unchecked = Vec::from_iter(unchecked.map(|known| plain(&known.entry.id)));
+    let unchecked = Vec::from_iter(unchecked.map(|known| one_line(&known.entry.id)));
     if !unchecked.is_empty() {
         let count = counted(unchecked.len(), "known finding");
         say(format_args!("no time to check {count}: {}", unchecked.join(", ")));
     }
-    report.notices.iter().for_each(|notice| say(plain(notice)));
+    report.notices.iter().for_each(|notice| say(one_line(notice)));
     if !report.unreproduced.is_empty() {
         let (count, kept) =
             (counted(report.unreproduced.len(), "failure"), folder.join("unreproduced"));
@@ -96,22 +96,25 @@ fn show_counts(report: &Report, invocation: Option<&str>) {
     losses.iter().for_each(say);
 }
 
-/// The cases and launches that gave nothing, each with the first reason.
+/// A line each for inconclusive cases and failed launches, with the first reason.
 fn losses_of(tool: &str, tally: &Tally) -> impl Iterator<Item = String> {
     let losses = [
         (tally.inconclusive, tally.cases, "cases gave no verdict", &tally.inconclusive_reason),
         (tally.failed_launches, tally.launches, "launches failed", &tally.failed_launch_reason),
     ];
     losses.into_iter().filter_map(move |(lost, all, what, reason)| {
-        Some(format!("{tool}: {lost} of {all} {what}. The first: {:.300}", plain(reason.as_ref()?)))
+        Some(format!(
+            "{tool}: {lost} of {all} {what}. The first: {:.300}",
+            one_line(reason.as_ref()?)
+        ))
     })
 }
 
 fn show_finding(folder: &Path, finding: &Finding) {
     let Finding { id, symptom, layer, component, confidence, size, reproduces, .. } = finding;
-    say(format_args!("\n{} {}", style(id).red().bold(), style(plain(&finding.title)).bold()));
+    say(format_args!("\n{} {}", style(id).red().bold(), style(one_line(&finding.title)).bold()));
     let component =
-        if component.is_empty() { String::new() } else { format!(" ({})", plain(component)) };
+        if component.is_empty() { String::new() } else { format!(" ({})", one_line(component)) };
     say(format_args!("  layer     {}{component}, {confidence}", style(layer).cyan()));
     say(format_args!("  fails on  {}", by_tool(&finding.fails_on)));
     let mut facts =

@@ -1,6 +1,6 @@
 //! The terminal: results on stdout, and progress on stderr.
 //!
-//! Colour and the live line are for terminals only. A log gets a plain line now and then.
+//! Colour and the progress line are for terminals only. A log gets a plain line now and then.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -13,18 +13,21 @@ use layerfuzz_core::text::printable;
 use layerfuzz_triage::{Observer, Progress, Report, Triaged};
 use rustix::io::Errno;
 
-const LOG_EVERY: Duration = Duration::from_secs(15);
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
-/// A reader that has gone away must not cost the report, so errors are ignored.
+/// Prints a line on stdout. Errors are ignored, so that a closed pipe does not stop the run before
+/// its report is written.
 pub fn say(text: impl Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
+/// Like [`say`], on stderr.
 pub fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
-/// An error of the system is followed by the limits that may explain it.
+/// Prints an error. A system error that a resource limit can cause is followed by the limits in
+/// force.
 pub fn error(error: &anyhow::Error) {
     let of_limits =
         [Errno::AGAIN, Errno::NOMEM, Errno::MFILE, Errno::FBIG].map(Errno::raw_os_error);
@@ -37,12 +40,12 @@ pub fn error(error: &anyhow::Error) {
     note(format_args!("{} {text}", style("error:").for_stderr().red().bold()));
 }
 
-/// A tool's words on one line. They must not steer the terminal.
-pub fn plain(text: &str) -> String {
+/// A tool's output as one line, without control characters.
+pub fn one_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
 
-/// A live line that goes when it is dropped.
+/// A spinner with a message, which is cleared when it is dropped.
 pub struct Spinner(ProgressBar);
 
 impl Spinner {
@@ -66,24 +69,25 @@ impl Drop for Spinner {
 }
 
 /// Shows a session's progress, and announces its findings.
-pub struct Live {
+pub struct ProgressLine {
     line: Spinner,
     logged: Instant,
 }
 
-impl Live {
+impl ProgressLine {
     pub fn new() -> Self {
         Self { line: Spinner::new(String::new()), logged: Instant::now() }
     }
 
-    /// Prints above the live line, also while a session holds this.
+    /// A function that prints above the progress line. It stays usable while a session borrows
+    /// `self`.
     pub fn printer(&self) -> impl Fn(String) + use<> {
         let bar = self.line.0.clone();
         move |text| bar.suspend(|| say(text))
     }
 }
 
-impl Observer for Live {
+impl Observer for ProgressLine {
     fn progress(&mut self, progress: &Progress) {
         let Progress { campaign, findings, waiting, deadline, .. } = *progress;
         let doing = if progress.triaging { "triaging" } else { "exploring" };
@@ -108,7 +112,7 @@ impl Observer for Live {
                 bar.set_style(template.with_key("left", left));
             }
             bar.set_message(line);
-        } else if self.logged.elapsed() > LOG_EVERY {
+        } else if self.logged.elapsed() > LOG_INTERVAL {
             self.logged = Instant::now();
             note(line + &time_left());
         }
@@ -118,7 +122,7 @@ impl Observer for Live {
         let Triaged::New(id) = triaged else { return };
         if let Some(finding) = report.finding(id) {
             let place = format!("{} in {}", finding.layer, finding.implementation);
-            let title = plain(&finding.title);
+            let title = one_line(&finding.title);
             self.printer()(format!("{} {id}  {title} ({place})", style("found").red().bold()));
         }
     }

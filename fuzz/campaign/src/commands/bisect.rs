@@ -7,31 +7,31 @@ use layerfuzz_core::{CampaignKind, Outcome, Symptom, Verdict};
 use layerfuzz_triage::{Bisection, Finding, Report, counterparts};
 
 use super::{folders, replay};
-use crate::Status;
 use crate::cases::CaseFile;
 use crate::cli::{BisectArgs, Targets};
+use crate::status::Status;
 use crate::terminal::say;
 
-/// Runs of a steady case that must pass on a version.
+/// A version is free of a fault that is not flaky after this many passes.
 const MIN_TRIES: usize = 3;
 
-struct Subject {
+struct FailingCase {
     kind: CampaignKind,
     text: String,
-    /// Unknown for a bare case.
+    /// Empty for a case file that is not a finding.
     symptoms: Vec<Symptom>,
     fails_on: Vec<String>,
     tries: usize,
 }
 
 pub fn bisect(args: BisectArgs) -> Result<Status> {
-    let subject = Subject::find(&args.finding, &args.out)?;
-    let versions = versions(subject.kind, args.versions, args.targets);
+    let case = FailingCase::find(&args.finding, &args.out)?;
+    let versions = versions(case.kind, args.versions, args.targets);
     ensure!(!versions.is_empty(), "name the versions to try, oldest first");
     let (mut names, mut outcomes) = (Vec::new(), Vec::new());
     for (version, targets) in &versions {
-        let (name, verdict) = subject.try_on(targets).with_context(|| version.clone())?;
-        say(format_args!("{name} ({version}): {}", replay::in_words(&verdict)));
+        let (name, verdict) = case.try_on(targets).with_context(|| version.clone())?;
+        say(format_args!("{name} ({version}): {}", replay::describe(&verdict)));
         outcomes.push(Outcome::from(&verdict));
         names.push(format!("{name} ({version})"));
     }
@@ -70,7 +70,7 @@ fn versions(kind: CampaignKind, operands: Vec<String>, flags: Targets) -> Vec<(S
     operands.into_iter().chain(flagged).map(alone).collect()
 }
 
-impl Subject {
+impl FailingCase {
     fn find(name: &str, out: &Path) -> Result<Self> {
         let path = Path::new(name);
         if path.is_file() {
@@ -98,7 +98,8 @@ impl Subject {
         })
     }
 
-    /// The most telling verdict of one version, with the name of the target that gave it.
+    /// The verdict of one version, with the name of the target that gave it. Among its targets, a
+    /// failure wins over a pass, and a pass over no verdict.
     fn try_on(&self, version: &Targets) -> Result<(String, Verdict)> {
         let mut fuzzer = version.open(self.kind, 0)?;
         let targets = fuzzer.targets().to_vec();

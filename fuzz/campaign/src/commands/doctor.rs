@@ -1,11 +1,12 @@
-//! `doctor` and `prepare`: what this machine offers, and what can be built ahead of a run.
+//! `doctor` lists the targets on this machine, and `prepare` builds the rank workers ahead of a
+//! run.
 
 use anyhow::Result;
 use console::style;
 use layerfuzz_core::text::printable;
 
-use crate::Status;
 use crate::cli::Targets;
+use crate::status::Status;
 use crate::terminal::{Spinner, say};
 
 pub fn doctor(targets: &Targets) -> Result<Status> {

@@ -1,4 +1,4 @@
-//! `emit`: our own backends, as a compiler that a user or a description can call.
+//! `emit`: exposes the built-in backends as a compiler, for users and for compiler descriptions.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use layerfuzz_core::text;
 use layerfuzz_float::{Emit, Program};
 
-use crate::Status;
+use crate::status::Status;
 use crate::terminal::say;
 
 pub fn emit(form: Emit, path: &Path) -> Result<Status> {

@@ -7,10 +7,11 @@ use itertools::Itertools;
 use layerfuzz_triage::{Acceptance, Finding, KnownFile, Report, Store, render};
 
 use crate::cli::{AcceptArgs, MergeArgs, ReportArgs};
+use crate::status::Status;
+use crate::summary;
 use crate::terminal::{counted, note, say};
-use crate::{Status, summary};
 
-/// Takes no lock and leaves `report.json` alone, so that it can look in on a run.
+/// Takes no lock and does not write `report.json`, so that it works during a run.
 pub fn report(args: ReportArgs) -> Result<Status> {
     let mut report = Report::read(&args.folder)?;
     let folder = if args.folder.is_dir() {

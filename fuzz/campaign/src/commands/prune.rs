@@ -1,11 +1,11 @@
-//! `prune`: a smaller corpus that reaches all that the whole did.
+//! `prune`: shrinks a corpus without losing coverage.
 
 use anyhow::{Result, ensure};
 use layerfuzz_triage::{Pruned, Store, corpus_files};
 
-use crate::Status;
 use crate::campaigns::BOTH;
 use crate::cli::PruneArgs;
+use crate::status::Status;
 use crate::terminal::{counted, say};
 
 pub fn prune(args: PruneArgs) -> Result<Status> {

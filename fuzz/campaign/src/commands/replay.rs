@@ -7,9 +7,10 @@ use console::style;
 use itertools::Itertools;
 use layerfuzz_core::Verdict;
 
+use crate::cases;
 use crate::cli::ReplayArgs;
-use crate::terminal::{note, plain, say};
-use crate::{Status, cases};
+use crate::status::Status;
+use crate::terminal::{note, one_line, say};
 
 pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     let cases = cases::collect(args.paths, &mut args.targets)?;
@@ -20,7 +21,7 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
         fuzzer
             .left_out()
             .iter()
-            .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
+            .for_each(|sentence| note(format_args!("left out: {}", one_line(sentence))));
         typos.extend(cases::typos(&*fuzzer, &cases)?);
         let targets = fuzzer.targets().to_vec();
         let width = targets.iter().map(|target| target.name.len()).max().unwrap_or(0);
@@ -29,7 +30,7 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
             say(style(case.path.display()).bold());
             for (id, target) in targets.iter().enumerate() {
                 let verdict = fuzzer.replay(&case.text, id, 1)?;
-                say(format_args!("  {:width$}  {}", target.name, in_words(&verdict)));
+                say(format_args!("  {:width$}  {}", target.name, describe(&verdict)));
                 failed |= verdict.failure().is_some();
                 conclusive.extend((!matches!(verdict, Verdict::Inconclusive(_))).then_some(id));
             }
@@ -44,18 +45,18 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     Ok(Status::findings_if(failed))
 }
 
-pub fn in_words(verdict: &Verdict) -> String {
+pub fn describe(verdict: &Verdict) -> String {
     match verdict {
         Verdict::Pass => style("pass").green().to_string(),
         Verdict::Inconclusive(reason) => {
-            format!("{}: {}", style("inconclusive").yellow(), plain(reason))
+            format!("{}: {}", style("inconclusive").yellow(), one_line(reason))
         }
         Verdict::Fail(failure) => {
             format!(
                 "{} ({}): {}",
                 style("fail").red().bold(),
                 failure.symptom,
-                plain(&failure.summary)
+                one_line(&failure.summary)
             )
         }
     }

@@ -7,11 +7,12 @@ use layerfuzz_triage::{Fuzzer, Invocation, KnownFile, Limit, Session, Store, Tri
 
 use crate::campaigns::BOTH;
 use crate::cli::{Output, RunArgs, TriageArgs};
-use crate::terminal::{Live, note, plain};
-use crate::{Status, cases, signals, summary};
+use crate::status::Status;
+use crate::terminal::{ProgressLine, note, one_line};
+use crate::{cases, signals, summary};
 
 pub fn run(mut args: RunArgs) -> Result<Status> {
-    let operand = args.targets.reclaim(|value| value.parse::<CampaignKind>().is_ok()).pop();
+    let operand = args.targets.take_operands(|value| value.parse::<CampaignKind>().is_ok()).pop();
     let named = args.campaign.or(operand.and_then(|name| name.parse().ok()));
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (kinds, others): (Vec<_>, Vec<_>) =
@@ -27,7 +28,7 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
     for kind in kinds {
         match args.targets.open(kind, seed) {
             Ok(fuzzer) => fuzzers.push(fuzzer),
-            Err(error) if named.is_some() || args.targets.ask_for(kind) => return Err(error),
+            Err(error) if named.is_some() || args.targets.require(kind) => return Err(error),
             Err(error) => left_out.push(format!("{error:#}")),
         }
     }
@@ -36,7 +37,7 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
     let targets =
         fuzzers.iter().map(|fuzzer| format!("{} {}", fuzzer.targets().len(), fuzzer.kind()));
     note(format_args!("seed {seed}, targets: {}", targets.format(", ")));
-    conduct(
+    run_session(
         store,
         fuzzers,
         Invocation { left_out, ..invocation(seed) },
@@ -52,7 +53,7 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
     let fuzzers: Vec<_> = kinds.map(|kind| args.targets.open(kind, 0)).try_collect()?;
     let typos: Vec<_> =
         fuzzers.iter().map(|fuzzer| cases::typos(&**fuzzer, &cases)).flatten_ok().try_collect()?;
-    conduct(store, fuzzers, invocation(0), &args.output, |session, print| {
+    run_session(store, fuzzers, invocation(0), &args.output, |session, print| {
         args.time.inspect(|&time| session.limit_time(time));
         session.recheck(false)?;
         let mut without_verdict = Vec::new();
@@ -64,17 +65,17 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
             }
             let (verdicts, triaged) = session.submit(case.kind, &case.text)?;
             let outcome = match &verdicts[..] {
-                _ if !triaged.is_empty() => triaged.iter().map(in_words).unique().join(", "),
+                _ if !triaged.is_empty() => triaged.iter().map(describe).unique().join(", "),
                 all if all.iter().any(|it| it.failure().is_some()) => {
                     "fails; no time to triage".into()
                 }
                 [Verdict::Inconclusive(reason), ..] if !verdicts.contains(&Verdict::Pass) => {
                     without_verdict.push(path.to_string());
-                    format!("no verdict: {}", plain(reason))
+                    format!("no verdict: {}", one_line(reason))
                 }
                 _ => match verdicts.iter().find_map(Verdict::reason) {
                     Some(reason) => {
-                        format!("fails on no target; some gave no verdict: {}", plain(reason))
+                        format!("fails on no target; some gave no verdict: {}", one_line(reason))
                     }
                     None => "fails on no target".to_owned(),
                 },
@@ -91,12 +92,12 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
     })
 }
 
-fn in_words(triaged: &Triaged) -> String {
+fn describe(triaged: &Triaged) -> String {
     match triaged {
         Triaged::New(id) | Triaged::Joined(id) | Triaged::Repeat(id) => format!("finding {id}"),
         Triaged::Unreproduced => "failed once, and not again".to_owned(),
         Triaged::Interrupted => "cut short".to_owned(),
-        Triaged::ControlFailed(reason) => format!("no verdict: {}", plain(reason)),
+        Triaged::ControlFailed(reason) => format!("no verdict: {}", one_line(reason)),
     }
 }
 
@@ -122,7 +123,7 @@ pub fn invocation(seed: u64) -> Invocation {
 }
 
 /// Lets `work` drive a session, and finishes the report however that ends.
-fn conduct(
+fn run_session(
     store: Store,
     fuzzers: Vec<Box<dyn Fuzzer>>,
     mut invocation: Invocation,
@@ -133,15 +134,16 @@ fn conduct(
     invocation
         .left_out
         .iter()
-        .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
+        .for_each(|sentence| note(format_args!("left out: {}", one_line(sentence))));
     let budget = signals::interruptible();
-    let mut live = Live::new();
-    let print = live.printer();
-    let mut session = Session::start(store, fuzzers, invocation, budget.clone(), &mut live);
+    let mut progress_line = ProgressLine::new();
+    let print = progress_line.printer();
+    let mut session =
+        Session::start(store, fuzzers, invocation, budget.clone(), &mut progress_line);
     let broken = work(&mut session, &print).and_then(|()| session.broken_targets());
     let mut silent = session.targets_without_verdict();
     let report = session.finish();
-    drop(live);
+    drop(progress_line);
     let status = report.map(|report| {
         summary::show(&output.out, &report, report.invocations.last().map(|it| it.id.as_str()))
     });
@@ -151,7 +153,7 @@ fn conduct(
     ensure!(
         silent.is_empty() || budget.is_interrupted(),
         "no conclusive verdict came from {}",
-        plain(&silent.join(", "))
+        one_line(&silent.join(", "))
     );
     Ok(status)
 }

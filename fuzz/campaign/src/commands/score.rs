@@ -16,10 +16,11 @@ use layerfuzz_triage::{
 
 use super::run::{invocation, open_store};
 use crate::cli::{self, Output, ScoreArgs, Targets};
-use crate::terminal::{Live, say};
-use crate::{Status, signals};
+use crate::signals;
+use crate::status::Status;
+use crate::terminal::{ProgressLine, say};
 
-/// Runs without the fault that must pass.
+/// How many times a case must pass once the fault is removed.
 const MIN_TRIES: usize = 2;
 
 pub fn score(args: ScoreArgs) -> Result<Status> {
@@ -33,9 +34,8 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     let faults = Vec::from_iter(layerfuzz_faults::all().filter(chosen));
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {
-        say(format_args!(
-            "{fault:width$}  {planted:14} {named:14} {confidence:10} {seconds:>7} {size:>4} {lines:>5}"
-        ));
+        let figures = format!("{seconds:>7} {size:>4} {lines:>5}");
+        say(format_args!("{fault:width$}  {planted:14} {named:14} {confidence:10} {figures}"));
     };
     row(["fault", "planted in", "attributed to", "confidence", "seconds", "size", "lines"]
         .map(String::from));
@@ -43,7 +43,7 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     let budget = signals::interruptible();
     let mut results = Vec::new();
     for fault in faults {
-        let finding = hunt(fault, &args, &budget)?;
+        let finding = search_for(fault, &args, &budget)?;
         if budget.is_interrupted() {
             break;
         }
@@ -64,7 +64,7 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     Ok(conclude(&results))
 }
 
-fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
+fn search_for(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
     let scratch = layerfuzz_core::scratch::folder()?;
     let out = args.out.as_deref().unwrap_or(scratch.path()).join(fault.name);
     anyhow::ensure!(!out.exists(), "{} is from an earlier score; remove it first", out.display());
@@ -72,21 +72,23 @@ fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Findin
     let planted = Targets { plant: vec![fault.name.to_owned()], ..args.targets.clone() };
     let fuzzers = vec![planted.open(fault.campaign, args.seed)?];
     let healthy = args.targets.open(fault.campaign, args.seed)?;
-    let mut judge = Judge { healthy, live: Live::new(), verdict: Ok(None) };
+    let mut detector =
+        FaultDetector { healthy, progress_line: ProgressLine::new(), verdict: Ok(None) };
     let mut session =
-        Session::start(store, fuzzers, invocation(args.seed), budget.clone(), &mut judge);
+        Session::start(store, fuzzers, invocation(args.seed), budget.clone(), &mut detector);
     let ran = session.run(Limit::Time(args.time));
     ran.and(session.finish())?;
-    judge.verdict
+    detector.verdict
 }
 
-struct Judge {
+/// Ends a run at the first finding whose case passes without the planted fault.
+struct FaultDetector {
     healthy: Box<dyn Fuzzer>,
-    live: Live,
+    progress_line: ProgressLine,
     verdict: Result<Option<Finding>>,
 }
 
-impl Judge {
+impl FaultDetector {
     fn needs_the_fault(&mut self, finding: &Finding) -> Result<bool> {
         let tries = finding.reproduces.repeats().max(MIN_TRIES);
         let mut passes = true;
@@ -98,9 +100,9 @@ impl Judge {
     }
 }
 
-impl Observer for Judge {
+impl Observer for FaultDetector {
     fn progress(&mut self, progress: &Progress) {
-        self.live.progress(progress);
+        self.progress_line.progress(progress);
     }
 
     fn triaged(&mut self, triaged: &Triaged, report: &Report) {

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use layerfuzz_core::Outcome;
 use layerfuzz_mpi::{MpiOptions, Suite, conclude};
 
-use crate::Status;
 use crate::cli::SuiteArgs;
-use crate::terminal::{Spinner, plain, say};
+use crate::status::Status;
+use crate::terminal::{Spinner, one_line, say};
 
 pub fn suite(args: SuiteArgs) -> Result<Status> {
     let ranks = args.targets.ranks.map_or(Suite::RANKS, usize::from);
@@ -15,7 +15,7 @@ pub fn suite(args: SuiteArgs) -> Result<Status> {
     let runs = Suite { command: args.command, build: args.build, time: args.time }.run(&options)?;
     drop(spinner);
     for run in &runs {
-        say(format_args!("{}  {}: {}", run.stack, run.outcome, plain(&run.remark)));
+        say(format_args!("{}  {}: {}", run.stack, run.outcome, one_line(&run.remark)));
         if let Some(outcome) = run.without_single_copy {
             say(format_args!("  without single copy: {outcome}"));
         }

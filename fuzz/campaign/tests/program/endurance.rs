@@ -7,14 +7,14 @@ use std::process::Stdio;
 use layerfuzz_core::process::Supervised;
 use rustix::process::Signal;
 
-use crate::Bench;
+use crate::workdir::Workdir;
 
 /// A long run, at the moment when it has announced a finding. Gives that finding's id.
-fn announced(bench: &Bench) -> (Supervised, String) {
-    let mut command = bench.bare_command("run float --plant untyped-locals --time 30m");
+fn announced(workdir: &Workdir) -> (Supervised, String) {
+    let mut command = workdir.bare_command("run float --plant untyped-locals --time 30m");
     let mut run =
         Supervised::spawn(command.stdout(Stdio::piped()).stderr(Stdio::null()), None).unwrap();
-    // The pipe closes here, which must not cost the report either.
+    // The pipe closes here, and the run must still write its report.
     let line = BufReader::new(run.child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     (run, line.strip_prefix("found ").unwrap()[..8].to_owned())
 }
@@ -22,40 +22,42 @@ fn announced(bench: &Bench) -> (Supervised, String) {
 #[test]
 fn a_signal_finishes_the_report() {
     for signal in [Signal::INT, Signal::TERM] {
-        let bench = Bench::new();
-        let (mut run, id) = announced(&bench);
-        bench.run_bare("run float").expect(2, &["another layerfuzz is using layerfuzz-out"]);
+        let workdir = Workdir::new();
+        let (mut run, id) = announced(&workdir);
+        workdir.run_bare("run float").expect(2, &["another layerfuzz is using layerfuzz-out"]);
         run.signal(signal);
         assert_eq!(run.child.wait().unwrap().code(), Some(1));
-        assert_eq!(bench.report("layerfuzz-out")["invocations"][0]["interrupted"], true);
+        assert_eq!(workdir.report("layerfuzz-out")["invocations"][0]["interrupted"], true);
         assert!(
-            std::fs::read_to_string(bench.path("layerfuzz-out/report.html")).unwrap().contains(&id)
+            std::fs::read_to_string(workdir.path("layerfuzz-out/report.html"))
+                .unwrap()
+                .contains(&id)
         );
     }
 }
 
 #[test]
 fn a_kill_loses_no_finding_that_was_announced() {
-    let bench = Bench::new();
-    let (run, id) = announced(&bench);
+    let workdir = Workdir::new();
+    let (run, id) = announced(&workdir);
     drop(run);
-    bench.run_bare("report").expect(1, &[&id]);
-    bench.run_bare("run float --plant untyped-locals --cases 10").expect(1, &[&id]);
+    workdir.run_bare("report").expect(1, &[&id]);
+    workdir.run_bare("run float --plant untyped-locals --cases 10").expect(1, &[&id]);
 }
 
 #[test]
 fn a_launcher_that_hangs_is_given_up_on() {
-    let ran =
-        Bench::new().run("run mpi --mpi mpicc.mpich --launcher 'sh -c \"sleep 9999\" {ranks}'");
-    ran.expect(2, &["the ranks were not up after"]);
+    let output =
+        Workdir::new().run("run mpi --mpi mpicc.mpich --launcher 'sh -c \"sleep 9999\" {ranks}'");
+    output.expect(2, &["the ranks were not up after"]);
 }
 
 #[test]
 fn an_interrupted_replay_leaves_no_scratch_folder() {
-    let bench = Bench::new();
-    bench.write("long.plan", "layerfuzz plan 1\nranks 2\nallreduce count=100000 repeat=100000");
+    let workdir = Workdir::new();
+    workdir.write("long.plan", "layerfuzz plan 1\nranks 2\nallreduce count=100000 repeat=100000");
     let scratch = tempfile::tempdir().unwrap();
-    let mut command = bench.command("replay long.plan --mpi mpicc.mpich");
+    let mut command = workdir.command("replay long.plan --mpi mpicc.mpich");
     command.env("TMPDIR", scratch.path()).stdout(Stdio::piped());
     let mut replay = Supervised::spawn(&mut command, None).unwrap();
     // The case's name is printed once set-up is over.

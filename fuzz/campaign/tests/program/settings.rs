@@ -1,13 +1,13 @@
 //! What a finding says was set, and settings that are mistyped or do not start.
 
-use crate::Bench;
+use crate::workdir::Workdir;
 
 const CRASH: &str = "layerfuzz plan 1\nranks 2\ngather count=256 in-place";
 
 #[test]
 fn the_printed_commands_show_every_setting_and_reproduce_the_failure() {
-    let bench = Bench::new();
-    bench.write("crash.plan", CRASH);
+    let workdir = Workdir::new();
+    workdir.write("crash.plan", CRASH);
     let preload = regex::Regex::new(r"LD_PRELOAD=\S+").unwrap();
     for (wrapper, setting) in
         [("mpicc.openmpi", "OMPI_MCA_pml=ob1"), ("mpicc.mpich", "FI_PROVIDER=tcp")]
@@ -15,10 +15,10 @@ fn the_printed_commands_show_every_setting_and_reproduce_the_failure() {
         let line = format!(
             "triage crash.plan --plant gather-in-place-crash --mpi {wrapper} --out {wrapper}"
         );
-        bench.run(&line).expect(1, &[]);
-        let finding = bench.findings(wrapper).remove(0);
+        workdir.run(&line).expect(1, &[]);
+        let finding = workdir.findings(wrapper).remove(0);
         let folder = format!("{wrapper}/findings/{}", finding["id"].as_str().unwrap());
-        let issue = bench.read(&format!("{folder}/issue.md"));
+        let issue = workdir.read(&format!("{folder}/issue.md"));
         assert!(finding["default_settings"] == true && !issue.contains("the defaults"), "{issue}");
         let home = std::env::home_dir().unwrap();
         assert!(!issue.contains(&format!("{}/", home.display())), "{issue}");
@@ -28,30 +28,30 @@ fn the_printed_commands_show_every_setting_and_reproduce_the_failure() {
         assert!(run.contains(setting), "{run}");
         let healthy = preload.replace(run, "");
         let script = format!("cd {folder} && {build} && {healthy} && ! {run}");
-        bench.run_script(&script).expect(0, &[]);
+        workdir.run_script(&script).expect(0, &[]);
     }
 }
 
 #[test]
 fn settings_from_the_command_line_are_forced() {
-    let bench = Bench::new();
-    bench.write("crash.plan", CRASH);
+    let workdir = Workdir::new();
+    workdir.write("crash.plan", CRASH);
     let env =
         "OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_gather_algorithm=binomial";
-    bench
+    workdir
         .run(&format!(
             "triage crash.plan --plant gather-in-place-crash --mpi mpicc.openmpi --env {env}"
         ))
         .expect(1, &[]);
-    let finding = bench.findings("layerfuzz-out").remove(0);
+    let finding = workdir.findings("layerfuzz-out").remove(0);
     assert_eq!(finding["default_settings"], false);
     assert_eq!(finding["env"]["OMPI_MCA_coll_tuned_gather_algorithm"], "binomial");
 }
 
 #[test]
 fn a_typo_is_an_error_that_suggests_the_right_word() {
-    let bench = Bench::new();
-    bench.write_cases();
+    let workdir = Workdir::new();
+    workdir.write_cases();
     for (lines, right) in [
         ("set coll_tuned_bcast_algorithm=chian\nbcast", "chain"),
         ("set coll_tuned_bcats_algorithm=chain\nbcast", "coll_tuned_bcast_algorithm"),
@@ -64,8 +64,8 @@ fn a_typo_is_an_error_that_suggests_the_right_word() {
         ("allreduce op=SUM", "sum"),
         ("bcast cuont=2", "count"),
     ] {
-        bench.write("typo.plan", &format!("layerfuzz plan 1\nranks 2\n{lines}"));
-        bench
+        workdir.write("typo.plan", &format!("layerfuzz plan 1\nranks 2\n{lines}"));
+        workdir
             .run("replay typo.plan")
             .expect(2, &["typo.plan", &format!("did you mean `{right}`?")]);
     }
@@ -74,7 +74,7 @@ fn a_typo_is_an_error_that_suggests_the_right_word() {
         ("MPIR_CVAR_BCAST_INTRA_ALGORITHM=binomail", "binomial"),
         ("MPIR_CVAR_BCAST_INTRA_ALGORITM=binomial", "MPIR_CVAR_BCAST_INTRA_ALGORITHM"),
     ] {
-        bench
+        workdir
             .run(&format!("replay ok.plan --env {env}"))
             .expect(2, &[&format!("did you mean `{right}`?")]);
     }
@@ -82,17 +82,18 @@ fn a_typo_is_an_error_that_suggests_the_right_word() {
 
 #[test]
 fn launches_that_fail_are_counted() {
-    let bench = Bench::new();
+    let workdir = Workdir::new();
     // The first launch is for set-up.
-    let launcher = r#"echo >>calls; [ $(wc -l <calls) = 2 ] && { echo refused; exit 3; }; exec mpiexec.mpich "$@""#;
-    bench.write("launcher", launcher);
+    let launcher = r#"echo >>calls; [ $(wc -l <calls) = 2 ] && { echo refused; exit 3; }
+        exec mpiexec.mpich "$@""#;
+    workdir.write("launcher", launcher);
     let flags = "--mpi mpicc.mpich --launcher 'sh launcher -n {ranks}' --ranks 2 --max-bytes 64";
-    let ran = bench.run(&format!("run mpi --cases 2 --seed 1 {flags}"));
+    let output = workdir.run(&format!("run mpi --cases 2 --seed 1 {flags}"));
     assert!(
-        ran.stdout.contains("launches failed") && ran.stdout.contains("refused"),
+        output.stdout.contains("launches failed") && output.stdout.contains("refused"),
         "{}",
-        ran.stdout
+        output.stdout
     );
-    let run = &bench.report("layerfuzz-out")["runs"][0];
+    let run = &workdir.report("layerfuzz-out")["runs"][0];
     assert!(run["failed_launches"] == 1 && run["launches"] != 1, "{run}");
 }

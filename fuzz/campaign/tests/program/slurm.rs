@@ -1,6 +1,6 @@
 //! A real one-node Slurm, in namespaces that have only loopback and end with it.
 
-use crate::{Bench, Ran};
+use crate::workdir::{Output, Workdir};
 
 /// Starts Slurm, and runs its first argument as a script.
 const SLURM: &str = r#"
@@ -34,26 +34,26 @@ exec sh -c "$1" "$0"
 "#;
 
 /// In `script`, `$0` is the program.
-fn under_slurm(bench: &Bench, script: &str) -> Ran {
+fn under_slurm(workdir: &Workdir, script: &str) -> Output {
     let flags = "--net --mount --uts --pid --kill-child --mount-proc";
-    bench.run_apart(flags, SLURM, &[script.to_owned()])
+    workdir.run_unshared(flags, SLURM, &[script.to_owned()])
 }
 
 #[test]
 #[ignore = "Slurm needs root; run `make test-slurm`"]
 fn srun_starts_the_ranks_and_a_job_array_merges() {
-    let bench = Bench::new();
+    let workdir = Workdir::new();
     // The namespaces reach no package registry.
-    bench.run("prepare").expect(0, &[]);
+    workdir.run("prepare").expect(0, &[]);
     let plan = "layerfuzz plan 1\nranks 3\nbcast\ngather root=1 count=1000 in-place";
-    std::fs::write(bench.path("gather.plan"), plan).unwrap();
+    std::fs::write(workdir.path("gather.plan"), plan).unwrap();
     let triage = r#"salloc -n 4 "$0" triage gather.plan --plant gather-in-place-crash \
         --mpi mpicc.openmpi --launcher 'srun --mpi=pmix -n {ranks}'"#;
-    under_slurm(&bench, triage).expect(1, &["MPI_Gather in place", "collective"]);
+    under_slurm(&workdir, triage).expect(1, &["MPI_Gather in place", "collective"]);
 
     let shards = r#"export PROGRAM="$0"
         sbatch --wait --array 1-2 --wrap '"$PROGRAM" run float --embedded-only --cases 40 \
             --plant untyped-locals --seed $SLURM_ARRAY_TASK_ID --out shard-$SLURM_ARRAY_TASK_ID'
         "$0" merge shard-1 shard-2 --out all"#;
-    under_slurm(&bench, shards).expect(1, &["1 finding."]);
+    under_slurm(&workdir, shards).expect(1, &["1 finding."]);
 }

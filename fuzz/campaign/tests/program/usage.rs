@@ -2,16 +2,16 @@
 
 use std::fs;
 
-use crate::Bench;
+use crate::workdir::Workdir;
 
 #[test]
 fn a_mistake_gives_status_2_and_names_its_cause() {
-    let bench = Bench::new();
-    fs::write(bench.path("bad.plan"), "layerfuzz plan 1\n\nnonsense(\n").unwrap();
-    fs::write(bench.path("bad.program"), "layerfuzz program 99\n").unwrap();
-    fs::write(bench.path("notes.txt"), "hello").unwrap();
-    fs::write(bench.path("known.toml"), "[[finding]\n").unwrap();
-    fs::create_dir(bench.path("empty")).unwrap();
+    let workdir = Workdir::new();
+    fs::write(workdir.path("bad.plan"), "layerfuzz plan 1\n\nnonsense(\n").unwrap();
+    fs::write(workdir.path("bad.program"), "layerfuzz program 99\n").unwrap();
+    fs::write(workdir.path("notes.txt"), "hello").unwrap();
+    fs::write(workdir.path("known.toml"), "[[finding]\n").unwrap();
+    fs::create_dir(workdir.path("empty")).unwrap();
     for (line, cause) in [
         ("run --tiem 5s", "--tiem"),
         ("run --time soon", "'soon' for '--time"),
@@ -35,39 +35,39 @@ fn a_mistake_gives_status_2_and_names_its_cause() {
         ("report empty", "cannot read empty/report.json"),
         ("merge empty --out all", "cannot read empty/report.json"),
     ] {
-        let ran = bench.run(line).expect(2, &[]);
-        assert!(ran.stderr.contains(cause), "{line}: {}", ran.stderr);
+        let output = workdir.run(line).expect(2, &[]);
+        assert!(output.stderr.contains(cause), "{line}: {}", output.stderr);
     }
 }
 
 #[test]
 fn a_bare_machine_still_fuzzes_the_embedded_backends() {
-    let bench = Bench::new();
-    let ran =
-        bench.run_bare("run --cases 100 --seed 1").expect(0, &["left out", "MPI", "0 findings"]);
-    assert!(!ran.stdout.contains('\u{1b}') && !ran.stderr.contains('\u{1b}'));
-    let report = bench.report("layerfuzz-out");
+    let workdir = Workdir::new();
+    let output =
+        workdir.run_bare("run --cases 100 --seed 1").expect(0, &["left out", "MPI", "0 findings"]);
+    assert!(!output.stdout.contains('\u{1b}') && !output.stderr.contains('\u{1b}'));
+    let report = workdir.report("layerfuzz-out");
     let runs = report["runs"].as_array().unwrap();
     assert!(runs.iter().all(|run| run["campaign"] == "float"));
     assert!(
         runs.iter().any(|run| run["target"].to_string().contains("wasmtime") && run["cases"] != 0)
     );
 
-    bench.run_bare("run mpi").expect(2, &["the mpi campaign has no target"]);
-    bench.run_bare("doctor").expect(0, &["install", "stale-buffer", "untyped-locals"]);
+    workdir.run_bare("run mpi").expect(2, &["the mpi campaign has no target"]);
+    workdir.run_bare("doctor").expect(0, &["install", "stale-buffer", "untyped-locals"]);
 }
 
 #[test]
 fn the_shortest_run_still_hears_from_a_compiler_that_was_asked_for() {
-    let bench = Bench::new();
-    let ran = bench.run("run float --cc gcc --time 1ms --seed 1");
-    assert!(ran.status < 2, "{}", ran.stderr);
-    let report = bench.report("layerfuzz-out");
+    let workdir = Workdir::new();
+    let output = workdir.run("run float --cc gcc --time 1ms --seed 1");
+    assert!(output.status < 2, "{}", output.stderr);
+    let report = workdir.report("layerfuzz-out");
     let mut runs = report["runs"].as_array().unwrap().iter();
     assert!(runs.any(|run| run["target"].to_string().contains("gcc") && run["cases"] != 0));
 }
 
 #[test]
 fn completions_know_the_flags() {
-    Bench::new().run("completions bash").expect(0, &["--as-installed", "bisect"]);
+    Workdir::new().run("completions bash").expect(0, &["--as-installed", "bisect"]);
 }

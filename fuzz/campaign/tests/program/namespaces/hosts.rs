@@ -1,6 +1,6 @@
 //! Ranks on two hosts, which are network namespaces with a `/dev/shm` and a name of their own.
 
-use crate::{Bench, Ran};
+use crate::workdir::{Output, Workdir};
 
 /// Runs the program beside two hosts, all in namespaces that end with it. `./rsh HOST COMMAND`
 /// stands in for ssh, and like it passes on no environment.
@@ -33,23 +33,25 @@ chmod +x /run/rsh
 exec "$0" "$@" --listen 10.77.0.254
 "#;
 
-const OPEN_MPI: &str = "--mpi mpicc.openmpi --launcher 'mpiexec.openmpi --mca plm_rsh_agent /run/rsh \
-    --mca plm_rsh_no_tree_spawn 1 --mca pml ob1 --mca btl self,vader,tcp --bind-to none \
+const OPEN_MPI: &str = "--mpi mpicc.openmpi --launcher 'mpiexec.openmpi \
+    --mca plm_rsh_agent /run/rsh --mca plm_rsh_no_tree_spawn 1 \
+    --mca pml ob1 --mca btl self,vader,tcp --bind-to none \
     --host 10.77.0.1:4,10.77.0.2:4 --map-by node -n {ranks}'";
-const MPICH: &str = "--mpi mpicc.mpich --launcher 'mpiexec.mpich -launcher rsh -launcher-exec /run/rsh \
-    -iface switch -hosts 10.77.0.1,10.77.0.2 -n {ranks}' --env UCX_TLS=self,tcp UCX_NET_DEVICES=eth0";
+const MPICH: &str = "--mpi mpicc.mpich --launcher 'mpiexec.mpich -launcher rsh \
+    -launcher-exec /run/rsh -iface switch -hosts 10.77.0.1,10.77.0.2 -n {ranks}' \
+    --env UCX_TLS=self,tcp UCX_NET_DEVICES=eth0";
 
-fn on_two_hosts(bench: &Bench, line: &str) -> Ran {
+fn on_two_hosts(workdir: &Workdir, line: &str) -> Output {
     let flags = "--map-root-user --net --mount --pid --kill-child --mount-proc";
-    bench.run_apart(flags, CLUSTER, &shlex::split(line).unwrap())
+    workdir.run_unshared(flags, CLUSTER, &shlex::split(line).unwrap())
 }
 
 #[test]
 #[ignore = "needs user namespaces; `make test` runs it where they work"]
 fn each_kind_of_verdict_comes_back_from_other_hosts() {
-    let bench = Bench::new();
+    let workdir = Workdir::new();
     // The namespaces reach no package registry.
-    bench.run("prepare").expect(0, &[]);
+    workdir.run("prepare").expect(0, &[]);
     let plans = [
         ("1", "barrier late=1 repeat=5\nallreduce count=50000 seed=1"),
         ("2", "bcast\nbarrier late=2"),
@@ -59,16 +61,16 @@ fn each_kind_of_verdict_comes_back_from_other_hosts() {
     for (name, steps) in plans {
         let ranks = if name == "1" { 4 } else { 3 };
         let text = format!("layerfuzz plan 1\nranks {ranks}\n{steps}");
-        std::fs::write(bench.path(&format!("{name}.plan")), text).unwrap();
+        std::fs::write(workdir.path(&format!("{name}.plan")), text).unwrap();
     }
     let faults = "--plant barrier-no-release --plant gather-in-place-crash";
     for stack in [OPEN_MPI, MPICH] {
-        on_two_hosts(&bench, &format!("replay 1.plan {stack}")).expect(0, &["pass"]);
-        on_two_hosts(&bench, &format!("replay 2.plan 3.plan {faults} {stack}")).expect(
+        on_two_hosts(&workdir, &format!("replay 1.plan {stack}")).expect(0, &["pass"]);
+        on_two_hosts(&workdir, &format!("replay 2.plan 3.plan {faults} {stack}")).expect(
             1,
             &["left the barrier before rank", "rank 1 was killed by SIGSEGV in MPI_Gather"],
         );
-        on_two_hosts(&bench, &format!("replay 4.plan --plant partial-barrier-hang {stack}"))
+        on_two_hosts(&workdir, &format!("replay 4.plan --plant partial-barrier-hang {stack}"))
             .expect(1, &["is stuck in MPI_Barrier"]);
     }
 }
@@ -76,11 +78,11 @@ fn each_kind_of_verdict_comes_back_from_other_hosts() {
 #[test]
 #[ignore = "needs user namespaces; `make test` runs it where they work"]
 fn a_launcher_gets_time_to_clean_up_on_other_hosts() {
-    let bench = Bench::new();
-    bench.run("prepare").expect(0, &[]);
-    bench.write("ok.plan", "layerfuzz plan 1\nranks 2\nbcast");
-    bench.write("slow", r#"touch left.$$; "$@" & trap '' TERM; wait; sleep 0.4; rm left.$$"#);
+    let workdir = Workdir::new();
+    workdir.run("prepare").expect(0, &[]);
+    workdir.write("ok.plan", "layerfuzz plan 1\nranks 2\nbcast");
+    workdir.write("slow", r#"touch left.$$; "$@" & trap '' TERM; wait; sleep 0.4; rm left.$$"#);
     let stack = MPICH.replace("--launcher '", "--launcher 'sh slow ");
-    on_two_hosts(&bench, &format!("replay ok.plan {stack}")).expect(0, &["pass"]);
-    bench.run_script("! ls left.*").expect(0, &[]);
+    on_two_hosts(&workdir, &format!("replay ok.plan {stack}")).expect(0, &["pass"]);
+    workdir.run_script("! ls left.*").expect(0, &[]);
 }

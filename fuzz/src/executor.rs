@@ -7,15 +7,16 @@ use layerfuzz_float::{FloatCampaign, Program};
 use layerfuzz_mpi::{LocalMpi, MpiCampaign, Plan};
 use layerfuzz_triage::{Budget, Failing, confirm, control_failure};
 
-pub trait Subject {
+pub trait Executor {
     type Case: Case;
 
-    /// Not where a hang is told by the clock, which an instrumented engine overruns when healthy.
-    const TELLS_HANGS: bool = true;
+    /// False where hangs are detected by a timeout alone, which instrumented engines exceed even
+    /// when they are correct.
+    const REPORTS_HANGS: bool = true;
 
     fn generate(bytes: &mut Unstructured<'_>) -> Option<Self::Case>;
 
-    /// A mutant that takes more knowledge of cases or targets than a graft has.
+    /// A mutation that needs more knowledge of the case or the targets than a text splice has.
     fn vary(&self, _parent: &Self::Case, _bytes: &mut Unstructured<'_>) -> Option<Self::Case> {
         None
     }
@@ -25,13 +26,14 @@ pub trait Subject {
     /// Also gives the edges that the case took outside this process.
     fn run(&mut self, target: TargetId, case: &Self::Case) -> Result<(Verdict, Vec<CoverageKey>)>;
 
-    /// How the suspect fails when it is tried again, if it does. A target that fails its control is an error.
+    /// Runs the suspect again, and returns its failure if it recurs. It is an error if the target
+    /// fails its control.
     fn confirm(&mut self, suspect: &Suspect<Self::Case>) -> Result<Option<Failing<Self::Case>>>;
 }
 
-macro_rules! campaign_subject {
+macro_rules! campaign_executor {
     ($campaign:ty, $case:ty, $($own:item)*) => {
-        impl Subject for $campaign {
+        impl Executor for $campaign {
             type Case = $case;
 
             $($own)*
@@ -44,7 +46,11 @@ macro_rules! campaign_subject {
                 self.targets().iter().map(|target| target.name.clone()).collect()
             }
 
-            fn run(&mut self, target: TargetId, case: &$case) -> Result<(Verdict, Vec<CoverageKey>)> {
+            fn run(
+                &mut self,
+                target: TargetId,
+                case: &$case,
+            ) -> Result<(Verdict, Vec<CoverageKey>)> {
                 Ok((Campaign::run(self, target, case, Start::Warm)?, self.take_edges()))
             }
 
@@ -59,16 +65,16 @@ macro_rules! campaign_subject {
     };
 }
 
-campaign_subject!(
+campaign_executor!(
     MpiCampaign,
     Plan,
     fn vary(&self, parent: &Plan, bytes: &mut Unstructured<'_>) -> Option<Plan> {
         Some(Self::vary(self, parent, bytes))
     }
 );
-campaign_subject!(FloatCampaign, Program, const TELLS_HANGS: bool = false;);
+campaign_executor!(FloatCampaign, Program, const REPORTS_HANGS: bool = false;);
 
-impl Subject for LocalMpi {
+impl Executor for LocalMpi {
     type Case = Plan;
 
     fn generate(bytes: &mut Unstructured<'_>) -> Option<Plan> {
@@ -83,7 +89,8 @@ impl Subject for LocalMpi {
         Ok((Self::run(self, case)?, Vec::new()))
     }
 
-    /// MPI starts once in a process, so `layerfuzz triage` is the first to try it afresh.
+    /// MPI can start only once in a process, so the failure is accepted without a fresh run.
+    /// `layerfuzz triage` confirms it later.
     fn confirm(&mut self, suspect: &Suspect<Plan>) -> Result<Option<Failing<Plan>>> {
         Ok(Some(suspect.into()))
     }
