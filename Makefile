@@ -7,15 +7,22 @@ MPI ?= openmpi
 KIND ?= edges
 PREFIX ?= target/$(notdir $(MPI))-$(KIND)
 
-.PHONY: campaign test test-slurm lint package score bench bench-scale endurance bench-cvise instrumented-mpi
+.PHONY: campaign campaign-mpi test test-slurm lint package score bench bench-scale endurance bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
 	.ci/install campaign
 	$(LAYERFUZZ) run --time $(TIME) $(ARGS) || [ $$? -eq 1 ]
 
+campaign-mpi:
+	.ci/install mpi
+	cargo run --release --locked --no-default-features -- run mpi --time $(TIME) $(ARGS) || [ $$? -eq 1 ]
+
+# The MPI-only program is tested first, so that the full one is left in target/release.
+# With --workspace the dependencies keep their features, so only the program is built twice.
 test:
 	.ci/install test
+	cargo test --release --locked --workspace --no-default-features --test mpi_only
 	.ci/test
 
 test-slurm:
@@ -27,7 +34,9 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
-	shellcheck .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
+	cargo clippy --package layerfuzz --no-default-features --all-targets -- -D warnings
+	.ci/check-mpi-only
+	shellcheck .ci/check-mpi-only .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
 
 package:
 	cargo package --workspace --locked

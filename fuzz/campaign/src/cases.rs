@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use layerfuzz_core::text::ParseError;
 use layerfuzz_core::{CampaignKind, Case, text};
-use layerfuzz_float::Program;
 use layerfuzz_mpi::Plan;
 use layerfuzz_triage::Fuzzer;
 use walkdir::WalkDir;
 
 use crate::cli::Targets;
-use crate::terminal;
+use crate::{float, terminal};
 
 pub struct CaseFile {
     pub path: PathBuf,
@@ -24,13 +24,15 @@ impl CaseFile {
         let text = text::read(path)?;
         let named = text::kind(&text).or(path.extension().and_then(|suffix| suffix.to_str()));
         let kind = match named {
-            Some(Plan::EXTENSION) => text.parse::<Plan>().map(|_| Plan::CAMPAIGN),
-            Some(Program::EXTENSION) => text.parse::<Program>().map(|_| Program::CAMPAIGN),
+            Some(Plan::EXTENSION) => {
+                text.parse::<Plan>().map(|_| CampaignKind::Mpi).map_err(Into::into)
+            }
+            Some(float::EXTENSION) => float::validate(&text).map(|()| CampaignKind::Float),
             _ => bail!(
                 "{} is not a case: its first line must be `{}` or `{}`",
                 path.display(),
                 text::header(Plan::EXTENSION, 1),
-                text::header(Program::EXTENSION, 1),
+                text::header(float::EXTENSION, 1),
             ),
         };
         let kind = kind.with_context(|| path.display().to_string())?;
@@ -59,8 +61,12 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
                 cases.push(CaseFile::read(&path)?);
             } else if has_case_header(&path) {
                 // The `case_text` fuzz target leaves invalid cases among its artifacts.
-                let skip = |error| terminal::note(format_args!("skipped {error:#}"));
-                cases.extend(CaseFile::read(&path).map_err(skip));
+                match CaseFile::read(&path) {
+                    Err(error) if error.is::<ParseError>() => {
+                        terminal::note(format_args!("skipped {error:#}"))
+                    }
+                    case => cases.push(case?),
+                }
             }
         }
     }
@@ -78,11 +84,11 @@ pub fn typos(fuzzer: &dyn Fuzzer, cases: &[CaseFile]) -> Result<Vec<String>> {
 
 fn has_case_suffix(path: &Path) -> bool {
     let suffix = path.extension().and_then(|suffix| suffix.to_str());
-    !path.is_dir() && matches!(suffix, Some(Plan::EXTENSION | Program::EXTENSION))
+    !path.is_dir() && matches!(suffix, Some(Plan::EXTENSION | float::EXTENSION))
 }
 
 fn has_case_header(path: &Path) -> bool {
     let is_case =
-        |text: String| matches!(text::kind(&text), Some(Plan::EXTENSION | Program::EXTENSION));
+        |text: String| matches!(text::kind(&text), Some(Plan::EXTENSION | float::EXTENSION));
     path.is_file() && text::read(path).is_ok_and(is_case)
 }

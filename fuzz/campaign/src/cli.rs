@@ -9,8 +9,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use layerfuzz_core::CampaignKind;
 use layerfuzz_core::text::suggestion;
-use layerfuzz_float::Emit;
-use strum::VariantNames;
 
 const DEFAULT_OUT: &str = "layerfuzz-out";
 const MPI: &str = "MPI targets";
@@ -56,7 +54,7 @@ pub enum Command {
     /// Print what a program gives, or the C or Wasm that our backends make of it
     Emit {
         #[arg(value_parser = emit_form())]
-        form: Emit,
+        form: String,
         program: PathBuf,
     },
     /// Print a completion script for a shell
@@ -269,6 +267,25 @@ pub struct Targets {
 }
 
 impl Targets {
+    /// The planted faults that belong to this campaign.
+    pub fn plants(&self, kind: CampaignKind) -> Vec<String> {
+        let ours = layerfuzz_faults::all().filter(|fault| fault.campaign == kind);
+        ours.map(|fault| fault.name.to_owned()).filter(|name| self.plant.contains(name)).collect()
+    }
+
+    /// Whether any of the given flags needs this campaign. It is then an error if the campaign
+    /// cannot start.
+    pub fn require(&self, kind: CampaignKind) -> bool {
+        let named = match kind {
+            CampaignKind::Mpi => {
+                let is_placed = self.launcher.is_some() || self.listen.is_some();
+                self.mpi.len() + self.env.len() > 0 || is_placed || self.as_installed
+            }
+            CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
+        };
+        named || !self.plants(kind).is_empty()
+    }
+
     /// Clap gives a flag with several values all the operands that follow it too. This removes and
     /// returns them.
     pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
@@ -284,8 +301,15 @@ fn campaign() -> impl TypedValueParser<Value = CampaignKind> {
     PossibleValuesParser::new(["mpi", "float"]).try_map(|name| name.parse::<CampaignKind>())
 }
 
-fn emit_form() -> impl TypedValueParser<Value = Emit> {
-    PossibleValuesParser::new(Emit::VARIANTS).try_map(|name| name.parse::<Emit>())
+#[cfg(feature = "float")]
+fn emit_form() -> PossibleValuesParser {
+    PossibleValuesParser::new(<layerfuzz_float::Emit as strum::VariantNames>::VARIANTS)
+}
+
+/// Accepts any form, so that the command can say what this build lacks.
+#[cfg(not(feature = "float"))]
+fn emit_form() -> clap::builder::StringValueParser {
+    clap::builder::StringValueParser::new()
 }
 
 /// A bare number counts seconds.

@@ -4,6 +4,7 @@ mod campaigns;
 mod cases;
 mod cli;
 mod commands;
+mod float;
 mod signals;
 mod status;
 mod summary;
@@ -43,7 +44,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Score(args) => commands::score::score(args),
         Command::Prepare(targets) => commands::doctor::prepare(&targets),
         Command::Doctor(targets) => commands::doctor::doctor(&targets),
-        Command::Emit { form, program } => commands::emit::emit(form, &program),
+        Command::Emit { form, program } => commands::emit::emit(&form, &program),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "layerfuzz", &mut script);

@@ -5,7 +5,9 @@ use anyhow::Result;
 use console::style;
 use layerfuzz_core::text::printable;
 
+use crate::campaigns::ensure_built_in;
 use crate::cli::Targets;
+use crate::float;
 use crate::status::Status;
 use crate::terminal::{Spinner, say};
 
@@ -13,15 +15,16 @@ pub fn doctor(targets: &Targets) -> Result<Status> {
     let mut status = Status::Clean;
     for (heading, lines) in [
         ("MPI campaign", layerfuzz_mpi::doctor(&targets.mpi_options(0)?)),
-        ("Float campaign", layerfuzz_float::doctor(&targets.float_options(0))),
+        ("Float campaign", float::doctor(targets)),
     ] {
         if lines.is_err() {
             status = Status::Broken;
         }
         section(heading, lines.unwrap_or_else(|error| vec![format!("{error:#}")]));
     }
-    let width = layerfuzz_faults::all().map(|fault| fault.name.len()).max().unwrap_or(0);
-    let faults = layerfuzz_faults::all().map(|fault| {
+    let usable = || layerfuzz_faults::all().filter(|fault| ensure_built_in(fault.campaign).is_ok());
+    let width = usable().map(|fault| fault.name.len()).max().unwrap_or(0);
+    let faults = usable().map(|fault| {
         format!("{:width$}  {:14}  {}", fault.name, fault.layer.to_string(), fault.description)
     });
     section("Faults for --plant", faults.collect());

@@ -2,17 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use layerfuzz_core::text;
-use layerfuzz_float::{Emit, Program};
+use anyhow::Result;
 
+use crate::float;
 use crate::status::Status;
 use crate::terminal::say;
 
-pub fn emit(form: Emit, path: &Path) -> Result<Status> {
-    let program: Program = text::read(path)?.parse().with_context(|| path.display().to_string())?;
-    for line in layerfuzz_float::emit(&program, form).lines() {
-        say(line);
-    }
+pub fn emit(form: &str, path: &Path) -> Result<Status> {
+    float::emit(form, path)?.lines().for_each(say);
     Ok(Status::Clean)
 }

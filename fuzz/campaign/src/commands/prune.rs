@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use layerfuzz_triage::{Pruned, Store, corpus_files};
 
-use crate::campaigns::BOTH;
+use crate::campaigns::{BOTH, ensure_built_in};
 use crate::cli::PruneArgs;
 use crate::status::Status;
 use crate::terminal::{counted, say};
@@ -14,6 +14,10 @@ pub fn prune(args: PruneArgs) -> Result<Status> {
     for kind in BOTH {
         if corpus_files(&args.folder, kind)?.is_empty() {
             say(format_args!("{kind}: no corpus"));
+            continue;
+        }
+        if let Err(reason) = ensure_built_in(kind) {
+            say(format_args!("{kind}: left as it is, since {reason}"));
             continue;
         }
         let Pruned { before, after } = args.targets.open(kind, 0)?.prune(&store)?;

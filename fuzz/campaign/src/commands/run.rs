@@ -9,7 +9,7 @@ use crate::campaigns::BOTH;
 use crate::cli::{Output, RunArgs, TriageArgs};
 use crate::status::Status;
 use crate::terminal::{ProgressLine, note, one_line};
-use crate::{cases, signals, summary};
+use crate::{cases, float, signals, summary};
 
 pub fn run(mut args: RunArgs) -> Result<Status> {
     let operand = args.targets.take_operands(|value| value.parse::<CampaignKind>().is_ok()).pop();
@@ -21,6 +21,12 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
         if let Some(fault) = args.targets.plants(kind).first() {
             bail!("the fault {fault} belongs to the {kind} campaign, which is not being run");
         }
+    }
+
+    // Checked first, so that the error does not wait for the other campaign's set-up.
+    let wants_float = args.targets.require(CampaignKind::Float) || args.targets.embedded_only;
+    if named.map_or(wants_float, |named| named == CampaignKind::Float) {
+        float::ensure_built_in()?;
     }
 
     let store = open_store(&args.output)?;

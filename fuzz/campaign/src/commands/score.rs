@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
-use layerfuzz_core::{Layer, Verdict};
+use layerfuzz_core::{CampaignKind, Layer, Verdict};
 use layerfuzz_faults::Fault;
 use layerfuzz_triage::{
     Budget, Confidence, Finding, Fuzzer, Limit, Observer, Progress, Report, Session, Triaged,
@@ -15,23 +15,17 @@ use layerfuzz_triage::{
 };
 
 use super::run::{invocation, open_store};
+use crate::campaigns::{BOTH, ensure_built_in};
 use crate::cli::{self, Output, ScoreArgs, Targets};
 use crate::signals;
 use crate::status::Status;
-use crate::terminal::{ProgressLine, say};
+use crate::terminal::{ProgressLine, note, say};
 
 /// How many times a case must pass once the fault is removed.
 const MIN_TRIES: usize = 2;
 
 pub fn score(args: ScoreArgs) -> Result<Status> {
-    let names =
-        |fault: &Fault, name: &String| *name == fault.name || *name == fault.campaign.to_string();
-    for name in args.faults.iter().filter(|name| !["mpi", "float"].contains(&name.as_str())) {
-        cli::fault(name).map_err(|message| anyhow!(message))?;
-    }
-    let chosen =
-        |fault: &Fault| args.faults.is_empty() || args.faults.iter().any(|name| names(fault, name));
-    let faults = Vec::from_iter(layerfuzz_faults::all().filter(chosen));
+    let faults = choose(&args.faults)?;
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {
         let figures = format!("{seconds:>7} {size:>4} {lines:>5}");
@@ -62,6 +56,28 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
         results.push((fault.layer, finding));
     }
     Ok(conclude(&results))
+}
+
+/// The faults that the operands name. With no operand, all that this build can plant.
+fn choose(names: &[String]) -> Result<Vec<Fault>> {
+    for name in names.iter().filter(|name| name.parse::<CampaignKind>().is_err()) {
+        cli::fault(name).map_err(|message| anyhow!(message))?;
+    }
+    let is_named = |fault: &Fault| {
+        names.iter().any(|name| name == fault.name || *name == fault.campaign.to_string())
+    };
+    let mut faults =
+        Vec::from_iter(layerfuzz_faults::all().filter(|it| names.is_empty() || is_named(it)));
+    for kind in BOTH {
+        let Err(reason) = ensure_built_in(kind) else { continue };
+        if names.is_empty() {
+            note(format_args!("left out: {reason}"));
+            faults.retain(|fault| fault.campaign != kind);
+        } else if faults.iter().any(|fault| fault.campaign == kind) {
+            return Err(reason);
+        }
+    }
+    Ok(faults)
 }
 
 fn search_for(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {

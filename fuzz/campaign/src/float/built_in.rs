@@ -1,0 +1,46 @@
+//! The float campaign, in a build that has it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use layerfuzz_core::{CampaignKind, Case, text};
+use layerfuzz_float::{FloatCampaign, FloatOptions, Program};
+use layerfuzz_triage::{Fuzzer, fuzzer};
+
+use crate::cli::Targets;
+
+/// The file extension of a program, and the second word of its header.
+pub const EXTENSION: &str = Program::EXTENSION;
+
+pub fn ensure_built_in() -> Result<()> {
+    Ok(())
+}
+
+pub fn open(targets: &Targets, seed: u64) -> Result<Box<dyn Fuzzer>> {
+    Ok(fuzzer(FloatCampaign::new(options(targets, seed))?))
+}
+
+pub fn doctor(targets: &Targets) -> Result<Vec<String>> {
+    layerfuzz_float::doctor(&options(targets, 0))
+}
+
+pub fn validate(text: &str) -> Result<()> {
+    text.parse::<Program>()?;
+    Ok(())
+}
+
+pub fn emit(form: &str, path: &Path) -> Result<String> {
+    let program: Program = text::read(path)?.parse().with_context(|| path.display().to_string())?;
+    Ok(layerfuzz_float::emit(&program, form.parse()?))
+}
+
+fn options(targets: &Targets, seed: u64) -> FloatOptions {
+    FloatOptions {
+        seed,
+        c_compilers: targets.cc.clone(),
+        run_with: targets.run_with.clone(),
+        compilers: targets.compiler.clone(),
+        plants: targets.plants(CampaignKind::Float),
+        embedded_only: targets.embedded_only,
+    }
+}
