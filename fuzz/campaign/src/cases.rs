@@ -1,17 +1,17 @@
-//! Case files that a user names. The header says which kind a file is, so artifacts need no suffix.
+//! Case files that a user names. The header gives the kind, so cargo-fuzz artifacts need no suffix.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use layerfuzz_core::text::ParseError;
 use layerfuzz_core::{CampaignKind, Case, text};
-use layerfuzz_float::Program;
 use layerfuzz_mpi::Plan;
-use layerfuzz_triage::Lane;
+use layerfuzz_triage::Fuzzer;
 use walkdir::WalkDir;
 
 use crate::cli::Targets;
-use crate::terminal;
+use crate::{float, terminal};
 
 pub struct CaseFile {
     pub path: PathBuf,
@@ -24,13 +24,15 @@ impl CaseFile {
         let text = text::read(path)?;
         let named = text::kind(&text).or(path.extension().and_then(|suffix| suffix.to_str()));
         let kind = match named {
-            Some(Plan::EXTENSION) => text.parse::<Plan>().map(|_| Plan::CAMPAIGN),
-            Some(Program::EXTENSION) => text.parse::<Program>().map(|_| Program::CAMPAIGN),
+            Some(Plan::EXTENSION) => {
+                text.parse::<Plan>().map(|_| CampaignKind::Mpi).map_err(Into::into)
+            }
+            Some(float::EXTENSION) => float::validate(&text).map(|()| CampaignKind::Float),
             _ => bail!(
                 "{} is not a case: its first line must be `{}` or `{}`",
                 path.display(),
                 text::header(Plan::EXTENSION, 1),
-                text::header(Program::EXTENSION, 1),
+                text::header(float::EXTENSION, 1),
             ),
         };
         let kind = kind.with_context(|| path.display().to_string())?;
@@ -45,7 +47,7 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
         let is_case = has_case_suffix(path) || has_case_header(path);
         !value.contains('=') && (is_case || (path.is_dir() && which::which(path).is_err()))
     };
-    paths.extend(targets.reclaim(is_operand).into_iter().map(PathBuf::from));
+    paths.extend(targets.take_operands(is_operand).into_iter().map(PathBuf::from));
     ensure!(!paths.is_empty(), "name at least one case, or a folder of cases");
     let mut cases = Vec::new();
     for path in &paths {
@@ -58,9 +60,13 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
             if has_case_suffix(&path) {
                 cases.push(CaseFile::read(&path)?);
             } else if has_case_header(&path) {
-                // A fuzzer's folder can hold broken text, from the target that tests our parsers.
-                let skip = |error| terminal::note(format_args!("skipped {error:#}"));
-                cases.extend(CaseFile::read(&path).map_err(skip));
+                // The `case_text` fuzz target leaves invalid cases among its artifacts.
+                match CaseFile::read(&path) {
+                    Err(error) if error.is::<ParseError>() => {
+                        terminal::note(format_args!("skipped {error:#}"))
+                    }
+                    case => cases.push(case?),
+                }
             }
         }
     }
@@ -68,21 +74,21 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
     Ok(cases)
 }
 
-/// What looks mistyped in the cases of this lane's campaign, each with its file.
-pub fn typos(lane: &dyn Lane, cases: &[CaseFile]) -> Result<Vec<String>> {
+/// The likely typos in the cases of this fuzzer's campaign, each with its file.
+pub fn typos(fuzzer: &dyn Fuzzer, cases: &[CaseFile]) -> Result<Vec<String>> {
     let typo = |case: &CaseFile| {
-        Ok(lane.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
+        Ok(fuzzer.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
     };
-    cases.iter().filter(|case| case.kind == lane.kind()).map(typo).flatten_ok().collect()
+    cases.iter().filter(|case| case.kind == fuzzer.kind()).map(typo).flatten_ok().collect()
 }
 
 fn has_case_suffix(path: &Path) -> bool {
     let suffix = path.extension().and_then(|suffix| suffix.to_str());
-    !path.is_dir() && matches!(suffix, Some(Plan::EXTENSION | Program::EXTENSION))
+    !path.is_dir() && matches!(suffix, Some(Plan::EXTENSION | float::EXTENSION))
 }
 
 fn has_case_header(path: &Path) -> bool {
     let is_case =
-        |text: String| matches!(text::kind(&text), Some(Plan::EXTENSION | Program::EXTENSION));
+        |text: String| matches!(text::kind(&text), Some(Plan::EXTENSION | float::EXTENSION));
     path.is_file() && text::read(path).is_ok_and(is_case)
 }

@@ -4,7 +4,9 @@ mod campaigns;
 mod cases;
 mod cli;
 mod commands;
+mod float;
 mod signals;
+mod status;
 mod summary;
 mod terminal;
 
@@ -13,20 +15,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command};
-
-/// The exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
-    Clean = 0,
-    Findings = 1,
-    Broken = 2,
-}
-
-impl Status {
-    fn findings_if(found: bool) -> Self {
-        if found { Self::Findings } else { Self::Clean }
-    }
-}
+use crate::status::Status;
 
 fn main() -> ExitCode {
     let ended = execute(Cli::parse().command);
@@ -55,7 +44,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Score(args) => commands::score::score(args),
         Command::Prepare(targets) => commands::doctor::prepare(&targets),
         Command::Doctor(targets) => commands::doctor::doctor(&targets),
-        Command::Emit { form, program } => commands::emit::emit(form, &program),
+        Command::Emit { form, program } => commands::emit::emit(&form, &program),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "layerfuzz", &mut script);

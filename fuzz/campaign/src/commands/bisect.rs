@@ -7,31 +7,31 @@ use layerfuzz_core::{CampaignKind, Outcome, Symptom, Verdict};
 use layerfuzz_triage::{Bisection, Finding, Report, counterparts};
 
 use super::{folders, replay};
-use crate::Status;
 use crate::cases::CaseFile;
 use crate::cli::{BisectArgs, Targets};
+use crate::status::Status;
 use crate::terminal::say;
 
-/// Runs of a steady case that must pass on a version.
-const LEAST_TRIES: usize = 3;
+/// A version is free of a fault that is not flaky after this many passes.
+const MIN_TRIES: usize = 3;
 
-struct Subject {
+struct FailingCase {
     kind: CampaignKind,
     text: String,
-    /// Unknown for a bare case.
+    /// Empty for a case file that is not a finding.
     symptoms: Vec<Symptom>,
     fails_on: Vec<String>,
     tries: usize,
 }
 
 pub fn bisect(args: BisectArgs) -> Result<Status> {
-    let subject = Subject::find(&args.finding, &args.out)?;
-    let versions = versions(subject.kind, args.versions, args.targets);
+    let case = FailingCase::find(&args.finding, &args.out)?;
+    let versions = versions(case.kind, args.versions, args.targets);
     ensure!(!versions.is_empty(), "name the versions to try, oldest first");
     let (mut names, mut outcomes) = (Vec::new(), Vec::new());
     for (version, targets) in &versions {
-        let (name, verdict) = subject.try_on(targets).with_context(|| version.clone())?;
-        say(format_args!("{name} ({version}): {}", replay::in_words(&verdict)));
+        let (name, verdict) = case.try_on(targets).with_context(|| version.clone())?;
+        say(format_args!("{name} ({version}): {}", replay::describe(&verdict)));
         outcomes.push(Outcome::from(&verdict));
         names.push(format!("{name} ({version})"));
     }
@@ -70,7 +70,7 @@ fn versions(kind: CampaignKind, operands: Vec<String>, flags: Targets) -> Vec<(S
     operands.into_iter().chain(flagged).map(alone).collect()
 }
 
-impl Subject {
+impl FailingCase {
     fn find(name: &str, out: &Path) -> Result<Self> {
         let path = Path::new(name);
         if path.is_file() {
@@ -80,7 +80,7 @@ impl Subject {
                 text,
                 symptoms: Vec::new(),
                 fails_on: Vec::new(),
-                tries: LEAST_TRIES,
+                tries: MIN_TRIES,
             });
         }
         let (out, id) = match path.file_name().filter(|_| path.is_dir()) {
@@ -94,14 +94,15 @@ impl Subject {
             text: finding.case_text.clone(),
             symptoms: finding.signatures.iter().map(|signature| signature.symptom).collect(),
             fails_on: finding.fails_on.clone(),
-            tries: finding.reproduces.repeats().max(LEAST_TRIES),
+            tries: finding.reproduces.repeats().max(MIN_TRIES),
         })
     }
 
-    /// The most telling verdict of one version, with the name of the target that gave it.
+    /// The verdict of one version, with the name of the target that gave it. Among its targets, a
+    /// failure wins over a pass, and a pass over no verdict.
     fn try_on(&self, version: &Targets) -> Result<(String, Verdict)> {
-        let mut lane = version.open(self.kind, 0)?;
-        let targets = lane.targets().to_vec();
+        let mut fuzzer = version.open(self.kind, 0)?;
+        let targets = fuzzer.targets().to_vec();
         let alike = self.fails_on.iter().flat_map(|name| counterparts(name, &targets));
         let mut chosen = Vec::from_iter(alike.filter(|&id| targets[id].requested));
         if chosen.is_empty() {
@@ -109,7 +110,7 @@ impl Subject {
         }
         let mut verdicts = Vec::new();
         for id in chosen {
-            let verdict = match lane.replay(&self.text, id, self.tries)? {
+            let verdict = match fuzzer.replay(&self.text, id, self.tries)? {
                 Verdict::Fail(other)
                     if !self.symptoms.is_empty() && !self.symptoms.contains(&other.symptom) =>
                 {
@@ -119,7 +120,7 @@ impl Subject {
             };
             verdicts.push((targets[id].name.clone(), verdict));
         }
-        lane.suspend()?;
+        fuzzer.suspend()?;
         let rank = |(_, verdict): &(String, Verdict)| {
             (verdict.failure().is_none(), *verdict != Verdict::Pass)
         };

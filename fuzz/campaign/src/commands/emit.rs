@@ -1,18 +1,14 @@
-//! `emit`: our own backends, as a compiler that a user or a description can call.
+//! `emit`: exposes the built-in backends as a compiler, for users and for compiler descriptions.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use layerfuzz_core::text;
-use layerfuzz_float::{Emit, Program};
+use anyhow::Result;
 
-use crate::Status;
+use crate::float;
+use crate::status::Status;
 use crate::terminal::say;
 
-pub fn emit(form: Emit, path: &Path) -> Result<Status> {
-    let program: Program = text::read(path)?.parse().with_context(|| path.display().to_string())?;
-    for line in layerfuzz_float::emit(&program, form).lines() {
-        say(line);
-    }
+pub fn emit(form: &str, path: &Path) -> Result<Status> {
+    float::emit(form, path)?.lines().for_each(say);
     Ok(Status::Clean)
 }

@@ -7,33 +7,35 @@ use console::style;
 use itertools::Itertools;
 use layerfuzz_core::Verdict;
 
+use crate::cases;
 use crate::cli::ReplayArgs;
-use crate::terminal::{note, plain, say};
-use crate::{Status, cases};
+use crate::status::Status;
+use crate::terminal::{note, one_line, say};
 
 pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     let cases = cases::collect(args.paths, &mut args.targets)?;
     let mut failed = false;
     let (mut silent, mut typos) = (Vec::new(), Vec::new());
     for kind in cases.iter().map(|case| case.kind).unique() {
-        let mut lane = args.targets.open(kind, 0)?;
-        lane.left_out()
+        let mut fuzzer = args.targets.open(kind, 0)?;
+        fuzzer
+            .left_out()
             .iter()
-            .for_each(|sentence| note(format_args!("left out: {}", plain(sentence))));
-        typos.extend(cases::typos(&*lane, &cases)?);
-        let targets = lane.targets().to_vec();
+            .for_each(|sentence| note(format_args!("left out: {}", one_line(sentence))));
+        typos.extend(cases::typos(&*fuzzer, &cases)?);
+        let targets = fuzzer.targets().to_vec();
         let width = targets.iter().map(|target| target.name.len()).max().unwrap_or(0);
         let mut conclusive = BTreeSet::new();
         for case in cases.iter().filter(|case| case.kind == kind) {
             say(style(case.path.display()).bold());
             for (id, target) in targets.iter().enumerate() {
-                let verdict = lane.replay(&case.text, id, 1)?;
-                say(format_args!("  {:width$}  {}", target.name, in_words(&verdict)));
+                let verdict = fuzzer.replay(&case.text, id, 1)?;
+                say(format_args!("  {:width$}  {}", target.name, describe(&verdict)));
                 failed |= verdict.failure().is_some();
                 conclusive.extend((!matches!(verdict, Verdict::Inconclusive(_))).then_some(id));
             }
         }
-        lane.suspend()?;
+        fuzzer.suspend()?;
         let wanted =
             targets.into_iter().enumerate().filter(|(_, it)| it.requested || conclusive.is_empty());
         silent.extend(wanted.filter(|(id, _)| !conclusive.contains(id)).map(|(_, it)| it.name));
@@ -43,18 +45,18 @@ pub fn replay(mut args: ReplayArgs) -> Result<Status> {
     Ok(Status::findings_if(failed))
 }
 
-pub fn in_words(verdict: &Verdict) -> String {
+pub fn describe(verdict: &Verdict) -> String {
     match verdict {
         Verdict::Pass => style("pass").green().to_string(),
         Verdict::Inconclusive(reason) => {
-            format!("{}: {}", style("inconclusive").yellow(), plain(reason))
+            format!("{}: {}", style("inconclusive").yellow(), one_line(reason))
         }
         Verdict::Fail(failure) => {
             format!(
                 "{} ({}): {}",
                 style("fail").red().bold(),
                 failure.symptom,
-                plain(&failure.summary)
+                one_line(&failure.summary)
             )
         }
     }

@@ -7,35 +7,29 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
-use layerfuzz_core::{Layer, Verdict};
+use layerfuzz_core::{CampaignKind, Layer, Verdict};
 use layerfuzz_faults::Fault;
 use layerfuzz_triage::{
-    Budget, Confidence, Finding, Lane, Limit, Observer, Progress, Report, Session, Triaged,
+    Budget, Confidence, Finding, Fuzzer, Limit, Observer, Progress, Report, Session, Triaged,
     counterparts,
 };
 
 use super::run::{invocation, open_store};
+use crate::campaigns::{BOTH, ensure_built_in};
 use crate::cli::{self, Output, ScoreArgs, Targets};
-use crate::terminal::{Live, say};
-use crate::{Status, signals};
+use crate::signals;
+use crate::status::Status;
+use crate::terminal::{ProgressLine, note, say};
 
-/// Runs without the fault that must pass.
-const LEAST_TRIES: usize = 2;
+/// How many times a case must pass once the fault is removed.
+const MIN_TRIES: usize = 2;
 
 pub fn score(args: ScoreArgs) -> Result<Status> {
-    let names =
-        |fault: &Fault, name: &String| *name == fault.name || *name == fault.campaign.to_string();
-    for name in args.faults.iter().filter(|name| !["mpi", "float"].contains(&name.as_str())) {
-        cli::fault(name).map_err(|message| anyhow!(message))?;
-    }
-    let chosen =
-        |fault: &Fault| args.faults.is_empty() || args.faults.iter().any(|name| names(fault, name));
-    let faults = Vec::from_iter(layerfuzz_faults::all().filter(chosen));
+    let faults = choose(&args.faults)?;
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {
-        say(format_args!(
-            "{fault:width$}  {planted:14} {named:14} {confidence:10} {seconds:>7} {size:>4} {lines:>5}"
-        ));
+        let figures = format!("{seconds:>7} {size:>4} {lines:>5}");
+        say(format_args!("{fault:width$}  {planted:14} {named:14} {confidence:10} {figures}"));
     };
     row(["fault", "planted in", "attributed to", "confidence", "seconds", "size", "lines"]
         .map(String::from));
@@ -43,7 +37,7 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     let budget = signals::interruptible();
     let mut results = Vec::new();
     for fault in faults {
-        let finding = hunt(fault, &args, &budget)?;
+        let finding = search_for(fault, &args, &budget)?;
         if budget.is_interrupted() {
             break;
         }
@@ -64,31 +58,55 @@ pub fn score(args: ScoreArgs) -> Result<Status> {
     Ok(conclude(&results))
 }
 
-fn hunt(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
+/// The faults that the operands name. With no operand, all that this build can plant.
+fn choose(names: &[String]) -> Result<Vec<Fault>> {
+    for name in names.iter().filter(|name| name.parse::<CampaignKind>().is_err()) {
+        cli::fault(name).map_err(|message| anyhow!(message))?;
+    }
+    let is_named = |fault: &Fault| {
+        names.iter().any(|name| name == fault.name || *name == fault.campaign.to_string())
+    };
+    let mut faults =
+        Vec::from_iter(layerfuzz_faults::all().filter(|it| names.is_empty() || is_named(it)));
+    for kind in BOTH {
+        let Err(reason) = ensure_built_in(kind) else { continue };
+        if names.is_empty() {
+            note(format_args!("left out: {reason}"));
+            faults.retain(|fault| fault.campaign != kind);
+        } else if faults.iter().any(|fault| fault.campaign == kind) {
+            return Err(reason);
+        }
+    }
+    Ok(faults)
+}
+
+fn search_for(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {
     let scratch = layerfuzz_core::scratch::folder()?;
     let out = args.out.as_deref().unwrap_or(scratch.path()).join(fault.name);
     anyhow::ensure!(!out.exists(), "{} is from an earlier score; remove it first", out.display());
     let store = open_store(&Output { out, known: args.known.clone() })?;
     let planted = Targets { plant: vec![fault.name.to_owned()], ..args.targets.clone() };
-    let lanes = vec![planted.open(fault.campaign, args.seed)?];
+    let fuzzers = vec![planted.open(fault.campaign, args.seed)?];
     let healthy = args.targets.open(fault.campaign, args.seed)?;
-    let mut judge = Judge { healthy, live: Live::new(), verdict: Ok(None) };
+    let mut detector =
+        FaultDetector { healthy, progress_line: ProgressLine::new(), verdict: Ok(None) };
     let mut session =
-        Session::start(store, lanes, invocation(args.seed), budget.clone(), &mut judge);
+        Session::start(store, fuzzers, invocation(args.seed), budget.clone(), &mut detector);
     let ran = session.run(Limit::Time(args.time));
     ran.and(session.finish())?;
-    judge.verdict
+    detector.verdict
 }
 
-struct Judge {
-    healthy: Box<dyn Lane>,
-    live: Live,
+/// Ends a run at the first finding whose case passes without the planted fault.
+struct FaultDetector {
+    healthy: Box<dyn Fuzzer>,
+    progress_line: ProgressLine,
     verdict: Result<Option<Finding>>,
 }
 
-impl Judge {
+impl FaultDetector {
     fn needs_the_fault(&mut self, finding: &Finding) -> Result<bool> {
-        let tries = finding.reproduces.repeats().max(LEAST_TRIES);
+        let tries = finding.reproduces.repeats().max(MIN_TRIES);
         let mut passes = true;
         for target in counterparts(&finding.fails_on[0], self.healthy.targets()) {
             passes &= self.healthy.replay(&finding.case_text, target, tries)? == Verdict::Pass;
@@ -98,9 +116,9 @@ impl Judge {
     }
 }
 
-impl Observer for Judge {
+impl Observer for FaultDetector {
     fn progress(&mut self, progress: &Progress) {
-        self.live.progress(progress);
+        self.progress_line.progress(progress);
     }
 
     fn triaged(&mut self, triaged: &Triaged, report: &Report) {

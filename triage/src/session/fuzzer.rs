@@ -1,0 +1,365 @@
+//! A fuzzer: one campaign with its queue of failures. The trait hides the type of the cases, so
+//! that a session can hold both campaigns.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use layerfuzz_core::{
+    Avoid, Campaign, CampaignKind, Case, Round, Start, Suspect, Tally, Target, TargetId, Verdict,
+};
+
+use super::pipeline::{Pipeline, Triaged};
+use super::queue::{Job, Origin, Queue, key};
+use crate::budget::Budget;
+use crate::diagnose::control::control_failure;
+use crate::report::schema::TargetStats;
+use crate::store::corpus::Pruned;
+use crate::store::folder::Store;
+use crate::target_names::counterparts;
+
+/// A case that is not flaky counts as fixed after this many passes.
+const MIN_TRIES: usize = 2;
+
+pub trait Fuzzer {
+    fn kind(&self) -> CampaignKind;
+    fn targets(&self) -> &[Target];
+    fn left_out(&self) -> Vec<String>;
+
+    /// Describes a likely typo in a case, such as a setting that none of the targets has.
+    fn typo_in(&self, text: &str) -> Result<Option<String>>;
+
+    /// Runs a case in fresh processes until it does not pass, `tries` times at most. A failure
+    /// counts only if the control then passes.
+    fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict>;
+
+    /// Replays a case on every target, and queues its failures.
+    fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>>;
+
+    /// Replays the cases of known entries, and with `findings_too` those of findings, and records
+    /// which still fail.
+    fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()>;
+
+    /// Loads the folder's corpus.
+    fn resume(&mut self, store: &Store) -> Result<()>;
+
+    fn prune(&mut self, store: &Store) -> Result<Pruned>;
+
+    /// Runs one round and queues its failures. Says how many cases it generated.
+    fn explore(&mut self, store: &mut Store, deadline: Instant, cases: u64) -> Result<u64>;
+
+    /// How many jobs and buckets wait for triage. A stale bucket is one whose latest failures gave
+    /// no new finding.
+    fn waiting(&self, include_stale: bool) -> usize;
+
+    /// Takes the most promising failure through the pipeline, and saves the report.
+    fn triage_next(
+        &mut self,
+        store: &mut Store,
+        limits: &TriageLimits<'_>,
+    ) -> Result<Option<Triaged>>;
+
+    /// The targets that failed a control and still do, each with its reason.
+    fn broken_targets(&mut self) -> Result<Vec<String>>;
+
+    fn suspend(&mut self) -> Result<()>;
+
+    /// Adds its coverage to the report, and saves the failures that still wait as untriaged.
+    fn close(&mut self, store: &mut Store) -> Result<()>;
+}
+
+/// The limits on triaging one failure.
+pub struct TriageLimits<'a> {
+    pub(crate) budget: &'a Budget,
+    /// The most time for confirming and reducing.
+    pub(crate) search_time: Duration,
+    /// When the invocation began.
+    pub(crate) started: Instant,
+    pub(crate) include_stale: bool,
+}
+
+pub fn fuzzer<K: Campaign + 'static>(campaign: K) -> Box<dyn Fuzzer> {
+    Box::new(CampaignFuzzer { campaign, queue: Queue::new(), failed_controls: BTreeMap::new() })
+}
+
+struct CampaignFuzzer<K: Campaign> {
+    campaign: K,
+    queue: Queue<K::Case>,
+    /// For each target, the latest case whose control did not pass.
+    failed_controls: BTreeMap<TargetId, K::Case>,
+}
+
+impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
+    fn kind(&self) -> CampaignKind {
+        K::Case::CAMPAIGN
+    }
+
+    fn targets(&self) -> &[Target] {
+        self.campaign.targets()
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        self.campaign.left_out()
+    }
+
+    fn typo_in(&self, text: &str) -> Result<Option<String>> {
+        Ok(self.campaign.typo_in(&text.parse()?))
+    }
+
+    fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict> {
+        let case = text.parse()?;
+        let verdict = self.run_fresh(&case, target, tries)?;
+        if verdict.failure().is_some()
+            && let Some(reason) = control_failure(&mut self.campaign, target, &case, 1)?
+        {
+            self.failed_controls.insert(target, case);
+            return Ok(Verdict::Inconclusive(reason));
+        }
+        Ok(verdict)
+    }
+
+    fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>> {
+        let case: K::Case = text.parse()?;
+        let mut verdicts = Vec::new();
+        for target in 0..self.targets().len() {
+            let started = Instant::now();
+            let verdict = self.replay(text, target, tries)?;
+            let mut tally = Tally { seconds: started.elapsed().as_secs_f64(), ..Tally::default() };
+            tally.count(&verdict);
+            self.count(store, target, &tally);
+            store.remove_untriaged(&self.targets()[target].name, &case);
+            if let Some(failure) = verdict.failure().cloned() {
+                let suspect = Suspect { target, case: case.clone(), failure, history: Vec::new() };
+                self.queue.follow_up(Job { suspect, origin: Origin::Explored });
+            }
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
+    }
+
+    fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()> {
+        let kind = self.kind();
+        let targets = self.targets().to_vec();
+        // Verdicts are cached, since a known entry and a finding often have the same case.
+        let mut verdicts = HashMap::<(String, TargetId), Verdict>::new();
+        // Returns `None` once the budget is spent.
+        let mut check =
+            |fuzzer: &mut Self, text: &str, target, tries: usize| -> Result<Option<Verdict>> {
+                let key = (text.to_owned(), target);
+                if !verdicts.contains_key(&key) && !budget.is_spent() {
+                    verdicts.insert(
+                        key.clone(),
+                        fuzzer.run_fresh(&text.parse()?, target, tries.max(MIN_TRIES))?,
+                    );
+                }
+                Ok(verdicts.get(&key).cloned())
+            };
+
+        for known in store.report.known.iter_mut().filter(|k| k.entry.campaign == Some(kind)) {
+            let Some(text) = &known.entry.case_text else { continue };
+            for target in known.entry.targets.iter().flat_map(|name| counterparts(name, &targets)) {
+                let verdict = check(self, text, target, known.entry.tries.unwrap_or_default());
+                let context = || format!("the case of known finding {}", known.entry.id);
+                let list = match verdict.map_err(|error| error.context(context()))? {
+                    Some(Verdict::Pass) => &mut known.no_longer_reproduces_on,
+                    Some(Verdict::Fail(_)) => &mut known.reproduces_on,
+                    Some(Verdict::Inconclusive(_)) => continue,
+                    None => &mut known.unchecked_on,
+                };
+                list.retain(|name| *name != targets[target].name);
+                list.push(targets[target].name.clone());
+            }
+        }
+
+        let ours = store.report.findings.iter_mut().filter(|finding| finding.campaign == kind);
+        for finding in ours.filter(|_| findings_too) {
+            let here = targets.iter().enumerate();
+            for (target, Target { name, .. }) in
+                here.filter(|(_, target)| finding.attributed_on.contains(&target.name))
+            {
+                let tries = finding.reproduces.repeats();
+                let Some(verdict) = check(self, &finding.case_text, target, tries)? else {
+                    continue;
+                };
+                if !matches!(verdict, Verdict::Inconclusive(_)) {
+                    finding.no_longer_reproduces_on.retain(|gone| gone != name);
+                }
+                match verdict {
+                    Verdict::Pass => finding.no_longer_reproduces_on.push(name.clone()),
+                    Verdict::Fail(failure)
+                        if !finding.fully_minimized && *name == finding.attributed_on[0] =>
+                    {
+                        let (case, history) = (finding.case_text.parse()?, Vec::new());
+                        let suspect = Suspect { target, case, failure: *failure, history };
+                        let origin = Origin::Unfinished(finding.id.clone());
+                        self.queue.follow_up(Job { suspect, origin });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, store: &Store) -> Result<()> {
+        self.campaign.resume(store.corpus()?);
+        Ok(())
+    }
+
+    fn prune(&mut self, store: &Store) -> Result<Pruned> {
+        store.prune(&mut self.campaign)
+    }
+
+    fn explore(&mut self, store: &mut Store, deadline: Instant, cases: u64) -> Result<u64> {
+        let mut avoid = Vec::new();
+        for (target, Target { name, .. }) in self.targets().iter().enumerate() {
+            let triggers = store.report.triggers(self.kind(), name);
+            avoid.extend(triggers.into_iter().map(|trigger| Avoid { target, trigger }));
+        }
+        let exploration = self.campaign.explore(&Round { deadline, cases, avoid: &avoid })?;
+        for (target, tally) in exploration.tallies.iter().enumerate() {
+            self.count(store, target, tally);
+        }
+        exploration.interesting.iter().try_for_each(|case| store.add_to_corpus(case))?;
+        for suspect in exploration.suspects {
+            if !is_repeat(store, self.campaign.targets(), &suspect) {
+                self.queue.push(suspect);
+            }
+        }
+        Ok(exploration.generated)
+    }
+
+    fn waiting(&self, include_stale: bool) -> usize {
+        self.queue.waiting(include_stale)
+    }
+
+    fn triage_next(
+        &mut self,
+        store: &mut Store,
+        limits: &TriageLimits<'_>,
+    ) -> Result<Option<Triaged>> {
+        let TriageLimits { budget, search_time, started, include_stale } = *limits;
+        let Some(job) = self.queue.pop(include_stale) else { return Ok(None) };
+        let (campaign, target) = (&mut self.campaign, job.suspect.target);
+        let triaged =
+            match (Pipeline { campaign, store, target, budget, search_time, started }).run(&job) {
+                Ok(triaged) => triaged,
+                Err(error) => {
+                    self.queue.follow_up(job);
+                    return Err(error);
+                }
+            };
+        match (&job.origin, &triaged) {
+            (_, Triaged::ControlFailed(_)) => {
+                self.failed_controls.insert(target, job.suspect.case.clone());
+            }
+            (Origin::OtherTarget(first), _) => {
+                let mut family = vec![first.clone()];
+                family.extend(
+                    store.report.finding(first).into_iter().flat_map(|f| f.related.clone()),
+                );
+                for (id, relative) in itertools::iproduct!(triaged.id(), &family) {
+                    store.report.relate(id, relative);
+                }
+            }
+            (_, Triaged::Repeat(id)) => store.count_repeat(id),
+            (_, Triaged::New(id) | Triaged::Joined(id)) => {
+                self.queue_on_other_targets(store, id)?
+            }
+            _ => {}
+        }
+        if let Triaged::New(id) = &triaged {
+            store.report.relate_to_lookalikes(id);
+        }
+        if matches!(job.origin, Origin::Explored | Origin::StaleBucket) {
+            self.queue.record_result(&key(&job.suspect), matches!(triaged, Triaged::New(_)));
+            let finding = triaged.id().and_then(|id| store.report.finding(id));
+            let signatures = finding.iter().flat_map(|finding| &finding.signatures);
+            self.campaign.note_triggers(
+                &job.suspect,
+                &Vec::from_iter(signatures.map(|it| it.trigger.clone())),
+            );
+        }
+        let targets = self.campaign.targets();
+        self.queue.sweep(|suspect| is_repeat(store, targets, suspect));
+        if !matches!(triaged, Triaged::Repeat(_)) {
+            store.save()?;
+        }
+        Ok(Some(triaged))
+    }
+
+    fn broken_targets(&mut self) -> Result<Vec<String>> {
+        let mut broken = Vec::new();
+        let failed = std::mem::take(&mut self.failed_controls).into_iter();
+        // A target that fails only under a forced setting, such as a transport, still works.
+        for (target, case) in failed.filter(|(_, case)| !case.forces_settings()) {
+            let reason = control_failure(&mut self.campaign, target, &case, 1)?;
+            broken
+                .extend(reason.map(|reason| format!("{} ({reason})", self.targets()[target].name)));
+        }
+        Ok(broken)
+    }
+
+    fn suspend(&mut self) -> Result<()> {
+        self.campaign.suspend()?.into_iter().for_each(|suspect| self.queue.push(suspect));
+        Ok(())
+    }
+
+    fn close(&mut self, store: &mut Store) -> Result<()> {
+        store.report.add_coverage(self.campaign.coverage(), u64::saturating_add);
+        while let Some(Job { suspect, origin }) = self.queue.pop(true) {
+            if !matches!(origin, Origin::Unfinished(_)) {
+                store.add_untriaged(&self.targets()[suspect.target].name, &(&suspect).into())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<K: Campaign> CampaignFuzzer<K> {
+    fn run_fresh(&mut self, case: &K::Case, target: TargetId, tries: usize) -> Result<Verdict> {
+        for _ in 0..tries {
+            match self.campaign.run(target, case, Start::Fresh)? {
+                Verdict::Pass => {}
+                verdict => return Ok(verdict),
+            }
+        }
+        Ok(Verdict::Pass)
+    }
+
+    fn count(&self, store: &mut Store, target: TargetId, tally: &Tally) {
+        let Some(Target { name, .. }) = self.targets().get(target) else { return };
+        let Some(invocation) = store.report.invocations.last().map(|latest| &latest.id) else {
+            return;
+        };
+        let ours = |run: &&mut TargetStats| (&run.invocation, &run.target) == (invocation, name);
+        match store.report.runs.iter_mut().rfind(ours) {
+            Some(run) => run.tally += tally,
+            None => store.report.runs.push(TargetStats {
+                campaign: self.kind(),
+                target: name.clone(),
+                tally: tally.clone(),
+                invocation: invocation.clone(),
+            }),
+        }
+    }
+
+    /// Queues a finding's case on the targets that also fail it but do not share the faulty code.
+    fn queue_on_other_targets(&mut self, store: &Store, id: &str) -> Result<()> {
+        let Some(finding) = store.report.finding(id) else { return Ok(()) };
+        for (target, Target { name, .. }) in self.campaign.targets().iter().enumerate() {
+            if finding.fails_on.contains(name) && !finding.attributed_on.contains(name) {
+                let (case, failure) = (finding.case_text.parse()?, finding.failure.clone());
+                let suspect = Suspect { target, case, failure, history: Vec::new() };
+                self.queue.follow_up(Job { suspect, origin: Origin::OtherTarget(id.to_owned()) });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Counts the suspect as a repeat, if it is one.
+fn is_repeat<C: Case>(store: &mut Store, targets: &[Target], suspect: &Suspect<C>) -> bool {
+    let id = store.report.recognise(&targets[suspect.target].name, &suspect.into());
+    id.inspect(|id| store.count_repeat(id)).is_some()
+}
