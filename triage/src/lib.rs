@@ -15,7 +15,7 @@ mod store;
 mod target_names;
 
 pub use budget::Budget;
-pub use diagnose::attribute::Confidence;
+pub use diagnose::attribute::{Attribution, Confidence, attribute};
 pub use diagnose::bisect::Bisection;
 pub use diagnose::confirm::{Failing, confirm};
 pub use diagnose::control::control_failure;

@@ -24,6 +24,8 @@ mod random;
 mod run;
 mod script;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub use benchmark::speed;
 pub use campaign::MpiCampaign;

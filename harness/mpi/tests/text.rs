@@ -5,7 +5,8 @@ use layerfuzz_mpi::Plan;
 
 #[test]
 fn a_plan_as_people_save_it_reads_like_a_clean_one() {
-    let clean = "layerfuzz plan 1\nranks 3\nsplit new=1 members=2,0\nbcast comm=1 count=4 type=vector(2,1,3,int)\n";
+    let clean = "layerfuzz plan 1\nranks 3\nsplit new=1 members=2,0\n\
+                 bcast comm=1 count=4 type=vector(2,1,3,int)\n";
     let saved = "\u{feff}layerfuzz plan 1\r\n\r\n ranks\t3 # few\r\nsplit members = 2, 0  new=1\r\n\
                  bcast  type=vector( 2, 1, 3, int ) count =4 comm= 1";
     assert_eq!(saved.parse::<Plan>().unwrap().to_string(), clean);

@@ -1,8 +1,8 @@
 //! Keeps the boards of ranks on other hosts in step with the driver's.
 //!
-//! A rank sends its status, and gets back how far every rank is. The driver's board is then a single
-//! order of events: a rank that tells of a barrier before it enters is seen by all that leave it.
-//! No clock is involved.
+//! A rank sends its status, and gets back how far every rank is. The driver's board is then a
+//! single order of events: a rank that tells of a barrier before it enters is seen by all that
+//! leave it. No clock is involved.
 
 use std::io::{self, Read, Write};
 

@@ -21,7 +21,7 @@ pub enum Confidence {
     Confirmed,
 }
 
-pub(crate) struct Attribution {
+pub struct Attribution {
     pub layer: Layer,
     pub confidence: Confidence,
     /// The reasoning, in one sentence.
@@ -40,7 +40,7 @@ impl Attribution {
 }
 
 /// With a `flaky` failure, an experiment can pass by chance, so clearing proves less.
-pub(crate) fn attribute(investigation: &Investigation, flaky: bool) -> Attribution {
+pub fn attribute(investigation: &Investigation, flaky: bool) -> Attribution {
     let [mut shown, mut cleared, mut suggested] = [const { BTreeSet::new() }; 3];
     for evidence in &investigation.evidence {
         match &evidence.inference {

@@ -66,15 +66,20 @@ pub struct Confirmed<C> {
     pub flaky: bool,
 }
 
-/// Tries to reproduce a suspect in fresh processes: alone, after the cases that ran before it, and
-/// after copies of itself. Any failure counts, even with another symptom, because corrupted memory
-/// can show up anywhere.
+/// Tries to reproduce a suspect in fresh processes: in its likely causes, alone, after the cases
+/// that ran before it, and after copies of itself. Any failure counts, even with another symptom,
+/// because corrupted memory can show up anywhere.
 pub fn confirm<K: Campaign>(
     campaign: &mut K,
     suspect: &Suspect<K::Case>,
     budget: &Budget,
 ) -> Result<Option<Confirmed<K::Case>>> {
-    let Suspect { target, case, history, .. } = suspect;
+    let Suspect { target, case, failure, history } = suspect;
+    for case in case.likely_causes(failure) {
+        if let Verdict::Fail(failure) = campaign.run(*target, &case, Start::Fresh)? {
+            return Ok(Some(Confirmed { failing: Failing { case, failure: *failure }, flaky: false }));
+        }
+    }
     let lengths = std::iter::successors(Some(history.len().min(1)), |&length| {
         (length < history.len()).then(|| (length * HISTORY_GROWTH).min(history.len()))
     });

@@ -83,7 +83,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             return Ok(Triaged::Repeat(id));
         }
 
-        let mut original = confirmed.failing.case.size();
+        let mut original = confirmed.failing.case.size().max(suspect.case.size());
         if let Origin::OtherTarget(id) | Origin::Unfinished(id) = origin {
             original = store.report.finding(id).map_or(original, |first| first.size.original);
         }

@@ -59,6 +59,12 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
     /// against them.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features>;
 
+    /// Parts of the case that may be the cause of `failure`, and fail on their own with another
+    /// symptom. Shrinking keeps the symptom, so it could not reach them.
+    fn likely_causes(&self, _failure: &Failure) -> Vec<Self> {
+        Vec::new()
+    }
+
     /// The combinations of features in the case. A case with a new one joins the corpus.
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         Vec::new()

@@ -57,7 +57,8 @@ impl Conditions {
         conditions
     }
 
-    /// The library makes calls of its own on every communicator, so these apply to the whole launch.
+    /// The library makes calls of its own on every communicator, so these apply to the whole
+    /// launch.
     pub fn broken_by_launch(&self, ranks: usize) -> Option<String> {
         if let Some(fan_out) = self.unfit_fan_outs.first() {
             return Some(format!(

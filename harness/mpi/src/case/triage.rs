@@ -42,6 +42,16 @@ impl Case for Plan {
             .collect()
     }
 
+    /// A message that one call leaves over makes the next one crash, hang or get wrong data.
+    fn likely_causes(&self, failure: &Failure) -> Vec<Self> {
+        let Some(step) = failure.step.filter(|_| self.steps.len() > 1) else { return Vec::new() };
+        let may_leave_messages = |index: &usize| {
+            self.steps.get(*index).and_then(Step::transfer).is_some_and(Transfer::may_leave_messages)
+        };
+        let nearest = [step, step.saturating_sub(1)].into_iter().find(may_leave_messages);
+        Vec::from_iter(nearest.map(|index| self.slice(&[index])))
+    }
+
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         let (forced, steps) = (Forced::new(&self.settings), self.steps.iter().zip(self.resolve()));
         let keys =

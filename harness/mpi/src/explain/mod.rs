@@ -3,6 +3,8 @@
 //! It names no layer. The experiments say what each outcome shows, and attribution concludes.
 
 mod experiments;
+#[cfg(test)]
+mod recordings;
 pub mod reproducer;
 pub mod suite;
 mod testbed;

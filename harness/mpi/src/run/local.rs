@@ -39,7 +39,8 @@ pub struct LocalMpi {
 }
 
 impl LocalMpi {
-    /// Builds what [`Self::load`] takes, for the first of the stacks: planted faults, then the rank.
+    /// Builds what [`Self::load`] takes, for the first of the stacks: planted faults, then the
+    /// rank.
     pub fn build(options: &MpiOptions) -> Result<Vec<PathBuf>> {
         let wrapper = Wrapper::find(&options.wrappers)?.into_iter().next();
         let wrapper = wrapper.context(setup::NO_MPI)?;
@@ -51,7 +52,8 @@ impl LocalMpi {
     ///
     /// # Safety
     ///
-    /// No other thread may be using the environment, and `libraries` must come from [`Self::build`].
+    /// No other thread may be using the environment, and `libraries` must come from
+    /// [`Self::build`].
     pub unsafe fn load(libraries: &[PathBuf]) -> Result<Self> {
         let mut env = Family::OpenMpi.local_environment();
         env.extend(stack::QUICK_START.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -102,7 +104,8 @@ impl LocalMpi {
         if rank_memory(&resolved) > budget {
             return Ok(Verdict::Inconclusive("the plan needs too much memory".to_owned()));
         }
-        // A logical time holds 24 bits of the case's number, and a lone rank needs no order across cases.
+        // A logical time holds 24 bits of the case's number, and a lone rank needs no order across
+        // cases.
         self.cases = self.cases % (1 << 23) + 1;
         let lowered = &Lowered::new(1, plan.steps.clone(), resolved);
         let batch = Batch {

@@ -88,7 +88,8 @@ impl Corpus {
         Added { edges: new_edges, entry: Some(plan) }
     }
 
-    /// A cheap plan with rare keys. With `forced`, it is likelier one that ran under its algorithms.
+    /// A cheap plan with rare keys. With `forced`, it is likelier one that ran under its
+    /// algorithms.
     pub fn pick(&mut self, random: &mut Choices<'_, '_>, forced: Option<&Forced>) -> Option<&Plan> {
         let penalty = |index: &usize| {
             let entry = &self.entries[*index];

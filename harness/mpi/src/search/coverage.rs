@@ -38,8 +38,9 @@ struct Uses {
 }
 
 impl Exercised {
-    pub fn add(&mut self, plan: &Lowered) {
-        for (step, resolved) in plan.steps.iter().zip(&plan.resolved) {
+    /// Counts the first `passed` steps.
+    pub fn add(&mut self, plan: &Lowered, passed: usize) {
+        for (step, resolved) in plan.steps.iter().zip(&plan.resolved).take(passed) {
             let (Step::Transfer(transfer), Some(exchange)) = (step, &resolved.exchange) else {
                 continue;
             };

@@ -195,10 +195,10 @@ impl Scheduler {
                 self.late_plans += 1;
                 self.late_plain_plans += u64::from(settings.is_empty());
             }
+            epoch.exercised.add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
             if !has_passed {
                 return;
             }
-            epoch.exercised.add(plan);
             let (steps, resolved, edges) = (&plan.steps[..], &plan.resolved[..], &result.edges[..]);
             let forced = &epoch.forced;
             let added = self.corpus.observe(&Passed {

@@ -62,7 +62,10 @@ fn the_reproducer_of_an_early_barrier_fails_only_where_the_barrier_is_wrong() {
 fn what_a_stack_cannot_judge_is_inconclusive() {
     let _alone = alone();
     let mut campaign = campaign(MpiOptions { max_bytes: 1024, ..options(&[]) });
+    let [lengths, places, fields] = ["1", "0", "contiguous(0,int)"].map(|it| [it; 5000].join(","));
+    let wide = format!("resized(0,8,struct([{lengths}],[{places}],[{fields}]))");
     let table = [
+        (&*format!("ranks 1\npack count=0 type={wide}"), "more than 4096 handles"),
         ("ranks 2\nbcast count=100000000", "raise --max-bytes"),
         (
             "ranks 3\nset coll_tuned_reduce_algorithm=chain\nreduce op=user-compose",
@@ -85,10 +88,8 @@ fn an_error_after_a_forbidden_single_copy_is_inconclusive() {
     let options = preloading("no-single-copy", "mpicc.mpich", &[], folder.path());
     let mut campaign = MpiCampaign::new(options).unwrap();
     let verdict = campaign.run(0, &plan("ranks 2\nbcast"), Start::Fresh).unwrap();
-    assert!(
-        matches!(&verdict, Verdict::Inconclusive(given) if given.contains("forbids process_vm_readv")),
-        "{verdict:?}"
-    );
+    assert_eq!(Outcome::from(&verdict), Outcome::Inconclusive, "{verdict:?}");
+    assert!(verdict.reason().unwrap().contains("forbids process_vm_readv"), "{verdict:?}");
 }
 
 #[test]

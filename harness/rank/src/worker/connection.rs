@@ -1,5 +1,5 @@
-//! A rank's connection to its driver: a socket and a shared board on one machine, or TCP and a mirrored
-//! board across hosts.
+//! A rank's connection to its driver: a socket and a shared board on one machine, or TCP and a
+//! mirrored board across hosts.
 
 use std::ffi::c_int;
 use std::fs::File;

@@ -39,7 +39,8 @@ pub fn culprit(plan: &Plan) -> Option<(usize, Features)> {
         let step = &plan.steps[*index];
         let precedence = match step {
             _ if [Step::Wait(Wait(Completion::All)), Step::RESET].contains(step) => 0,
-            // The end of a plan completes and frees everything, so shrinking kept this for a reason.
+            // The end of a plan completes and frees everything, so shrinking kept this for a
+            // reason.
             _ if features.tags.iter().any(|tag| matches!(tag, Tag::Outstanding { .. })) => 4,
             Step::Transfer(_) => 3,
             _ if step.resources().makes.is_some() => 2,

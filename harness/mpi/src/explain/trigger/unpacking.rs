@@ -1,4 +1,5 @@
-//! The trigger of a failure that a buffered send shows too. It is one fault, whichever call meets it.
+//! The trigger of a failure that a buffered send shows too. It is one fault, whichever call meets
+//! it.
 
 use std::collections::BTreeSet;
 

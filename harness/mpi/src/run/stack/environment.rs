@@ -93,7 +93,8 @@ impl Stack {
         *IS_SMALL && !self.is_isolated()
     }
 
-    /// What the user set for the ranks, with a sanitizer and the planted faults added to any preloads.
+    /// What the user set for the ranks, with a sanitizer and the planted faults added to any
+    /// preloads.
     fn user_environment(&self) -> Environment {
         let mut env = Environment::from_iter(self.options.env.iter().cloned());
         let mut sanitizer = sanitizer_environment(self.sanitizer.as_deref());

@@ -60,7 +60,8 @@ impl Stack {
         (free < ranks as u64 * SHARED_BYTES_PER_RANK && !self.is_isolated()).then_some(free)
     }
 
-    /// The command as a user would type it. Reports print these words, and [`Self::command`] runs them.
+    /// The command as a user would type it. Reports print these words, and [`Self::command`] runs
+    /// them.
     pub fn command_words(
         &self,
         ranks: usize,
@@ -89,8 +90,8 @@ impl Stack {
         Ok(words)
     }
 
-    /// What is added to [`Self::command_words`] here only decides where the launcher keeps its files,
-    /// and that it may start.
+    /// What is added to [`Self::command_words`] here only decides where the launcher keeps its
+    /// files, and that it may start.
     pub fn command(&self, launch: Launch<'_>) -> Result<Command> {
         let for_ranks = self.rank_environment(launch.settings, &launch.env);
         let isolation = ISOLATE.iter().filter(|_| self.is_isolated()).map(ToString::to_string);

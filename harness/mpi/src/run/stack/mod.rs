@@ -73,7 +73,8 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// Builds what is not cached, and starts no rank. Some planted faults go in the first stack only.
+    /// Builds what is not cached, and starts no rank. Some planted faults go in the first stack
+    /// only.
     pub fn build(wrapper: Wrapper, options: &MpiOptions, is_first: bool) -> Result<Self> {
         let worker = worker::build(&wrapper)?;
         let sanitizer = wrapper::sanitizer_runtime(&worker);

@@ -67,7 +67,8 @@ impl Tuning {
                     .filter(|value| is_size && (64..1 << 31).contains(value))
                     .map(i64::cast_unsigned),
             );
-            // Devices and fault tolerance are not under test, and `inter` and `self` have no substitute.
+            // Devices and fault tolerance are not under test, and `inter` and `self` have no
+            // substitute.
             let ignored_parts = [
                 "_OFI_",
                 "_GPU_",

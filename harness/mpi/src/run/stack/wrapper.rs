@@ -50,7 +50,8 @@ impl Wrapper {
         Ok(Self { path, words })
     }
 
-    /// A wrapper from another machine's build, as conda's are, may name a compiler that is not here.
+    /// A wrapper from another machine's build, as conda's are, may name a compiler that is not
+    /// here.
     pub fn environment(&self) -> Vec<(&'static str, &'static str)> {
         if which::which(&self.words[0]).is_ok() {
             Vec::new()
