@@ -12,7 +12,9 @@ use crate::script::names;
 /// The plainest plan that makes this call, on a communicator that suits it.
 fn plan_of(call: Call, form: Form) -> Plan {
     let (comm, data) = match form {
-        Form::Blacs if call.has_data() => ("grid rows=1 members=0,1", "type=matrix(1,1,1,general,int)"),
+        Form::Blacs if call.has_data() => {
+            ("grid rows=1 members=0,1", "type=matrix(1,1,1,general,int)")
+        }
         Form::Blacs => ("grid rows=1 members=0,1", ""),
         _ => ("cart dims=2 periodic=false", ""),
     };
@@ -23,7 +25,8 @@ fn plan_of(call: Call, form: Form) -> Plan {
 
 #[test]
 fn every_call_in_every_form_is_read_printed_and_lowered_to_its_function() {
-    for (call, form) in Call::iter().flat_map(|call| call.forms().iter().map(move |it| (call, *it))) {
+    for (call, form) in Call::iter().flat_map(|call| call.forms().iter().map(move |it| (call, *it)))
+    {
         let plan = plan_of(call, form);
         assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
         let scripts = case::scripts(plan.ranks, &plan.steps, &plan.resolve());
@@ -40,8 +43,18 @@ fn every_call_in_every_form_is_read_printed_and_lowered_to_its_function() {
 #[test]
 fn a_module_imports_only_those_before_it() {
     const ORDER: [&str; 12] = [
-        "calls", "model", "script", "random", "area", "library", "case", "generate", "run", "search",
-        "explain", "benchmark",
+        "calls",
+        "model",
+        "script",
+        "random",
+        "area",
+        "library",
+        "case",
+        "generate",
+        "run",
+        "search",
+        "explain",
+        "benchmark",
     ];
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for (position, module) in ORDER.into_iter().enumerate() {

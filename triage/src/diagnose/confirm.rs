@@ -77,7 +77,10 @@ pub fn confirm<K: Campaign>(
     let Suspect { target, case, failure, history } = suspect;
     for case in case.likely_causes(failure) {
         if let Verdict::Fail(failure) = campaign.run(*target, &case, Start::Fresh)? {
-            return Ok(Some(Confirmed { failing: Failing { case, failure: *failure }, flaky: false }));
+            return Ok(Some(Confirmed {
+                failing: Failing { case, failure: *failure },
+                flaky: false,
+            }));
         }
     }
     let lengths = std::iter::successors(Some(history.len().min(1)), |&length| {

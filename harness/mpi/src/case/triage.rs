@@ -46,7 +46,10 @@ impl Case for Plan {
     fn likely_causes(&self, failure: &Failure) -> Vec<Self> {
         let Some(step) = failure.step.filter(|_| self.steps.len() > 1) else { return Vec::new() };
         let may_leave_messages = |index: &usize| {
-            self.steps.get(*index).and_then(Step::transfer).is_some_and(Transfer::may_leave_messages)
+            self.steps
+                .get(*index)
+                .and_then(Step::transfer)
+                .is_some_and(Transfer::may_leave_messages)
         };
         let nearest = [step, step.saturating_sub(1)].into_iter().find(may_leave_messages);
         Vec::from_iter(nearest.map(|index| self.slice(&[index])))

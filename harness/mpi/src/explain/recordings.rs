@@ -51,7 +51,8 @@ fn on_one_line(plan: &Plan) -> String {
 
 fn investigate_on(testbed: &mut dyn Testbed, text: &str) -> Result<Investigation> {
     let (plan, name) = (plan_of(text), value(text, "target"));
-    let target = testbed.targets().iter().position(|it| it.name == name).context("no such target")?;
+    let target =
+        testbed.targets().iter().position(|it| it.name == name).context("no such target")?;
     let failure = testbed.run(target, &plan)?.failure().cloned().context("the plan passes")?;
     let deadline = Instant::now() + Duration::from_secs(3600);
     investigate(Investigator::new(testbed, target, &plan, &failure, 1, deadline))
@@ -90,10 +91,16 @@ impl Testbed for Playback<'_> {
 
     fn run(&mut self, target: TargetId, plan: &Plan) -> Result<Verdict> {
         let wanted = on_one_line(plan);
-        let mut runs = values(self.text, &self.targets[target].name).filter_map(|it| it.split_once(" | "));
-        let (word, _) = runs.find(|(_, it)| *it == wanted).context(format!("not recorded: {wanted}"))?;
+        let mut runs =
+            values(self.text, &self.targets[target].name).filter_map(|it| it.split_once(" | "));
+        let (word, _) =
+            runs.find(|(_, it)| *it == wanted).context(format!("not recorded: {wanted}"))?;
         let Some(symptom) = SYMPTOMS.into_iter().find(|symptom| symptom.to_string() == word) else {
-            return Ok(if word == "pass" { Verdict::Pass } else { Verdict::Inconclusive(word.into()) });
+            return Ok(if word == "pass" {
+                Verdict::Pass
+            } else {
+                Verdict::Inconclusive(word.into())
+            });
         };
         let mut failure = Failure::new(symptom, "", "");
         if matches!(symptom, Symptom::WrongResult | Symptom::Overwrite) {
@@ -157,7 +164,9 @@ fn each_recording_gives_the_answer_at_its_head() {
 fn record() {
     for (path, text) in recordings() {
         let plants = values(&text, "plant").map(String::from).collect();
-        let runner = &mut Runner::new(setup::stacks(&MpiOptions { plants, ..Default::default() }).unwrap().0);
+        let runner = &mut Runner::new(
+            setup::stacks(&MpiOptions { plants, ..Default::default() }).unwrap().0,
+        );
         let mut recorder = Recorder { live: LiveTestbed::new(runner), runs: Vec::new() };
         investigate_on(&mut recorder, &text).context(path.display().to_string()).unwrap();
 

@@ -56,6 +56,11 @@ impl Explorer {
         while tally.cases < limits.plans {
             let most = (limits.plans - tally.cases).try_into().unwrap_or(usize::MAX);
             suspect = self.run_batch(stack, most, tally)?;
+            // The next pool then starts while a failure is triaged. Outside namespaces, one that
+            // is never used would leave files that nobody knows of.
+            if self.running.is_none() && stack.is_isolated() && tally.cases < limits.plans {
+                self.running = Some(self.launch(stack)?);
+            }
             limits.has_failure.fetch_or(suspect.is_some(), Ordering::Relaxed);
             if limits.has_failure.load(Ordering::Relaxed) || Instant::now() >= limits.deadline {
                 break;
@@ -71,9 +76,7 @@ impl Explorer {
         most: usize,
         tally: &mut Tally,
     ) -> Result<Option<Suspect<Plan>>> {
-        if self.running.is_none() {
-            self.running = self.begin_epoch(stack)?;
-        }
+        self.await_epoch(stack)?;
         let Some(Running { pool, epoch, history }) = &mut self.running else { return Ok(None) };
         let mut batch = self.scheduler.next_batch(stack, epoch, most, tally);
         if batch.is_empty() {
@@ -92,23 +95,33 @@ impl Explorer {
             .flatten())
     }
 
-    /// `None` if the library refuses the epoch's settings.
-    fn begin_epoch(&mut self, stack: &Stack) -> Result<Option<Running>> {
+    fn launch(&mut self, stack: &Stack) -> Result<Running> {
         let epoch = self.scheduler.next_epoch(stack);
         let (name, ranks) = (&stack.name, epoch.profile.ranks);
         if let Some(reason) = stack.conditions(&Settings::new()).broken_by_launch(ranks) {
             bail!("{name} cannot be fuzzed on {ranks} ranks with the settings given: {reason}");
         }
-        let Ok(pool) = await_ranks(stack, Pool::launch(stack, ranks, &epoch.profile.settings)?)?
-        else {
-            self.scheduler.end_epoch(stack, &epoch, None);
-            return Ok(None);
-        };
-        Ok(Some(Running { pool, epoch, history: Vec::new() }))
+        let pool = Pool::launch(stack, ranks, &epoch.profile.settings)?;
+        Ok(Running { pool, epoch, history: Vec::new() })
+    }
+
+    /// Afterwards no epoch is running only if the library has refused its settings.
+    fn await_epoch(&mut self, stack: &Stack) -> Result<()> {
+        let mut running = self.running.take().map_or_else(|| self.launch(stack), Ok)?;
+        if running.pool.is_starting() {
+            let Ok(pool) = await_ranks(stack, running.pool)? else {
+                self.scheduler.end_epoch(stack, &running.epoch, None);
+                return Ok(());
+            };
+            running.pool = pool;
+        }
+        self.running = Some(running);
+        Ok(())
     }
 
     /// Ends the epoch with `MPI_Finalize`, which is where some damage first shows.
     pub fn finalize(&mut self, stack: &Stack) -> Result<Option<Suspect<Plan>>> {
+        self.running.take_if(|running| running.pool.is_starting());
         let Some(Running { pool, history, .. }) = &mut self.running else { return Ok(None) };
         let verdict = pool.finalize(stack)?;
         history.push(vec![Step::FINALIZE]);

@@ -195,7 +195,9 @@ impl Scheduler {
                 self.late_plans += 1;
                 self.late_plain_plans += u64::from(settings.is_empty());
             }
-            epoch.exercised.add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
+            epoch
+                .exercised
+                .add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
             if !has_passed {
                 return;
             }

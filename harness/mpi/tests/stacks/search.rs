@@ -13,7 +13,11 @@ fn one_stack(plants: &[&str]) -> MpiCampaign {
 }
 
 /// Explores up to `plans` plans, or until one fails with the symptom `stops_at`.
-fn explore(campaign: &mut MpiCampaign, mut plans: u64, stops_at: Option<Symptom>) -> Option<Suspect<Plan>> {
+fn explore(
+    campaign: &mut MpiCampaign,
+    mut plans: u64,
+    stops_at: Option<Symptom>,
+) -> Option<Suspect<Plan>> {
     while plans > 0 {
         let deadline = Instant::now() + Duration::from_secs(3600);
         let found = campaign.explore(&Round { deadline, cases: plans, avoid: &[] }).unwrap();

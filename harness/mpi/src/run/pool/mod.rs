@@ -61,6 +61,11 @@ impl Pool {
         self.cases == 0
     }
 
+    /// It has been launched, and [`Self::ready`] has yet to wait for its ranks.
+    pub fn is_starting(&self) -> bool {
+        self.listener.is_some()
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }
