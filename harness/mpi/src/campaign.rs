@@ -1,7 +1,5 @@
 //! The MPI campaign, as triage and the program see it.
 
-use std::sync::atomic::AtomicBool;
-use std::thread::ScopedJoinHandle;
 use std::time::Instant;
 
 use crate::case::Plan;
@@ -12,15 +10,17 @@ use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, Settings};
 use crate::random::Choices;
 use crate::run::stack::MpiOptions;
 use crate::run::{Runner, setup};
-use crate::search::{self, Explorer, Limits, draw_settings};
-use anyhow::{Context, Result};
+use crate::search::{self, Explorer, draw_settings};
+use anyhow::Result;
 use arbitrary::Unstructured;
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use layerfuzz_core::{
     Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
     Reproducer, Round, StackLayer, Start, Suspect, Tally, Target, TargetId, Trigger, Verdict,
 };
 
+/// How many plans one stack runs before the next has its turn.
+const TURN_PLANS: u64 = 128;
 /// The share of mutants that force another algorithm. Each costs a launch.
 const FORCING_PERCENT: usize = 4;
 
@@ -72,25 +72,24 @@ impl MpiCampaign {
         generate::plan(bytes, &profile, &parent.steps)
     }
 
-    fn explore_side_by_side(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
-        let (has_failure, stacks) = (&AtomicBool::new(false), self.targets.len() as u64);
+    /// The stacks take turns until the round is over or a plan fails.
+    fn take_turns(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
         let mut tallies = vec![Tally::default(); self.targets.len()];
-        let all = izip!(0.., &mut self.explorers, &self.runner.stacks, &mut tallies);
-        let suspects = std::thread::scope(|scope| {
-            let threads = all.map(|(index, explorer, stack, tally)| {
-                let plans = round.cases / stacks + u64::from(index < round.cases % stacks);
-                let limits = Limits { plans, deadline: round.deadline, has_failure };
-                let run = move || explorer.run(stack, &limits, tally);
-                std::thread::Builder::new()
-                    .spawn_scoped(scope, run)
-                    .context("cannot start a thread")
-            });
-            let join = |thread: Result<ScopedJoinHandle<'_, _>>| thread?.join().expect("no panic");
-            threads.collect_vec().into_iter().map(join).flatten_ok().collect::<Result<Vec<_>>>()
-        })?;
+        let (mut generated, mut suspects) = (0, Vec::new());
+        // A stack whose pool is still starting lets the others go first.
+        let lead = |it: &&Explorer| it.plans + if it.is_starting() { TURN_PLANS } else { 0 };
+        while let Some(target) = self.explorers.iter().position_min_by_key(lead) {
+            let plans = TURN_PLANS.min((round.cases - generated).div_ceil(tallies.len() as u64));
+            let (stack, tally) = (&self.runner.stacks[target], &mut tallies[target]);
+            suspects.extend(self.explorers[target].run(stack, plans, round.deadline, tally)?);
+            generated = tallies.iter().map(|tally| tally.cases).sum();
+            if !suspects.is_empty() || generated >= round.cases || Instant::now() >= round.deadline
+            {
+                break;
+            }
+        }
         let interesting =
             self.explorers.iter_mut().flat_map(|it| it.scheduler.interesting.drain(..));
-        let generated = tallies.iter().map(|tally| tally.cases).sum();
         Ok(Exploration { generated, tallies, suspects, interesting: interesting.collect() })
     }
 }
@@ -133,7 +132,7 @@ impl Campaign for MpiCampaign {
             let own = triggers.iter().filter(|(own, _)| *own == target);
             explorer.set_triggers(own.map(|(_, trigger)| trigger.clone()).collect());
         }
-        let mut found = self.explore_side_by_side(round)?;
+        let mut found = self.take_turns(round)?;
         for (tally, stack) in found.tallies.iter_mut().zip(&mut self.runner.stacks) {
             *tally += &std::mem::take(stack.launches.get_mut().expect("no holder panics"));
         }

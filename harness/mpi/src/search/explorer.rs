@@ -1,6 +1,5 @@
 //! The loop that runs what the scheduler decides, on one stack.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -18,6 +17,8 @@ use crate::run::stack::Stack;
 pub struct Explorer {
     target: TargetId,
     pub scheduler: Scheduler,
+    /// How many it has run.
+    pub plans: u64,
     running: Option<Running>,
 }
 
@@ -28,43 +29,39 @@ struct Running {
     history: Vec<Vec<Step>>,
 }
 
-/// When an explorer stops, if no plan fails before.
-pub struct Limits<'a> {
-    pub plans: u64,
-    pub deadline: Instant,
-    /// Set once a plan has failed on any stack.
-    pub has_failure: &'a AtomicBool,
-}
-
 impl Explorer {
     pub fn new(target: TargetId, stack: &Stack) -> Self {
-        Self { target, scheduler: Scheduler::new(target, stack), running: None }
+        Self { target, scheduler: Scheduler::new(target, stack), plans: 0, running: None }
     }
 
     pub fn set_triggers(&mut self, triggers: Vec<Trigger>) {
         self.scheduler.set_triggers(triggers, self.running.as_mut().map(|it| &mut it.epoch));
     }
 
+    pub fn is_starting(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| running.pool.is_starting())
+    }
+
+    /// Runs up to `plans` plans. It stops early at the deadline, and at the end of an epoch.
     pub fn run(
         &mut self,
         stack: &Stack,
-        limits: &Limits<'_>,
+        plans: u64,
+        deadline: Instant,
         tally: &mut Tally,
     ) -> Result<Option<Suspect<Plan>>> {
-        let started = Instant::now();
+        let (started, end) = (Instant::now(), self.plans + plans);
         let mut suspect = None;
-        while tally.cases < limits.plans {
-            let most = (limits.plans - tally.cases).try_into().unwrap_or(usize::MAX);
-            suspect = self.run_batch(stack, most, tally)?;
-            // The next pool then starts while a failure is triaged. Outside namespaces, one that
-            // is never used would leave files that nobody knows of.
-            if self.running.is_none() && stack.is_isolated() && tally.cases < limits.plans {
-                self.running = Some(self.launch(stack)?);
-            }
-            limits.has_failure.fetch_or(suspect.is_some(), Ordering::Relaxed);
-            if limits.has_failure.load(Ordering::Relaxed) || Instant::now() >= limits.deadline {
+        while self.plans < end {
+            suspect = self.run_batch(stack, (end - self.plans) as usize, tally)?;
+            if self.running.is_none() || Instant::now() >= deadline {
                 break;
             }
+        }
+        // The next pool then starts while another stack runs, or while a failure is triaged.
+        // Outside namespaces, one that is never used would leave files that nobody knows of.
+        if self.running.is_none() && stack.is_isolated() {
+            self.running = Some(self.launch(stack)?);
         }
         tally.seconds += started.elapsed().as_secs_f64();
         Ok(suspect)
@@ -86,6 +83,7 @@ impl Explorer {
             pool.run(stack, &batch.iter().map(|it| &it.plan).collect_vec(), Purpose::Searching)?;
         self.scheduler.observe(stack, epoch, &batch, &result, tally);
         batch.truncate(result.last + 1);
+        self.plans += batch.len() as u64;
         tally.cases += result.last as u64;
         tally.count(&result.verdict);
         tally.calls += batch.iter().map(|it| it.plan.calls).sum::<u64>();

@@ -14,7 +14,7 @@ mod stages;
 
 pub use self::avoid::indirect_trigger;
 pub use self::corpus::{Corpus, Passed};
-pub use self::explorer::{Explorer, Limits};
+pub use self::explorer::Explorer;
 pub use self::measure::add_edges;
 pub use self::scheduler::BATCH_PLANS;
 pub use self::settings::draw_settings;
