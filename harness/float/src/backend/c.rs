@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use strum::IntoEnumIterator;
 
-use super::ir::{Function, Node, Step, Unit, fields};
+use super::ir::{Function, Node, NodeKind, Unit, fields};
 use super::{Harness, specified_bits, used_helpers};
 use crate::language::{Op, Scalar, Type};
 
@@ -78,7 +78,7 @@ static HELPERS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
 });
 
 pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
-    let mut emitter = Emitter::default();
+    let mut emitter = CEmitter::default();
     let mut declarations = String::new();
     for function in &unit.functions {
         let signature = emitter.signature(function);
@@ -100,7 +100,7 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
                             writeln!(declarations, "static {} {};", it.ty(&global.ty), global.name);
                         it.line(format!("{} = {value};", global.name));
                     }
-                    None if matches!(node.step, Step::Print) => it.line(format!("{value};")),
+                    None if matches!(node.kind, NodeKind::Print) => it.line(format!("{value};")),
                     None => it.line(format!("(void){value};")),
                 }
             }
@@ -128,7 +128,7 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
             )
         }
     };
-    let Emitter { type_definitions, code, .. } = emitter;
+    let CEmitter { type_definitions, code, .. } = emitter;
     let helpers = used_helpers(&HELPERS, &code);
     let includes =
         ["math", "stdio", "stdlib", "string"].map(|name| format!("#include <{name}.h>\n")).concat();
@@ -138,7 +138,7 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
 }
 
 #[derive(Default)]
-struct Emitter {
+struct CEmitter {
     structs: Vec<Type>,
     has_closures: bool,
     type_definitions: String,
@@ -190,7 +190,7 @@ fn literal(scalar: Scalar) -> String {
     }
 }
 
-impl Emitter {
+impl CEmitter {
     fn ty(&mut self, ty: &Type) -> String {
         if ty.is_scalar() {
             return scalar_type(ty).to_owned();
@@ -280,9 +280,9 @@ impl Emitter {
         let children = &node.children[..];
         let count_up =
             |index: &str, count| format!("for (int {index} = 0; {index} < {count}; {index}++)");
-        match &node.step {
-            Step::Literal(scalar) => literal(*scalar),
-            Step::Input(scalar) => {
+        match &node.kind {
+            NodeKind::Literal(scalar) => literal(*scalar),
+            NodeKind::Input(scalar) => {
                 let name = self.fresh("input");
                 self.inputs.push(format!(
                     "volatile {} {name} = {};",
@@ -291,8 +291,8 @@ impl Emitter {
                 ));
                 name
             }
-            Step::Get(variable) => variable.name.to_string(),
-            Step::Op(op @ (Op::And | Op::Or)) => {
+            NodeKind::Get(variable) => variable.name.to_string(),
+            NodeKind::Op(op @ (Op::And | Op::Or)) => {
                 let (first, second) = (self.value(&children[0]), self.apart(&children[1]));
                 if second.0.is_empty() {
                     return operation(*op, &Type::Bool, &[first, second.1]);
@@ -305,9 +305,9 @@ impl Emitter {
                 );
                 result
             }
-            Step::Op(op) => operation(*op, &children[0].ty, &self.list(children)),
-            Step::Print => format!("print_{}({})", node.ty, self.value(&children[0])),
-            Step::If => {
+            NodeKind::Op(op) => operation(*op, &children[0].ty, &self.list(children)),
+            NodeKind::Print => format!("print_{}({})", node.ty, self.value(&children[0])),
+            NodeKind::If => {
                 let condition = self.value(&children[0]);
                 let (then, otherwise) = (self.apart(&children[1]), self.apart(&children[2]));
                 if then.0.is_empty() && otherwise.0.is_empty() {
@@ -318,26 +318,26 @@ impl Emitter {
                 self.block("else".to_owned(), otherwise, &result);
                 result
             }
-            Step::Let(variable) => {
+            NodeKind::Let(variable) => {
                 let (value, ty) = (self.value(&children[0]), self.ty(&variable.ty));
                 self.line(format!("{ty} {} = {value};", variable.name));
                 self.value(&children[1])
             }
-            Step::Struct(positions) => {
+            NodeKind::Struct(positions) => {
                 let values = positions.iter().zip(self.list(children));
                 let values = values.map(|(at, value)| format!(".m{at} = {value}")).join(", ");
                 self.temporary(&node.ty, Some(format!("{{{values}}}")))
             }
-            Step::Field(index) => format!("{}.m{index}", self.value(&children[0])),
-            Step::Call(function) => format!("{function}({})", self.list(children).join(", ")),
-            Step::Closure(code) => {
+            NodeKind::Field(index) => format!("{}.m{index}", self.value(&children[0])),
+            NodeKind::Call(function) => format!("{function}({})", self.list(children).join(", ")),
+            NodeKind::Closure(code) => {
                 let environment = self.list(children).pop();
                 let environment = environment
                     .map_or("0".to_owned(), |it| format!("copy_to_heap(&{it}, sizeof {it})"));
                 self.temporary(&node.ty, Some(format!("{{(void (*)(void)){code}, {environment}}}")))
             }
-            Step::Environment => format!("(*(const {} *)env)", self.ty(&node.ty)),
-            Step::Apply => {
+            NodeKind::Environment => format!("(*(const {} *)env)", self.ty(&node.ty)),
+            NodeKind::Apply => {
                 let closure = self.value(&children[0]);
                 let closure = self.temporary(&children[0].ty, Some(closure));
                 let code = format!(
@@ -347,7 +347,7 @@ impl Emitter {
                 );
                 format!("(({code}){closure}.code)({closure}.env, {})", self.value(&children[1]))
             }
-            Step::Array(index, length) => {
+            NodeKind::Array(index, length) => {
                 let (array, element) = (self.temporary(&node.ty, None), self.apart(&children[0]));
                 self.block(
                     count_up(&index.name, length),
@@ -356,8 +356,10 @@ impl Emitter {
                 );
                 array
             }
-            Step::Index => format!("{}.at[{}]", self.value(&children[0]), self.value(&children[1])),
-            Step::Loop { state, index, count } => {
+            NodeKind::Index => {
+                format!("{}.at[{}]", self.value(&children[0]), self.value(&children[1]))
+            }
+            NodeKind::Loop { state, index, count } => {
                 let (first, ty) = (self.value(&children[0]), self.ty(&state.ty));
                 self.line(format!("{ty} {} = {first};", state.name));
                 let next = self.apart(&children[1]);

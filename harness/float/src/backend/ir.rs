@@ -27,14 +27,14 @@ pub struct Function {
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    pub step: Step,
+    pub kind: NodeKind,
     pub children: Vec<Node>,
     pub ty: Type,
 }
 
 /// Each comment lists the children.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum NodeKind {
     Literal(Scalar),
     Input(Scalar),
     Get(Variable),
@@ -65,42 +65,42 @@ pub enum Step {
 }
 
 impl Node {
-    pub fn new(step: Step, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
-        Self { step, children: children.into(), ty: ty.clone() }
+    pub fn new(kind: NodeKind, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
+        Self { kind, children: children.into(), ty: ty.clone() }
     }
 
     pub fn literal(scalar: Scalar) -> Self {
-        Self::new(Step::Literal(scalar), [], &scalar.ty())
+        Self::new(NodeKind::Literal(scalar), [], &scalar.ty())
     }
 
     pub fn field(&self, index: usize) -> Self {
-        Self::new(Step::Field(index), [self.clone()], fields(&self.ty)[index])
+        Self::new(NodeKind::Field(index), [self.clone()], fields(&self.ty)[index])
     }
 
     pub fn structure(fields: Vec<Self>, ty: &Type) -> Self {
-        Self::new(Step::Struct((0..fields.len()).collect()), fields, ty)
+        Self::new(NodeKind::Struct((0..fields.len()).collect()), fields, ty)
     }
 
     pub fn test(op: Op, left: Self, right: Self) -> Self {
-        Self::new(Step::Op(op), [left, right], &Type::Bool)
+        Self::new(NodeKind::Op(op), [left, right], &Type::Bool)
     }
 
     pub fn branch(condition: Self, then: Self, otherwise: Self) -> Self {
         let ty = then.ty.clone();
-        Self::new(Step::If, [condition, then, otherwise], &ty)
+        Self::new(NodeKind::If, [condition, then, otherwise], &ty)
     }
 
     /// `self`, with `lets` around it.
     pub fn under(self, lets: Vec<(Variable, Self)>) -> Self {
         let ty = self.ty.clone();
         lets.into_iter()
-            .rfold(self, |scope, (it, value)| Self::new(Step::Let(it), [value, scope], &ty))
+            .rfold(self, |scope, (it, value)| Self::new(NodeKind::Let(it), [value, scope], &ty))
     }
 }
 
 impl Variable {
     pub fn get(&self) -> Node {
-        Node::new(Step::Get(self.clone()), [], &self.ty)
+        Node::new(NodeKind::Get(self.clone()), [], &self.ty)
     }
 }
 

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::ir::{Function, Node, Step, Unit, Variable, fields, payload_field};
+use super::ir::{Function, Node, NodeKind, Unit, Variable, fields, payload_field};
 use crate::language::expr::free_in;
 use crate::language::{Binder, Expr, Group, Kind, Name, Op, Pattern, Program, Scalar, Type};
 
@@ -199,12 +199,12 @@ impl<'a> Lowering<'a> {
     /// A closure of type `ty` that takes `missing` more arguments, and then calls `function`.
     fn curry(&mut self, function: &Name, held: Vec<Node>, missing: usize, ty: &Type) -> Node {
         let Some((parameter, result)) = ty.signature().filter(|_| missing > 0) else {
-            return Node::new(Step::Call(function.clone()), held, ty);
+            return Node::new(NodeKind::Call(function.clone()), held, ty);
         };
         let environment = Type::Tuple(held.iter().map(|node| node.ty.clone()).collect());
         let (name, parameter) = (self.unique("closure"), self.variable("argument", parameter));
         let loaded =
-            (0..held.len()).map(|at| Node::new(Step::Environment, [], &environment).field(at));
+            (0..held.len()).map(|at| Node::new(NodeKind::Environment, [], &environment).field(at));
         let body =
             self.curry(function, loaded.chain([parameter.get()]).collect(), missing - 1, result);
         let parameters = vec![parameter];
@@ -215,7 +215,7 @@ impl<'a> Lowering<'a> {
             body,
         });
         let held = (!held.is_empty()).then(|| Node::structure(held, &environment));
-        Node::new(Step::Closure(name), Vec::from_iter(held), ty)
+        Node::new(NodeKind::Closure(name), Vec::from_iter(held), ty)
     }
 
     fn call(&mut self, callee: &'a Expr, arguments: &'a [Expr]) -> Node {
@@ -234,7 +234,7 @@ impl<'a> Lowering<'a> {
         };
         for argument in rest {
             let ty = result_of(&node.ty);
-            node = Node::new(Step::Apply, [node, self.expr(argument)], &ty);
+            node = Node::new(NodeKind::Apply, [node, self.expr(argument)], &ty);
         }
         node
     }
@@ -248,7 +248,7 @@ impl<'a> Lowering<'a> {
         let mut lets = Vec::new();
         let node = match &expr.kind {
             Kind::Literal(scalar) => Node::literal(*scalar),
-            Kind::Input(scalar) => Node::new(Step::Input(*scalar), [], ty),
+            Kind::Input(scalar) => Node::new(NodeKind::Input(*scalar), [], ty),
             Kind::Name(..) => self.call(expr, &[]),
             Kind::Call => self.call(&children[0], &children[1..]),
             Kind::Op(op, _) if !children[0].ty.is_scalar() => {
@@ -257,17 +257,17 @@ impl<'a> Lowering<'a> {
                     Vec::from_iter(operands.map(|operand| self.stored(operand, &mut lets)));
                 compare(*op, &operands[0], &operands[1])
             }
-            Kind::Op(op, _) => Node::new(Step::Op(*op), self.each(children), ty),
-            Kind::Print => Node::new(Step::Print, self.each(children), ty),
-            Kind::If => Node::new(Step::If, self.each(children), ty),
-            Kind::Index => Node::new(Step::Index, self.each(children), ty),
-            Kind::Field(index) => Node::new(Step::Field(*index), self.each(children), ty),
+            Kind::Op(op, _) => Node::new(NodeKind::Op(*op), self.each(children), ty),
+            Kind::Print => Node::new(NodeKind::Print, self.each(children), ty),
+            Kind::If => Node::new(NodeKind::If, self.each(children), ty),
+            Kind::Index => Node::new(NodeKind::Index, self.each(children), ty),
+            Kind::Field(index) => Node::new(NodeKind::Field(*index), self.each(children), ty),
             Kind::Compound => Node::structure(self.each(children), ty),
             Kind::Construct(index) => {
                 let values =
                     [vec![Node::literal(Scalar::Int(*index as i32))], self.each(children)].concat();
                 Node::new(
-                    Step::Struct([0, payload_field(ty, *index)][..values.len()].to_vec()),
+                    NodeKind::Struct([0, payload_field(ty, *index)][..values.len()].to_vec()),
                     values,
                     ty,
                 )
@@ -303,15 +303,15 @@ impl<'a> Lowering<'a> {
                 self.curry(&lifted.name, lifted.captures.iter().map(Variable::get).collect(), 1, ty)
             }
             Kind::Array(index, length) => {
-                let step = Step::Array(self.introduce(index, &Type::Int), *length);
-                Node::new(step, self.each(children), ty)
+                let kind = NodeKind::Array(self.introduce(index, &Type::Int), *length);
+                Node::new(kind, self.each(children), ty)
             }
             Kind::Loop { state, index, count } => {
                 let first = self.expr(&children[0]);
                 let (state, index) =
                     (self.introduce(state, &expr.ty), self.introduce(index, &Type::Int));
                 Node::new(
-                    Step::Loop { state, index, count: *count },
+                    NodeKind::Loop { state, index, count: *count },
                     [first, self.expr(&children[1])],
                     ty,
                 )

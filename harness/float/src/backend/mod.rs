@@ -10,8 +10,8 @@ pub mod wasm;
 
 pub use lower::lower;
 
-use crate::language::eval::{Output, Rules};
-use crate::language::value::Open;
+use crate::language::eval::{EvalOptions, Output};
+use crate::language::value::Unspecified;
 use crate::language::{Program, Scalar};
 
 /// What a unit does with the values that its programs print.
@@ -30,8 +30,8 @@ pub fn specified_bits(output: &Output) -> (u64, u64) {
     };
     match output.open {
         _ if output.value.is_nan() => (quiet_nan, quiet_nan),
-        Open::Nothing => (u64::MAX, output.value.bits()),
-        Open::Sign | Open::Convention => (!sign, output.value.bits() & !sign),
+        Unspecified::Nothing => (u64::MAX, output.value.bits()),
+        Unspecified::Sign | Unspecified::Convention => (!sign, output.value.bits() & !sign),
     }
 }
 
@@ -61,7 +61,8 @@ pub enum Emit {
 
 /// Our own backends, as a compiler that can be called from outside.
 pub fn emit(program: &Program, form: Emit) -> String {
-    let outputs = || program.trace(Rules::default()).outputs.into_iter().map(|output| output.value);
+    let outputs =
+        || program.trace(EvalOptions::default()).outputs.into_iter().map(|output| output.value);
     match form {
         Emit::Values => outputs().map(|value| format!("{value}\n")).collect(),
         Emit::Bits => {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use strum::IntoEnumIterator;
 
-use super::ir::{Node, Step, Unit, fields};
+use super::ir::{Node, NodeKind, Unit, fields};
 use super::{Harness, specified_bits, used_helpers};
 use crate::language::{Op, Scalar, Type};
 
@@ -70,7 +70,7 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
     let table = unit.functions.iter().filter(|function| function.is_closure_code);
     let table = table.map(|function| &*function.name).collect();
     let (globals, code, locals) = Default::default();
-    let mut emitter = Emitter { floats, table, globals, code, locals, names_made: 0 };
+    let mut emitter = WasmEmitter { floats, table, globals, code, locals, names_made: 0 };
     for function in &unit.functions {
         let mut head = format!(
             "${}{}",
@@ -105,7 +105,7 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
             calls += " (call $next) (global.set $heap (i32.const 0))";
         }
     }
-    let Emitter { table, mut globals, code, .. } = emitter;
+    let WasmEmitter { table, mut globals, code, .. } = emitter;
     let mut imports = String::new();
     for op in Op::iter()
         .filter(|op| op.is_transcendental() && code.contains(&format!("(call ${} ", op.name())))
@@ -157,7 +157,7 @@ fn observer(harness: Harness<'_>, calls: &mut String) -> String {
     )
 }
 
-struct Emitter<'a> {
+struct WasmEmitter<'a> {
     floats: Floats,
     /// The code of each closure.
     table: Vec<&'a str>,
@@ -186,7 +186,7 @@ macro_rules! put {
     ($emitter:expr, $($format:tt)*) => {{ let _ = write!($emitter.code, $($format)*); }};
 }
 
-impl Emitter<'_> {
+impl WasmEmitter<'_> {
     fn is_boxed(&self, ty: &Type) -> bool {
         self.floats == Floats::Boxed && ty.is_float()
     }
@@ -248,8 +248,8 @@ impl Emitter<'_> {
 
     /// A scalar that is not boxed.
     fn raw(&mut self, node: &Node) {
-        match node.step {
-            Step::Literal(scalar) => self.put(&constant(scalar)),
+        match node.kind {
+            NodeKind::Literal(scalar) => self.put(&constant(scalar)),
             _ if self.is_boxed(&node.ty) => {
                 self.form(&format!("{}.load", node.ty), |it| it.value(node))
             }
@@ -257,12 +257,12 @@ impl Emitter<'_> {
         }
     }
 
-    /// Writes a step that works on raw scalars.
+    /// Writes a kind that works on raw scalars.
     fn compute(&mut self, node: &Node) {
         let (children, ty) = (&node.children[..], raw_type(&node.ty));
-        let head = match node.step {
-            Step::Literal(scalar) => return self.put(&constant(scalar)),
-            Step::Input(scalar) => {
+        let head = match node.kind {
+            NodeKind::Literal(scalar) => return self.put(&constant(scalar)),
+            NodeKind::Input(scalar) => {
                 self.names_made += 1;
                 let name = format!("input{}", self.names_made);
                 // Exported, so that no optimizer can tell that it never changes.
@@ -273,15 +273,17 @@ impl Emitter<'_> {
                 );
                 return put!(self, "(global.get ${name})");
             }
-            Step::Op(Op::ToInt) if children[0].ty == Type::Bool => return self.value(&children[0]),
-            Step::Op(op) => instruction(op, &children[0].ty, ty),
+            NodeKind::Op(Op::ToInt) if children[0].ty == Type::Bool => {
+                return self.value(&children[0]);
+            }
+            NodeKind::Op(op) => instruction(op, &children[0].ty, ty),
             _ => format!("call $print_{ty}"),
         };
         self.form(&head, |it| children.iter().for_each(|child| it.raw(child)));
     }
 
     fn branch(&mut self, condition: &Node, then: &Node, otherwise: &Node) {
-        let is_trivial = |node: &Node| matches!(node.step, Step::Get(_) | Step::Literal(_));
+        let is_trivial = |node: &Node| matches!(node.kind, NodeKind::Get(_) | NodeKind::Literal(_));
         if is_trivial(then) && is_trivial(otherwise) {
             return self.form("select", |it| {
                 [then, otherwise, condition].into_iter().for_each(|node| it.value(node))
@@ -297,28 +299,30 @@ impl Emitter<'_> {
     fn value(&mut self, node: &Node) {
         let (children, ty) = (&node.children[..], self.ty(&node.ty));
         let truth = |value| Node::literal(Scalar::Bool(value));
-        match &node.step {
-            Step::Op(Op::And) => self.branch(&children[0], &children[1], &truth(false)),
-            Step::Op(Op::Or) => self.branch(&children[0], &truth(true), &children[1]),
-            Step::If => self.branch(&children[0], &children[1], &children[2]),
-            Step::Literal(_) | Step::Input(_) | Step::Op(_) | Step::Print
+        match &node.kind {
+            NodeKind::Op(Op::And) => self.branch(&children[0], &children[1], &truth(false)),
+            NodeKind::Op(Op::Or) => self.branch(&children[0], &truth(true), &children[1]),
+            NodeKind::If => self.branch(&children[0], &children[1], &children[2]),
+            NodeKind::Literal(_) | NodeKind::Input(_) | NodeKind::Op(_) | NodeKind::Print
                 if self.is_boxed(&node.ty) =>
             {
                 let (float, cell) =
                     (self.temporary(node.ty.sort(), |it| it.compute(node)), self.allocate(1));
                 put!(self, "({}.store {cell} {float}) {cell}", node.ty);
             }
-            Step::Literal(_) | Step::Input(_) | Step::Op(_) | Step::Print => self.compute(node),
-            Step::Get(it) => {
+            NodeKind::Literal(_) | NodeKind::Input(_) | NodeKind::Op(_) | NodeKind::Print => {
+                self.compute(node)
+            }
+            NodeKind::Get(it) => {
                 put!(self, "({}.get ${})", if it.is_global { "global" } else { "local" }, it.name)
             }
-            Step::Let(variable) => {
+            NodeKind::Let(variable) => {
                 self.declare(&variable.name, self.ty(&variable.ty));
                 self.form(&format!("local.set ${}", variable.name), |it| it.value(&children[0]));
                 self.put("\n  ");
                 self.value(&children[1]);
             }
-            Step::Struct(positions) => {
+            NodeKind::Struct(positions) => {
                 let address = self.allocate(fields(&node.ty).len());
                 positions
                     .iter()
@@ -326,13 +330,13 @@ impl Emitter<'_> {
                     .for_each(|(slot, child)| self.store(&address, *slot, child));
                 self.put(&address);
             }
-            Step::Field(slot) => {
+            NodeKind::Field(slot) => {
                 self.form(&format!("{ty}.load offset={}", 8 * slot), |it| it.value(&children[0]))
             }
-            Step::Call(function) => self.form(&format!("call ${function}"), |it| {
+            NodeKind::Call(function) => self.form(&format!("call ${function}"), |it| {
                 children.iter().for_each(|child| it.value(child))
             }),
-            Step::Closure(code) => {
+            NodeKind::Closure(code) => {
                 let (address, index) =
                     (self.allocate(2), self.table.iter().position(|name| **name == **code));
                 self.store(
@@ -343,8 +347,8 @@ impl Emitter<'_> {
                 children.iter().for_each(|environment| self.store(&address, 1, environment));
                 self.put(&address);
             }
-            Step::Environment => self.put("(local.get $env)"),
-            Step::Apply => {
+            NodeKind::Environment => self.put("(local.get $env)"),
+            NodeKind::Apply => {
                 let closure = self.temporary("i32", |it| it.value(&children[0]));
                 let parameter = self.ty(&children[1].ty);
                 put!(
@@ -354,7 +358,7 @@ impl Emitter<'_> {
                 self.value(&children[1]);
                 put!(self, " (i32.load {closure}))");
             }
-            Step::Array(index, length) => {
+            NodeKind::Array(index, length) => {
                 let array = self.allocate(*length as usize);
                 let address = format!(
                     "(i32.add {array} (i32.shl (local.get ${}) (i32.const 3)))",
@@ -363,7 +367,7 @@ impl Emitter<'_> {
                 self.count_up(&index.name, *length, |it| it.store(&address, 0, &children[0]));
                 self.put(&array);
             }
-            Step::Index => {
+            NodeKind::Index => {
                 put!(self, "({ty}.load (i32.add ");
                 self.value(&children[0]);
                 self.form("i32.shl", |it| {
@@ -372,7 +376,7 @@ impl Emitter<'_> {
                 });
                 self.put("))");
             }
-            Step::Loop { state, index, count } => {
+            NodeKind::Loop { state, index, count } => {
                 let set = format!("local.set ${}", state.name);
                 self.declare(&state.name, ty);
                 self.form(&set, |it| it.value(&children[0]));

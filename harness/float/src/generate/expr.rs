@@ -26,14 +26,14 @@ impl<'a, 'b> Generator<'a, 'b> {
     ];
 
     pub(super) fn expr(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let is_leaf = depth == 0 || self.dice.chance(20);
+        let is_leaf = depth == 0 || self.choices.chance(20);
         let expr = if is_leaf { self.leaf(ty) } else { self.inner_node(ty, depth) }?;
-        let prints = ty.is_scalar() && self.dice.chance(self.swarm.inner_prints);
+        let prints = ty.is_scalar() && self.choices.chance(self.swarm.inner_prints);
         Some(if prints { Expr::print(expr) } else { expr })
     }
 
     pub(super) fn inner_node(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let attempt = |it: &mut Self| it.dice.weighted(&Self::PRODUCTIONS)(it, ty, depth - 1);
+        let attempt = |it: &mut Self| it.choices.weighted(&Self::PRODUCTIONS)(it, ty, depth - 1);
         (0..4).find_map(|_| self.scoped(attempt)).or_else(|| self.leaf(ty))
     }
 
@@ -55,7 +55,7 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     pub(super) fn variable(&mut self, test: impl Fn(&Type) -> bool) -> Option<Expr> {
         let found = self.visible(|it| it.variables.is_empty() && !it.counts_down && test(&it.ty));
-        self.dice.recent(found).map(|binding| Expr::name(&binding.name, binding.ty))
+        self.choices.recent(found).map(|binding| Expr::name(&binding.name, binding.ty))
     }
 
     /// Brings a new name into scope.
@@ -66,7 +66,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     pub(super) fn leaf(&mut self, ty: &Type) -> Option<Expr> {
-        let prefers_name = matches!(ty, Type::Variable(_)) || self.dice.chance(65);
+        let prefers_name = matches!(ty, Type::Variable(_)) || self.choices.chance(65);
         match prefers_name.then(|| self.variable(|found| found == ty)).flatten() {
             None if ty.is_scalar() => Some(self.constant(ty, self.swarm.special_values)),
             None => self.scoped(|it| it.built(ty, 0)),
@@ -86,7 +86,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     fn built(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let (kind, children) = match ty {
             Type::Named(declared) if !declared.is_record => {
-                let index = self.dice.below(declared.members.len());
+                let index = self.choices.below(declared.members.len());
                 (Kind::Construct(index), self.each(&declared.members[index].1, depth)?)
             }
             Type::Tuple(_) | Type::Named(_) => (Kind::Compound, self.each(ty.parts(), depth)?),
@@ -105,10 +105,10 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn operation(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        if *ty == Type::Bool && self.dice.chance(self.swarm.compound_types) {
+        if *ty == Type::Bool && self.choices.chance(self.swarm.compound_types) {
             return self.structural_comparison(depth);
         }
-        let changes_type = !ty.is_float() && self.dice.chance(70) || self.dice.chance(12);
+        let changes_type = !ty.is_float() && self.choices.chance(70) || self.choices.chance(12);
         let operand = if changes_type { self.scalar_type() } else { ty.clone() };
         let applies = |op: &Op| {
             let counts_bool = *op == Op::ToInt && operand == Type::Bool;
@@ -123,7 +123,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             _ => 2,
         };
         let choices = Vec::from_iter(Op::iter().filter(applies).map(|op| (weight(op), op)));
-        let op = (!choices.is_empty()).then(|| self.dice.weighted(&choices))?;
+        let op = (!choices.is_empty()).then(|| self.choices.weighted(&choices))?;
         let operands = self.each(std::iter::repeat_n(&operand, op.arity()), depth)?;
         Some(self.spelled(Expr::op(op, operands)))
     }
@@ -132,7 +132,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         if let Kind::Op(op, spelling) = &mut expr.kind
             && op.symbol().is_some()
             && expr.children[0].ty.is_float()
-            && self.dice.chance(10)
+            && self.choices.chance(10)
         {
             *spelling = Spelling::Named;
         }
@@ -141,7 +141,7 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     /// Two values that are drawn apart are hardly ever equal, so one is often the other's copy.
     fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
-        let op = *self.dice.pick(&Op::COMPARISONS);
+        let op = *self.choices.pick(&Op::COMPARISONS);
         let construct = match op {
             Op::Eq | Op::Ne => Construct::StructuralEquality,
             _ => Construct::StructuralOrdering,
@@ -151,7 +151,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             return None;
         }
         let left = self.expr(&ty, depth.min(1))?;
-        let right = if self.dice.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
+        let right = if self.choices.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
         Some(Expr::op(op, [left, right]))
     }
 
@@ -161,7 +161,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 let parts = expr.children.iter().map(|part| self.near_copy(part));
                 Some(expr.with_children(parts.collect::<Option<Vec<_>>>()?))
             }
-            _ if self.dice.chance(25) => self.leaf(&expr.ty),
+            _ if self.choices.chance(25) => self.leaf(&expr.ty),
             _ => Some(expr.clone()),
         }
     }
@@ -179,10 +179,10 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// The bindings from `start` on belong to the same pattern, which cannot repeat a name.
     fn pattern_from(&mut self, ty: &Type, start: usize, may_ignore: bool) -> Pattern {
         match ty {
-            Type::Tuple(parts) if self.dice.chance(60) => Pattern::Tuple(
+            Type::Tuple(parts) if self.choices.chance(60) => Pattern::Tuple(
                 parts.iter().map(|part| self.pattern_from(part, start, true)).collect(),
             ),
-            _ if may_ignore && self.dice.chance(15) => Pattern::Ignore,
+            _ if may_ignore && self.choices.chance(15) => Pattern::Ignore,
             _ => {
                 let mut name = self.binder_name("v");
                 if self.scope[start..].iter().any(|binding| binding.name == name) {
@@ -203,18 +203,18 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn match_on(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let variants = self.declarations.iter().filter(|declared| !declared.is_record).cloned();
-        let variant = Type::Named(self.dice.recent(variants.collect())?);
+        let variant = Type::Named(self.choices.recent(variants.collect())?);
         let subject = self.expr(&variant, depth)?;
         self.arms(subject, |it| it.expr(ty, depth))
     }
 
     fn arms(&mut self, subject: Expr, arm: impl Fn(&mut Self) -> Option<Expr>) -> Option<Expr> {
         let mut cases = subject.ty.declaration()?.members.clone();
-        let first = self.dice.below(cases.len());
+        let first = self.choices.below(cases.len());
         cases.rotate_left(first);
         let (mut patterns, mut children) = (Vec::new(), vec![subject]);
         for (name, payload) in cases {
-            let is_default = !patterns.is_empty() && self.dice.chance(20);
+            let is_default = !patterns.is_empty() && self.choices.chance(20);
             children.push(self.scoped(|it| {
                 let inner =
                     payload.iter().filter(|_| !is_default).map(|ty| it.pattern(ty)).collect();
@@ -250,18 +250,18 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
         let fields =
             itertools::Itertools::positions(whole.ty.parts().into_iter(), |part| part == ty);
-        let field = self.dice.recent(fields.collect())?;
+        let field = self.choices.recent(fields.collect())?;
         Some(Expr::new(Kind::Field(field), [whole], ty.clone()))
     }
 
     fn index_below(&mut self, length: u32) -> Expr {
-        let index = Scalar::Int(self.dice.below(length as usize) as i32);
-        if self.dice.chance(70) { Expr::input(index) } else { Expr::literal(index) }
+        let index = Scalar::Int(self.choices.below(length as usize) as i32);
+        if self.choices.chance(70) { Expr::input(index) } else { Expr::literal(index) }
     }
 
     fn update(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let fields = Some(ty.parts()).filter(|_| ty.sort() == "record")?;
-        let field = self.dice.below(fields.len());
+        let field = self.choices.below(fields.len());
         Some(Expr::new(Kind::Update(field), self.each([ty, fields[field]], depth)?, ty.clone()))
     }
 
@@ -280,7 +280,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             self.scope.push(Binding::value(name.clone(), value.ty.clone()));
             lets.push((Binder::Let(Pattern::Name(name)), value));
         }
-        let body = if self.dice.chance(40) { self.shape(ty, 0) } else { self.operation(ty, 1) };
+        let body = if self.choices.chance(40) { self.shape(ty, 0) } else { self.operation(ty, 1) };
         let body = body.or_else(|| self.leaf(ty))?;
         Some(
             lets.into_iter()
@@ -292,7 +292,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         if !ty.is_scalar() || !self.profile.has(Construct::Arrays) {
             return None;
         }
-        let (first, count) = (self.expr(ty, depth)?, *self.dice.pick(&[3, 4, 8, 16, 19]));
+        let (first, count) = (self.expr(ty, depth)?, *self.choices.pick(&[3, 4, 8, 16, 19]));
         let (state, index) = (self.introduce("v", ty), self.introduce("i", &Type::Int));
         let next = self.per_element(ty, Expr::name(&index, Type::Int), count)?;
         Some(Expr::new(Kind::Loop { state, index, count }, [first, next], ty.clone()))
@@ -300,7 +300,7 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     /// Arrays that are each computed from those before, with some elements and a sum printed.
     pub(super) fn vector_work(&mut self) -> Option<Vec<Item>> {
-        let length = Some(*self.dice.pick(&[8, 16, 19, 32]))
+        let length = Some(*self.choices.pick(&[8, 16, 19, 32]))
             .filter(|_| self.profile.has(Construct::Arrays))?;
         let mut items = Vec::new();
         for _ in 0..2 {
@@ -321,7 +321,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             Type::Array(element_type, count)
                 if element_type.is_float()
                     && self.profile.has_op(Op::Add)
-                    && self.dice.chance(50) =>
+                    && self.choices.chance(50) =>
             {
                 let (state, index) = (self.fresh("v"), self.fresh("i"));
                 let (sum, at) =
@@ -339,14 +339,14 @@ impl<'a, 'b> Generator<'a, 'b> {
                 return self.arms(value, |it| it.inner_node(&Type::F64, 1));
             }
             Type::Tuple(parts) if parts.len() > 2 => {
-                let (chosen, name) = (self.dice.below(parts.len()), self.fresh("v"));
+                let (chosen, name) = (self.choices.below(parts.len()), self.fresh("v"));
                 let mut patterns = vec![Pattern::Ignore; parts.len()];
                 patterns[chosen] = Pattern::Name(name.clone());
                 let part = self.observed(Expr::name(&name, parts[chosen].clone()))?;
                 return Some(Expr::bind(Binder::Let(Pattern::Tuple(patterns)), [value], part));
             }
             Type::Tuple(_) | Type::Named(_) => {
-                let field = self.dice.below(ty.parts().len());
+                let field = self.choices.below(ty.parts().len());
                 Expr::new(Kind::Field(field), [value], ty.parts()[field].clone())
             }
             _ => return Some(value),

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use super::{Binding, Generator};
+use crate::language::Placement;
 use crate::language::{
     Binder, Construct, Expr, Group, Header, Item, Kind, Name, Op, Pattern, Scalar, Type,
 };
-use crate::placement::Placement;
 
 impl Generator<'_, '_> {
     pub(super) fn top_level_functions(&mut self) -> Option<Vec<Item>> {
         self.in_function = true;
-        let is_polymorphic = self.profile.has(Construct::Polymorphism) && self.dice.chance(20);
+        let is_polymorphic = self.profile.has(Construct::Polymorphism) && self.choices.chance(20);
         let result = self.any_type(2);
         let defined = if is_polymorphic { self.polymorphic() } else { self.functions(&result, 3) };
         self.in_function = false;
         let (binder, bodies) = defined?;
         let mut items = vec![Item { binder, children: bodies.into() }];
         let function = self.scope.last()?.clone();
-        for _ in 0..if is_polymorphic { 3 } else { 1 + self.dice.below(2) } {
+        for _ in 0..if is_polymorphic { 3 } else { 1 + self.choices.below(2) } {
             let types = function.variables.iter().map(|_| self.any_type(1)).collect();
             let call = self.call(&function, types, 1, 1)?;
             items.push(Item::print(self.observed(call)?));
@@ -38,7 +38,7 @@ impl Generator<'_, '_> {
         let (function, arity) =
             (self.scope.last()?.clone(), group.headers.last()?.parameters.len());
         let call = self.call(&function, Vec::new(), arity, depth)?;
-        let scope = if self.dice.chance(70) { call } else { self.built_on(call, depth)? };
+        let scope = if self.choices.chance(70) { call } else { self.built_on(call, depth)? };
         Some(Expr::bind(binder, bodies, scope))
     }
 
@@ -54,20 +54,20 @@ impl Generator<'_, '_> {
     /// Defines one function or a recursive group, and brings it into scope.
     fn functions(&mut self, result: &Type, depth: usize) -> Option<(Binder, Vec<Expr>)> {
         let can_count = [Op::Le, Op::Sub].into_iter().all(|op| self.profile.has_op(op));
-        if !(can_count && self.profile.has(Construct::Recursion) && self.dice.chance(35)) {
+        if !(can_count && self.profile.has(Construct::Recursion) && self.choices.chance(35)) {
             // Many parameters run out of registers, and take another path through a calling convention.
-            let count = *self.dice.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 10]);
+            let count = *self.choices.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 10]);
             let types = (0..count).map(|_| self.any_type(2)).collect();
             return self.function(Vec::new(), types, result, depth);
         }
         let mut headers = Vec::<Header>::new();
-        for _ in 0..*self.dice.pick(&[1, 1, 2]) {
+        for _ in 0..*self.choices.pick(&[1, 1, 2]) {
             let mut name = self.binder_name("f");
             if headers.iter().any(|header| header.name == name) {
                 name = self.fresh("f");
             }
             let mut parameters = vec![(self.fresh("n"), Type::Int)];
-            for _ in 0..self.dice.below(3) {
+            for _ in 0..self.choices.below(3) {
                 parameters.push((self.binder_name("x"), self.any_type(1)));
             }
             headers.push(Header {
@@ -108,7 +108,7 @@ impl Generator<'_, '_> {
         let mut arguments = vec![with(Op::Sub, 1)];
         arguments.extend(self.each(next.parameters[1..].iter().map(|(_, ty)| ty), depth - 1)?);
         let call = Expr::call(Expr::name(&next.name, next.ty()), arguments);
-        let step = if self.dice.chance(50) { call } else { self.built_on(call, depth - 1)? };
+        let step = if self.choices.chance(50) { call } else { self.built_on(call, depth - 1)? };
         Some(Expr::branch(with(Op::Le, 0), self.expr(&header.result, 1)?, step))
     }
 
@@ -130,10 +130,11 @@ impl Generator<'_, '_> {
     }
 
     fn polymorphic(&mut self) -> Option<(Binder, Vec<Expr>)> {
-        let variables =
-            Vec::from_iter(["a", "b"][..1 + self.dice.below(2)].iter().map(|it| Name::from(*it)));
+        let variables = Vec::from_iter(
+            ["a", "b"][..1 + self.choices.below(2)].iter().map(|it| Name::from(*it)),
+        );
         let mut types = Vec::from_iter(variables.iter().cloned().map(Type::Variable));
-        let (a, b) = (self.dice.pick(&types).clone(), self.dice.pick(&types).clone());
+        let (a, b) = (self.choices.pick(&types).clone(), self.choices.pick(&types).clone());
         let (mut extras, mut results) =
             (vec![a.clone(), self.scalar_type()], vec![b.clone(), b.clone()]);
         if self.profile.has(Construct::Tuples) {
@@ -144,11 +145,11 @@ impl Generator<'_, '_> {
             extras.push(Type::curried([a].into_iter(), b.clone()));
             results.push(Type::curried([Type::F64].into_iter(), b));
         }
-        for _ in 0..self.dice.below(3) {
-            let at = self.dice.below(types.len() + 1);
-            types.insert(at, self.dice.pick(&extras).clone());
+        for _ in 0..self.choices.below(3) {
+            let at = self.choices.below(types.len() + 1);
+            types.insert(at, self.choices.pick(&extras).clone());
         }
-        let result = self.dice.pick(&results);
+        let result = self.choices.pick(&results);
         self.function(variables, types, result, 2)
     }
 
@@ -164,7 +165,7 @@ impl Generator<'_, '_> {
         let signatures = std::iter::successors(ty.signature(), |pair| pair.1.signature());
         let mut arguments = self.each(signatures.take(count).map(|pair| &pair.0), depth)?;
         if function.counts_down {
-            arguments[0] = Expr::input(Scalar::Int(self.dice.below(5) as i32));
+            arguments[0] = Expr::input(Scalar::Int(self.choices.below(5) as i32));
         }
         Some(Expr::call(Expr::new(Kind::Name(function.name.clone(), types), [], ty), arguments))
     }
@@ -172,7 +173,7 @@ impl Generator<'_, '_> {
     /// A full or partial application of something in scope.
     pub(super) fn call_by_name(&mut self, wanted: &Type, depth: usize) -> Option<Expr> {
         let callable = self.visible(|binding| application(binding, wanted).is_some());
-        let function = self.dice.recent(callable)?;
+        let function = self.choices.recent(callable)?;
         let (count, types) = application(&function, wanted)?;
         let types = types.into_iter().map(|ty| ty.unwrap_or_else(|| self.any_type(1))).collect();
         self.call(&function, types, count, depth)

@@ -3,10 +3,10 @@
 //! It runs each definition as soon as it has made it, and takes back those that are undefined,
 //! that meet a known trigger, or, most of the time, that print only NaN, infinity or zero.
 
-mod dice;
+mod choices;
 mod expr;
 mod functions;
-pub mod names;
+mod names;
 mod shapes;
 mod sweep;
 pub mod values;
@@ -16,17 +16,17 @@ use std::sync::Arc;
 use arbitrary::{Arbitrary, Unstructured};
 use layerfuzz_core::Trigger;
 
-use self::dice::Dice;
+use self::choices::Choices;
 use crate::features;
-use crate::language::eval::{Limits, Machine, Rules, Seen, Trace};
+use crate::language::eval::{EvalOptions, Interpreter, ObservedValues, StepLimit, Trace};
 use crate::language::{Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Type};
 
 /// Enough bytes for one group of definitions, with those that are taken back.
 pub const BYTES_PER_GROUP: usize = 600;
-const LIMITS: Limits = Limits { steps: 20_000 };
+const STEP_LIMIT: StepLimit = StepLimit { steps: 20_000 };
 
 #[derive(Clone, Copy)]
-pub struct Recipe<'a> {
+pub struct Config<'a> {
     pub profile: Profile,
     pub own_conventions: bool,
     /// How many groups of definitions to make. Each ends by printing something.
@@ -34,8 +34,8 @@ pub struct Recipe<'a> {
     pub avoid: &'a [Trigger],
 }
 
-impl Recipe<'_> {
-    pub const PLAIN: Self =
+impl Config<'_> {
+    pub const DEFAULT: Self =
         Self { profile: Profile::ALL, own_conventions: false, groups: 6, avoid: &[] };
 }
 
@@ -49,42 +49,45 @@ pub struct Generated {
 
 impl Arbitrary<'_> for Program {
     fn arbitrary(bytes: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
-        Ok(generate(bytes, Recipe::PLAIN).program)
+        Ok(generate(bytes, Config::DEFAULT).program)
     }
 }
 
-pub fn generate(bytes: &mut Unstructured<'_>, recipe: Recipe<'_>) -> Generated {
-    let mut generator = Generator::new(Dice(bytes), recipe.profile);
-    let watch = !recipe.avoid.is_empty();
-    let rules = Rules { own_conventions: recipe.own_conventions, watch, ..Rules::default() };
-    let mut machine = Machine::new(rules, LIMITS);
+pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
+    let mut generator = Generator::new(Choices(bytes), config.profile);
+    let observes = !config.avoid.is_empty();
+    let options =
+        EvalOptions { own_conventions: config.own_conventions, observes, ..EvalOptions::default() };
+    let mut interpreter = Interpreter::new(options, STEP_LIMIT);
     let (mut program, mut kept, mut avoided) = (Program::default(), 0, 0);
-    for attempt in 0..recipe.groups * 4 {
-        if kept == recipe.groups as u64 || attempt > 0 && generator.dice.is_spent() {
+    for attempt in 0..config.groups * 4 {
+        if kept == config.groups as u64 || attempt > 0 && generator.choices.is_spent() {
             break;
         }
-        let (mark, names, start) = (machine.mark(), generator.scope.len(), program.items.len());
-        machine.seen = Seen::default();
+        let (checkpoint, names, start) =
+            (interpreter.checkpoint(), generator.scope.len(), program.items.len());
+        interpreter.observed = ObservedValues::default();
         program.items.extend(generator.group().unwrap_or_default());
         let new = &program.items[start..];
-        let runs = !new.is_empty() && new.iter().all(|item| machine.define(item).is_ok());
-        let mut printed = machine.trace.outputs[mark.outputs..].iter().map(|output| output.value);
-        let is_dead = printed.any(|value| value.ty().is_float() && !value.is_alive());
-        let is_wanted = runs && (!is_dead || generator.dice.chance(60));
-        let is_known = is_wanted && watch && {
-            let test = |place: &_| recipe.avoid.iter().any(|trigger| trigger.matches(place));
-            features::any_new_place(&program, start, &machine.seen, test)
+        let runs = !new.is_empty() && new.iter().all(|item| interpreter.define(item).is_ok());
+        let mut printed =
+            interpreter.trace.outputs[checkpoint.outputs..].iter().map(|output| output.value);
+        let is_dead = printed.any(|value| value.ty().is_float() && !value.is_finite_nonzero());
+        let is_wanted = runs && (!is_dead || generator.choices.chance(60));
+        let is_known = is_wanted && observes && {
+            let test = |place: &_| config.avoid.iter().any(|trigger| trigger.matches(place));
+            features::any_new_place(&program, start, &interpreter.observed, test)
         };
         avoided += u64::from(is_known);
         if is_wanted && !is_known {
             kept += 1;
         } else {
-            machine.rewind(mark);
+            interpreter.rewind(checkpoint);
             generator.scope.truncate(names);
             program.items.truncate(start);
         }
     }
-    Generated { program, trace: machine.trace, kept, avoided }
+    Generated { program, trace: interpreter.trace, kept, avoided }
 }
 
 /// A name in scope.
@@ -112,7 +115,7 @@ struct Swarm {
 }
 
 struct Generator<'a, 'b> {
-    dice: Dice<'a, 'b>,
+    choices: Choices<'a, 'b>,
     profile: Profile,
     swarm: Swarm,
     declarations: Vec<Arc<Declaration>>,
@@ -122,17 +125,24 @@ struct Generator<'a, 'b> {
 }
 
 impl<'a, 'b> Generator<'a, 'b> {
-    fn new(mut dice: Dice<'a, 'b>, allowed: Profile) -> Self {
-        let profile = allowed.keep(|_| !dice.chance(25)).keep_ops(|_| !dice.chance(15));
+    fn new(mut choices: Choices<'a, 'b>, allowed: Profile) -> Self {
+        let profile = allowed.keep(|_| !choices.chance(25)).keep_ops(|_| !choices.chance(15));
         let swarm = Swarm {
-            special_values: *dice.pick(&[10, 25, 50]),
-            awkward_names: *dice.pick(&[0, 10, 40]),
-            inner_prints: *dice.pick(&[0, 2, 8]),
-            compound_types: *dice.pick(&[10, 25, 50]),
+            special_values: *choices.pick(&[10, 25, 50]),
+            awkward_names: *choices.pick(&[0, 10, 40]),
+            inner_prints: *choices.pick(&[0, 2, 8]),
+            compound_types: *choices.pick(&[10, 25, 50]),
         };
         let (declarations, scope) = Default::default();
-        let mut generator =
-            Self { dice, profile, swarm, declarations, scope, names_made: 0, in_function: false };
+        let mut generator = Self {
+            choices,
+            profile,
+            swarm,
+            declarations,
+            scope,
+            names_made: 0,
+            in_function: false,
+        };
         for _ in 0..3 {
             generator.declare();
         }
@@ -140,13 +150,13 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn declare(&mut self) {
-        let is_record = self.dice.chance(50);
+        let is_record = self.choices.chance(50);
         if !self.profile.has(if is_record { Construct::Records } else { Construct::Variants }) {
             return;
         }
         let name = self.fresh(if is_record { "Record" } else { "Variant" });
-        let members = (0..1 + self.dice.below(3)).map(|_| {
-            let ty = (is_record || self.dice.chance(80)).then(|| self.any_type(1));
+        let members = (0..1 + self.choices.below(3)).map(|_| {
+            let ty = (is_record || self.choices.chance(80)).then(|| self.any_type(1));
             (self.fresh(if is_record { "field" } else { "Case" }), ty)
         });
         let members = members.collect();
@@ -154,11 +164,15 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn float_type(&mut self) -> Type {
-        if self.profile.has(Construct::F32) && self.dice.chance(35) { Type::F32 } else { Type::F64 }
+        if self.profile.has(Construct::F32) && self.choices.chance(35) {
+            Type::F32
+        } else {
+            Type::F64
+        }
     }
 
     fn scalar_type(&mut self) -> Type {
-        match self.dice.below(12) {
+        match self.choices.below(12) {
             8 if self.profile.has(Construct::I64) => Type::I64,
             8 | 9 => Type::Int,
             10 | 11 => Type::Bool,
@@ -167,7 +181,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn any_type(&mut self, depth: usize) -> Type {
-        if depth > 0 && self.dice.chance(self.swarm.compound_types) {
+        if depth > 0 && self.choices.chance(self.swarm.compound_types) {
             self.compound_type(depth)
         } else {
             self.scalar_type()
@@ -176,13 +190,13 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     /// A scalar type only where the profile lacks the sort that was drawn.
     fn compound_type(&mut self, depth: usize) -> Type {
-        match self.dice.below(8) {
+        match self.choices.below(8) {
             0..=2 if self.profile.has(Construct::Tuples) => {
-                let length = *self.dice.pick(&[2, 2, 2, 3, 4]);
+                let length = *self.choices.pick(&[2, 2, 2, 3, 4]);
                 Type::Tuple((0..length).map(|_| self.any_type(depth - 1)).collect())
             }
             3..=5 if !self.declarations.is_empty() => {
-                Type::Named(self.dice.pick(&self.declarations).clone())
+                Type::Named(self.choices.pick(&self.declarations).clone())
             }
             6 if self.profile.has(Construct::Closures) => {
                 Type::curried([self.any_type(depth - 1)].into_iter(), self.any_type(depth - 1))
@@ -193,7 +207,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn array_type(&mut self) -> Type {
-        Type::Array(Arc::new(self.scalar_type()), *self.dice.pick(&[4, 8, 16, 19, 32]))
+        Type::Array(Arc::new(self.scalar_type()), *self.choices.pick(&[4, 8, 16, 19, 32]))
     }
 
     /// Definitions, and prints of what they compute.
@@ -212,7 +226,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             ]
         }
         self.in_function = false;
-        self.dice.weighted(&table())(self)
+        self.choices.weighted(&table())(self)
     }
 
     fn printed(&mut self, ty: fn(&mut Self) -> Type, depth: usize) -> Option<Vec<Item>> {
@@ -221,12 +235,12 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn printed_shape(&mut self) -> Option<Vec<Item>> {
-        let ty = if self.dice.chance(20) { self.scalar_type() } else { self.float_type() };
+        let ty = if self.choices.chance(20) { self.scalar_type() } else { self.float_type() };
         Some(vec![Item::print(self.shape(&ty, 1)?)])
     }
 
     fn global(&mut self) -> Option<Vec<Item>> {
-        let ty = if self.dice.chance(50) { self.compound_type(2) } else { self.scalar_type() };
+        let ty = if self.choices.chance(50) { self.compound_type(2) } else { self.scalar_type() };
         let value = self.expr(&ty, 2)?;
         let outer = self.scope.len();
         let pattern = match self.profile.has(Construct::TopLevelPatterns) {

@@ -66,11 +66,11 @@ impl Generator<'_, '_> {
     ) -> Option<(Vec<(Name, Expr)>, Expr)> {
         (0..if ty.is_scalar() { 6 } else { 0 }).find_map(|_| {
             let float = if ty.is_float() { ty.clone() } else { self.float_type() };
-            let is_wide = self.profile.has(Construct::I64) && self.dice.chance(40);
+            let is_wide = self.profile.has(Construct::I64) && self.choices.chance(40);
             let integer = if is_wide { Type::I64 } else { Type::Int };
             let mut filling =
                 Filling { float, integer, kind, operands: Vec::new(), lets: Vec::new() };
-            let shape = self.dice.pick(shapes);
+            let shape = self.choices.pick(shapes);
             let is_test = matches!(shape.kind, Kind::Op(op, _) if (Op::Eq..=Op::Or).contains(&op));
             let filled =
                 (is_test == (*ty == Type::Bool)).then(|| self.fill(shape, &mut filling))??;
@@ -83,7 +83,7 @@ impl Generator<'_, '_> {
         let children = children.collect::<Option<Vec<_>>>()?;
         match (&shape.kind, &children[..]) {
             (Kind::Literal(scalar), _) => {
-                let flips = scalar.number() == 0.0 && self.dice.chance(40);
+                let flips = scalar.number() == 0.0 && self.choices.chance(40);
                 let number = if flips { -scalar.number() } else { scalar.number() };
                 Some(Expr::literal(Scalar::near(&filling.float, number)))
             }
@@ -108,9 +108,9 @@ impl Generator<'_, '_> {
 
     fn varied(&mut self, op: Op, float: &Type) -> Op {
         match (op, float) {
-            (Op::Lt, _) => *self.dice.pick(&Op::COMPARISONS),
+            (Op::Lt, _) => *self.choices.pick(&Op::COMPARISONS),
             (Op::Floor, _) => {
-                *self.dice.pick(&[Op::Floor, Op::Ceil, Op::Trunc, Op::Nearest, Op::Round])
+                *self.choices.pick(&[Op::Floor, Op::Ceil, Op::Trunc, Op::Nearest, Op::Round])
             }
             (Op::ToF64, Type::F32) => Op::ToF32,
             (Op::ToF32, Type::F32) => Op::ToF64,
@@ -128,7 +128,7 @@ impl Generator<'_, '_> {
             _ if &**hole == "c" => Expr::literal(self.scalar(ty, 60)),
             Operands::Parameters => Expr::input(Scalar::near(ty, 0.0)),
             Operands::Expressions { depth }
-                if self.dice.chance(if depth == 0 { 70 } else { 25 }) =>
+                if self.choices.chance(if depth == 0 { 70 } else { 25 }) =>
             {
                 self.expr(ty, depth.min(1))?
             }

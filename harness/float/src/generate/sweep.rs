@@ -2,13 +2,13 @@
 //!
 //! Most wrong rewrites show for one operand only, which a random one seldom is.
 
-use super::{Generator, LIMITS};
-use crate::language::eval::Rules;
+use super::{Generator, STEP_LIMIT};
+use crate::language::eval::EvalOptions;
 use crate::language::{Binder, Expr, Header, Item, Kind, Program, Scalar, Type};
 
 impl Generator<'_, '_> {
     pub(super) fn sweep(&mut self) -> Option<Vec<Item>> {
-        let result = match self.dice.below(12) {
+        let result = match self.choices.below(12) {
             0..=3 => Type::Bool,
             4 => self.scalar_type(),
             _ => self.float_type(),
@@ -23,7 +23,7 @@ impl Generator<'_, '_> {
             let call = Item::print(Expr::call(Expr::name(&header.name, header.ty()), arguments));
             // A conversion is undefined at some of these values, and still worth trying at the rest.
             let alone = Program { items: vec![definition.clone(), call.clone()] };
-            items.extend(alone.run(Rules::default(), LIMITS).is_ok().then_some(call));
+            items.extend(alone.run(EvalOptions::default(), STEP_LIMIT).is_ok().then_some(call));
         }
         Some(items)
     }
@@ -46,10 +46,10 @@ impl Generator<'_, '_> {
 
     /// `first` goes to any parameter of its type. The others often tie with it, up to the sign.
     fn arguments_around(&mut self, first: Scalar, header: &Header) -> Vec<Expr> {
-        let chosen = self.dice.below(header.parameters.len());
+        let chosen = self.choices.below(header.parameters.len());
         let chosen = if header.parameters[chosen].1 == first.ty() { chosen } else { 0 };
         let arguments = header.parameters.iter().enumerate().map(|(index, (_, ty))| {
-            Expr::input(match self.dice.below(5) {
+            Expr::input(match self.choices.below(5) {
                 _ if index == chosen => first,
                 0 => Scalar::near(ty, first.number()),
                 1 => Scalar::near(ty, -first.number()),

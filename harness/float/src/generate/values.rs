@@ -71,21 +71,21 @@ impl Generator<'_, '_> {
     /// A constant or a run-time value, which is special `special` times in a hundred.
     pub(super) fn constant(&mut self, ty: &Type, special: u8) -> Expr {
         let scalar = self.scalar(ty, special);
-        if self.dice.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
+        if self.choices.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
     }
 
     pub(super) fn scalar(&mut self, ty: &Type, special: u8) -> Scalar {
         match ty {
-            Type::Bool => Scalar::Bool(self.dice.chance(50)),
-            _ if self.dice.chance(special) => self.special(ty),
+            Type::Bool => Scalar::Bool(self.choices.chance(50)),
+            _ if self.choices.chance(special) => self.special(ty),
             _ => self.ordinary(ty),
         }
     }
 
     fn special(&mut self, ty: &Type) -> Scalar {
         match ty {
-            Type::I64 if self.dice.chance(60) => Scalar::I64(*self.dice.pick(&I64_EDGES)),
-            Type::Int | Type::I64 => Scalar::from_bits(ty, *self.dice.pick(&INT_EDGES) as u64),
+            Type::I64 if self.choices.chance(60) => Scalar::I64(*self.choices.pick(&I64_EDGES)),
+            Type::Int | Type::I64 => Scalar::from_bits(ty, *self.choices.pick(&INT_EDGES) as u64),
             _ => {
                 let lists: [(u8, &[f64]); 4] = [
                     (6, &IDENTITY_BREAKERS),
@@ -93,25 +93,26 @@ impl Generator<'_, '_> {
                     (1, &CONVERSION_EDGES),
                     (1, &RANGE_EDGES),
                 ];
-                let list = self.dice.weighted(&lists);
-                let magnitude = *self.dice.pick(list);
-                Scalar::near(ty, if self.dice.chance(40) { -magnitude } else { magnitude })
+                let list = self.choices.weighted(&lists);
+                let magnitude = *self.choices.pick(list);
+                Scalar::near(ty, if self.choices.chance(40) { -magnitude } else { magnitude })
             }
         }
     }
 
     fn ordinary(&mut self, ty: &Type) -> Scalar {
-        let small = 1.0 + self.dice.below(40) as f64;
-        let magnitude = match self.dice.below(8) {
-            7 if ty.is_integer() => return Scalar::from_bits(ty, self.dice.bits()),
+        let small = 1.0 + self.choices.below(40) as f64;
+        let magnitude = match self.choices.below(8) {
+            7 if ty.is_integer() => return Scalar::from_bits(ty, self.choices.bits()),
             _ if ty.is_integer() => small,
             0..=2 => small / 4.0,
             3..=5 => small / 10.0,
             spread => {
-                let mantissa = f64::from_bits(1f64.to_bits() | self.dice.bits() >> 12);
-                mantissa * 2f64.powi(if spread == 6 { 0 } else { self.dice.below(81) as i32 - 40 })
+                let mantissa = f64::from_bits(1f64.to_bits() | self.choices.bits() >> 12);
+                mantissa
+                    * 2f64.powi(if spread == 6 { 0 } else { self.choices.below(81) as i32 - 40 })
             }
         };
-        Scalar::near(ty, if self.dice.chance(30) { -magnitude } else { magnitude })
+        Scalar::near(ty, if self.choices.chance(30) { -magnitude } else { magnitude })
     }
 }

@@ -6,17 +6,22 @@ use rustc_apfloat::ieee::{Double, Single};
 use rustc_apfloat::{Float, FloatConvert, Round as Rounding};
 
 use super::Op::{self, *};
-use super::eval::Rules;
-use super::value::{Open, Undefined, Value};
+use super::eval::EvalOptions;
+use super::value::{Undefined, Unspecified, Value};
 use super::{Scalar, Type};
 
 /// Applies an operation other than `&&` and `||`. A unary one ignores `right`.
-pub fn apply(op: Op, left: &Value, right: &Value, rules: Rules) -> Result<Value, Undefined> {
+pub fn apply(
+    op: Op,
+    left: &Value,
+    right: &Value,
+    options: EvalOptions,
+) -> Result<Value, Undefined> {
     if op.is_comparison() {
-        return compare(op, left, right, rules);
+        return compare(op, left, right, options);
     }
-    if let (Abs | Neg, &Value::Scalar(x, Open::Sign)) = (op, left) {
-        let open = if op == Abs { Open::Nothing } else { Open::Sign };
+    if let (Abs | Neg, &Value::Scalar(x, Unspecified::Sign)) = (op, left) {
+        let open = if op == Abs { Unspecified::Nothing } else { Unspecified::Sign };
         return Ok(Value::Scalar(float(op, x, x), open));
     }
     let (a, b) = (left.scalar()?, right.scalar()?);
@@ -26,12 +31,13 @@ pub fn apply(op: Op, left: &Value, right: &Value, rules: Rules) -> Result<Value,
         Type::Int | Type::I64 => integer(op, a, b)?,
         _ => float(op, a, b),
     };
-    let result = if rules.software_floats { software(op, a, b).unwrap_or(result) } else { result };
+    let result =
+        if options.software_floats { software(op, a, b).unwrap_or(result) } else { result };
     let open = match op {
-        Min | Max if rules.own_conventions && is_contested(a, b) => Open::Convention,
-        Min | Max if are_both_zeros(a, b) => Open::Sign,
-        Copysign if b.is_nan() && !a.is_nan() => Open::Sign,
-        _ => Open::Nothing,
+        Min | Max if options.own_conventions && is_contested(a, b) => Unspecified::Convention,
+        Min | Max if are_both_zeros(a, b) => Unspecified::Sign,
+        Copysign if b.is_nan() && !a.is_nan() => Unspecified::Sign,
+        _ => Unspecified::Nothing,
     };
     Ok(Value::Scalar(result, open))
 }
@@ -45,7 +51,7 @@ fn is_contested(a: Scalar, b: Scalar) -> bool {
     a.is_nan() || b.is_nan() || are_both_zeros(a, b)
 }
 
-fn compare(op: Op, left: &Value, right: &Value, rules: Rules) -> Result<Value, Undefined> {
+fn compare(op: Op, left: &Value, right: &Value, options: EvalOptions) -> Result<Value, Undefined> {
     let mut contested = false;
     let order = order(left, right, &mut contested)?;
     let holds = match op {
@@ -56,8 +62,11 @@ fn compare(op: Op, left: &Value, right: &Value, rules: Rules) -> Result<Value, U
         Gt => order.is_some_and(Ordering::is_gt),
         _ => order.is_some_and(Ordering::is_ge),
     };
-    let is_open = rules.own_conventions && contested && matches!(left, Value::Compound(..));
-    Ok(Value::Scalar(Scalar::Bool(holds), if is_open { Open::Convention } else { Open::Nothing }))
+    let is_open = options.own_conventions && contested && matches!(left, Value::Compound(..));
+    Ok(Value::Scalar(
+        Scalar::Bool(holds),
+        if is_open { Unspecified::Convention } else { Unspecified::Nothing },
+    ))
 }
 
 /// Compounds are ordered by constructor, and then by their first parts that are not equal.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::value::{Closure, Code, Open, Scope, Undefined, Value};
+use super::value::{Closure, Code, Scope, Undefined, Unspecified, Value};
 use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Type, arithmetic};
 
 /// How deep expressions and calls may nest while a program runs.
@@ -23,29 +23,29 @@ const PART: u64 = 8;
 const SAMPLES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rules {
+pub struct EvalOptions {
     /// The target has its own answers for min, max and structural comparison where they meet a
     /// NaN or both zeros.
     pub own_conventions: bool,
     pub software_floats: bool,
-    /// Fill in [`Machine::seen`].
-    pub watch: bool,
+    /// Fill in [`Interpreter::observed`].
+    pub observes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct StepLimit {
     /// Expressions evaluated.
     pub steps: u64,
 }
 
-impl Limits {
+impl StepLimit {
     pub const STORED: Self = Self { steps: 10_000_000 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Output {
     pub value: Scalar,
-    pub open: Open,
+    pub open: Unspecified,
     /// The top-level item that was running.
     pub item: usize,
 }
@@ -60,19 +60,19 @@ pub struct Trace {
 
 /// The first values that each expression had, by its address.
 #[derive(Default)]
-pub struct Seen(HashMap<*const Expr, Vec<Value>>);
+pub struct ObservedValues(HashMap<*const Expr, Vec<Value>>);
 
-impl Seen {
+impl ObservedValues {
     pub fn values(&self, expr: &Expr) -> &[Value] {
         self.0.get(&std::ptr::from_ref(expr)).map_or(&[], Vec::as_slice)
     }
 }
 
-pub struct Machine {
+pub struct Interpreter {
     pub trace: Trace,
-    pub seen: Seen,
-    rules: Rules,
-    limits: Limits,
+    pub observed: ObservedValues,
+    options: EvalOptions,
+    limit: StepLimit,
     scope: Scope,
     items: usize,
     depth: usize,
@@ -80,7 +80,7 @@ pub struct Machine {
 }
 
 /// A state to go back to.
-pub struct Mark {
+pub struct Checkpoint {
     scope: Scope,
     items: usize,
     steps: u64,
@@ -94,10 +94,10 @@ type Evaluated<T = Value> = Result<T, Undefined>;
 const ILL_TYPED: Undefined = "the program is ill-typed";
 const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
 
-impl Machine {
-    pub fn new(rules: Rules, limits: Limits) -> Self {
-        let (trace, seen, scope) = Default::default();
-        Self { trace, seen, rules, limits, scope, items: 0, depth: 0, work: 0 }
+impl Interpreter {
+    pub fn new(options: EvalOptions, limit: StepLimit) -> Self {
+        let (trace, observed, scope) = Default::default();
+        Self { trace, observed, options, limit, scope, items: 0, depth: 0, work: 0 }
     }
 
     /// Runs the next top-level item.
@@ -108,16 +108,17 @@ impl Machine {
         Ok(())
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn checkpoint(&self) -> Checkpoint {
         let Trace { steps, float_operations, ref outputs } = self.trace;
         let (scope, items, outputs) = (self.scope.clone(), self.items, outputs.len());
-        Mark { scope, items, steps, work: self.work, float_operations, outputs }
+        Checkpoint { scope, items, steps, work: self.work, float_operations, outputs }
     }
 
-    pub fn rewind(&mut self, mark: Mark) {
-        self.trace.outputs.truncate(mark.outputs);
-        (self.trace.steps, self.trace.float_operations) = (mark.steps, mark.float_operations);
-        (self.scope, self.items, self.work) = (mark.scope, mark.items, mark.work);
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.trace.outputs.truncate(checkpoint.outputs);
+        (self.trace.steps, self.trace.float_operations) =
+            (checkpoint.steps, checkpoint.float_operations);
+        (self.scope, self.items, self.work) = (checkpoint.scope, checkpoint.items, checkpoint.work);
     }
 
     fn bind(&mut self, binder: &Binder, children: &Arc<[Expr]>, scope: Scope) -> Evaluated<Scope> {
@@ -133,7 +134,7 @@ impl Machine {
     fn eval(&mut self, expr: &Expr, scope: &Scope) -> Evaluated {
         self.trace.steps += 1;
         self.depth += 1;
-        if self.trace.steps > self.limits.steps {
+        if self.trace.steps > self.limit.steps {
             return Err("the program runs past the limit of 10 million steps");
         }
         if self.work > MAX_WORK {
@@ -146,8 +147,8 @@ impl Machine {
         }
         let value = self.reduce(expr, scope)?;
         self.depth -= 1;
-        if self.rules.watch {
-            let values = self.seen.0.entry(expr).or_default();
+        if self.options.observes {
+            let values = self.observed.0.entry(expr).or_default();
             values.extend((values.len() < SAMPLES).then(|| value.clone()));
         }
         Ok(value)
@@ -231,7 +232,7 @@ impl Machine {
                 let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
                 self.trace.float_operations += u64::from(is_float);
                 self.work += PART * first.inner_parts();
-                arithmetic::apply(*op, first, &operands[operands.len() - 1], self.rules)
+                arithmetic::apply(*op, first, &operands[operands.len() - 1], self.options)
             }
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
                 Err("the program prints past the limit of 100,000 values")

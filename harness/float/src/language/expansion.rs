@@ -20,8 +20,8 @@ pub fn check(program: &Program) -> Result<(), Invalid> {
     let mut expansion = Expansion { items: &program.items, size: 0, copies: HashSet::new() };
     for (item, Item { binder, children }) in program.items.iter().enumerate() {
         if type_variables(binder).is_empty() {
-            let place = Place { item, variables: &[], arguments: &[], depth: 0 };
-            let measured = children.iter().try_for_each(|child| expansion.expr(child, place));
+            let instance = Instance { item, variables: &[], arguments: &[], depth: 0 };
+            let measured = children.iter().try_for_each(|child| expansion.expr(child, instance));
             measured
                 .and_then(|()| expansion.binder(binder))
                 .map_err(|reason| Invalid { item, reason })?;
@@ -43,7 +43,7 @@ struct Expansion<'a> {
 
 /// The item that an expression is in, and which copy of it.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Instance<'a> {
     item: usize,
     variables: &'a [Name],
     arguments: &'a [Type],
@@ -72,13 +72,13 @@ impl Expansion<'_> {
         group.headers.iter().try_for_each(|header| self.grow(header.parameters.len().pow(2)))
     }
 
-    fn expr(&mut self, expr: &Expr, place: Place<'_>) -> Result<(), String> {
-        if place.depth > MAX_NESTING {
+    fn expr(&mut self, expr: &Expr, instance: Instance<'_>) -> Result<(), String> {
+        if instance.depth > MAX_NESTING {
             return Err(format!("polymorphic functions nest past the limit of {MAX_NESTING}"));
         }
-        let place = Place { depth: place.depth + 1, ..place };
-        if !place.variables.is_empty() {
-            self.grow_by_parts(&expr.ty.instantiate(place.variables, place.arguments), 1)?;
+        let instance = Instance { depth: instance.depth + 1, ..instance };
+        if !instance.variables.is_empty() {
+            self.grow_by_parts(&expr.ty.instantiate(instance.variables, instance.arguments), 1)?;
         }
         match &expr.kind {
             Kind::Op(..) if !expr.children[0].ty.is_scalar() => {
@@ -86,13 +86,13 @@ impl Expansion<'_> {
             }
             Kind::Update(_) => self.grow(expr.ty.parts().len())?,
             Kind::Bind(binder) => self.binder(binder)?,
-            Kind::Name(name, types) if !types.is_empty() => self.copy(name, types, place)?,
+            Kind::Name(name, types) if !types.is_empty() => self.copy(name, types, instance)?,
             _ => {}
         }
-        expr.children.iter().try_for_each(|child| self.expr(child, place))
+        expr.children.iter().try_for_each(|child| self.expr(child, instance))
     }
 
-    fn copy(&mut self, name: &Name, types: &[Type], user: Place<'_>) -> Result<(), String> {
+    fn copy(&mut self, name: &Name, types: &[Type], user: Instance<'_>) -> Result<(), String> {
         let arguments = types.iter().map(|ty| ty.instantiate(user.variables, user.arguments));
         let arguments = Vec::from_iter(arguments);
         arguments.iter().try_for_each(|ty| self.grow_by_parts(ty, 1))?;
@@ -102,9 +102,9 @@ impl Expansion<'_> {
             return Ok(());
         };
         let Item { binder, children } = &items[item];
-        let place =
-            Place { item, variables: type_variables(binder), arguments: &arguments, ..user };
+        let instance =
+            Instance { item, variables: type_variables(binder), arguments: &arguments, ..user };
         self.binder(binder)?;
-        children.iter().try_for_each(|child| self.expr(child, place))
+        children.iter().try_for_each(|child| self.expr(child, instance))
     }
 }

@@ -10,15 +10,18 @@ mod expansion;
 pub mod expr;
 pub mod op;
 pub mod parse;
+mod placement;
 mod print;
 pub mod profile;
 pub mod program;
 pub mod scalar;
 pub mod types;
+mod validate;
 pub mod value;
 
 pub use expr::{Binder, Expr, Group, Header, Kind, Pattern, Spelling};
 pub use op::Op;
+pub use placement::Placement;
 pub use profile::{Construct, Profile};
 pub use program::{Item, Program};
 pub use scalar::Scalar;

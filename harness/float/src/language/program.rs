@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::eval::{Limits, Machine, Rules, Trace};
 use super::expr::free_in;
-use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type, check, expansion};
+use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Program {
@@ -45,29 +44,6 @@ impl Item {
 }
 
 impl Program {
-    /// States the rules: the program with its types worked out, and what it does when run.
-    pub(crate) fn validate(&self, limits: Limits) -> Result<(Self, Trace), Invalid> {
-        let typed = check::program(self)?;
-        expansion::check(&typed)?;
-        let trace = typed.run(Rules::default(), limits)?;
-        Ok((typed, trace))
-    }
-
-    pub(crate) fn run(&self, rules: Rules, limits: Limits) -> Result<Trace, Invalid> {
-        let mut machine = Machine::new(rules, limits);
-        for (index, item) in self.items.iter().enumerate() {
-            machine
-                .define(item)
-                .map_err(|reason| Invalid { item: index, reason: reason.into() })?;
-        }
-        Ok(machine.trace)
-    }
-
-    /// What a valid program does.
-    pub(crate) fn trace(&self, rules: Rules) -> Trace {
-        self.run(rules, Limits::STORED).unwrap_or_default()
-    }
-
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         self.items.iter().flat_map(|item| &*item.children).for_each(|expr| expr.walk(visit));
     }

@@ -76,7 +76,7 @@ impl Scalar {
     }
 
     /// Finite and not zero: a value that still shows what was done to it.
-    pub fn is_alive(self) -> bool {
+    pub fn is_finite_nonzero(self) -> bool {
         self.number().is_finite() && self.number() != 0.0
     }
 

@@ -7,7 +7,7 @@ use super::{Expr, Group, Name, Scalar};
 
 /// What is not specified about a scalar. The sign and payload of a NaN never are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Open {
+pub enum Unspecified {
     Nothing,
     /// The sign, which came from a NaN or from a choice between the two zeros.
     Sign,
@@ -17,7 +17,7 @@ pub enum Open {
 
 #[derive(Clone)]
 pub enum Value {
-    Scalar(Scalar, Open),
+    Scalar(Scalar, Unspecified),
     /// A tuple, record or array, or a variant's constructor and payload.
     Compound(usize, Rc<[Value]>),
     Closure(Rc<Closure>),
@@ -44,13 +44,13 @@ pub type Undefined = &'static str;
 
 impl Value {
     pub fn exact(scalar: Scalar) -> Self {
-        Self::Scalar(scalar, Open::Nothing)
+        Self::Scalar(scalar, Unspecified::Nothing)
     }
 
     /// The scalar, for a use that needs all of its bits.
     pub fn scalar(&self) -> Result<Scalar, Undefined> {
         match self {
-            Self::Scalar(scalar, Open::Nothing) => Ok(*scalar),
+            Self::Scalar(scalar, Unspecified::Nothing) => Ok(*scalar),
             _ => Err("a result depends on bits that are left open"),
         }
     }

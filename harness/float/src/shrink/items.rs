@@ -33,17 +33,17 @@ pub fn fewer(program: &Program, failing: Option<usize>) -> impl Iterator<Item = 
 
 /// Each operation alone, on the values that it had. Those with special values come first.
 pub fn single_operations(program: &Program, failing: Option<usize>) -> Vec<Program> {
-    let (seen, mut found) = (features::watch(program), Vec::new());
+    let (observed, mut found) = (features::observe(program), Vec::new());
     program.walk(&mut |expr| {
         let times = if matches!(expr.kind, Kind::Op(..)) && failing.is_some() {
-            seen.values(expr).len()
+            observed.values(expr).len()
         } else {
             0
         };
         for time in 0..times {
             let mut classes = Vec::new();
             let operands = expr.children.iter().map(|operand| {
-                let value = seen.values(operand).get(time)?;
+                let value = observed.values(operand).get(time)?;
                 classes.extend(value.scalars().into_iter().map(|it| it.class()));
                 let is_constant = matches!(operand.kind, Kind::Literal(_));
                 quote(value, &operand.ty, if is_constant { Expr::literal } else { Expr::input })

@@ -3,15 +3,15 @@
 use itertools::Itertools;
 
 use super::rewrite::{plainest, quote, with_constant};
-use crate::language::eval::Seen;
+use crate::language::eval::ObservedValues;
 use crate::language::{Expr, Kind, Op, Program, Scalar, Spelling};
 
-pub fn smaller_expressions(expr: &Expr, seen: &Seen) -> Vec<Expr> {
+pub fn smaller_expressions(expr: &Expr, observed: &ObservedValues) -> Vec<Expr> {
     if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
         return Vec::new();
     }
     let mut found = Vec::new();
-    match seen.values(expr).first().and_then(|it| quote(it, &expr.ty, Expr::input)) {
+    match observed.values(expr).first().and_then(|it| quote(it, &expr.ty, Expr::input)) {
         Some(value) => found.push(value),
         None => found.push(plainest(&expr.ty)),
     }
@@ -21,7 +21,8 @@ pub fn smaller_expressions(expr: &Expr, seen: &Seen) -> Vec<Expr> {
         expr.children.iter().filter(|it| it.ty != expr.ty).flat_map(|it| it.children.iter());
     found.extend(below.filter(|it| it.ty == expr.ty).cloned());
     found.extend(
-        seen.values(expr)
+        observed
+            .values(expr)
             .first()
             .and_then(|it| quote(it, &expr.ty, Expr::literal))
             .filter(|_| expr.ty.is_scalar()),

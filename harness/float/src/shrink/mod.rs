@@ -17,14 +17,14 @@ use layerfuzz_core::Failure;
 use self::measure::measure;
 use self::rewrite::Tree;
 use crate::language::Program;
-use crate::language::eval::{Limits, Rules};
+use crate::language::eval::{EvalOptions, StepLimit};
 
 pub const PASSES: usize = 6;
 
 type Proposals<'a> = Box<dyn Iterator<Item = Program> + 'a>;
 
 pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Proposals<'a> {
-    let trace = program.trace(Rules::default());
+    let trace = program.trace(EvalOptions::default());
     let failing = failure.step.and_then(|step| trace.outputs.get(step)).map(|output| output.item);
     let proposals: Proposals<'a> = match pass {
         0 => Box::new(items::fewer(program, failing)),
@@ -37,9 +37,9 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
             Box::new(names.chain(Tree::new(program).rewrites(|expr, _| leaves::plainer(expr))))
         }
     };
-    let limits = Limits { steps: (2 * trace.steps + 1000).min(Limits::STORED.steps) };
+    let limit = StepLimit { steps: (2 * trace.steps + 1000).min(StepLimit::STORED.steps) };
     let (bound, mut offered) = (measure(program), HashSet::new());
-    let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limits).ok()?.0));
+    let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limit).ok()?.0));
     Box::new(valid.filter(move |it| {
         measure(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
     }))

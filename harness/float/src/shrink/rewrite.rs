@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::language::eval::{Limits, Machine, Rules, Seen};
+use crate::language::eval::{EvalOptions, Interpreter, ObservedValues, StepLimit};
 use crate::language::value::Value;
 use crate::language::{Expr, Item, Kind, Pattern, Program, Scalar, Type};
 
@@ -10,22 +10,25 @@ use crate::language::{Expr, Item, Kind, Pattern, Program, Scalar, Type};
 pub struct Tree {
     /// Holds the expression at a fixed address.
     root: Item,
-    seen: Seen,
+    observed: ObservedValues,
 }
 
 impl Tree {
     pub fn new(program: &Program) -> Self {
         let root = Item::value(Pattern::Ignore, program.to_expr());
-        let mut machine = Machine::new(Rules { watch: true, ..Rules::default() }, Limits::STORED);
+        let mut interpreter = Interpreter::new(
+            EvalOptions { observes: true, ..EvalOptions::default() },
+            StepLimit::STORED,
+        );
         // Values from before a limit are still true ones.
-        let _ = machine.define(&root);
-        Self { root, seen: machine.seen }
+        let _ = interpreter.define(&root);
+        Self { root, observed: interpreter.observed }
     }
 
     /// The programs in which one node is one of its `alternatives`, with the outermost first.
     pub fn rewrites(
         self,
-        alternatives: impl Fn(&Expr, &Seen) -> Vec<Expr>,
+        alternatives: impl Fn(&Expr, &ObservedValues) -> Vec<Expr>,
     ) -> impl Iterator<Item = Program> {
         let mut waiting = VecDeque::from([Vec::new()]);
         let of_each_node = std::iter::from_fn(move || {
@@ -34,7 +37,7 @@ impl Tree {
             let node = path.iter().fold(root, |expr, step| &expr.children[*step]);
             waiting.extend((0..node.children.len()).map(|step| [&path[..], &[step]].concat()));
             let replaced =
-                alternatives(node, &self.seen).into_iter().map(|it| replace(root, &path, it));
+                alternatives(node, &self.observed).into_iter().map(|it| replace(root, &path, it));
             Some(Vec::from_iter(replaced.map(|whole| Program::from_expr(&whole))))
         });
         of_each_node.flatten()

@@ -9,7 +9,7 @@ use layerfuzz_core::text::{self, ParseError};
 use regex::Regex;
 
 use super::check::MAX_TYPE_WEIGHT;
-use super::eval::Limits;
+use super::eval::StepLimit;
 use super::print::FORMAT;
 use super::{Binder, Declaration, Expr, Group, Header, Item, Name, Pattern, Program, Scalar, Type};
 
@@ -72,7 +72,7 @@ impl Program {
                 items.push(parser.item()?);
             }
         }
-        let valid = Self { items }.validate(Limits::STORED);
+        let valid = Self { items }.validate(StepLimit::STORED);
         let valid =
             valid.map_err(|invalid| ParseError::new(starts[invalid.item], invalid.reason))?;
         Ok((valid.0, parser.deepest))

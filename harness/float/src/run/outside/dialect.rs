@@ -1,0 +1,146 @@
+//! A dialect: how an outside compiler's programs are written, and how what they print is read.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use super::description::{Templates, without};
+use super::writer::write_together;
+use crate::features::names::awkwardness;
+use crate::language::{Construct, Op, Profile, Program};
+use crate::run::judge::{self, Printed, RunResult};
+
+/// Past this, a compiler's fixed cost is no longer the larger part.
+const MAX_NODES_TOGETHER: usize = 900;
+
+/// Every dialect needs these.
+const REQUIRED: &str = "program comment scope let function apply if negative infinity nan \
+    output-f64 output-int output-bool";
+
+/// A language that writes no types needs none of these.
+const TYPES: &str =
+    "type-f64 type-int type-bool type-tuple type-separator type-function type-variable";
+
+/// A dialect has a construct if it has all of these.
+const OPTIONAL: [(Construct, &str); 6] = [
+    (Construct::Tuples, "tuple separator first second "),
+    (
+        Construct::Records,
+        "record-declaration field-declaration record field-value field update separator",
+    ),
+    (
+        Construct::Variants,
+        "variant-declaration case-declaration case-separator construct match arm",
+    ),
+    (Construct::Closures, "lambda"),
+    (Construct::Recursion, "recursive and recursive-call"),
+    (Construct::Polymorphism, "type-variable"),
+];
+
+/// For a language that rounds what it prints: the float, a space, and what that text lost.
+const IN_TWO_PARTS: &str = "output-f64-in-two-parts";
+
+#[derive(Clone)]
+pub enum Dialect {
+    /// The stored form. Programs report bits, as those of our own backends do.
+    Own,
+    Templates(Box<Templates>, Profile),
+}
+
+impl Dialect {
+    pub fn new(templates: Templates) -> Result<Self> {
+        let has = |key: &str| templates.syntax.contains_key(key);
+        let known = OPTIONAL.iter().map(|(_, keys)| *keys).chain([
+            REQUIRED,
+            TYPES,
+            IN_TWO_PARTS,
+            "top-level",
+        ]);
+        let known = BTreeSet::from_iter(known.flat_map(str::split_whitespace));
+        if let Some(key) = templates.syntax.keys().find(|key| !known.contains(&***key)) {
+            bail!("[syntax] has the unknown template `{key}`");
+        }
+        if let Some(key) = REQUIRED.split_whitespace().find(|key| !has(key)) {
+            bail!("[syntax] lacks the template `{key}`");
+        }
+        let operations = templates.operations.keys().chain(templates.named_operations.keys());
+        let operations = Vec::from_iter(
+            operations.map(|key| (key, key.split('.').next().unwrap_or(key).parse::<Op>())),
+        );
+        if let Some((key, _)) = operations.iter().find(|(_, op)| op.is_err()) {
+            bail!("there is no operation `{key}`");
+        }
+        let profile = Profile::ALL
+            .keep_ops(|op| templates.operations.contains_key(op.name()))
+            .keep(|construct| {
+                let keys =
+                    OPTIONAL.iter().find(|(it, _)| *it == construct).map_or("", |(_, keys)| keys);
+                keys.split_whitespace().all(has)
+                    && ![Construct::F32, Construct::I64, Construct::Arrays].contains(&construct)
+            });
+        let profile = without(profile, &templates.without)?;
+        Ok(Self::Templates(Box::new(templates), profile))
+    }
+
+    fn templates(&self) -> Option<&Templates> {
+        if let Self::Templates(templates, _) = self { Some(templates) } else { None }
+    }
+
+    pub fn profile(&self) -> Profile {
+        if let Self::Templates(_, profile) = self { *profile } else { Profile::ALL }
+    }
+
+    pub fn extension(&self) -> &str {
+        self.templates().map_or("program", |it| &it.extension)
+    }
+
+    pub fn has_own_conventions(&self) -> bool {
+        self.templates().is_some_and(|it| it.own_conventions)
+    }
+
+    /// Switches to printing each float in two parts, if the dialect can.
+    pub fn print_in_two_parts(&mut self) -> bool {
+        let Self::Templates(templates, _) = self else { return false };
+        let template = templates.syntax.remove(IN_TWO_PARTS);
+        template.and_then(|it| templates.syntax.insert("output-f64".to_owned(), it)).is_some()
+    }
+
+    pub fn comment(&self, text: &str) -> String {
+        let template = self.templates().map_or("# {text}\n", |it| &it.syntax["comment"]);
+        text.lines().map(|line| template.replace("{text}", line)).collect()
+    }
+
+    pub fn read(&self, output: &str) -> RunResult<Vec<Printed>> {
+        let Some(templates) = self.templates() else {
+            return judge::read_bits(output).pop().ok_or_else(judge::cut_short);
+        };
+        let mut lines = Vec::from_iter(output.lines());
+        if templates.last_line.is_some() && lines.pop() != templates.last_line.as_deref() {
+            return Err(judge::cut_short());
+        }
+        Ok(lines.into_iter().map(|line| Printed::Text(line.to_owned())).collect())
+    }
+
+    pub fn write(&self, program: &Program) -> String {
+        self.templates().map_or_else(|| program.to_string(), |it| write_together(it, &[program]))
+    }
+
+    /// One source that prints what each of `programs` does in turn, where they cannot disturb each other.
+    pub fn write_together(&self, programs: &[&Program]) -> Option<String> {
+        if let [only] = programs {
+            return Some(self.write(only));
+        }
+        // Renaming keeps programs apart, but would also take the sting out of an awkward name.
+        let mut has_awkward_name = false;
+        for program in programs {
+            program.to_expr().walk(&mut |expr| {
+                has_awkward_name |=
+                    expr.kind.clone().binders_mut().iter().any(|it| awkwardness(it).is_some());
+            });
+        }
+        let is_small = programs.iter().map(|it| it.nodes()).sum::<usize>() <= MAX_NODES_TOGETHER;
+        self.templates()
+            .filter(|_| is_small && !has_awkward_name)
+            .map(|it| write_together(it, programs))
+    }
+}
