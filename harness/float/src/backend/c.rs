@@ -5,11 +5,13 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use strum::IntoEnumIterator;
 
-use super::ir::{Function, Node, NodeKind, Unit, fields};
-use super::{Harness, specified_bits, used_helpers};
-use crate::language::{Op, Scalar, Type};
+use super::harness::{Harness, specified_bits};
+use super::ir::{Function, Node, NodeKind, Unit, Variable, fields};
+use super::runtime::{self, RuntimeFunction};
+use super::template;
+use crate::language::eval::Output;
+use crate::language::{Class, Op, Scalar, Type};
 
 const REPORT: &str = r#"static void observe(unsigned long long bits) { printf("%llx ", bits); }
 "#;
@@ -23,58 +25,23 @@ static void observe(unsigned long long bits) {
 }
 "#;
 
-static HELPERS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let mut helpers = Vec::new();
-    let mut add =
-        |name: String, text: &str| helpers.push((format!("{name}("), text.replace("NAME", &name)));
-    for (from, to) in [
-        (Type::F64, Type::I64),
-        (Type::F32, Type::Int),
-        (Type::I64, Type::F64),
-        (Type::Int, Type::F32),
-    ] {
-        let (name, from, to) = (format!("bits_of_{from}"), scalar_type(&from), scalar_type(&to));
-        add(
-            name,
-            &format!(
-                "static {to} NAME({from} x) {{ {to} y; memcpy(&y, &x, sizeof y); return y; }}"
-            ),
-        );
-    }
-    for ty in Type::SCALARS {
-        let bits = match ty {
-            Type::F64 => "bits_of_f64(x)",
-            Type::F32 => "(unsigned)bits_of_f32(x)",
-            Type::I64 => "x",
-            _ => "(unsigned)x",
-        };
-        let c = scalar_type(&ty);
-        add(
-            format!("print_{ty}"),
-            &format!(
-                "__attribute__((noinline)) static {c} NAME({c} x) {{ observe({bits}); return x; }}"
-            ),
-        );
-    }
-    for (ty, (op, order, not)) in [Type::F64, Type::F32]
-        .into_iter()
-        .cartesian_product([("minimum", '<', ""), ("maximum", '>', "!")])
-    {
-        let c = scalar_type(&ty);
-        let body = format!("x != x || x {order} y || (x == y && {not}signbit(x)) ? x : y");
-        add(format!("{op}_{ty}"), &format!("static {c} NAME({c} x, {c} y) {{ return {body}; }}"));
-    }
-    // A compiler that folds these may round differently from the library, which C allows.
-    for op in Op::iter().filter(|op| op.is_transcendental()) {
+const INCLUDES: &str =
+    "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+
+static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
+    let instances: [&[_]; 2] =
+        [&[("type", "f64"), ("float", "double")], &[("type", "f32"), ("float", "float")]];
+    let mut functions = runtime::read(include_str!("runtime.c"), "//", r"\b[a-z]\w*\(", &instances);
+    // C lets a compiler fold these with another rounding than the library's. A call through a
+    // volatile pointer cannot be folded.
+    functions.extend(Op::of_class(Class::Transcendental).map(|op| {
         let (name, parameters) = (op.name(), vec!["double"; op.arity()].join(", "));
-        add(
-            format!("libm_{name}"),
-            &format!("static double (*volatile NAME)({parameters}) = {name};"),
-        );
-    }
-    let copy = "static void *NAME(const void *from, size_t size) { return memcpy(malloc(size), from, size); }";
-    add("copy_to_heap".into(), copy);
-    helpers
+        RuntimeFunction {
+            call: format!("libm_{name}("),
+            definition: format!("static double (*volatile libm_{name})({parameters}) = {name};"),
+        }
+    }));
+    functions
 });
 
 pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
@@ -88,6 +55,10 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
             it.line(format!("return {result};"));
         });
     }
+    let (observer, after_program, status) = match harness {
+        Harness::Report => (REPORT.to_owned(), " puts(\"\");", "0"),
+        Harness::Check(outputs) => (checking_observer(outputs), "", "wrong || printed != COUNT"),
+    };
     let mut calls = String::new();
     for (index, top_level) in unit.programs.iter().enumerate() {
         // Never inlined, so that a program compiles the same alone as among others.
@@ -95,46 +66,32 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
             for (global, node) in top_level {
                 let value = it.value(node);
                 match global {
-                    Some(global) => {
-                        let _ =
-                            writeln!(declarations, "static {} {};", it.ty(&global.ty), global.name);
-                        it.line(format!("{} = {value};", global.name));
+                    Some(Variable { name, ty, .. }) => {
+                        let _ = writeln!(declarations, "static {} {name};", it.ty(ty));
+                        it.line(format!("{name} = {value};"));
                     }
                     None if matches!(node.kind, NodeKind::Print) => it.line(format!("{value};")),
                     None => it.line(format!("(void){value};")),
                 }
             }
         });
-        let _ = writeln!(
-            calls,
-            "  program{index}();{}",
-            if matches!(harness, Harness::Report) { " puts(\"\");" } else { "" }
-        );
+        let _ = writeln!(calls, "  program{index}();{after_program}");
     }
-    let (observer, status) = match harness {
-        Harness::Report => (REPORT.to_owned(), "0"),
-        Harness::Check(outputs) => {
-            let rows = outputs.iter().map(|output| {
-                let (mask, bits) = specified_bits(output);
-                format!("  {{{bits:#x}, {mask:#x}}}, /* {} */\n", output.value)
-            });
-            let rows = if outputs.is_empty() { "  {0, 0}\n".to_owned() } else { rows.collect() };
-            let table = format!(
-                "static const struct {{ unsigned long long bits, mask; }} expected[] = {{\n{rows}}};"
-            );
-            (
-                format!("enum {{ COUNT = {} }};\n{table}\n{CHECK}", outputs.len()),
-                "wrong || printed != COUNT",
-            )
-        }
-    };
     let CEmitter { type_definitions, code, .. } = emitter;
-    let helpers = used_helpers(&HELPERS, &code);
-    let includes =
-        ["math", "stdio", "stdlib", "string"].map(|name| format!("#include <{name}.h>\n")).concat();
-    format!(
-        "{includes}\n{observer}{helpers}{type_definitions}{declarations}{code}\nint main(void) {{\n{calls}  return {status};\n}}\n"
-    )
+    let runtime = runtime::used_by(&code, &RUNTIME);
+    let main = format!("int main(void) {{\n{calls}  return {status};\n}}");
+    format!("{INCLUDES}\n{observer}{runtime}{type_definitions}{declarations}{code}\n{main}\n")
+}
+
+fn checking_observer(outputs: &[Output]) -> String {
+    let rows = outputs.iter().map(|output| {
+        let (mask, bits) = specified_bits(output);
+        format!("  {{{bits:#x}, {mask:#x}}}, /* {} */\n", output.value)
+    });
+    // C has no empty arrays.
+    let rows = if outputs.is_empty() { "  {0, 0}\n".to_owned() } else { rows.collect() };
+    let table = "static const struct { unsigned long long bits, mask; } expected[]";
+    format!("enum {{ COUNT = {} }};\n{table} = {{\n{rows}}};\n{CHECK}", outputs.len())
 }
 
 #[derive(Default)]
@@ -143,8 +100,9 @@ struct CEmitter {
     has_closures: bool,
     type_definitions: String,
     code: String,
-    /// The statements of the function that is being written, and its inputs, which go first.
+    /// The statements of the function that is being written.
     lines: Vec<String>,
+    /// The declarations of its `@input` values, which go before the statements.
     inputs: Vec<String>,
     temporaries: usize,
 }
@@ -252,13 +210,14 @@ impl CEmitter {
         name
     }
 
-    /// The value of `node`, with its statements kept apart.
-    fn apart(&mut self, node: &Node) -> (Vec<String>, String) {
+    /// The statements that `node` needs and its value, for use in a nested block.
+    fn nested(&mut self, node: &Node) -> (Vec<String>, String) {
         let outer = std::mem::take(&mut self.lines);
         let value = self.value(node);
         (std::mem::replace(&mut self.lines, outer), value)
     }
 
+    /// Writes a block that runs the statements and then assigns the value to `destination`.
     fn block(
         &mut self,
         head: String,
@@ -275,7 +234,8 @@ impl CEmitter {
         nodes.iter().map(|node| self.value(node)).collect()
     }
 
-    /// Writes the statements that `node` needs, and gives an expression that binds as tightly as a cast.
+    /// Writes the statements that `node` needs, and gives an expression for its value. That
+    /// expression binds as tightly as a cast.
     fn value(&mut self, node: &Node) -> String {
         let children = &node.children[..];
         let count_up =
@@ -293,7 +253,7 @@ impl CEmitter {
             }
             NodeKind::Get(variable) => variable.name.to_string(),
             NodeKind::Op(op @ (Op::And | Op::Or)) => {
-                let (first, second) = (self.value(&children[0]), self.apart(&children[1]));
+                let (first, second) = (self.value(&children[0]), self.nested(&children[1]));
                 if second.0.is_empty() {
                     return operation(*op, &Type::Bool, &[first, second.1]);
                 }
@@ -309,7 +269,7 @@ impl CEmitter {
             NodeKind::Print => format!("print_{}({})", node.ty, self.value(&children[0])),
             NodeKind::If => {
                 let condition = self.value(&children[0]);
-                let (then, otherwise) = (self.apart(&children[1]), self.apart(&children[2]));
+                let (then, otherwise) = (self.nested(&children[1]), self.nested(&children[2]));
                 if then.0.is_empty() && otherwise.0.is_empty() {
                     return format!("({condition} ? {} : {})", then.1, otherwise.1);
                 }
@@ -348,7 +308,7 @@ impl CEmitter {
                 format!("(({code}){closure}.code)({closure}.env, {})", self.value(&children[1]))
             }
             NodeKind::Array(index, length) => {
-                let (array, element) = (self.temporary(&node.ty, None), self.apart(&children[0]));
+                let (array, element) = (self.temporary(&node.ty, None), self.nested(&children[0]));
                 self.block(
                     count_up(&index.name, length),
                     element,
@@ -362,7 +322,7 @@ impl CEmitter {
             NodeKind::Loop { state, index, count } => {
                 let (first, ty) = (self.value(&children[0]), self.ty(&state.ty));
                 self.line(format!("{ty} {} = {first};", state.name));
-                let next = self.apart(&children[1]);
+                let next = self.nested(&children[1]);
                 self.block(count_up(&index.name, count), next, &state.name);
                 state.name.to_string()
             }
@@ -371,29 +331,12 @@ impl CEmitter {
 }
 
 fn operation(op: Op, ty: &Type, operands: &[String]) -> String {
-    let (first, all) = (&operands[0], operands.join(", "));
-    let unsigned = |ty: &Type| format!("(unsigned {})", scalar_type(ty));
-    let result = op.result(ty).unwrap_or(Type::Bool);
-    let library = |name: &str| format!("{name}{}({all})", if *ty == Type::F32 { "f" } else { "" });
-    let infix = |symbol: &str| format!("({})", operands.join(&format!(" {symbol} ")));
-    match op {
-        Op::Neg | Op::Not => format!("({}{first})", op.symbol().unwrap_or_default()),
-        _ if let Some(symbol) = op.symbol() => infix(symbol),
-        Op::BitAnd => infix("&"),
-        Op::BitOr => infix("|"),
-        Op::BitXor => infix("^"),
-        Op::Abs | Op::Min | Op::Max => library(&format!("f{}", op.name())),
-        Op::Nearest => library("rint"),
-        Op::Minimum | Op::Maximum => format!("{}_{ty}({all})", op.name()),
-        Op::Bits => format!("bits_of_{ty}({all})"),
-        Op::UnsignedToF64 | Op::UnsignedToF32 => {
-            format!("({}){}{first}", scalar_type(&result), unsigned(ty))
-        }
-        Op::ToUnsignedInt | Op::ToUnsignedI64 => {
-            format!("({}){}{first}", scalar_type(&result), unsigned(&result))
-        }
-        _ if op.is_conversion() => format!("({}){first}", scalar_type(&result)),
-        _ if op.is_transcendental() => format!("libm_{}({all})", op.name()),
-        _ => library(op.name()),
-    }
+    let result = op.result(ty).expect("the program has been checked");
+    let types = [
+        ("type", ty.sort()),
+        ("from", scalar_type(ty)),
+        ("to", scalar_type(&result)),
+        ("f", if *ty == Type::F32 { "f" } else { "" }),
+    ];
+    template::fill(op.row().c, &[&template::operands(operands)[..], &types].concat())
 }

@@ -7,10 +7,13 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use strum::IntoEnumIterator;
 
+use super::harness::{Harness, specified_bits};
 use super::ir::{Node, NodeKind, Unit, fields};
-use super::{Harness, specified_bits, used_helpers};
+use super::runtime::{self, RuntimeFunction};
+use super::template;
+use crate::language::eval::Output;
+use crate::language::op::Wasm;
 use crate::language::{Op, Scalar, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -20,50 +23,12 @@ pub enum Floats {
     Unboxed,
 }
 
-const ALLOCATOR: &str = "(func $alloc (param $size i32) (result i32)
-  (global.get $heap)
-  (global.set $heap (i32.add (global.get $heap) (local.get $size)))
-  (if (i32.gt_u (global.get $heap) (i32.shl (memory.size) (i32.const 16)))
-    (then (drop (memory.grow (memory.size))))))";
+const REPORT_IMPORTS: &str = r#"(import "env" "observe" (func $observe (param i64)))
+(import "env" "next" (func $next))
+"#;
 
-static HELPERS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-    let mut helpers = vec![("$alloc ".to_owned(), ALLOCATOR.to_owned())];
-    let mut add = |name: String, rest: String| {
-        helpers.push((format!("${name} "), format!("(func ${name} {rest})")))
-    };
-    let (x, y) = ("(local.get $x)", "(local.get $y)");
-    for (ty, bits) in [
-        ("f64", format!("(i64.reinterpret_f64 {x})")),
-        ("f32", format!("(i64.extend_i32_u (i32.reinterpret_f32 {x}))")),
-        ("i32", format!("(i64.extend_i32_u {x})")),
-        ("i64", x.to_owned()),
-    ] {
-        add(
-            format!("print_{ty}"),
-            format!("(param $x {ty}) (result {ty}) (call $observe {bits}) {x}"),
-        );
-    }
-    for ty in ["f64", "f32"] {
-        for op in ["min", "max"] {
-            let of_numbers = format!("(select {x} ({ty}.{op} {x} {y}) ({ty}.ne {y} {y}))");
-            add(
-                format!("{op}_{ty}"),
-                format!(
-                    "(param $x {ty}) (param $y {ty}) (result {ty})\n  (select {y} {of_numbers} ({ty}.ne {x} {x}))"
-                ),
-            );
-        }
-        let (whole, one) =
-            (format!("({ty}.trunc {x})"), format!("({ty}.copysign ({ty}.const 1) {x})"));
-        let is_far = format!("({ty}.ge ({ty}.abs ({ty}.sub {x} {whole})) ({ty}.const 0.5))");
-        add(
-            format!("round_{ty}"),
-            format!(
-                "(param $x {ty}) (result {ty})\n  (select ({ty}.add {whole} {one}) {whole}\n    {is_far})"
-            ),
-        );
-    }
-    helpers
+static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
+    runtime::read(include_str!("runtime.wat"), ";;", r"\$\w+ ", &[&[("t", "f64")], &[("t", "f32")]])
 });
 
 pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
@@ -106,47 +71,47 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
         }
     }
     let WasmEmitter { table, mut globals, code, .. } = emitter;
-    let mut imports = String::new();
-    for op in Op::iter()
-        .filter(|op| op.is_transcendental() && code.contains(&format!("(call ${} ", op.name())))
-    {
-        let (name, parameters) = (op.name(), vec!["f64"; op.arity()].join(" "));
-        let _ = writeln!(
-            imports,
-            r#"(import "env" "{name}" (func ${name} (param {parameters}) (result f64)))"#
-        );
-    }
-    let helpers = used_helpers(&HELPERS, &code);
-    if matches!(harness, Harness::Report) || helpers.contains("$alloc") {
+    let imports = imports(&code);
+    let runtime = runtime::used_by(&code, &RUNTIME);
+    if matches!(harness, Harness::Report) || runtime.contains("$alloc") {
         globals += "(memory 1)\n(global $heap (mut i32) (i32.const 0))\n";
     }
     if !table.is_empty() || code.contains("call_indirect") {
-        let _ = writeln!(
-            globals,
-            "(table funcref (elem{}))",
-            table.iter().format_with("", |it, put| put(&format_args!(" ${it}")))
-        );
+        let elements = String::from_iter(table.iter().map(|name| format!(" ${name}")));
+        let _ = writeln!(globals, "(table funcref (elem{elements}))");
     }
-    let observer = observer(harness, &mut calls);
-    format!(
-        "(module\n{imports}{observer}{globals}{helpers}{code}(func (export \"main\"){calls}))\n"
-    )
+    let observer = match harness {
+        Harness::Report => REPORT_IMPORTS.to_owned(),
+        Harness::Check(outputs) => {
+            let is_wrong = format!("(i32.ne (global.get $printed) (i32.const {}))", outputs.len());
+            let _ = write!(calls, "\n  (if {is_wrong} (then unreachable))");
+            checking_observer(outputs)
+        }
+    };
+    let main = format!("(func (export \"main\"){calls})");
+    format!("(module\n{imports}{observer}{globals}{runtime}{code}{main})\n")
 }
 
-fn observer(harness: Harness<'_>, calls: &mut String) -> String {
-    let Harness::Check(outputs) = harness else {
-        return "(import \"env\" \"observe\" (func $observe (param i64)))\n(import \"env\" \"next\" (func $next))\n".to_owned();
-    };
-    let _ = write!(
-        calls,
-        "\n  (if (i32.ne (global.get $printed) (i32.const {})) (then unreachable))",
-        outputs.len()
-    );
+/// Declares the functions of the host that `code` calls.
+fn imports(code: &str) -> String {
+    let mut imports = String::new();
+    for op in Op::all().filter(|op| matches!(op.row().wasm, Wasm::Import)) {
+        let name = op.name();
+        if code.contains(&format!("(call ${name} ")) {
+            let signature = format!("(param {}) (result f64)", vec!["f64"; op.arity()].join(" "));
+            let _ = writeln!(imports, r#"(import "env" "{name}" (func ${name} {signature}))"#);
+        }
+    }
+    imports
+}
+
+fn checking_observer(outputs: &[Output]) -> String {
     let checks = outputs.iter().enumerate().map(|(index, output)| {
         let (mask, bits) = specified_bits(output);
+        let masked = format!("(i64.and (local.get $bits) (i64.const {mask:#x}))");
         format!(
             "\n  (if (i32.eq (global.get $printed) (i32.const {index})) (then ;; expects {}\n    \
-             (if (i64.ne (i64.and (local.get $bits) (i64.const {mask:#x})) (i64.const {bits:#x})) (then unreachable))))",
+             (if (i64.ne {masked} (i64.const {bits:#x})) (then unreachable))))",
             output.value
         )
     });
@@ -159,11 +124,11 @@ fn observer(harness: Harness<'_>, calls: &mut String) -> String {
 
 struct WasmEmitter<'a> {
     floats: Floats,
-    /// The code of each closure.
+    /// The functions that closures call, in the order of the module's table.
     table: Vec<&'a str>,
     globals: String,
     code: String,
-    /// Those of the function that is being written.
+    /// The declarations of the locals of the function that is being written.
     locals: String,
     names_made: usize,
 }
@@ -199,6 +164,7 @@ impl WasmEmitter<'_> {
         self.code += text;
     }
 
+    /// Writes `(head operands...)`.
     fn form(&mut self, head: &str, operands: impl FnOnce(&mut Self)) {
         put!(self, "({head} ");
         operands(self);
@@ -246,7 +212,7 @@ impl WasmEmitter<'_> {
         put!(self, " (br_if 0 (i32.lt_u {next} (i32.const {count}))))\n  ");
     }
 
-    /// A scalar that is not boxed.
+    /// Writes a scalar, and unboxes it if it is boxed.
     fn raw(&mut self, node: &Node) {
         match node.kind {
             NodeKind::Literal(scalar) => self.put(&constant(scalar)),
@@ -257,7 +223,7 @@ impl WasmEmitter<'_> {
         }
     }
 
-    /// Writes a kind that works on raw scalars.
+    /// Writes a literal, an input, an operation or a print, and leaves its result unboxed.
     fn compute(&mut self, node: &Node) {
         let (children, ty) = (&node.children[..], raw_type(&node.ty));
         let head = match node.kind {
@@ -273,13 +239,27 @@ impl WasmEmitter<'_> {
                 );
                 return put!(self, "(global.get ${name})");
             }
-            NodeKind::Op(Op::ToInt) if children[0].ty == Type::Bool => {
-                return self.value(&children[0]);
-            }
-            NodeKind::Op(op) => instruction(op, &children[0].ty, ty),
+            NodeKind::Op(op) => return self.operation(op, children, ty),
             _ => format!("call $print_{ty}"),
         };
-        self.form(&head, |it| children.iter().for_each(|child| it.raw(child)));
+        self.form(&head, |it| it.raw(&children[0]));
+    }
+
+    /// Writes `op` on unboxed operands. `to` is the Wasm type of its result.
+    fn operation(&mut self, op: Op, operands: &[Node], to: &str) {
+        let from = &operands[0].ty;
+        let truth = |value| Node::literal(Scalar::Bool(value));
+        let types = [("from", raw_type(from)), ("to", to)];
+        let instruction = match op.row().wasm {
+            Wasm::Plain(text) => template::fill(text, &types),
+            Wasm::ByType(text, _) if from.is_float() => template::fill(text, &types),
+            Wasm::ByType(_, "") => return self.raw(&operands[0]),
+            Wasm::ByType(_, text) => template::fill(text, &types),
+            Wasm::Import => format!("call ${}", op.name()),
+            Wasm::SkipIf(true) => return self.branch(&operands[0], &truth(true), &operands[1]),
+            Wasm::SkipIf(false) => return self.branch(&operands[0], &operands[1], &truth(false)),
+        };
+        self.form(&instruction, |it| operands.iter().for_each(|operand| it.raw(operand)));
     }
 
     fn branch(&mut self, condition: &Node, then: &Node, otherwise: &Node) {
@@ -298,10 +278,7 @@ impl WasmEmitter<'_> {
 
     fn value(&mut self, node: &Node) {
         let (children, ty) = (&node.children[..], self.ty(&node.ty));
-        let truth = |value| Node::literal(Scalar::Bool(value));
         match &node.kind {
-            NodeKind::Op(Op::And) => self.branch(&children[0], &children[1], &truth(false)),
-            NodeKind::Op(Op::Or) => self.branch(&children[0], &truth(true), &children[1]),
             NodeKind::If => self.branch(&children[0], &children[1], &children[2]),
             NodeKind::Literal(_) | NodeKind::Input(_) | NodeKind::Op(_) | NodeKind::Print
                 if self.is_boxed(&node.ty) =>
@@ -351,10 +328,8 @@ impl WasmEmitter<'_> {
             NodeKind::Apply => {
                 let closure = self.temporary("i32", |it| it.value(&children[0]));
                 let parameter = self.ty(&children[1].ty);
-                put!(
-                    self,
-                    "(call_indirect (param i32 {parameter}) (result {ty}) (i32.load offset=8 {closure}) "
-                );
+                let signature = format!("(param i32 {parameter}) (result {ty})");
+                put!(self, "(call_indirect {signature} (i32.load offset=8 {closure}) ");
                 self.value(&children[1]);
                 put!(self, " (i32.load {closure}))");
             }
@@ -384,28 +359,5 @@ impl WasmEmitter<'_> {
                 put!(self, "(local.get ${})", state.name);
             }
         }
-    }
-}
-
-fn instruction(op: Op, operand: &Type, to: &str) -> String {
-    let (from, is_float) = (raw_type(operand), operand.is_float());
-    match op {
-        Op::Neg if !is_float => format!("{from}.sub ({from}.const 0)"),
-        Op::Not => "i32.eqz".to_owned(),
-        Op::Div | Op::Rem | Op::Lt | Op::Le | Op::Gt | Op::Ge if !is_float => {
-            format!("{from}.{}_s", op.name())
-        }
-        Op::BitAnd | Op::BitOr | Op::BitXor => format!("{from}.{}", &op.name()["bit_".len()..]),
-        Op::Min | Op::Max | Op::Round => format!("call ${}_{from}", op.name()),
-        Op::Minimum | Op::Maximum => format!("{from}.{}", &op.name()[..3]),
-        Op::ToF64 if is_float => "f64.promote_f32".to_owned(),
-        Op::ToF32 if is_float => "f32.demote_f64".to_owned(),
-        Op::ToF64 | Op::ToF32 => format!("{to}.convert_{from}_s"),
-        Op::UnsignedToF64 | Op::UnsignedToF32 => format!("{to}.convert_{from}_u"),
-        Op::ToInt | Op::ToI64 => format!("{to}.trunc_{from}_s"),
-        Op::ToUnsignedInt | Op::ToUnsignedI64 => format!("{to}.trunc_{from}_u"),
-        Op::Bits => format!("{to}.reinterpret_{from}"),
-        _ if op.is_transcendental() => format!("call ${}", op.name()),
-        _ => format!("{from}.{}", op.name()),
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features, coverage_key};
 
-use crate::language::eval::EvalOptions;
+use crate::language::Semantics;
 use crate::language::{Kind, Program};
 use crate::{features, shrink};
 
 impl Program {
     /// The items that may have caused a failure: the one that printed wrongly, or else all.
     pub(crate) fn suspect_items(&self, failure: &Failure) -> Vec<usize> {
-        let trace = self.trace(EvalOptions::default());
+        let trace = self.trace(Semantics::default());
         match failure.step.and_then(|step| trace.outputs.get(step)) {
             Some(output) => vec![output.item],
             None => (0..self.items.len()).collect(),

@@ -5,7 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::generate::{BYTES_PER_GROUP, Config, Generated, generate};
-use crate::language::eval::{EvalOptions, StepLimit};
+use crate::language::Semantics;
+use crate::language::eval::StepLimit;
 use crate::language::{Construct, Op, Profile, Program};
 use crate::run::judge::{Printed, against_model};
 
@@ -64,7 +65,7 @@ proptest! {
     #[test]
     fn software_floats_agree_with_this_cpu(seed: u64) {
         let Generated { program, trace, .. } = generated(seed, Config::DEFAULT);
-        let software = program.trace(EvalOptions { software_floats: true, ..EvalOptions::default() });
+        let software = program.trace(Semantics { software_floats: true, ..Semantics::default() });
         let printed = Vec::from_iter(software.outputs.iter().map(|it| Printed::Bits(it.value.bits())));
         prop_assert_eq!(against_model(&trace.outputs, &printed), layerfuzz_core::Verdict::Pass);
     }

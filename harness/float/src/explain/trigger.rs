@@ -8,10 +8,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Clause, Inference, Outcome, Symptom, Trigger, Verdict};
-use strum::IntoEnumIterator;
 
 use super::Investigator;
-use super::variants::{Focus, are_kin};
+use super::variants::Focus;
 use crate::features::{self, Tags};
 use crate::language::Placement;
 use crate::language::eval::StepLimit;
@@ -92,7 +91,7 @@ fn for_rounding(Trigger(mut clauses): Trigger, focus: &Expr) -> Trigger {
         && clauses.contains(&Clause::tag(features::FOLDABLE))
     {
         clauses.retain(|clause| !is_about(clause, "op"));
-        let kin = Op::iter().filter(|it| are_kin(*it, op));
+        let kin = Op::all().filter(|it| it.class().is_related_to(op.class()));
         clauses.push(Clause::AnyOf(kin.map(|it| format!("op={}", it.name())).collect()));
     }
     Trigger(clauses)

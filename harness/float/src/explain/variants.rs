@@ -21,19 +21,6 @@ pub struct Focus<'a> {
     pub observed: &'a ObservedValues,
 }
 
-/// Operations that a compiler is likely to treat alike. Any other may have a bug of its own.
-pub fn are_kin(a: Op, b: Op) -> bool {
-    let families = [
-        Op::Add..=Op::Div,
-        Op::Neg..=Op::Sqrt,
-        Op::Floor..=Op::Round,
-        Op::Min..=Op::Maximum,
-        Op::Sin..=Op::Atan2,
-        Op::Eq..=Op::Ge,
-    ];
-    families.iter().all(|family| family.contains(&a) == family.contains(&b))
-}
-
 impl Focus<'_> {
     /// The program with `new` for the node at `old`.
     fn with(&self, old: &Expr, new: Expr) -> Program {
@@ -63,8 +50,9 @@ impl Focus<'_> {
         found.extend(types.iter().map(|(old, new)| ("type", replaced(self.program, old, new))));
         found.extend(self.other_values());
         if let Kind::Op(op, _) = self.expr.kind {
-            let others =
-                Op::iter().filter(|it| *it != op && it.arity() == op.arity() && are_kin(*it, op));
+            let others = Op::all().filter(|it| {
+                *it != op && it.arity() == op.arity() && it.class().is_related_to(op.class())
+            });
             let kind = |it: Op| {
                 Kind::Op(
                     it,
@@ -118,7 +106,7 @@ impl Focus<'_> {
         };
         let mut forms = vec![Expr::input(value)];
         if matches!(operand.kind, Kind::Op(..)) {
-            for (op, ty) in itertools::iproduct!(Op::iter(), Type::SCALARS) {
+            for (op, ty) in itertools::iproduct!(Op::all(), Type::SCALARS) {
                 let fits = op.arity() == 1 && op.result(&ty).as_ref() == Some(&operand.ty);
                 forms.extend(
                     fits.then(|| Expr::op(op, [Expr::input(Scalar::near(&ty, value.number()))])),

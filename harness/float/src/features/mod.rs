@@ -21,7 +21,8 @@ use layerfuzz_core::Features;
 
 use self::names::awkwardness;
 use crate::language::Placement;
-use crate::language::eval::{EvalOptions, Interpreter, ObservedValues, StepLimit};
+use crate::language::Semantics;
+use crate::language::eval::{Interpreter, ObservedValues, StepLimit};
 use crate::language::program::slice;
 use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Spelling, Type};
 
@@ -32,10 +33,7 @@ pub type Tags = BTreeSet<String>;
 
 /// The values that the expressions of `program` have when it runs.
 pub fn observe(program: &Program) -> ObservedValues {
-    let mut interpreter = Interpreter::new(
-        EvalOptions { observes: true, ..EvalOptions::default() },
-        StepLimit::STORED,
-    );
+    let mut interpreter = Interpreter::new(Semantics::default(), StepLimit::STORED).observing(true);
     // Values from before a limit are still true ones.
     let _ = program.items.iter().try_for_each(|item| interpreter.define(item));
     interpreter.observed

@@ -1,10 +1,8 @@
 //! Expressions of a wanted type. A production gives `None` where it does not apply.
 
-use strum::IntoEnumIterator;
-
 use super::{Binding, Generator};
 use crate::language::{
-    Binder, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Spelling, Type,
+    Binder, Class, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Spelling, Type,
 };
 
 type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
@@ -116,18 +114,18 @@ impl<'a, 'b> Generator<'a, 'b> {
                 && op.result(&operand).as_ref() == Some(ty)
                 && (!counts_bool || self.profile.has(Construct::BoolToInt))
         };
-        let weight = |op: Op| match op {
-            Op::Add | Op::Sub | Op::Mul | Op::Div => 5,
-            Op::Not | Op::And | Op::Or => 20,
-            _ if op.is_transcendental() => 1,
-            _ => 2,
-        };
-        let choices = Vec::from_iter(Op::iter().filter(applies).map(|op| (weight(op), op)));
-        let op = (!choices.is_empty()).then(|| self.choices.weighted(&choices))?;
+        let candidates =
+            Vec::from_iter(Op::all().filter(applies).map(|op| (op.class().weight(), op)));
+        let op = (!candidates.is_empty()).then(|| self.choices.weighted(&candidates))?;
         let operands = self.each(std::iter::repeat_n(&operand, op.arity()), depth)?;
         Some(self.spelled(Expr::op(op, operands)))
     }
 
+    pub(super) fn op_of_class(&mut self, class: Class) -> Op {
+        *self.choices.pick(&Vec::from_iter(Op::of_class(class)))
+    }
+
+    /// Sometimes writes an operator on floats as a call by name.
     pub(super) fn spelled(&mut self, mut expr: Expr) -> Expr {
         if let Kind::Op(op, spelling) = &mut expr.kind
             && op.symbol().is_some()
@@ -141,11 +139,8 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     /// Two values that are drawn apart are hardly ever equal, so one is often the other's copy.
     fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
-        let op = *self.choices.pick(&Op::COMPARISONS);
-        let construct = match op {
-            Op::Eq | Op::Ne => Construct::StructuralEquality,
-            _ => Construct::StructuralOrdering,
-        };
+        let op = self.op_of_class(Class::Comparison);
+        let construct = Construct::for_comparing_compounds(op);
         let ty = self.compound_type(2);
         if !(self.profile.has(construct) && self.profile.has_op(op) && ty.is_comparable()) {
             return None;

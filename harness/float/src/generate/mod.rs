@@ -18,7 +18,8 @@ use layerfuzz_core::Trigger;
 
 use self::choices::Choices;
 use crate::features;
-use crate::language::eval::{EvalOptions, Interpreter, ObservedValues, StepLimit, Trace};
+use crate::language::Semantics;
+use crate::language::eval::{Interpreter, ObservedValues, StepLimit, Trace};
 use crate::language::{Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Type};
 
 /// Enough bytes for one group of definitions, with those that are taken back.
@@ -56,9 +57,8 @@ impl Arbitrary<'_> for Program {
 pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
     let mut generator = Generator::new(Choices(bytes), config.profile);
     let observes = !config.avoid.is_empty();
-    let options =
-        EvalOptions { own_conventions: config.own_conventions, observes, ..EvalOptions::default() };
-    let mut interpreter = Interpreter::new(options, STEP_LIMIT);
+    let semantics = Semantics { own_conventions: config.own_conventions, ..Semantics::default() };
+    let mut interpreter = Interpreter::new(semantics, STEP_LIMIT).observing(observes);
     let (mut program, mut kept, mut avoided) = (Program::default(), 0, 0);
     for attempt in 0..config.groups * 4 {
         if kept == config.groups as u64 || attempt > 0 && generator.choices.is_spent() {

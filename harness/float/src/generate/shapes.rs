@@ -3,7 +3,15 @@
 use std::sync::LazyLock;
 
 use super::Generator;
-use crate::language::{Binder, Construct, Expr, Kind, Name, Op, Pattern, Scalar, Type, parse};
+use crate::language::{
+    Binder, Class, Construct, Expr, Kind, Name, Op, Pattern, Scalar, Type, parse,
+};
+
+const STAND_FOR_THEIR_CLASS: [Op; 2] = [Op::Lt, Op::Floor];
+
+/// Shapes are written for f64. These conversions are swapped when one is used for f32.
+const IN_AN_F32_SHAPE: [(Op, Op); 3] =
+    [(Op::ToF64, Op::ToF32), (Op::ToF32, Op::ToF64), (Op::UnsignedToF64, Op::UnsignedToF32)];
 
 static SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     let lines =
@@ -16,7 +24,7 @@ static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     let repeated = SHAPES.iter().flat_map(|shape| {
         let mut variants = 1;
         shape.walk(&mut |part| match &part.kind {
-            Kind::Op(Op::Lt | Op::Floor, _) => variants *= 6,
+            Kind::Op(op, _) if STAND_FOR_THEIR_CLASS.contains(op) => variants *= 6,
             Kind::Literal(scalar) if scalar.number() == 0.0 => variants *= 2,
             Kind::Name(name, _) if &**name == "c" => variants *= 2,
             _ => {}
@@ -71,7 +79,8 @@ impl Generator<'_, '_> {
             let mut filling =
                 Filling { float, integer, kind, operands: Vec::new(), lets: Vec::new() };
             let shape = self.choices.pick(shapes);
-            let is_test = matches!(shape.kind, Kind::Op(op, _) if (Op::Eq..=Op::Or).contains(&op));
+            let gives_bool = |op: Op| matches!(op.class(), Class::Comparison | Class::Logic);
+            let is_test = matches!(shape.kind, Kind::Op(op, _) if gives_bool(op));
             let filled =
                 (is_test == (*ty == Type::Bool)).then(|| self.fill(shape, &mut filling))??;
             (filled.ty == *ty).then_some((filling.lets, filled))
@@ -106,17 +115,13 @@ impl Generator<'_, '_> {
         }
     }
 
+    /// One of the operations that `op` stands for in a shape, as `shapes.txt` explains.
     fn varied(&mut self, op: Op, float: &Type) -> Op {
-        match (op, float) {
-            (Op::Lt, _) => *self.choices.pick(&Op::COMPARISONS),
-            (Op::Floor, _) => {
-                *self.choices.pick(&[Op::Floor, Op::Ceil, Op::Trunc, Op::Nearest, Op::Round])
-            }
-            (Op::ToF64, Type::F32) => Op::ToF32,
-            (Op::ToF32, Type::F32) => Op::ToF64,
-            (Op::UnsignedToF64, Type::F32) => Op::UnsignedToF32,
-            _ => op,
+        if STAND_FOR_THEIR_CLASS.contains(&op) {
+            return self.op_of_class(op.class());
         }
+        let swapped = IN_AN_F32_SHAPE.iter().find(|(written, _)| *written == op);
+        swapped.filter(|_| *float == Type::F32).map_or(op, |(_, used)| *used)
     }
 
     fn operand(&mut self, hole: &Name, filling: &mut Filling) -> Option<Expr> {

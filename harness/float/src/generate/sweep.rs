@@ -3,7 +3,7 @@
 //! Most wrong rewrites show for one operand only, which a random one seldom is.
 
 use super::{Generator, STEP_LIMIT};
-use crate::language::eval::EvalOptions;
+use crate::language::Semantics;
 use crate::language::{Binder, Expr, Header, Item, Kind, Program, Scalar, Type};
 
 impl Generator<'_, '_> {
@@ -23,7 +23,7 @@ impl Generator<'_, '_> {
             let call = Item::print(Expr::call(Expr::name(&header.name, header.ty()), arguments));
             // A conversion is undefined at some of these values, and still worth trying at the rest.
             let alone = Program { items: vec![definition.clone(), call.clone()] };
-            items.extend(alone.run(EvalOptions::default(), STEP_LIMIT).is_ok().then_some(call));
+            items.extend(alone.run(Semantics::default(), STEP_LIMIT).is_ok().then_some(call));
         }
         Some(items)
     }

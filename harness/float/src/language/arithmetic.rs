@@ -5,217 +5,264 @@ use std::cmp::Ordering;
 use rustc_apfloat::ieee::{Double, Single};
 use rustc_apfloat::{Float, FloatConvert, Round as Rounding};
 
-use super::Op::{self, *};
-use super::eval::EvalOptions;
+use super::op::MAX_OPERANDS;
+use super::op::Op::{self, *};
 use super::value::{Undefined, Unspecified, Value};
 use super::{Scalar, Type};
 
-/// Applies an operation other than `&&` and `||`. A unary one ignores `right`.
-pub fn apply(
-    op: Op,
-    left: &Value,
-    right: &Value,
-    options: EvalOptions,
-) -> Result<Value, Undefined> {
-    if op.is_comparison() {
-        return compare(op, left, right, options);
-    }
-    if let (Abs | Neg, &Value::Scalar(x, Unspecified::Sign)) = (op, left) {
-        let open = if op == Abs { Unspecified::Nothing } else { Unspecified::Sign };
-        return Ok(Value::Scalar(float(op, x, x), open));
-    }
-    let (a, b) = (left.scalar()?, right.scalar()?);
-    let result = match a.ty() {
-        _ if op.is_conversion() => convert(op, a)?,
-        Type::Bool => Scalar::Bool(a.bits() == 0),
-        Type::Int | Type::I64 => integer(op, a, b)?,
-        _ => float(op, a, b),
-    };
-    let result =
-        if options.software_floats { software(op, a, b).unwrap_or(result) } else { result };
-    let open = match op {
-        Min | Max if options.own_conventions && is_contested(a, b) => Unspecified::Convention,
-        Min | Max if are_both_zeros(a, b) => Unspecified::Sign,
-        Copysign if b.is_nan() && !a.is_nan() => Unspecified::Sign,
-        _ => Unspecified::Nothing,
-    };
-    Ok(Value::Scalar(result, open))
+/// Which answers the operations give.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Semantics {
+    /// The target's language has its own answers for min, max and structural comparison where
+    /// they meet a NaN or both zeros.
+    pub own_conventions: bool,
+    pub software_floats: bool,
 }
 
-fn are_both_zeros(a: Scalar, b: Scalar) -> bool {
+/// The operands of one operation. The entries past its arity repeat the first.
+type Operands = [Scalar; MAX_OPERANDS];
+
+/// Applies `op` to operands that have been type-checked.
+pub fn apply(op: Op, operands: &[Value], semantics: Semantics) -> Result<Value, Undefined> {
+    match operands {
+        [left @ Value::Compound(..), right] => compare_compounds(op, left, right, semantics),
+        // Of all operations, only these two can use a value whose sign is unspecified.
+        &[Value::Scalar(x, Unspecified::Sign)] if op == Abs || op == Neg => {
+            let result = apply(op, &[Value::exact(x)], semantics)?.scalar()?;
+            let unspecified = if op == Neg { Unspecified::Sign } else { Unspecified::Nothing };
+            Ok(Value::Scalar(result, unspecified))
+        }
+        _ => {
+            let mut scalars = [operands[0].scalar()?; MAX_OPERANDS];
+            for (scalar, operand) in scalars.iter_mut().zip(operands) {
+                *scalar = operand.scalar()?;
+            }
+            let (result, unspecified) = in_hardware(op, scalars, semantics)?;
+            let software = semantics.software_floats.then(|| in_software(op, scalars)).flatten();
+            Ok(Value::Scalar(software.unwrap_or(result), unspecified))
+        }
+    }
+}
+
+fn in_hardware(
+    op: Op,
+    operands: Operands,
+    semantics: Semantics,
+) -> Result<(Scalar, Unspecified), Undefined> {
+    let [a, b, _] = operands;
+    let [x, y, _] = operands.map(Scalar::number);
+    let (m, n) = (i128::from(a.integer()), i128::from(b.integer()));
+    let ty = a.ty();
+    // For the operations that use this, rounding to f64 and then to f32 is the same as rounding
+    // to f32 once.
+    let float = |result: f64| Scalar::near(&ty, result);
+    let integer = |result: i128| narrow(&ty, result).ok_or("an integer overflows");
+    let extremum = |result: f64| {
+        let unspecified = if semantics.own_conventions && is_ordered_by_convention(a, b) {
+            Unspecified::Convention
+        } else if are_opposite_zeros(a, b) {
+            Unspecified::Sign
+        } else {
+            Unspecified::Nothing
+        };
+        Ok((float(result), unspecified))
+    };
+    let result = match op {
+        Add if ty.is_integer() => integer(m + n)?,
+        Sub if ty.is_integer() => integer(m - n)?,
+        Mul if ty.is_integer() => integer(m * n)?,
+        Neg if ty.is_integer() => integer(-m)?,
+        Div | Rem if ty.is_integer() && n == 0 => return Err("an integer is divided by zero"),
+        Div if ty.is_integer() => integer(m / n)?,
+        // In C, the remainder is undefined where the quotient overflows.
+        Rem => integer(m / n).and(integer(m % n))?,
+        BitAnd => integer(m & n)?,
+        BitOr => integer(m | n)?,
+        BitXor => integer(m ^ n)?,
+
+        Add => float(x + y),
+        Sub => float(x - y),
+        Mul => float(x * y),
+        Div => float(x / y),
+        Neg => float(-x),
+        Abs => float(x.abs()),
+        Sqrt => float(x.sqrt()),
+        Floor => float(x.floor()),
+        Ceil => float(x.ceil()),
+        Trunc => float(x.trunc()),
+        Nearest => float(x.round_ties_even()),
+        Round => float(x.round()),
+        Copysign if y.is_nan() && !x.is_nan() => {
+            return Ok((float(x.copysign(y)), Unspecified::Sign));
+        }
+        Copysign => float(x.copysign(y)),
+        Min => return extremum(x.min(y)),
+        Max => return extremum(x.max(y)),
+        Minimum | Maximum if x.is_nan() || y.is_nan() => float(f64::NAN),
+        Minimum => float(std::cmp::min_by(x, y, f64::total_cmp)),
+        Maximum => float(std::cmp::max_by(x, y, f64::total_cmp)),
+
+        // These come from the maths library that this process has loaded.
+        Sin => float(x.sin()),
+        Cos => float(x.cos()),
+        Tan => float(x.tan()),
+        Exp => float(x.exp()),
+        Log => float(x.ln()),
+        Pow => float(x.powf(y)),
+        Atan2 => float(x.atan2(y)),
+
+        Eq => Scalar::Bool(order(a, b) == Some(Ordering::Equal)),
+        Ne => Scalar::Bool(order(a, b) != Some(Ordering::Equal)),
+        Lt => Scalar::Bool(order(a, b).is_some_and(Ordering::is_lt)),
+        Le => Scalar::Bool(order(a, b).is_some_and(Ordering::is_le)),
+        Gt => Scalar::Bool(order(a, b).is_some_and(Ordering::is_gt)),
+        Ge => Scalar::Bool(order(a, b).is_some_and(Ordering::is_ge)),
+        Not => Scalar::Bool(m == 0),
+        And => Scalar::Bool(m != 0 && n != 0),
+        Or => Scalar::Bool(m != 0 || n != 0),
+
+        ToF64 => Scalar::F64(x),
+        ToF32 if ty.is_float() => Scalar::F32(x as f32),
+        ToF32 => Scalar::F32(m as f32),
+        UnsignedToF64 => Scalar::F64(a.bits() as f64),
+        UnsignedToF32 => Scalar::F32(a.bits() as f32),
+        ToInt => Scalar::Int(truncate(x)?),
+        ToI64 => Scalar::I64(truncate(x)?),
+        ToUnsignedInt => Scalar::Int(truncate::<u32>(x)?.cast_signed()),
+        ToUnsignedI64 => Scalar::I64(truncate::<u64>(x)?.cast_signed()),
+        Bits => bit_cast(a)?,
+    };
+    Ok((result, Unspecified::Nothing))
+}
+
+fn narrow(ty: &Type, integer: i128) -> Option<Scalar> {
+    if *ty == Type::Int {
+        integer.try_into().ok().map(Scalar::Int)
+    } else {
+        integer.try_into().ok().map(Scalar::I64)
+    }
+}
+
+fn truncate<T: TryFrom<i128>>(x: f64) -> Result<T, Undefined> {
+    let truncated = T::try_from(x as i128).ok().filter(|_| !x.is_nan());
+    truncated.ok_or("a conversion is out of range")
+}
+
+fn bit_cast(a: Scalar) -> Result<Scalar, Undefined> {
+    let ty = Bits.result(&a.ty()).ok_or("a conversion does not apply")?;
+    let cast = Scalar::from_bits(&ty, a.bits());
+    if a.is_nan() || cast.is_nan() { Err("the bits of a NaN are left open") } else { Ok(cast) }
+}
+
+fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
+    if a.ty().is_float() {
+        a.number().partial_cmp(&b.number())
+    } else {
+        Some(a.integer().cmp(&b.integer()))
+    }
+}
+
+fn are_opposite_zeros(a: Scalar, b: Scalar) -> bool {
     a.number() == 0.0 && b.number() == 0.0 && a != b
 }
 
 /// Whether languages differ on how these two are ordered.
-fn is_contested(a: Scalar, b: Scalar) -> bool {
-    a.is_nan() || b.is_nan() || are_both_zeros(a, b)
-}
-
-fn compare(op: Op, left: &Value, right: &Value, options: EvalOptions) -> Result<Value, Undefined> {
-    let mut contested = false;
-    let order = order(left, right, &mut contested)?;
-    let holds = match op {
-        Eq => order == Some(Ordering::Equal),
-        Ne => order != Some(Ordering::Equal),
-        Lt => order.is_some_and(Ordering::is_lt),
-        Le => order.is_some_and(Ordering::is_le),
-        Gt => order.is_some_and(Ordering::is_gt),
-        _ => order.is_some_and(Ordering::is_ge),
-    };
-    let is_open = options.own_conventions && contested && matches!(left, Value::Compound(..));
-    Ok(Value::Scalar(
-        Scalar::Bool(holds),
-        if is_open { Unspecified::Convention } else { Unspecified::Nothing },
-    ))
+fn is_ordered_by_convention(a: Scalar, b: Scalar) -> bool {
+    a.is_nan() || b.is_nan() || are_opposite_zeros(a, b)
 }
 
 /// Compounds are ordered by constructor, and then by their first parts that are not equal.
-fn order(left: &Value, right: &Value, contested: &mut bool) -> Result<Option<Ordering>, Undefined> {
-    if let (Value::Compound(a, left), Value::Compound(b, right)) = (left, right) {
-        let mut found = Some(a.cmp(b));
-        for (left, right) in left.iter().zip(right.iter()) {
-            if found == Some(Ordering::Equal) {
-                found = order(left, right, contested)?;
-            }
-        }
-        return Ok(found);
-    }
-    let (a, b) = (left.scalar()?, right.scalar()?);
-    *contested |= is_contested(a, b);
-    Ok(match a {
-        Scalar::I64(_) => a.integer().partial_cmp(&b.integer()),
-        _ => a.number().partial_cmp(&b.number()),
+fn compare_compounds(
+    op: Op,
+    left: &Value,
+    right: &Value,
+    semantics: Semantics,
+) -> Result<Value, Undefined> {
+    let mut by_convention = false;
+    let difference = first_difference(left, right, &mut by_convention)?;
+    let pair = difference.unwrap_or([Scalar::Int(0); 2]);
+    let result = apply(op, &pair.map(Value::exact), semantics)?.scalar()?;
+    Ok(if semantics.own_conventions && by_convention {
+        Value::Scalar(result, Unspecified::Convention)
+    } else {
+        Value::exact(result)
     })
 }
 
-fn integer(op: Op, a: Scalar, b: Scalar) -> Result<Scalar, Undefined> {
-    let (x, y) = (i128::from(a.integer()), i128::from(b.integer()));
-    let narrow = |wide: i128| {
-        let narrowed = match a {
-            Scalar::Int(_) => wide.try_into().map(Scalar::Int),
-            _ => wide.try_into().map(Scalar::I64),
-        };
-        narrowed.map_err(|_| "an integer overflows")
+/// Sets `by_convention` if it compares a pair on which languages differ.
+fn first_difference(
+    left: &Value,
+    right: &Value,
+    by_convention: &mut bool,
+) -> Result<Option<[Scalar; 2]>, Undefined> {
+    let (Value::Compound(a, left), Value::Compound(b, right)) = (left, right) else {
+        let (a, b) = (left.scalar()?, right.scalar()?);
+        *by_convention |= is_ordered_by_convention(a, b);
+        return Ok((order(a, b) != Some(Ordering::Equal)).then_some([a, b]));
     };
-    match op {
-        Add => narrow(x + y),
-        Sub => narrow(x - y),
-        Mul => narrow(x * y),
-        Neg => narrow(-x),
-        Div | Rem if y == 0 => Err("an integer is divided by zero"),
-        Div => narrow(x / y),
-        Rem => narrow(x / y).and(narrow(x % y)),
-        BitAnd => narrow(x & y),
-        BitOr => narrow(x | y),
-        _ => narrow(x ^ y),
+    if a != b {
+        return Ok(Some([*a, *b].map(|constructor| Scalar::Int(constructor as i32))));
     }
-}
-
-/// An f32 is worked on as an f64, which is wide enough that rounding twice changes nothing.
-fn float(op: Op, a: Scalar, b: Scalar) -> Scalar {
-    let (x, y) = (a.number(), b.number());
-    let result = match op {
-        Add => x + y,
-        Sub => x - y,
-        Mul => x * y,
-        Div => x / y,
-        Neg => -x,
-        Abs => x.abs(),
-        Sqrt => x.sqrt(),
-        Floor => x.floor(),
-        Ceil => x.ceil(),
-        Trunc => x.trunc(),
-        Nearest => x.round_ties_even(),
-        Round => x.round(),
-        Copysign => x.copysign(y),
-        Min => x.min(y),
-        Max => x.max(y),
-        Minimum | Maximum if x.is_nan() || y.is_nan() => f64::NAN,
-        Minimum => std::cmp::min_by(x, y, f64::total_cmp),
-        Maximum => std::cmp::max_by(x, y, f64::total_cmp),
-        _ => libm(op, x, y),
-    };
-    Scalar::near(&a.ty(), result)
-}
-
-/// A transcendental function, from the maths library that this process has loaded.
-pub fn libm(op: Op, x: f64, y: f64) -> f64 {
-    match op {
-        Sin => x.sin(),
-        Cos => x.cos(),
-        Tan => x.tan(),
-        Exp => x.exp(),
-        Log => x.ln(),
-        Pow => x.powf(y),
-        _ => x.atan2(y),
-    }
-}
-
-fn whole_number(op: Op, a: Scalar) -> i128 {
-    if matches!(op, UnsignedToF64 | UnsignedToF32) { a.bits().into() } else { a.integer().into() }
-}
-
-fn convert(op: Op, a: Scalar) -> Result<Scalar, Undefined> {
-    let to = op.result(&a.ty()).ok_or("a conversion does not apply")?;
-    let truncated = |least: i128, most: i128| {
-        let whole = a.number() as i128;
-        let fits = !a.is_nan() && (least..=most).contains(&whole);
-        fits.then(|| Scalar::from_bits(&to, whole as u64)).ok_or("a conversion is out of range")
-    };
-    match op {
-        Bits => {
-            let cast = Scalar::from_bits(&to, a.bits());
-            if a.is_nan() || cast.is_nan() {
-                Err("the bits of a NaN are left open")
-            } else {
-                Ok(cast)
-            }
+    for (left, right) in left.iter().zip(right.iter()) {
+        if let Some(pair) = first_difference(left, right, by_convention)? {
+            return Ok(Some(pair));
         }
-        ToInt => truncated(i32::MIN.into(), i32::MAX.into()),
-        ToI64 => truncated(i64::MIN.into(), i64::MAX.into()),
-        ToUnsignedInt => truncated(0, u32::MAX.into()),
-        ToUnsignedI64 => truncated(0, u64::MAX.into()),
-        _ if a.ty().is_float() => Ok(Scalar::near(&to, a.number())),
-        _ if to == Type::F32 => Ok(Scalar::F32(whole_number(op, a) as f32)),
-        _ => Ok(Scalar::F64(whole_number(op, a) as f64)),
     }
+    Ok(None)
 }
 
-/// The answer of `rustc_apfloat`, which has no square root and no transcendental functions.
-fn software(op: Op, a: Scalar, b: Scalar) -> Option<Scalar> {
-    let to = op.result(&a.ty())?;
-    let bits = match a {
-        Scalar::F64(_) => software_in::<Double, Single>(op, a, b)?,
-        Scalar::F32(_) => software_in::<Single, Double>(op, a, b)?,
-        _ if op == Bits || !to.is_float() => return None,
-        _ if to == Type::F32 => Single::from_i128(whole_number(op, a)).value.to_bits(),
-        _ => Double::from_i128(whole_number(op, a)).value.to_bits(),
+/// The answer of `rustc_apfloat`, for the operations that it has.
+fn in_software(op: Op, operands: Operands) -> Option<Scalar> {
+    let from = operands[0].ty();
+    let to = op.result(&from)?;
+    let bits = match if from.is_float() { &from } else { &to } {
+        Type::F64 => software_bits::<Double, Single>(op, operands)?,
+        Type::F32 => software_bits::<Single, Double>(op, operands)?,
+        _ => return None,
     };
     Some(Scalar::from_bits(&to, bits as u64))
 }
 
-fn software_in<F: FloatConvert<Other>, Other: Float>(op: Op, a: Scalar, b: Scalar) -> Option<u128> {
-    let (x, y) = (F::from_bits(a.bits().into()), F::from_bits(b.bits().into()));
+/// `F` is the type of the operands if they are floats, and otherwise that of the result.
+fn software_bits<F, OtherFloat>(op: Op, operands: Operands) -> Option<u128>
+where
+    F: FloatConvert<OtherFloat>,
+    OtherFloat: Float,
+{
+    let a = operands[0];
+    let float = |at: usize| F::from_bits(operands[at].bits().into());
+    let round = |rounding| float(0).round_to_integral(rounding).value;
     let result = match op {
-        Add => (x + y).value,
-        Sub => (x - y).value,
-        Mul => (x * y).value,
-        Div => (x / y).value,
-        Neg => -x,
-        Abs => x.abs(),
-        Floor => x.round_to_integral(Rounding::TowardNegative).value,
-        Ceil => x.round_to_integral(Rounding::TowardPositive).value,
-        Trunc => x.round_to_integral(Rounding::TowardZero).value,
-        Nearest => x.round_to_integral(Rounding::NearestTiesToEven).value,
-        Round => x.round_to_integral(Rounding::NearestTiesToAway).value,
-        Copysign => x.copy_sign(y),
-        Min => x.min(y),
-        Max => x.max(y),
-        Minimum => x.minimum(y),
-        Maximum => x.maximum(y),
-        ToF64 | ToF32 => return Some(x.convert(&mut false).value.to_bits()),
-        ToInt | ToI64 | ToUnsignedInt | ToUnsignedI64 => return Some(x.to_i128(128).value as u128),
-        _ => return None,
+        Add => (float(0) + float(1)).value,
+        Sub => (float(0) - float(1)).value,
+        Mul => (float(0) * float(1)).value,
+        Div => (float(0) / float(1)).value,
+        Neg => -float(0),
+        Abs => float(0).abs(),
+        Floor => round(Rounding::TowardNegative),
+        Ceil => round(Rounding::TowardPositive),
+        Trunc => round(Rounding::TowardZero),
+        Nearest => round(Rounding::NearestTiesToEven),
+        Round => round(Rounding::NearestTiesToAway),
+        Copysign => float(0).copy_sign(float(1)),
+        Min => float(0).min(float(1)),
+        Max => float(0).max(float(1)),
+        Minimum => float(0).minimum(float(1)),
+        Maximum => float(0).maximum(float(1)),
+        ToF64 | ToF32 if a.ty().is_float() => {
+            return Some(float(0).convert(&mut false).value.to_bits());
+        }
+        ToF64 | ToF32 => F::from_i128(a.integer().into()).value,
+        UnsignedToF64 | UnsignedToF32 => F::from_u128(a.bits().into()).value,
+        ToInt | ToI64 | ToUnsignedInt | ToUnsignedI64 => {
+            return Some(float(0).to_i128(128).value as u128);
+        }
+        // `rustc_apfloat` lacks these.
+        Sqrt | Sin | Cos | Tan | Exp | Log | Pow | Atan2 => return None,
+        // These do no rounding.
+        Eq | Ne | Lt | Le | Gt | Ge | Not | And | Or | Rem | BitAnd | BitOr | BitXor | Bits => {
+            return None;
+        }
     };
     Some(result.to_bits())
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::value::{Closure, Code, Scope, Undefined, Unspecified, Value};
-use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Type, arithmetic};
+use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Semantics, Type, arithmetic};
 
 /// How deep expressions and calls may nest while a program runs.
 pub const MAX_DEPTH: usize = 1000;
@@ -21,16 +21,6 @@ const MAX_WORK: u64 = 400_000_000;
 const PART: u64 = 8;
 /// How many of its values are kept for an expression that is evaluated many times.
 const SAMPLES: usize = 8;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct EvalOptions {
-    /// The target has its own answers for min, max and structural comparison where they meet a
-    /// NaN or both zeros.
-    pub own_conventions: bool,
-    pub software_floats: bool,
-    /// Fill in [`Interpreter::observed`].
-    pub observes: bool,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct StepLimit {
@@ -71,7 +61,9 @@ impl ObservedValues {
 pub struct Interpreter {
     pub trace: Trace,
     pub observed: ObservedValues,
-    options: EvalOptions,
+    semantics: Semantics,
+    /// Whether to fill in `observed`.
+    observes: bool,
     limit: StepLimit,
     scope: Scope,
     items: usize,
@@ -95,9 +87,23 @@ const ILL_TYPED: Undefined = "the program is ill-typed";
 const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
 
 impl Interpreter {
-    pub fn new(options: EvalOptions, limit: StepLimit) -> Self {
+    pub fn new(semantics: Semantics, limit: StepLimit) -> Self {
         let (trace, observed, scope) = Default::default();
-        Self { trace, observed, options, limit, scope, items: 0, depth: 0, work: 0 }
+        Self {
+            trace,
+            observed,
+            semantics,
+            limit,
+            scope,
+            items: 0,
+            observes: false,
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    pub fn observing(self, observes: bool) -> Self {
+        Self { observes, ..self }
     }
 
     /// Runs the next top-level item.
@@ -147,7 +153,7 @@ impl Interpreter {
         }
         let value = self.reduce(expr, scope)?;
         self.depth -= 1;
-        if self.options.observes {
+        if self.observes {
             let values = self.observed.0.entry(expr).or_default();
             values.extend((values.len() < SAMPLES).then(|| value.clone()));
         }
@@ -232,7 +238,7 @@ impl Interpreter {
                 let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
                 self.trace.float_operations += u64::from(is_float);
                 self.work += PART * first.inner_parts();
-                arithmetic::apply(*op, first, &operands[operands.len() - 1], self.options)
+                arithmetic::apply(*op, &operands, self.semantics)
             }
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
                 Err("the program prints past the limit of 100,000 values")

@@ -19,8 +19,9 @@ pub mod types;
 mod validate;
 pub mod value;
 
+pub use arithmetic::Semantics;
 pub use expr::{Binder, Expr, Group, Header, Kind, Pattern, Spelling};
-pub use op::Op;
+pub use op::{Class, Op};
 pub use placement::Placement;
 pub use profile::{Construct, Profile};
 pub use program::{Item, Program};

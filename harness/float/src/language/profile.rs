@@ -2,7 +2,7 @@
 
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-use super::{Binder, Expr, Kind, Op, Program, Type};
+use super::{Binder, Class, Expr, Kind, Op, Program, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -28,14 +28,24 @@ pub enum Construct {
     BoolToInt,
 }
 
+impl Construct {
+    pub fn for_comparing_compounds(comparison: Op) -> Self {
+        let is_equality = [Op::Eq, Op::Ne].contains(&comparison);
+        if is_equality { Self::StructuralEquality } else { Self::StructuralOrdering }
+    }
+}
+
+const _: () = assert!(Op::ALL.len() <= u128::BITS as usize);
+
+/// A set of operations and a set of constructs, with one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
-    ops: u64,
+    ops: u128,
     constructs: u32,
 }
 
 impl Profile {
-    pub const ALL: Self = Self { ops: u64::MAX, constructs: u32::MAX };
+    pub const ALL: Self = Self { ops: u128::MAX, constructs: u32::MAX };
 
     pub fn has_op(self, op: Op) -> bool {
         self.ops >> op as u32 & 1 == 1
@@ -46,7 +56,7 @@ impl Profile {
     }
 
     pub fn keep_ops(mut self, mut keep: impl FnMut(Op) -> bool) -> Self {
-        Op::iter().filter(|op| !keep(*op)).for_each(|op| self.ops &= !(1 << op as u32));
+        Op::all().filter(|op| !keep(*op)).for_each(|op| self.ops &= !(1 << op as u32));
         self
     }
 
@@ -58,12 +68,12 @@ impl Profile {
 
     /// For a target that does not share our maths library.
     pub fn without_libm(self) -> Self {
-        self.keep_ops(|op| !op.is_transcendental())
+        self.keep_ops(|op| op.class() != Class::Transcendental)
     }
 
     /// The names of what `other` has and this profile lacks.
     pub fn lacks(self, other: Self) -> Vec<&'static str> {
-        let ops = Op::iter().filter(|op| other.has_op(*op) && !self.has_op(*op));
+        let ops = Op::all().filter(|op| other.has_op(*op) && !self.has_op(*op));
         let constructs = Construct::iter().filter(|part| other.has(*part) && !self.has(*part));
         constructs.map(<&str>::from).chain(ops.map(Op::name)).collect()
     }
@@ -115,9 +125,7 @@ impl Profile {
             Kind::Op(op, _) => {
                 self.ops |= 1 << *op as u32;
                 let operand = &expr.children[0].ty;
-                let is_equality = matches!(op, Op::Eq | Op::Ne);
-                self.add(Construct::StructuralEquality, !operand.is_scalar() && is_equality);
-                self.add(Construct::StructuralOrdering, !operand.is_scalar() && !is_equality);
+                self.add(Construct::for_comparing_compounds(*op), !operand.is_scalar());
                 self.add(Construct::BoolToInt, *op == Op::ToInt && *operand == Type::Bool);
             }
             Kind::Bind(binder @ Binder::Functions(_)) => {

@@ -1,6 +1,7 @@
 //! What makes a program valid, and how a valid one is run.
 
-use super::eval::{EvalOptions, Interpreter, StepLimit, Trace};
+use super::Semantics;
+use super::eval::{Interpreter, StepLimit, Trace};
 use super::program::Invalid;
 use super::{Program, check, expansion};
 
@@ -9,12 +10,12 @@ impl Program {
     pub(crate) fn validate(&self, limit: StepLimit) -> Result<(Self, Trace), Invalid> {
         let typed = check::program(self)?;
         expansion::check(&typed)?;
-        let trace = typed.run(EvalOptions::default(), limit)?;
+        let trace = typed.run(Semantics::default(), limit)?;
         Ok((typed, trace))
     }
 
-    pub(crate) fn run(&self, options: EvalOptions, limit: StepLimit) -> Result<Trace, Invalid> {
-        let mut interpreter = Interpreter::new(options, limit);
+    pub(crate) fn run(&self, semantics: Semantics, limit: StepLimit) -> Result<Trace, Invalid> {
+        let mut interpreter = Interpreter::new(semantics, limit);
         for (index, item) in self.items.iter().enumerate() {
             interpreter
                 .define(item)
@@ -24,7 +25,7 @@ impl Program {
     }
 
     /// What a valid program does.
-    pub(crate) fn trace(&self, options: EvalOptions) -> Trace {
-        self.run(options, StepLimit::STORED).unwrap_or_default()
+    pub(crate) fn trace(&self, semantics: Semantics) -> Trace {
+        self.run(semantics, StepLimit::STORED).unwrap_or_default()
     }
 }

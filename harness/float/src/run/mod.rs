@@ -22,7 +22,8 @@ use self::judge::{Printed, RunError, RunResult, TestProgram};
 use self::wasm::{Module, Optimizer, Runner};
 use crate::backend::wasm::Floats;
 use crate::backend::{self, Harness};
-use crate::language::eval::{EvalOptions, StepLimit};
+use crate::language::Semantics;
+use crate::language::eval::StepLimit;
 use crate::language::{Profile, Program};
 use crate::run::outside::OutsideBackend;
 
@@ -77,10 +78,10 @@ pub fn stack_layer(layer: Layer, implementation: &str, component: &str) -> Stack
 }
 
 impl FloatTarget {
-    pub fn rules(&self) -> EvalOptions {
+    pub fn semantics(&self) -> Semantics {
         let own_conventions =
             matches!(&self.toolchain, Toolchain::Outside(it) if it.has_own_conventions());
-        EvalOptions { own_conventions, ..EvalOptions::default() }
+        Semantics { own_conventions, ..Semantics::default() }
     }
 
     /// The program with its right answer, or why it has none here.
@@ -93,7 +94,7 @@ impl FloatTarget {
             ));
         }
         let trace =
-            program.run(self.rules(), StepLimit::STORED).map_err(|invalid| invalid.reason)?;
+            program.run(self.semantics(), StepLimit::STORED).map_err(|invalid| invalid.reason)?;
         Ok(TestProgram { program: program.clone(), trace })
     }
 
@@ -181,8 +182,7 @@ impl Testbed {
         let (tests, limit) = (batch.tests, time_limit(batch.tests));
         let interpret = |test: &TestProgram| {
             let program = self.planted_program(Stage::InterpreterInput, &test.program);
-            let trace =
-                program.trace(EvalOptions { software_floats: true, ..EvalOptions::default() });
+            let trace = program.trace(Semantics { software_floats: true, ..Semantics::default() });
             trace.outputs.iter().map(|output| Printed::Bits(output.value.bits())).collect()
         };
         Some(match toolchain {

@@ -14,7 +14,8 @@ use super::judge::{self, Printed, RunError, RunResult};
 use super::tool::{self, Scratch, TOOL_TIME, diagnosed, words};
 use super::{Testbed, stack_layer};
 use crate::language::eval::MAX_OUTPUTS;
-use crate::language::{Op, arithmetic};
+use crate::language::value::Value;
+use crate::language::{Class, Op, Scalar, Semantics, arithmetic};
 
 /// Runs `module.wasm`. A module that stands alone ignores the imports.
 pub const NODE_HOST: &str = r#"let report = "";
@@ -128,12 +129,21 @@ impl Host for OwnHost {
     }
 }
 
+/// Answers a module's call to a transcendental function, as the reference interpreter would.
 pub fn libm_call(name: &str, arguments: &[Number]) -> Result<Option<Number>, String> {
-    match (name.parse::<Op>(), arguments.first(), arguments.last()) {
-        (Ok(op), Some(Number::F64(x)), Some(Number::F64(y))) if op.is_transcendental() => {
-            Ok(Some(Number::F64(arithmetic::libm(op, *x, *y))))
-        }
-        _ => Err(format!("the host has no function `{name}` for these arguments")),
+    let operand = |argument: &Number| match argument {
+        Number::F64(x) => Some(Value::exact(Scalar::F64(*x))),
+        Number::I32(_) | Number::I64(_) => None,
+    };
+    let call = || {
+        let op = Op::of_class(Class::Transcendental).find(|op| op.name() == name)?;
+        let operands = arguments.iter().map(operand).collect::<Option<Vec<_>>>()?;
+        let operands = Some(operands).filter(|operands| operands.len() == op.arity())?;
+        arithmetic::apply(op, &operands, Semantics::default()).ok()?.scalar().ok()
+    };
+    match call() {
+        Some(result) => Ok(Some(Number::F64(result.number()))),
+        None => Err(format!("the host has no function `{name}` for these arguments")),
     }
 }
 

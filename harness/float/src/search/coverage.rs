@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use layerfuzz_core::{CoverageTable, Verdict};
-use strum::IntoEnumIterator;
 
 use crate::language::Placement;
 use crate::language::{Expr, Kind, Op};
@@ -82,7 +81,7 @@ impl Coverage {
         let mut tables = BTreeMap::<&str, BTreeMap<String, BTreeMap<String, u64>>>::new();
         tables.insert(
             OPERATIONS,
-            Op::iter().map(|op| (op.name().to_owned(), BTreeMap::new())).collect(),
+            Op::all().map(|op| (op.name().to_owned(), BTreeMap::new())).collect(),
         );
         let verdicts = self
             .verdicts

@@ -293,7 +293,7 @@ fn nothing(testbed: &Testbed) -> Exploration<Program> {
 impl Job {
     fn run(&self, testbed: &Testbed) -> Result<Report> {
         let (start, first) = (Instant::now(), &testbed.targets[self.targets[0]]);
-        let own_conventions = first.rules().own_conventions;
+        let own_conventions = first.semantics().own_conventions;
         let config = Config {
             profile: first.profile,
             own_conventions,

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::rewrite::{plainest, quote, with_constant};
 use crate::language::eval::ObservedValues;
-use crate::language::{Expr, Kind, Op, Program, Scalar, Spelling};
+use crate::language::{Class, Expr, Kind, Op, Program, Scalar, Spelling};
 
 pub fn smaller_expressions(expr: &Expr, observed: &ObservedValues) -> Vec<Expr> {
     if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
@@ -43,14 +43,16 @@ pub fn plainer(expr: &Expr) -> Vec<Expr> {
             .chain(plainer_scalars(scalar).map(Expr::input))
             .collect(),
         Kind::Op(op, spelling) => {
-            let firsts: &[Op] = match op {
-                _ if op.is_comparison() => &[Op::Eq, Op::Lt],
-                Op::Max => &[Op::Add, Op::Min],
-                _ => &[Op::Add, Op::Neg],
+            let plainer: &[Op] = if op.class() == Class::Comparison {
+                &[Op::Eq, Op::Lt]
+            } else if op == Op::Max {
+                &[Op::Add, Op::Min]
+            } else {
+                &[Op::Add, Op::Neg]
             };
-            let named = firsts.iter().map(|op| Kind::Op(*op, Spelling::Usual));
+            let others = plainer.iter().map(|op| Kind::Op(*op, Spelling::Usual));
             let usual = (spelling == Spelling::Named).then_some(Kind::Op(op, Spelling::Usual));
-            usual.into_iter().chain(named).map(with).collect()
+            usual.into_iter().chain(others).map(with).collect()
         }
         Kind::Loop { state, index, count } => {
             let counts = [1, count / 2, count - 1].into_iter().filter(|count| *count > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Scalar, Spelling, Type};
+use crate::language::{Binder, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type};
 
 pub fn measure(program: &Program) -> (usize, usize) {
     let (mut weight, mut names) = (0, BTreeSet::new());
@@ -42,6 +42,11 @@ fn scalar_weight(scalar: Scalar) -> usize {
     plain.iter().position(|it| *it == scalar).unwrap_or_else(|| 3 + scalar.to_string().len())
 }
 
+fn op_weight(op: Op) -> usize {
+    const PLAINEST_FIRST: [Op; 6] = [Op::Add, Op::Neg, Op::Min, Op::Eq, Op::Ne, Op::Lt];
+    PLAINEST_FIRST.iter().position(|plain| *plain == op).unwrap_or(PLAINEST_FIRST.len())
+}
+
 fn pattern_weight(pattern: &Pattern) -> usize {
     usize::from(*pattern != Pattern::Ignore)
         + pattern.parts().iter().map(pattern_weight).sum::<usize>()
@@ -52,7 +57,7 @@ fn kind_weight(expr: &Expr) -> usize {
         Kind::Literal(scalar) => scalar_weight(*scalar),
         Kind::Input(scalar) => 1 + scalar_weight(*scalar),
         Kind::Name(..) => 40,
-        Kind::Op(op, spelling) => *op as usize + usize::from(*spelling == Spelling::Named),
+        Kind::Op(op, spelling) => op_weight(*op) + usize::from(*spelling == Spelling::Named),
         Kind::Bind(Binder::Let(pattern)) => pattern_weight(pattern),
         Kind::Bind(Binder::Functions(group)) => {
             let types = group.headers.iter().map(|it| type_weight(&it.ty()) + it.variables.len());

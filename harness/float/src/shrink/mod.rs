@@ -17,14 +17,15 @@ use layerfuzz_core::Failure;
 use self::measure::measure;
 use self::rewrite::Tree;
 use crate::language::Program;
-use crate::language::eval::{EvalOptions, StepLimit};
+use crate::language::Semantics;
+use crate::language::eval::StepLimit;
 
 pub const PASSES: usize = 6;
 
 type Proposals<'a> = Box<dyn Iterator<Item = Program> + 'a>;
 
 pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Proposals<'a> {
-    let trace = program.trace(EvalOptions::default());
+    let trace = program.trace(Semantics::default());
     let failing = failure.step.and_then(|step| trace.outputs.get(step)).map(|output| output.item);
     let proposals: Proposals<'a> = match pass {
         0 => Box::new(items::fewer(program, failing)),

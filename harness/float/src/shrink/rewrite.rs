@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::language::eval::{EvalOptions, Interpreter, ObservedValues, StepLimit};
+use crate::language::Semantics;
+use crate::language::eval::{Interpreter, ObservedValues, StepLimit};
 use crate::language::value::Value;
 use crate::language::{Expr, Item, Kind, Pattern, Program, Scalar, Type};
 
@@ -16,10 +17,8 @@ pub struct Tree {
 impl Tree {
     pub fn new(program: &Program) -> Self {
         let root = Item::value(Pattern::Ignore, program.to_expr());
-        let mut interpreter = Interpreter::new(
-            EvalOptions { observes: true, ..EvalOptions::default() },
-            StepLimit::STORED,
-        );
+        let mut interpreter =
+            Interpreter::new(Semantics::default(), StepLimit::STORED).observing(true);
         // Values from before a limit are still true ones.
         let _ = interpreter.define(&root);
         Self { root, observed: interpreter.observed }

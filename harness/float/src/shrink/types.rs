@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::rewrite::plainest;
-use crate::language::{Binder, Declaration, Expr, Kind, Op, Pattern, Program, Scalar, Type};
+use crate::language::{Binder, Class, Declaration, Expr, Kind, Op, Pattern, Program, Scalar, Type};
+
+/// What a conversion is replaced by when the type of its result changes.
+const SIGNED_CONVERSIONS: [Op; 3] = [Op::ToF64, Op::ToF32, Op::ToInt];
+const UNSIGNED_CONVERSIONS: [Op; 3] = [Op::UnsignedToF64, Op::UnsignedToF32, Op::ToUnsignedInt];
 
 pub fn simpler(program: &Program) -> impl Iterator<Item = Program> + '_ {
     program.types().into_iter().rev().flat_map(|ty| {
@@ -62,16 +66,12 @@ pub fn replaced(program: &Program, old: &Type, new: &Type) -> Program {
         _ if expr.ty != *old => expr,
         (Kind::Literal(scalar), _) => Expr::literal(convert(*scalar)),
         (Kind::Input(scalar), _) => Expr::input(convert(*scalar)),
-        (Kind::Op(op, _), _) if op.is_conversion() && expr.children[0].ty == *new => {
+        (Kind::Op(op, _), _) if op.class() == Class::Conversion && expr.children[0].ty == *new => {
             expr.children[0].clone()
         }
-        (Kind::Op(op, _), _) if op.is_conversion() => {
-            let is_unsigned = (Op::UnsignedToF64..=Op::ToUnsignedI64).contains(op);
-            let ops = if is_unsigned {
-                [Op::UnsignedToF64, Op::UnsignedToF32, Op::ToUnsignedInt]
-            } else {
-                [Op::ToF64, Op::ToF32, Op::ToInt]
-            };
+        (Kind::Op(op, _), _) if op.class() == Class::Conversion => {
+            let is_unsigned = UNSIGNED_CONVERSIONS.contains(op) || *op == Op::ToUnsignedI64;
+            let ops = if is_unsigned { UNSIGNED_CONVERSIONS } else { SIGNED_CONVERSIONS };
             let op =
                 ops.into_iter().find(|it| it.result(&expr.children[0].ty).as_ref() == Some(new));
             op.map_or(expr.clone(), |op| Expr::op(op, expr.children.clone()))

@@ -1,11 +1,23 @@
 //! Reads expressions.
 
 use super::{Parsed, Parser, UNKNOWN, is_capitalized};
-use crate::language::op::INFIX;
+use crate::language::op::Syntax;
 use crate::language::{Expr, Kind, Name, Op, Scalar, Spelling, Type};
 
 fn node<const N: usize>(kind: Kind, children: [Expr; N]) -> Parsed<Expr> {
     Ok(Expr::new(kind, children, UNKNOWN))
+}
+
+/// The operation and its precedence.
+fn infix_operator(token: &str) -> Option<(Op, u8)> {
+    Op::all().find_map(|op| match op.row().syntax {
+        Syntax::Infix(symbol, precedence) => (symbol == token).then_some((op, precedence)),
+        Syntax::Prefix(_) | Syntax::Call => None,
+    })
+}
+
+fn prefix_operator(token: &str) -> Option<Op> {
+    Op::all().find(|op| matches!(op.row().syntax, Syntax::Prefix(symbol) if symbol == token))
 }
 
 impl Parser<'_> {
@@ -26,13 +38,12 @@ impl Parser<'_> {
     fn infix(&mut self, loosest: u8) -> Parsed<Expr> {
         self.nested(|parser| {
             let mut left = parser.prefix()?;
-            while let Some((op, _, level)) = INFIX
-                .iter()
-                .find(|(_, symbol, level)| *level >= loosest && *symbol == parser.peek())
+            while let Some((op, level)) = infix_operator(parser.peek())
+                && level >= loosest
             {
                 parser.take();
                 parser.deepen()?;
-                left = node(Kind::Op(*op, Spelling::Usual), [left, parser.infix(level + 1)?])?;
+                left = node(Kind::Op(op, Spelling::Usual), [left, parser.infix(level + 1)?])?;
             }
             Ok(left)
         })
@@ -52,8 +63,7 @@ impl Parser<'_> {
         if let Some(scalar) = self.literal() {
             return Ok(Expr::literal(scalar));
         }
-        if let Some(op) = [Op::Neg, Op::Not].into_iter().find(|op| op.symbol() == Some(self.peek()))
-        {
+        if let Some(op) = prefix_operator(self.peek()) {
             self.take();
             return node(Kind::Op(op, Spelling::Usual), [self.nested(Self::prefix)?]);
         }

@@ -13,13 +13,12 @@ use layerfuzz_core::{Layer, StackLayer, Symptom};
 use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 use regex::{Regex, RegexSet};
-use strum::IntoEnumIterator;
 
 use self::description::{BackendDescription, Description, Emits, HostKind};
 use self::dialect::Dialect;
 use self::mere_host::MereHost;
 pub use self::probe::load;
-use crate::language::{Op, Profile};
+use crate::language::{Class, Op, Profile};
 use crate::run::c_compiler::Build;
 use crate::run::judge::{self, Printed, RunError, RunResult, TestProgram};
 use crate::run::tool::{self, Scratch, TOOL_TIME, words};
@@ -224,8 +223,9 @@ impl OutsideBackend {
         if !is_llvm {
             // A compiler that folds these may round differently from the library, which C allows.
             let used = Vec::from_iter(tests.iter().map(|it| Profile::of(&it.program)));
-            let folded = Op::iter()
-                .filter(|op| op.is_transcendental() && used.iter().any(|it| it.has_op(*op)));
+            let folded = Op::all().filter(|op| {
+                op.class() == Class::Transcendental && used.iter().any(|it| it.has_op(*op))
+            });
             flags.extend(folded.map(|op| format!("-fno-builtin-{}", op.name())));
             flags.extend((compiler.family == "clang").then(|| "-fbracket-depth=4096".to_owned()));
         }

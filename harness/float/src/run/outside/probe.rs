@@ -6,11 +6,10 @@ use anyhow::{Context, Result, bail};
 use layerfuzz_core::Verdict;
 use layerfuzz_engines::Engine;
 use regex::RegexSet;
-use strum::IntoEnumIterator;
 
 use super::description::{self, Emits, without};
 use super::{Compiler, Downstream, OutsideBackend, command};
-use crate::language::eval::EvalOptions;
+use crate::language::Semantics;
 use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
 use crate::run::judge::{self, RunError, TestProgram};
 use crate::run::parallel;
@@ -133,7 +132,7 @@ fn objection_to_empty_program(
 /// Also shows that the compiler works at all.
 fn prints_exactly(backend: &OutsideBackend, testbed: &Testbed) -> Result<bool> {
     let program = program("print(0.30000000000000004) print(1.0000000000000002)")?;
-    let test = TestProgram { trace: program.trace(EvalOptions::default()), program };
+    let test = TestProgram { trace: program.trace(Semantics::default()), program };
     match backend.run(testbed, &test) {
         Ok(printed) => Ok(judge::against_model(&test.trace.outputs, &printed) == Verdict::Pass),
         Err(stop) => match stop.verdict()?.reason() {
@@ -153,7 +152,7 @@ fn accepted(backend: &OutsideBackend, testbed: &Testbed) -> Result<Profile> {
             Err(RunError::Broken(error)) => Err(error),
             emitted => Ok(matches!(emitted, Err(RunError::Refused(_)))),
         };
-    let uses = Op::iter().filter_map(|op| {
+    let uses = Op::all().filter_map(|op| {
         let ty =
             [Type::F64, Type::Int, Type::Bool].into_iter().find(|ty| op.result(ty).is_some())?;
         Some((

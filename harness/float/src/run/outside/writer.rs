@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::description::Templates;
+use crate::backend::template;
 use crate::language::{
     Binder, Declaration, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type,
 };
 use crate::run::tool::regex;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z]+)\}"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[a-z]+\}|\w+"));
 
 pub fn write_together(templates: &Templates, programs: &[&Program]) -> String {
@@ -44,14 +44,7 @@ struct TemplateWriter<'a> {
 impl<'a> TemplateWriter<'a> {
     fn fill_in(&self, template: &'a str, values: &[(&str, &str)]) -> String {
         self.used.borrow_mut().insert(template);
-        let value = |found: &Captures<'_>| {
-            values
-                .iter()
-                .find(|(name, _)| *name == &found[1])
-                .map_or(&found[0], |(_, it)| it)
-                .to_owned()
-        };
-        PLACEHOLDER.replace_all(template, value).into_owned()
+        template::fill(template, values)
     }
 
     fn fill(&self, key: &str, values: &[(&str, &str)]) -> String {
@@ -232,10 +225,7 @@ impl<'a> TemplateWriter<'a> {
         let template = named
             .or(operations.get(&format!("{}.{}", op.name(), ty.sort())))
             .or(operations.get(op.name()));
-        self.fill_in(
-            template.map_or("", String::as_str),
-            &[("a", &operands[0]), ("b", &operands[operands.len() - 1])],
-        )
+        self.fill_in(template.map_or("", String::as_str), &template::operands(operands))
     }
 
     fn expr(&self, expr: &Expr, in_recursion: bool) -> String {
