@@ -333,7 +333,7 @@ impl CEmitter {
 fn operation(op: Op, ty: &Type, operands: &[String]) -> String {
     let result = op.result(ty).expect("the program has been checked");
     let types = [
-        ("type", ty.sort()),
+        ("type", ty.sort().name()),
         ("from", scalar_type(ty)),
         ("to", scalar_type(&result)),
         ("f", if *ty == Type::F32 { "f" } else { "" }),

@@ -1,7 +1,7 @@
 //! What the front end gives the backends: first-order code with no type variables, patterns or
 //! structural comparisons, in which every name is unique.
 
-use crate::language::{Name, Op, Scalar, Type};
+use crate::language::{Name, Op, Scalar, Sort, Type};
 
 #[derive(Default)]
 pub struct Unit {
@@ -106,7 +106,7 @@ impl Variable {
 
 /// The layout of a tuple, record or variant. A variant is its tag, and then every payload.
 pub fn fields(ty: &Type) -> Vec<&Type> {
-    let tag = (ty.sort() == "variant").then_some(&Type::Int);
+    let tag = (ty.sort() == Sort::Variant).then_some(&Type::Int);
     tag.into_iter().chain(ty.parts()).collect()
 }
 

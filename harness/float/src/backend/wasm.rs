@@ -135,7 +135,7 @@ struct WasmEmitter<'a> {
 
 /// The type of a scalar that is not boxed, or of a pointer.
 fn raw_type(ty: &Type) -> &'static str {
-    if ty.is_float() || *ty == Type::I64 { ty.sort() } else { "i32" }
+    if ty.is_float() || *ty == Type::I64 { ty.sort().name() } else { "i32" }
 }
 
 fn constant(scalar: Scalar) -> String {
@@ -283,8 +283,10 @@ impl WasmEmitter<'_> {
             NodeKind::Literal(_) | NodeKind::Input(_) | NodeKind::Op(_) | NodeKind::Print
                 if self.is_boxed(&node.ty) =>
             {
-                let (float, cell) =
-                    (self.temporary(node.ty.sort(), |it| it.compute(node)), self.allocate(1));
+                let (float, cell) = (
+                    self.temporary(node.ty.sort().name(), |it| it.compute(node)),
+                    self.allocate(1),
+                );
                 put!(self, "({}.store {cell} {float}) {cell}", node.ty);
             }
             NodeKind::Literal(_) | NodeKind::Input(_) | NodeKind::Op(_) | NodeKind::Print => {

@@ -2,22 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features, coverage_key};
+use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 
-use crate::language::Semantics;
 use crate::language::{Kind, Program};
 use crate::{features, shrink};
-
-impl Program {
-    /// The items that may have caused a failure: the one that printed wrongly, or else all.
-    pub(crate) fn suspect_items(&self, failure: &Failure) -> Vec<usize> {
-        let trace = self.trace(Semantics::default());
-        match failure.step.and_then(|step| trace.outputs.get(step)) {
-            Some(output) => vec![output.item],
-            None => (0..self.items.len()).collect(),
-        }
-    }
-}
 
 impl Case for Program {
     const CAMPAIGN: CampaignKind = CampaignKind::Float;
@@ -37,25 +25,16 @@ impl Case for Program {
     }
 
     fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
-        let (seen, mut places) = (features::observe(self), BTreeSet::new());
-        features::visit_places(self, self.suspect_items(failure), &seen, &mut |_, _, place| {
-            places.insert(place.tags.clone());
+        let (observed, mut places) = (features::observe(self), BTreeSet::new());
+        let roots = features::suspect_items(self, failure);
+        features::visit_places(self, roots, &observed, &mut |_, _, place| {
+            places.insert(place.to_text().tags);
         });
         places.into_iter().map(|tags| Features { tags, ..Features::default() }).collect()
     }
 
-    /// Each operation on each type, with each other thing that is true of it.
     fn coverage_keys(&self) -> Vec<CoverageKey> {
-        let (seen, mut marks) = (features::observe(self), BTreeSet::new());
-        features::visit_places(self, 0..self.items.len(), &seen, &mut |_, _, place| {
-            let tag = |key: &str| place.tags.iter().find(|tag| tag.starts_with(key));
-            let head = (tag("op="), tag("type="));
-            let is_own = |tag: &&String| !tag.starts_with("name=") && !tag.starts_with("uses=");
-            marks.extend(
-                place.tags.iter().map(|tag| coverage_key((is_own(&tag).then_some(head), tag))),
-            );
-        });
-        marks.into_iter().collect()
+        features::coverage_keys(self)
     }
 
     fn controls(&self) -> Vec<Self> {
@@ -66,7 +45,7 @@ impl Case for Program {
         let mut found = BTreeSet::new();
         self.walk(&mut |expr| {
             if let Kind::Op(op, _) = expr.kind {
-                found.insert(format!("{}.{}", expr.children[0].ty.sort(), op.name()));
+                found.insert(format!("{}.{}", expr.children[0].ty.sort().name(), op.name()));
             }
         });
         found.into_iter().collect()

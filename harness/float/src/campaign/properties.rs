@@ -4,10 +4,11 @@ use layerfuzz_core::{Case, Clause, Entropy, Failure, Symptom, Trigger};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use crate::features::Tag;
 use crate::generate::{BYTES_PER_GROUP, Config, Generated, generate};
 use crate::language::Semantics;
 use crate::language::eval::StepLimit;
-use crate::language::{Construct, Op, Profile, Program};
+use crate::language::{Construct, Op, Profile, Program, ValueClass};
 use crate::run::judge::{Printed, against_model};
 
 fn generated(seed: u64, config: Config<'_>) -> Generated {
@@ -91,10 +92,10 @@ proptest! {
 
     #[test]
     fn steering_keeps_a_trigger_out_and_leaves_its_neighbours(seed: u64) {
-        let avoid = [Trigger(vec![Clause::tag("op=mul"), Clause::tag("operand=negative")])];
+        let avoid = [Trigger(vec![Clause::tag(Tag::Op(Op::Mul)), Clause::tag(Tag::Operand(ValueClass::Negative))])];
         let program = generated(seed, Config { avoid: &avoid, ..Config::DEFAULT }).program;
         let places = program.suspect_features(&Failure::new(Symptom::Crash, "", ""));
-        prop_assert!(!places.iter().any(|place| avoid[0].matches(place)), "{}", program);
+        prop_assert!(!places.iter().any(|place| avoid[0].to_text().matches(place)), "{}", program);
         prop_assert!(!places.is_empty());
     }
 }
@@ -106,7 +107,7 @@ fn most_printed_floats_are_alive_and_the_rest_are_of_every_class() {
     let alive = floats.iter().filter(|it| it.is_finite_nonzero()).count();
     assert!(alive * 100 > floats.len() * 70, "{alive} of {}", floats.len());
     for class in ["nan", "infinite", "zero", "minus-zero", "subnormal"] {
-        assert!(floats.iter().any(|it| it.class() == class), "no {class}");
+        assert!(floats.iter().any(|it| it.class().name() == class), "no {class}");
     }
 }
 

@@ -68,7 +68,7 @@ pub fn investigate(
     }
     let verdicts = investigator.other_targets(id)?;
     investigator.weigh_backends(&verdicts);
-    let trigger = investigator.trigger()?;
+    let trigger = investigator.trigger()?.to_text();
     if let Toolchain::C(build) = &target.toolchain
         && investigator.suspected() == [Layer::CCompiler]
     {

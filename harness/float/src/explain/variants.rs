@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use strum::IntoEnumIterator;
 
+use crate::features::Key;
 use crate::generate::values::one_of_each_class;
 use crate::language::Placement;
 use crate::language::eval::ObservedValues;
@@ -12,7 +13,7 @@ use crate::shrink::rewrite::{plainest, quote, with_child, with_constant};
 use crate::shrink::types::replaced;
 
 /// A variant, and the key of the tag that it changes.
-pub type Variant = (&'static str, Program);
+pub type Variant = (Key, Program);
 
 /// The expression of a minimal case that its trigger is about.
 pub struct Focus<'a> {
@@ -47,7 +48,7 @@ impl Focus<'_> {
             (Type::Int, Type::I64),
             (Type::F64, Type::Int),
         ];
-        found.extend(types.iter().map(|(old, new)| ("type", replaced(self.program, old, new))));
+        found.extend(types.iter().map(|(old, new)| (Key::Type, replaced(self.program, old, new))));
         found.extend(self.other_values());
         if let Kind::Op(op, _) = self.expr.kind {
             let others = Op::all().filter(|it| {
@@ -66,7 +67,7 @@ impl Focus<'_> {
                 )
             };
             found.extend(others.map(|it| {
-                ("op", self.with(self.expr, Expr { kind: kind(it), ..self.expr.clone() }))
+                (Key::Op, self.with(self.expr, Expr { kind: kind(it), ..self.expr.clone() }))
             }));
             found.extend((0..op.arity()).flat_map(|index| self.other_forms(index)));
             found.extend(self.other_compounds(op).into_iter().flatten());
@@ -87,12 +88,12 @@ impl Focus<'_> {
             let leaf =
                 if matches!(constant.kind, Kind::Input(_)) { Expr::input } else { Expr::literal };
             let values = one_of_each_class(&constant.ty).into_iter();
-            found.extend(values.map(|value| ("operand", self.with(constant, leaf(value)))));
+            found.extend(values.map(|value| (Key::Operand, self.with(constant, leaf(value)))));
         }
         // Some faults need two operands to be equal.
         for old in constants.iter().filter_map(|it| it.constant()).take(6) {
             let others = one_of_each_class(&old.ty()).into_iter();
-            found.extend(others.map(|new| ("operand", with_constant(self.program, old, new))));
+            found.extend(others.map(|new| (Key::Operand, with_constant(self.program, old, new))));
         }
         found
     }
@@ -117,7 +118,7 @@ impl Focus<'_> {
         let all_inputs = self
             .expr
             .map(&|it| if let Kind::Literal(value) = it.kind { Expr::input(value) } else { it });
-        changed.chain([all_inputs]).map(|expr| ("form", self.with(self.expr, expr))).collect()
+        changed.chain([all_inputs]).map(|expr| (Key::Form, self.with(self.expr, expr))).collect()
     }
 
     /// A structural comparison of the same scalars, held in each other sort of compound.
@@ -145,7 +146,7 @@ impl Focus<'_> {
         let variants = wrappers.into_iter().map(|(kind, ty, copies)| {
             let wrapped =
                 pair.clone().map(|it| Expr::new(kind.clone(), vec![it; copies], ty.clone()));
-            ("type", self.with(self.expr, Expr::op(op, wrapped)))
+            (Key::Type, self.with(self.expr, Expr::op(op, wrapped)))
         });
         Some(variants.collect())
     }

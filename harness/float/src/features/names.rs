@@ -1,5 +1,7 @@
 //! Names that a backend may confuse with its own.
 
+use strum::{Display, EnumIter};
+
 pub const C_KEYWORDS: &[&str] = &[
     "double", "long", "short", "case", "default", "static", "const", "register", "return",
     "switch", "struct", "union", "auto", "signed", "void", "goto", "inline", "char",
@@ -14,9 +16,20 @@ pub const C_LIBRARY: &[&str] = &[
 /// What a code generator would call its own labels and temporaries.
 pub const GENERATED: &[&str] = &["entry", "env", "t0", "t1", "tmp", "self", "memory", "result"];
 
-/// What makes a name awkward in itself, as triggers put it.
-pub fn awkwardness(name: &str) -> Option<&'static str> {
-    let lists =
-        [(C_KEYWORDS, "c-keyword"), (C_LIBRARY, "c-library-name"), (GENERATED, "generated-name")];
-    lists.into_iter().find(|(names, _)| names.contains(&name)).map(|(_, sort)| sort)
+/// Why a name is awkward in itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Awkwardness {
+    CKeyword,
+    CLibraryName,
+    GeneratedName,
+}
+
+pub fn awkwardness(name: &str) -> Option<Awkwardness> {
+    let lists = [
+        (C_KEYWORDS, Awkwardness::CKeyword),
+        (C_LIBRARY, Awkwardness::CLibraryName),
+        (GENERATED, Awkwardness::GeneratedName),
+    ];
+    lists.into_iter().find(|(names, _)| names.contains(&name)).map(|(_, why)| why)
 }

@@ -2,7 +2,7 @@
 
 use super::{Binding, Generator};
 use crate::language::{
-    Binder, Class, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Spelling, Type,
+    Binder, Class, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Sort, Spelling, Type,
 };
 
 type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
@@ -232,7 +232,8 @@ impl<'a, 'b> Generator<'a, 'b> {
     fn part(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let holds = |whole: &Type| {
             let is_pair = matches!(whole, Type::Tuple(parts) if parts.len() == 2);
-            (is_pair || ["record", "array"].contains(&whole.sort())) && whole.parts().contains(&ty)
+            (is_pair || [Sort::Record, Sort::Array].contains(&whole.sort()))
+                && whole.parts().contains(&ty)
         };
         let whole = match self.variable(holds) {
             Some(name) => name,
@@ -255,7 +256,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn update(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let fields = Some(ty.parts()).filter(|_| ty.sort() == "record")?;
+        let fields = Some(ty.parts()).filter(|_| ty.sort() == Sort::Record)?;
         let field = self.choices.below(fields.len());
         Some(Expr::new(Kind::Update(field), self.each([ty, fields[field]], depth)?, ty.clone()))
     }

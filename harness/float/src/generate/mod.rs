@@ -14,10 +14,9 @@ pub mod values;
 use std::sync::Arc;
 
 use arbitrary::{Arbitrary, Unstructured};
-use layerfuzz_core::Trigger;
 
 use self::choices::Choices;
-use crate::features;
+use crate::features::{self, FloatTrigger};
 use crate::language::Semantics;
 use crate::language::eval::{Interpreter, ObservedValues, StepLimit, Trace};
 use crate::language::{Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Type};
@@ -32,7 +31,7 @@ pub struct Config<'a> {
     pub own_conventions: bool,
     /// How many groups of definitions to make. Each ends by printing something.
     pub groups: usize,
-    pub avoid: &'a [Trigger],
+    pub avoid: &'a [FloatTrigger],
 }
 
 impl Config<'_> {
@@ -74,10 +73,9 @@ pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
             interpreter.trace.outputs[checkpoint.outputs..].iter().map(|output| output.value);
         let is_dead = printed.any(|value| value.ty().is_float() && !value.is_finite_nonzero());
         let is_wanted = runs && (!is_dead || generator.choices.chance(60));
-        let is_known = is_wanted && observes && {
-            let test = |place: &_| config.avoid.iter().any(|trigger| trigger.matches(place));
-            features::any_new_place(&program, start, &interpreter.observed, test)
-        };
+        let is_known = is_wanted
+            && observes
+            && features::matches_from(&program, start, &interpreter.observed, config.avoid);
         avoided += u64::from(is_known);
         if is_wanted && !is_known {
             kept += 1;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::program::Invalid;
-use super::{Binder, Expr, Group, Item, Kind, Name, Pattern, Program, Type};
+use super::{Binder, Expr, Group, Item, Kind, Name, Pattern, Program, Sort, Type};
 
 /// The most parts in one type, counting each element of an array.
 pub const MAX_TYPE_WEIGHT: usize = 4096;
@@ -218,7 +218,7 @@ impl Checker {
                 Ok(Type::Tuple(children.iter().map(|child| child.ty.clone()).collect()))
             }
             (Kind::Field(index), [whole]) => field(&whole.ty, *index),
-            (Kind::Update(index), [whole, value]) if whole.ty.sort() == "record" => {
+            (Kind::Update(index), [whole, value]) if whole.ty.sort() == Sort::Record => {
                 expect(value, &field(&whole.ty, *index)?).map(|()| whole.ty.clone())
             }
             (Kind::Call, [callee, arguments @ ..]) if !arguments.is_empty() => {
@@ -237,7 +237,8 @@ impl Checker {
 
 fn field(whole: &Type, index: usize) -> Checked<Type> {
     let parts = whole.parts();
-    let has_fields = whole.sort() == "record" || whole.sort() == "tuple" && parts.len() == 2;
+    let has_fields =
+        whole.sort() == Sort::Record || whole.sort() == Sort::Tuple && parts.len() == 2;
     let found = parts.get(index).filter(|_| has_fields);
     found.map(|ty| Type::clone(ty)).ok_or_else(|| format!("{whole} has no such field"))
 }

@@ -25,5 +25,5 @@ pub use op::{Class, Op};
 pub use placement::Placement;
 pub use profile::{Construct, Profile};
 pub use program::{Item, Program};
-pub use scalar::Scalar;
-pub use types::{Declaration, Name, Type};
+pub use scalar::{Scalar, ValueClass};
+pub use types::{Declaration, Name, Sort, Type};

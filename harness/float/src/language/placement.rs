@@ -4,7 +4,7 @@ use strum::{EnumIter, IntoStaticStr};
 
 use super::{Binder, Construct, Expr, Header, Item, Kind, Name, Pattern, Profile};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Placement {
     TopLevel,

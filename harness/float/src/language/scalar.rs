@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use strum::{EnumIter, IntoStaticStr};
+
 use super::Type;
 
 /// Equality is by bits, with all NaNs equal.
@@ -80,21 +82,42 @@ impl Scalar {
         self.number().is_finite() && self.number() != 0.0
     }
 
-    /// The kind of value, as triggers name it.
-    pub fn class(self) -> &'static str {
+    pub fn class(self) -> ValueClass {
         let number = self.number();
         match self {
-            Self::Bool(_) => "boolean",
-            Self::F64(x) if x.is_subnormal() => "subnormal",
-            Self::F32(x) if x.is_subnormal() => "subnormal",
-            _ if number.is_nan() => "nan",
-            _ if number.is_infinite() => "infinite",
-            _ if number == 0.0 && number.is_sign_negative() => "minus-zero",
-            _ if number == 0.0 => "zero",
-            _ if number.abs() >= 16_777_216.0 => "large",
-            _ if number < 0.0 => "negative",
-            _ => "positive",
+            Self::Bool(_) => ValueClass::Boolean,
+            Self::F64(x) if x.is_subnormal() => ValueClass::Subnormal,
+            Self::F32(x) if x.is_subnormal() => ValueClass::Subnormal,
+            _ if number.is_nan() => ValueClass::Nan,
+            _ if number.is_infinite() => ValueClass::Infinite,
+            _ if number == 0.0 && number.is_sign_negative() => ValueClass::MinusZero,
+            _ if number == 0.0 => ValueClass::Zero,
+            _ if number.abs() >= 16_777_216.0 => ValueClass::Large,
+            _ if number < 0.0 => ValueClass::Negative,
+            _ => ValueClass::Positive,
         }
+    }
+}
+
+/// The kinds of value that a trigger tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ValueClass {
+    Positive,
+    Negative,
+    Zero,
+    MinusZero,
+    Subnormal,
+    /// At least 2^24 in magnitude, where an f32 can no longer hold every integer.
+    Large,
+    Infinite,
+    Nan,
+    Boolean,
+}
+
+impl ValueClass {
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use strum::{EnumIter, IntoStaticStr};
 
 pub type Name = Arc<str>;
 
@@ -30,6 +31,30 @@ pub struct Declaration {
     pub is_record: bool,
     /// Only a constructor can be without a type.
     pub members: Vec<(Name, Option<Type>)>,
+}
+
+/// A type without its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Sort {
+    F64,
+    F32,
+    Int,
+    I64,
+    Bool,
+    Tuple,
+    Record,
+    Variant,
+    Array,
+    Function,
+    /// A type variable.
+    Generic,
+}
+
+impl Sort {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 impl Declaration {
@@ -125,20 +150,19 @@ impl Type {
         })
     }
 
-    /// A scalar's name, or the sort of compound that this is.
-    pub fn sort(&self) -> &'static str {
+    pub fn sort(&self) -> Sort {
         match self {
-            Self::F64 => "f64",
-            Self::F32 => "f32",
-            Self::Int => "int",
-            Self::I64 => "i64",
-            Self::Bool => "bool",
-            Self::Tuple(_) => "tuple",
-            Self::Named(declared) if declared.is_record => "record",
-            Self::Named(_) => "variant",
-            Self::Array(..) => "array",
-            Self::Function(_) => "function",
-            Self::Variable(_) => "generic",
+            Self::F64 => Sort::F64,
+            Self::F32 => Sort::F32,
+            Self::Int => Sort::Int,
+            Self::I64 => Sort::I64,
+            Self::Bool => Sort::Bool,
+            Self::Tuple(_) => Sort::Tuple,
+            Self::Named(declared) if declared.is_record => Sort::Record,
+            Self::Named(_) => Sort::Variant,
+            Self::Array(..) => Sort::Array,
+            Self::Function(_) => Sort::Function,
+            Self::Variable(_) => Sort::Generic,
         }
     }
 }
@@ -154,7 +178,7 @@ impl fmt::Display for Type {
             }
             Self::Function(pair) => write!(f, "{} -> {}", pair.0, pair.1),
             Self::Variable(name) => write!(f, "'{name}"),
-            _ => f.write_str(self.sort()),
+            _ => f.write_str(self.sort().name()),
         }
     }
 }

@@ -29,15 +29,19 @@ impl Coverage {
             item.children.iter().for_each(|child| self.count_expr(child, Placement::of_item(item)));
         }
         for value in test.trace.outputs.iter().map(|it| it.value).filter(|it| it.ty().is_float()) {
-            let row = if value.is_finite_nonzero() { "finite and not zero" } else { value.class() };
-            *self.counts.entry([VALUES, row, value.ty().sort()]).or_default() += 1;
+            let row = if value.is_finite_nonzero() {
+                "finite and not zero"
+            } else {
+                value.class().name()
+            };
+            *self.counts.entry([VALUES, row, value.ty().sort().name()]).or_default() += 1;
         }
     }
 
     fn count_expr(&mut self, expr: &Expr, placement: Placement) {
         let key = match &expr.kind {
             Kind::Literal(_) | Kind::Input(_) | Kind::Name(..) => return,
-            Kind::Op(op, _) => [OPERATIONS, op.name(), expr.children[0].ty.sort()],
+            Kind::Op(op, _) => [OPERATIONS, op.name(), expr.children[0].ty.sort().name()],
             kind => [CONSTRUCTS, kind.label(), placement.into()],
         };
         *self.counts.entry(key).or_default() += 1;

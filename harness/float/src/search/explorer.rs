@@ -13,13 +13,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use layerfuzz_core::{
-    Avoid, Case, CoverageKey, Entropy, Exploration, Round, Suspect, Tally, TargetId, Trigger,
-    Verdict,
+    Avoid, Case, CoverageKey, Entropy, Exploration, Round, Suspect, Tally, TargetId, Verdict,
 };
 use layerfuzz_engines::Engine;
 
 use super::coverage::Coverage;
-use crate::features;
+use crate::features::{self, FloatTrigger};
 use crate::generate::{BYTES_PER_GROUP, Config, generate};
 use crate::language::Program;
 use crate::run::judge::TestProgram;
@@ -66,7 +65,7 @@ struct Job {
     numbers: Range<u64>,
     /// How many of the programs no other job has.
     new: u64,
-    avoid: Vec<Trigger>,
+    avoid: Vec<FloatTrigger>,
     stored: Vec<Program>,
 }
 
@@ -183,7 +182,10 @@ impl Explorer {
         lane.due += if is_opening { lane.stride / 100.0 } else { lane.stride };
         let known =
             avoid.iter().filter(|it| lane.jobs % RECHECK != 0 && lane.targets.contains(&it.target));
-        let avoid = itertools::Itertools::unique(known.map(|it| it.trigger.clone())).collect();
+        let avoid = itertools::Itertools::unique(
+            known.filter_map(|it| FloatTrigger::from_text(&it.trigger)),
+        )
+        .collect();
         // An outside compiler costs about the same for a long program as for a short one.
         let groups = if lane.family == Family::Outside { 20 } else { Config::DEFAULT.groups };
         let taken = (new as usize / NEW_FOR_EACH_STORED).min(self.stored.len());
@@ -310,9 +312,7 @@ impl Job {
             TestProgram { program: made.program, trace: made.trace }
         }));
         let is_known = |program: &&Program| {
-            let seen = features::observe(program);
-            let matches = |place: &_| self.avoid.iter().any(|trigger| trigger.matches(place));
-            features::any_new_place(program, 0, &seen, matches)
+            features::matches_from(program, 0, &features::observe(program), &self.avoid)
         };
         let stored = self.stored.iter().filter(|program| !is_known(program));
         tests.extend(stored.filter_map(|program| first.prepare(program).ok()));

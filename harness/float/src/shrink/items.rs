@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::rewrite::quote;
 use crate::features;
 use crate::language::program::slice;
-use crate::language::{Expr, Item, Kind, Program};
+use crate::language::{Expr, Item, Kind, Program, ValueClass};
 
 /// The failing item with what it needs; then each half, quarter and so on with what it needs; then
 /// all but one item and its users.
@@ -52,7 +52,9 @@ pub fn single_operations(program: &Program, failing: Option<usize>) -> Vec<Progr
             found.extend(operands.map(|operands| (classes, expr.with_children(operands))));
         }
     });
-    let is_ordinary = |class: &&str| ["positive", "negative", "boolean"].contains(class);
+    let is_ordinary = |class: &ValueClass| {
+        matches!(class, ValueClass::Positive | ValueClass::Negative | ValueClass::Boolean)
+    };
     found.sort_by_key(|(classes, expr)| {
         expr.children[0].ty.is_scalar() && classes.iter().all(is_ordinary)
     });

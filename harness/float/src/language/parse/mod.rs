@@ -263,7 +263,7 @@ impl<'a> Parser<'a> {
             return self.expect("]").map(|()| Type::Array(Arc::new(element), length));
         }
         let token = self.peek();
-        let scalar = Type::SCALARS.into_iter().find(|ty| ty.sort() == token);
+        let scalar = Type::SCALARS.into_iter().find(|ty| ty.sort().name() == token);
         match scalar.or_else(|| self.declared(token).map(Type::Named)) {
             Some(ty) => self.expect(token).map(|()| ty),
             None if token.starts_with('\'') => self.variable().map(Type::Variable),

@@ -223,7 +223,7 @@ impl<'a> TemplateWriter<'a> {
             .get(op.name())
             .filter(|_| spelling == Spelling::Named && ty.is_float());
         let template = named
-            .or(operations.get(&format!("{}.{}", op.name(), ty.sort())))
+            .or(operations.get(&format!("{}.{}", op.name(), ty.sort().name())))
             .or(operations.get(op.name()));
         self.fill_in(template.map_or("", String::as_str), &template::operands(operands))
     }
