@@ -19,7 +19,7 @@ pub fn specified_bits(output: &Output) -> (u64, u64) {
         Scalar::F32(_) => (1 << 31, 0x7fc0_0000),
         _ => (1 << 63, 0x7ff8 << 48),
     };
-    match output.open {
+    match output.unspecified {
         _ if output.value.is_nan() => (quiet_nan, quiet_nan),
         Unspecified::Nothing => (u64::MAX, output.value.bits()),
         Unspecified::Sign | Unspecified::Convention => (!sign, output.value.bits() & !sign),

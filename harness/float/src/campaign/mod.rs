@@ -1,6 +1,7 @@
 //! The float campaign, as triage and the program see it.
 
 mod case;
+mod doctor;
 #[cfg(test)]
 mod properties;
 mod speed;
@@ -15,11 +16,11 @@ use layerfuzz_core::{
     StackLayer, Start, Suspect, Target, TargetId, Verdict,
 };
 
+pub use self::doctor::doctor;
 pub use self::speed::{campaign_rate, speed};
 use crate::explain::{self, reproducer};
-use crate::language::{Profile, Program};
+use crate::language::Program;
 use crate::run::FloatOptions;
-use crate::run::wasm::Runner;
 use crate::run::{Testbed, Toolchain};
 use crate::search::Explorer;
 
@@ -48,7 +49,7 @@ impl FloatCampaign {
 }
 
 impl Drop for FloatCampaign {
-    /// Jobs in flight hold scratch folders.
+    /// Waits for the running jobs, so that their scratch folders are removed.
     fn drop(&mut self) {
         while self.explorer.drain(&self.testbed).is_err() {}
     }
@@ -96,11 +97,12 @@ impl Campaign for FloatCampaign {
     }
 
     fn batch_size(&self, target: TargetId) -> usize {
-        match &self.testbed.targets[target].toolchain {
-            Toolchain::Interpreter => 1,
-            Toolchain::Wasm { optimizer: None, runner: Runner::Embedded(_), .. } => 1,
-            Toolchain::C(_) | Toolchain::Wasm { .. } | Toolchain::Outside(_) => 16,
-        }
+        let starts_a_process = match &self.testbed.targets[target].toolchain {
+            Toolchain::Interpreter => false,
+            Toolchain::Wasm(toolchain) => toolchain.starts_a_process(),
+            Toolchain::C(_) | Toolchain::Outside(_) => true,
+        };
+        if starts_a_process { 16 } else { 1 }
     }
 
     fn investigate(
@@ -111,6 +113,7 @@ impl Campaign for FloatCampaign {
         repeats: usize,
         deadline: Instant,
     ) -> Result<Investigation> {
+        let target = &self.testbed.targets[target];
         explain::investigate(&self.testbed, target, case, failure, repeats, deadline)
     }
 
@@ -142,39 +145,4 @@ impl Campaign for FloatCampaign {
         self.unreported.get_or_insert(drained);
         Ok(suspects)
     }
-}
-
-/// What was found, what is missing, and how to install it. An error is about something that the user asked for.
-pub fn doctor(options: &FloatOptions) -> Result<Vec<String>> {
-    let testbed = Testbed::discover(options)?;
-    let mut lines =
-        vec![format!("Wasm engines: {}", testbed.runners.iter().map(|it| it.name()).join(", "))];
-    for target in &testbed.targets {
-        lines.push(match &target.toolchain {
-            Toolchain::Interpreter => continue,
-            Toolchain::Wasm { optimizer, .. } => optimizer
-                .iter()
-                .map(|it| format!("Wasm optimizer: {} {}", it.name, it.passes))
-                .collect(),
-            Toolchain::C(build) if build.compiler.cpu_flags.is_empty() => {
-                format!("C compiler: {}", build.compiler.name)
-            }
-            Toolchain::C(build) => {
-                format!(
-                    "C compiler: {}, with and without {}",
-                    build.compiler.name,
-                    build.compiler.cpu_flags.join(" ")
-                )
-            }
-            Toolchain::Outside(_) => {
-                let lacking = target.profile.lacks(Profile::ALL).join(", ");
-                format!(
-                    "Outside compiler: {}{}{lacking}",
-                    target.name,
-                    if lacking.is_empty() { "" } else { ", without " }
-                )
-            }
-        });
-    }
-    Ok(lines.into_iter().filter(|line| !line.is_empty()).unique().chain(testbed.left_out).collect())
 }

@@ -23,8 +23,7 @@ const CSMITH_TIME: Duration = Duration::from_secs(1);
 
 pub fn speed() -> Result<Vec<Ratio>> {
     let embedded = Testbed::discover(&FloatOptions { embedded_only: true, ..Default::default() })?;
-    let boxed =
-        |it: &&FloatTarget| matches!(it.toolchain, Toolchain::Wasm { floats: Floats::Boxed, .. });
+    let boxed = |it: &&FloatTarget| matches!(&it.toolchain, Toolchain::Wasm(it) if it.floats == Floats::Boxed);
     let engines = Vec::from_iter(embedded.targets.iter().filter(boxed));
     let compilers = words(["gcc -O0", "gcc -O2"]);
     let native = Testbed::discover(&FloatOptions { c_compilers: compilers, ..Default::default() })?;
@@ -88,7 +87,8 @@ fn tests(batch: u64, size: u64) -> Vec<TestProgram> {
     (batch * size..(batch + 1) * size).map(test).collect()
 }
 
-/// Programs, and their float operations, that are generated and judged on all `targets` in a second.
+/// How many programs, and how many float operations, are generated and checked on all `targets`
+/// in a second.
 fn checked_rates(
     testbed: &Testbed,
     targets: &[&FloatTarget],
@@ -101,7 +101,7 @@ fn checked_rates(
             operations += tests.iter().map(|it| it.trace.float_operations).sum::<u64>();
             let batch = Batch::new(&tests);
             for target in targets {
-                testbed.verdicts(target, &batch, &|_| false)?;
+                testbed.run_batch(target, &batch, &|_| false)?;
             }
         }
         Ok(size * batches)
@@ -111,15 +111,20 @@ fn checked_rates(
 
 fn ready_made_rate(testbed: &Testbed, targets: &[&FloatTarget]) -> Result<f64> {
     let assemble = |batch| {
-        Module::assemble(testbed.wat(&tests(batch, BATCH), Floats::Boxed, Harness::Report)).ok()
+        Module::assemble(testbed.faults.emit_wat(
+            &tests(batch, BATCH),
+            Floats::Boxed,
+            Harness::Report,
+        ))
+        .ok()
     };
     let modules =
         (0..BATCHES).map(assemble).collect::<Option<Vec<_>>>().context("a module is invalid")?;
     rate(|| {
         for (module, target) in itertools::iproduct!(&modules, targets) {
-            if let Toolchain::Wasm { runner, .. } = &target.toolchain {
+            if let Toolchain::Wasm(toolchain) = &target.toolchain {
                 ensure!(
-                    testbed.run_module(runner, module, TOOL_TIME).is_ok(),
+                    toolchain.engine.execute(module, TOOL_TIME).is_ok(),
                     "{} failed",
                     target.name
                 );
@@ -129,8 +134,8 @@ fn ready_made_rate(testbed: &Testbed, targets: &[&FloatTarget]) -> Result<f64> {
     })
 }
 
-/// Float operations a second in a loop that generates a program, and builds and runs it at both
-/// levels. They are counted apart from that, in a copy that counts the calls of Csmith's wrappers.
+/// Float operations a second in a loop that has Csmith write a program, and builds and runs it at
+/// -O0 and -O2. They are counted in a third, untimed build that counts calls to Csmith's wrappers.
 fn csmith_rate() -> Result<f64> {
     let (scratch, mut operations, mut spent) = (Scratch::new()?, 0, Duration::ZERO);
     let build_and_run = |source: &str, level: &str| {
@@ -146,7 +151,7 @@ fn csmith_rate() -> Result<f64> {
         let source = scratch.run(&command, TOOL_TIME)?.stdout_text();
         if build_and_run(&source, "-O0")?.succeeded() && build_and_run(&source, "-O2")?.succeeded()
         {
-            // Those that never end are left out, which favours Csmith.
+            // Programs that never end are left out, which favours Csmith.
             spent += started.elapsed();
             let counting = regex(r"safe_\w+_float\w*").replace_all(&source, "(counted++, $0)");
             let counter = "#include <stdio.h>\nstatic long counted;\n__attribute__((destructor)) \

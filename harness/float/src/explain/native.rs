@@ -1,167 +1,115 @@
 //! Experiments that tell a backend which emits C or LLVM IR from the compiler under it.
 
 use anyhow::Result;
-use layerfuzz_core::{Inference, Layer, Outcome, Symptom, Verdict};
+use layerfuzz_core::{Inference, Layer, Outcome, Symptom};
 
-use super::Investigator;
-use crate::backend::Harness;
-use crate::run::c_compiler::Build;
-use crate::run::judge::{self, Printed, RunResult};
-use crate::run::outside::{Downstream, OutsideBackend};
-use crate::run::parallel;
-use crate::run::time_limit;
+use super::experiment::Experiment;
+use super::investigator::{Investigator, NamedVerdict, any_passes};
+use crate::run::c::{Build, Family};
 use crate::run::tool::words;
 
+const SANITIZER_FLAGS: [&str; 3] =
+    ["-O0", "-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error"];
+
+/// Makes the experiment that builds one piece of C: ours, or that of an outside compiler.
+type UnderBuild = for<'b> fn(&'b Build) -> Experiment<'b>;
+const OWN_C: UnderBuild = |build| Experiment::OwnC(build);
+const EMITTED_CODE: UnderBuild = |build| Experiment::EmittedCode(build);
+
 impl Investigator<'_> {
-    /// Builds and runs the C that our own backend writes for the case.
-    pub(super) fn run_own_c(&self, build: &Build) -> RunResult<Vec<Printed>> {
-        let tests = std::slice::from_ref(&self.test);
-        let source = self.testbed.c_source(tests, Harness::Report);
-        let report = self.testbed.build_and_run(build, "program.c", source, time_limit(tests))?;
-        judge::read_bits(&report).pop().ok_or_else(judge::cut_short)
-    }
-
-    fn each_build(
-        &self,
-        builds: Vec<Build>,
-        run: &(impl Fn(&Build) -> RunResult<Vec<Printed>> + Sync),
-    ) -> Result<Vec<(String, Verdict)>> {
-        parallel::map(builds, |build| Ok((build.name(), self.attempt(|| run(&build))?)))
-            .into_iter()
-            .collect()
-    }
-
-    /// The other compilers, and one with the sanitizer for undefined behaviour.
-    fn witnesses(&self, own: &Build, families: &[&str]) -> (Vec<Build>, Option<Build>) {
-        let usable = self.testbed.compilers.iter().filter(|it| families.contains(&&*it.family));
-        let others =
-            usable.clone().filter(|it| **it != own.compiler).map(|it| it.builds().swap_remove(0));
-        let sanitizer = usable
-            .filter(|it| ["gcc", "clang"].contains(&&*it.family))
-            .min_by_key(|it| **it == own.compiler);
-        let flags = [
-            "-O0",
-            "-fsanitize=undefined,float-cast-overflow",
-            "-fsanitize-undefined-trap-on-error",
-        ];
-        (others.collect(), sanitizer.map(|it| it.with(flags)))
-    }
-
-    /// Whether the sanitizer stops the program.
-    fn is_undefined(
-        &mut self,
-        sanitizer: Option<Build>,
-        run: impl Fn(&Build) -> RunResult<Vec<Printed>>,
-    ) -> Result<bool> {
-        let Some(build) = sanitizer.filter(|_| self.failure.symptom == Symptom::WrongResult) else {
-            return Ok(false);
-        };
-        let verdict = self.attempt(|| run(&build))?;
-        let outcome = match verdict.failure().map(|it| it.symptom) {
-            None | Some(Symptom::Crash) => Outcome::from(&verdict),
-            Some(Symptom::WrongResult) => Outcome::Passes,
-            Some(_) => Outcome::Inconclusive,
-        };
-        let inference = if outcome == Outcome::Fails {
-            Inference::Clears(vec![Layer::CCompiler])
-        } else {
-            Inference::Nothing
-        };
-        self.note(
-            format!("the check for undefined behaviour of {}, on the same C", build.compiler.name),
-            outcome,
-            inference,
-        );
-        Ok(outcome == Outcome::Fails)
-    }
-
-    pub(super) fn own_c(&mut self, build: &Build) -> Result<()> {
-        let (others, sanitizer) = self.witnesses(build, &["gcc", "clang", "tcc", "cc"]);
-        let levels = build
-            .compiler
-            .builds()
-            .into_iter()
-            .filter(|it| it.flags != build.flags && it.flags.len() <= 1);
-        let others = self.each_build(others, &|it| self.run_own_c(it))?;
-        let levels = self.each_build(levels.collect(), &|it| self.run_own_c(it))?;
-        let probe = self.detached();
-        let is_undefined = self.is_undefined(sanitizer, |it| probe.run_own_c(it))?;
-        let one_passes = others.iter().chain(&levels).any(|(_, it)| *it == Verdict::Pass);
-        let another_fails = others.iter().any(|(_, it)| self.is_alike(it));
-        let infer = |outcome, is_independent: bool| match outcome {
+    /// Gives whether the C is well defined and some other build of it passes.
+    pub fn try_own_c(&mut self, build: &Build) -> Result<bool> {
+        let others = self.under_each(&self.other_compilers(build, |_| true), OWN_C)?;
+        let mut levels = build.compiler.builds();
+        levels.retain(|level| level.flags != build.flags && level.is_plain());
+        let levels = self.under_each(&levels, OWN_C)?;
+        let is_undefined = self.is_undefined(build, OWN_C)?;
+        let one_passes = any_passes(others.iter().chain(&levels));
+        let another_fails = others.iter().any(|(_, verdict)| self.fails_alike(verdict));
+        let infer = |outcome, is_other_compiler: bool| match outcome {
             Outcome::Passes if !is_undefined => {
                 Inference::Clears(vec![Layer::FrontEnd, Layer::CBackend])
             }
-            Outcome::Fails if is_independent && another_fails && !one_passes => {
+            Outcome::Fails if is_other_compiler && another_fails && !one_passes => {
                 Inference::Clears(vec![Layer::CCompiler])
             }
             _ => Inference::Nothing,
         };
-        self.note_classes("the same C under", &others, |outcome| infer(outcome, true));
-        self.note_classes("the same C under", &levels, |outcome| infer(outcome, false));
-        Ok(())
+        self.record_by_outcome("the same C under", &others, |outcome| infer(outcome, true));
+        self.record_by_outcome("the same C under", &levels, |outcome| infer(outcome, false));
+        Ok(one_passes && !is_undefined)
     }
 
-    /// A copy that can run experiments while this one records them.
-    pub(super) fn detached(&self) -> Self {
-        Self { test: self.test.clone(), stack: Vec::new(), evidence: Vec::new(), ..*self }
-    }
-
-    pub(super) fn outside_native(
-        &mut self,
-        backend: &OutsideBackend,
-        build: &Build,
-        emitted: &[u8],
-    ) -> Result<()> {
-        let probe = self.detached();
-        let run = |build: &Build| {
-            backend.finish(
-                probe.testbed,
-                &Downstream::Compiler(build.clone()),
-                emitted,
-                std::slice::from_ref(&probe.test),
-            )
-        };
-        let (layer, is_llvm) = (backend.layer(), backend.layer() == Layer::LlvmBackend);
+    /// `backend` is the layer of the outside compiler that emitted the code.
+    pub fn try_emitted_code(&mut self, backend: Layer, build: &Build) -> Result<()> {
+        let is_llvm = backend == Layer::LlvmBackend;
         let is_invalid = self.failure.symptom == Symptom::InvalidOutput;
         if is_llvm && is_invalid {
-            self.note(
-                "LLVM's own parser and verifier, on the IR",
-                Outcome::Fails,
-                Inference::Shows(layer),
-            );
+            let experiment = "LLVM's own parser and verifier, on the IR";
+            self.record(experiment, Outcome::Fails, Inference::Shows(backend));
             return Ok(());
         }
-        let (mut others, mut sanitizer) =
-            self.witnesses(build, if is_llvm { &["clang"] } else { &["gcc", "clang"] });
-        if is_llvm {
-            // LLVM has a second instruction selector.
+        let others = if is_llvm {
+            // LLVM's second instruction selector stands in for another compiler.
+            let mut others = self.other_compilers(build, |family| family == Family::Clang);
             others.push(build.and(&words(["-mllvm", "-fast-isel=false"])));
-            sanitizer = None;
-        }
-        let others = self.each_build(others, &run)?;
-        let one_passes = others.iter().any(|(_, it)| *it == Verdict::Pass);
-        let is_undefined = one_passes && self.is_undefined(sanitizer, run)?;
-        // Another compiler may only be kinder to code that leaves something open.
+            others
+        } else {
+            self.other_compilers(build, Family::takes_gcc_flags)
+        };
+        let others = self.under_each(&others, EMITTED_CODE)?;
+        let one_passes = any_passes(&others);
+        let is_undefined = one_passes && !is_llvm && self.is_undefined(build, EMITTED_CODE)?;
+        // The emitted code may rely on something that C leaves open, so a pass elsewhere does not
+        // show a fault in this compiler. A failure of our own C, which relies on nothing, does.
         if one_passes && !is_invalid && !is_undefined {
-            let verdict = self.attempt(|| self.run_own_c(build))?;
-            let inference = if self.is_alike(&verdict) {
-                Inference::Shows(Layer::CCompiler)
-            } else {
-                Inference::Nothing
+            let verdict = self.run(Experiment::OwnC(build))?;
+            let inference = match self.fails_alike(&verdict) {
+                true => Inference::Shows(Layer::CCompiler),
+                false => Inference::Nothing,
             };
-            self.note(
-                format!("the same program as our own C, under {}", build.name()),
-                Outcome::from(&verdict),
-                inference,
-            );
+            let experiment = format!("the same program as our own C, under {}", build.name());
+            self.record(experiment, Outcome::from(&verdict), inference);
         }
         let experiment = if is_llvm { "the same IR under" } else { "the same C under" };
-        self.note_classes(experiment, &others, |outcome| match outcome {
+        self.record_by_outcome(experiment, &others, |outcome| match outcome {
             Outcome::Fails if !one_passes => Inference::Clears(vec![Layer::CCompiler]),
-            Outcome::Passes if is_invalid => Inference::Suggests(layer),
+            Outcome::Passes if is_invalid => Inference::Suggests(backend),
             _ => Inference::Nothing,
         });
         Ok(())
+    }
+
+    fn under_each(&self, builds: &[Build], experiment: UnderBuild) -> Result<Vec<NamedVerdict>> {
+        self.run_each(builds.iter().map(|build| (build.name(), experiment(build))))
+    }
+
+    /// Each other compiler of a fitting family, at its lowest level.
+    fn other_compilers(&self, own: &Build, fits: impl Fn(Family) -> bool) -> Vec<Build> {
+        let compilers = self.testbed.compilers.iter();
+        let others = compilers.filter(|it| fits(it.family) && **it != own.compiler);
+        others.map(|compiler| compiler.builds().swap_remove(0)).collect()
+    }
+
+    /// Whether the sanitizer for undefined behaviour stops a program that gave a wrong result.
+    /// It prefers the sanitizer of another compiler than `own`.
+    fn is_undefined(&mut self, own: &Build, experiment: UnderBuild) -> Result<bool> {
+        let compilers = self.testbed.compilers.iter().filter(|it| it.family.takes_gcc_flags());
+        let compiler = compilers.min_by_key(|it| **it == own.compiler);
+        let Some(compiler) = compiler.filter(|_| self.failure.symptom == Symptom::WrongResult)
+        else {
+            return Ok(false);
+        };
+        let verdict = self.run(experiment(&compiler.with(SANITIZER_FLAGS)))?;
+        let outcome = match verdict.failure().map(|failure| failure.symptom) {
+            None | Some(Symptom::Crash) => Outcome::from(&verdict),
+            // The program ran to its end, so the sanitizer found nothing.
+            Some(Symptom::WrongResult) => Outcome::Passes,
+            Some(_) => Outcome::Inconclusive,
+        };
+        let name = &compiler.name;
+        let experiment = format!("the check for undefined behaviour of {name}, on the same C");
+        self.record_check(experiment, outcome, Inference::Clears(vec![Layer::CCompiler]));
+        Ok(outcome == Outcome::Fails)
     }
 }

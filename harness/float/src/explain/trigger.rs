@@ -1,28 +1,43 @@
 //! Works out the trigger of a minimal case by experiment.
 //!
-//! It starts from all tags of the case's main expression. Variants that still fail then widen each
-//! clause, and a clause goes if no variant that lost it passed.
+//! The trigger starts as all tags of the case's main expression. Variants of the case are then
+//! run. Each that still fails adds its tags as alternatives, and a clause is dropped if every
+//! variant without its tag fails.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use itertools::Itertools;
-use layerfuzz_core::{Clause, Inference, Outcome, Symptom, Trigger, Verdict};
+use itertools::{Itertools, izip};
+use layerfuzz_core::{Clause, Failure, Inference, Outcome, Symptom, Trigger, Verdict};
 
-use super::Investigator;
-use super::variants::Focus;
+use super::investigator::Investigator;
+use super::variants::MainExpr;
 use crate::features::{self, FloatClause, FloatTrigger, Key, Tag, Tags};
-use crate::language::Placement;
-use crate::language::eval::StepLimit;
-use crate::language::{Expr, Item, Kind, Op, Program};
+use crate::language::eval::{ObservedValues, StepLimit};
+use crate::language::{Expr, Item, Kind, Op, Placement, Program};
 use crate::run::judge;
 
 /// A variant that has been run.
 struct Trial {
-    /// The key of the tag that it set out to change.
+    /// The key of the tag that it was made to change.
     key: Key,
     tags: Tags,
     fails: bool,
+}
+
+impl Trial {
+    /// `None` if the variant got no verdict or failed in another way, which says nothing.
+    fn new(
+        key: Key,
+        variant: &Program,
+        verdict: &Verdict,
+        original: &Failure,
+        tags: &Tags,
+    ) -> Option<Self> {
+        let fails = verdict.failure().is_some_and(|failure| original.is_like(failure));
+        let counts = fails || *verdict == Verdict::Pass;
+        counts.then(|| Self { key, tags: nearest_place(variant, tags), fails })
+    }
 }
 
 /// The tags of the place in `program` that is most like `tags`.
@@ -99,122 +114,131 @@ fn widen_for_rounding(Trigger(mut clauses): FloatTrigger, main: &Expr) -> FloatT
     Trigger(clauses)
 }
 
+/// The expression that a trigger is about, with its tags.
+///
+/// It is in the item that uses the most constructs. There it is the outermost operation, or else
+/// an expression in a function, or else a leaf.
+fn main_expression<'a>(
+    program: &'a Program,
+    failure: &Failure,
+    observed: &'a ObservedValues,
+) -> Option<(MainExpr<'a>, Tags)> {
+    let (mut best_score, mut best) = (None, None);
+    let roots = features::suspect_items(program, failure);
+    features::visit_places(program, roots, observed, &mut |expr, placement, place| {
+        let constructs = place.tags.iter().filter(|tag| tag.is_structural()).count();
+        let rank = match expr.kind {
+            Kind::Op(..) => 3,
+            _ if placement != Placement::TopLevel => 2,
+            _ => u8::from(expr.children.is_empty()),
+        };
+        if Some((constructs, rank)) > best_score {
+            best_score = Some((constructs, rank));
+            best = Some((MainExpr { program, expr, placement, observed }, place.tags.clone()));
+        }
+    });
+    best
+}
+
+fn valid(program: &Program) -> Option<Program> {
+    program.validate(StepLimit::STORED).ok().map(|(typed, _)| typed)
+}
+
 impl Investigator<'_> {
-    /// A part of the case may fail alone with another symptom, which shrinking does not follow.
-    /// The trigger is then that part's, so that one fault is one finding.
-    pub(super) fn trigger(&mut self) -> Result<FloatTrigger> {
+    /// A subexpression of the case may fail on its own with another symptom, which shrinking does
+    /// not follow. The trigger is then that of the subexpression, so that one fault is one finding.
+    pub fn find_trigger(&mut self) -> Result<FloatTrigger> {
         let (whole, mut parts) = (&self.test.program, Vec::new());
         whole.walk(&mut |expr| {
             let alone = Program { items: vec![Item::print(expr.clone())] };
-            let is_part = !expr.children.is_empty()
+            if !expr.children.is_empty()
                 && expr.kind != Kind::Print
-                && alone.nodes() < whole.nodes();
-            parts.extend(
-                is_part.then(|| alone.validate(StepLimit::STORED).ok()).flatten().map(|it| it.0),
-            );
+                && alone.nodes() < whole.nodes()
+            {
+                parts.extend(valid(&alone));
+            }
         });
         parts.sort_by_key(Program::nodes);
         let verdicts = self.run_variants(&parts)?;
-        let failing =
-            parts.iter().zip(&verdicts).find_map(|(part, it)| Some((part, it.failure()?)));
-        let Some((part, failure)) = failing else { return self.own_trigger() };
-        let test = self.target.prepare(part).map_err(anyhow::Error::msg)?;
-        Investigator { test, failure, ..self.detached() }.own_trigger()
+        match parts.iter().zip(&verdicts).find_map(|(part, it)| Some((part, it.failure()?))) {
+            None => self.trigger_of(whole, self.failure),
+            Some((part, failure)) => {
+                // The report is about the whole case, so the evidence on a part is left out.
+                let recorded = self.evidence.len();
+                let trigger = self.trigger_of(part, failure);
+                self.evidence.truncate(recorded);
+                trigger
+            }
+        }
     }
 
-    fn own_trigger(&mut self) -> Result<FloatTrigger> {
-        let program = self.test.program.clone();
-        let observed = features::observe(&program);
-        // The outermost operation, or else an expression in a function.
-        let mut best: Option<((usize, u8), &Expr, Placement, Tags)> = None;
-        features::visit_places(
-            &program,
-            features::suspect_items(&program, self.failure),
-            &observed,
-            &mut |expr, placement, place| {
-                let structure = place.tags.iter().filter(|tag| tag.is_structural()).count();
-                let rank = match expr.kind {
-                    Kind::Op(..) => 3,
-                    _ if placement != Placement::TopLevel => 2,
-                    _ => u8::from(expr.children.is_empty()),
-                };
-                if best.as_ref().is_none_or(|best| (structure, rank) > best.0) {
-                    best = Some(((structure, rank), expr, placement, place.tags.clone()));
-                }
-            },
-        );
-        let Some((_, expr, placement, mut tags)) = best else { return Ok(Trigger::default()) };
-        if self.failure.symptom != Symptom::WrongResult && expr.children.is_empty() {
-            // Whatever gives such a value in such a place is as likely to be miscompiled.
+    fn trigger_of(&mut self, program: &Program, failure: &Failure) -> Result<FloatTrigger> {
+        let observed = features::observe(program);
+        let Some((main, mut tags)) = main_expression(program, failure, &observed) else {
+            return Ok(Trigger::default());
+        };
+        if failure.symptom != Symptom::WrongResult && main.expr.children.is_empty() {
+            // Shrinking left a leaf here, but any expression of its type would probably fail too.
             tags.retain(|tag| tag.key() != Key::Op);
         }
-        let focus = Focus { program: &program, expr, observed: &observed };
-        let mut trials = self.placements(&focus, placement, &tags)?;
-        let structure =
-            Vec::from_iter(in_text_order(&tags).filter(|tag| tag.is_structural()).map(Clause::tag));
-        // With no operation, what matters is either where a value stands or how the case is built.
-        let is_about_place =
-            !trials.is_empty() && (placement != Placement::TopLevel || structure.len() < 2);
-        if !(matches!(expr.kind, Kind::Op(..)) || is_about_place || structure.is_empty()) {
-            return Ok(Trigger(structure));
+        let mut trials = self.try_placements(&main, failure, &tags)?;
+        let structure = Vec::from_iter(in_text_order(&tags).filter(|tag| tag.is_structural()));
+        // Without an operation, the failure depends either on where a value stands or on which
+        // constructs the case combines. In the second case those constructs are the trigger.
+        let depends_on_placement =
+            !trials.is_empty() && (main.placement != Placement::TopLevel || structure.len() < 2);
+        if !(matches!(main.expr.kind, Kind::Op(..)) || depends_on_placement || structure.is_empty())
+        {
+            return Ok(Trigger(structure.into_iter().map(Clause::tag).collect()));
         }
-        let variants = focus
-            .variants()
-            .into_iter()
-            .filter_map(|(key, it)| Some((key, it.validate(StepLimit::STORED).ok()?.0)));
-        let variants =
-            variants.filter(|(_, it)| *it != program).unique_by(|(_, it)| it.to_string());
+        let variants = main.variants().into_iter().filter_map(|(key, it)| Some((key, valid(&it)?)));
+        let variants = variants.filter(|(_, it)| it != program).unique_by(|(_, it)| it.to_string());
         let (keys, variants): (Vec<_>, Vec<_>) = variants.unzip();
-        let verdicts = self.run_variants(&variants)?;
-        trials.extend(
-            itertools::izip!(keys, &variants, &verdicts)
-                .filter_map(|(key, it, verdict)| self.trial(key, it, verdict, &tags)),
-        );
+        for (key, variant, verdict) in izip!(keys, &variants, self.run_variants(&variants)?) {
+            trials.extend(Trial::new(key, variant, &verdict, failure, &tags));
+        }
         let trigger = generalize(&tags, &trials);
-        let is_rounding = self.failure.mismatches.iter().any(|it| it.remark == judge::ONE_ULP);
-        Ok(if is_rounding { widen_for_rounding(trigger, expr) } else { trigger })
+        let ulps = judge::wrong_float(failure).and_then(|(a, b)| judge::ulps_between(a, b));
+        Ok(if ulps == Some(1) { widen_for_rounding(trigger, main.expr) } else { trigger })
     }
 
     fn run_variants(&self, variants: &[Program]) -> Result<Vec<Verdict>> {
-        let variants = if self.is_late() { &[] } else { variants };
-        self.testbed.run_all(self.target, variants, &|_| self.is_late())
+        if self.is_late() {
+            Ok(Vec::new())
+        } else {
+            self.runner.run_variants(variants, self.deadline)
+        }
     }
 
-    fn trial(&self, key: Key, variant: &Program, verdict: &Verdict, tags: &Tags) -> Option<Trial> {
-        let fails = verdict.failure().is_some_and(|it| self.failure.is_like(it));
-        (fails || *verdict == Verdict::Pass).then(|| Trial {
-            key,
-            tags: nearest_place(variant, tags),
-            fails,
-        })
-    }
-
-    /// The same expression in each kind of function.
-    fn placements(&mut self, focus: &Focus<'_>, own: Placement, tags: &Tags) -> Result<Vec<Trial>> {
-        let placed = focus
-            .placed()
-            .into_iter()
-            .filter_map(|(at, it)| Some((at, it.validate(StepLimit::STORED).ok()?.0)));
+    /// Runs the same expression at top level and in each kind of function.
+    fn try_placements(
+        &mut self,
+        main: &MainExpr<'_>,
+        failure: &Failure,
+        tags: &Tags,
+    ) -> Result<Vec<Trial>> {
+        let placed = main.placed().into_iter().filter_map(|(at, it)| Some((at, valid(&it)?)));
         let (placements, programs): (Vec<_>, Vec<_>) = placed.unzip();
-        let verdicts = self.run_variants(&programs)?;
-        let trials = itertools::izip!(placements, &programs, &verdicts);
-        let trials =
-            Vec::from_iter(trials.filter_map(|(at, it, verdict)| {
-                Some((at, self.trial(Key::In, it, verdict, tags)?))
-            }));
-        // If it passes where it stood, the fault needs more than this expression.
-        if !trials.iter().any(|(at, trial)| *at == own && trial.fails) {
+        let mut trials = Vec::new();
+        for (at, program, verdict) in izip!(placements, &programs, self.run_variants(&programs)?) {
+            if let Some(mut trial) = Trial::new(Key::In, program, &verdict, failure, tags) {
+                trial.tags.retain(|tag| tag.key() != Key::In);
+                trial.tags.insert(Tag::In(at));
+                trials.push((at, trial));
+            }
+        }
+        // If it passes in its original placement, the fault needs more than this expression.
+        if !trials.iter().any(|(at, trial)| *at == main.placement && trial.fails) {
             return Ok(Vec::new());
         }
-        for (at, trial) in trials.iter().filter(|(at, _)| *at != own) {
+        for (at, trial) in trials.iter().filter(|(at, _)| *at != main.placement) {
             let outcome = if trial.fails { Outcome::Fails } else { Outcome::Passes };
-            self.note(format!("the same expression {}", at.phrase()), outcome, Inference::Nothing);
+            self.record(
+                format!("the same expression {}", at.phrase()),
+                outcome,
+                Inference::Nothing,
+            );
         }
-        let relabel = |(at, mut trial): (Placement, Trial)| {
-            trial.tags.retain(|tag| tag.key() != Key::In);
-            trial.tags.insert(Tag::In(at));
-            trial
-        };
-        Ok(trials.into_iter().map(relabel).collect())
+        Ok(trials.into_iter().map(|(_, trial)| trial).collect())
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use crate::features::Key;
-use crate::generate::values::one_of_each_class;
 use crate::language::Placement;
 use crate::language::eval::ObservedValues;
 use crate::language::{Declaration, Expr, Item, Kind, Op, Program, Scalar, Spelling, Type};
@@ -16,13 +15,14 @@ use crate::shrink::types::replaced;
 pub type Variant = (Key, Program);
 
 /// The expression of a minimal case that its trigger is about.
-pub struct Focus<'a> {
+pub struct MainExpr<'a> {
     pub program: &'a Program,
     pub expr: &'a Expr,
+    pub placement: Placement,
     pub observed: &'a ObservedValues,
 }
 
-impl Focus<'_> {
+impl MainExpr<'_> {
     /// The program with `new` for the node at `old`.
     fn with(&self, old: &Expr, new: Expr) -> Program {
         fn swap(expr: &Expr, old: &Expr, new: &Expr) -> Expr {
@@ -50,32 +50,21 @@ impl Focus<'_> {
         ];
         found.extend(types.iter().map(|(old, new)| (Key::Type, replaced(self.program, old, new))));
         found.extend(self.other_values());
-        if let Kind::Op(op, _) = self.expr.kind {
-            let others = Op::all().filter(|it| {
-                *it != op && it.arity() == op.arity() && it.class().is_related_to(op.class())
-            });
-            let kind = |it: Op| {
-                Kind::Op(
-                    it,
-                    if let Kind::Op(_, spelling) = self.expr.kind
-                        && it.symbol().is_some()
-                    {
-                        spelling
-                    } else {
-                        Spelling::Usual
-                    },
-                )
-            };
-            found.extend(others.map(|it| {
-                (Key::Op, self.with(self.expr, Expr { kind: kind(it), ..self.expr.clone() }))
-            }));
+        if let Kind::Op(op, spelling) = self.expr.kind {
+            let is_related =
+                |it: &Op| it.arity() == op.arity() && it.class().is_related_to(op.class());
+            for other in Op::all().filter(is_related).filter(|other| *other != op) {
+                let spelling = if other.symbol().is_some() { spelling } else { Spelling::Usual };
+                let changed = Expr { kind: Kind::Op(other, spelling), ..self.expr.clone() };
+                found.push((Key::Op, self.with(self.expr, changed)));
+            }
             found.extend((0..op.arity()).flat_map(|index| self.other_forms(index)));
             found.extend(self.other_compounds(op).into_iter().flatten());
         }
         found
     }
 
-    /// Each constant under the focus, or else anywhere, with a value of each other class.
+    /// Gives each constant that the expression may depend on a value of each other class.
     fn other_values(&self) -> Vec<Variant> {
         let (mut inside, mut all) = (Vec::new(), Vec::new());
         let is_constant = |expr: &&Expr| expr.constant().is_some();
@@ -98,7 +87,7 @@ impl Focus<'_> {
         found
     }
 
-    /// One operand as a run-time value, and from each other unary operation.
+    /// Makes one operand a run-time value, or the result of each other unary operation.
     fn other_forms(&self, index: usize) -> Vec<Variant> {
         let operand = &self.expr.children[index];
         let Some(value) = self.observed.values(operand).first().and_then(|it| it.scalar().ok())
@@ -151,7 +140,7 @@ impl Focus<'_> {
         Some(variants.collect())
     }
 
-    /// The whole expression around the focus, in each kind of function and at top level.
+    /// The printed value or function body that holds the expression, moved to each placement.
     pub fn placed(&self) -> Vec<(Placement, Program)> {
         let mut bodies = Vec::new();
         for item in &self.program.items {
@@ -165,13 +154,12 @@ impl Focus<'_> {
                 expr.children.iter().enumerate().filter(starts_body).map(|(_, child)| child),
             );
         });
-        let holds_focus = |body: &&Expr| {
+        let holds_main = |body: &&Expr| {
             let mut found = false;
             body.walk(&mut |expr| found |= std::ptr::eq(expr, self.expr));
             found
         };
-        let Some(body) = bodies.into_iter().rfind(holds_focus).filter(|it| it.ty.is_scalar())
-        else {
+        let Some(body) = bodies.into_iter().rfind(holds_main).filter(|it| it.ty.is_scalar()) else {
             return Vec::new();
         };
         let (free, mut arguments) = (body.free_names(), Vec::new());
@@ -195,4 +183,17 @@ impl Focus<'_> {
             .map(|it| (it, Program { items: it.items(body, &arguments, &"f0".into()) }))
             .collect()
     }
+}
+
+/// One value of each class that a trigger tells apart.
+fn one_of_each_class(ty: &Type) -> Vec<Scalar> {
+    let mut numbers = Vec::new();
+    if ty.is_float() || ty.is_integer() {
+        numbers.extend([2.5, -3.5, 0.0, 1e9]);
+    }
+    if ty.is_float() {
+        let subnormal = if *ty == Type::F32 { 1e-40 } else { 1e-310 };
+        numbers.extend([-0.0, f64::NAN, f64::INFINITY, subnormal]);
+    }
+    numbers.into_iter().map(|number| Scalar::near(ty, number)).collect()
 }

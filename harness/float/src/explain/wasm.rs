@@ -4,150 +4,94 @@ use anyhow::Result;
 use layerfuzz_core::{Inference, Layer, Outcome, Verdict};
 use layerfuzz_engines::Engine;
 
-use super::Investigator;
-use crate::backend::Harness;
-use crate::backend::wasm::Floats;
-use crate::run::judge::{self, Printed, RunResult};
-use crate::run::outside::{Downstream, OutsideBackend};
-use crate::run::parallel;
-use crate::run::time_limit;
-use crate::run::wasm::{Module, Optimizer, Runner};
+use super::experiment::Experiment;
+use super::investigator::{Investigator, any_passes};
+use crate::run::WasmToolchain;
+use crate::run::wasm::{Embedded, Optimizer, WasmEngine};
 
 /// The passes of `wasm-opt` that rewrite arithmetic.
 const PASSES: [&str; 3] = ["--precompute", "--optimize-instructions", "--precompute-propagate"];
 
 impl Investigator<'_> {
-    /// Records whether the module that `maker` gave is valid, and gives it back if so.
-    fn validated(&mut self, module: RunResult<Module>, maker: Layer) -> Result<Option<Module>> {
-        let experiment = format!("validation of the module from the {maker}");
-        match module.and_then(|module| module.validate().map(|()| module)) {
-            Ok(module) => {
-                self.note(experiment, Outcome::Passes, Inference::Nothing);
-                Ok(Some(module))
-            }
-            Err(stop) => {
-                let outcome = Outcome::from(&stop.verdict()?);
-                self.note(
-                    experiment,
-                    outcome,
-                    if outcome == Outcome::Fails {
-                        Inference::Shows(maker)
-                    } else {
-                        Inference::Nothing
-                    },
-                );
-                Ok(None)
-            }
+    pub fn try_own_module(&mut self, toolchain: &WasmToolchain) -> Result<()> {
+        let (optimizer, engine) = (toolchain.optimizer.as_ref(), &*toolchain.engine);
+        if !self.is_valid(None, Layer::WasmBackend)?
+            || optimizer.is_some() && !self.is_valid(optimizer, Layer::WasmOptimizer)?
+        {
+            return Ok(());
+        }
+        let engines = self.testbed.engines.iter().map(|other| &**other);
+        let able = engines.filter(|other| other.profile().allows(&self.test.program));
+        let others = able.map(|other| (other, Experiment::OwnModule(optimizer, other))).collect();
+        let passes_elsewhere = self.try_other_engines(engine, others)?;
+        match optimizer {
+            Some(optimizer) if !passes_elsewhere => self.try_without_optimizer(optimizer, engine),
+            _ => Ok(()),
         }
     }
 
-    /// Runs one module on the other engines, and says whether any of them passes.
-    fn on_engines(
+    pub fn try_emitted_module(&mut self, engine: Embedded) -> Result<()> {
+        if self.is_valid(None, Layer::WasmBackend)? {
+            let others = [Engine::Wasmi, Engine::Pulley].map(Embedded);
+            let others = others.iter().map(|it| (it as _, Experiment::EmittedModule(*it)));
+            self.try_other_engines(&engine, others.collect())?;
+        }
+        Ok(())
+    }
+
+    /// Validates the module that the layer `producer` wrote.
+    fn is_valid(&mut self, optimizer: Option<&Optimizer>, producer: Layer) -> Result<bool> {
+        let outcome = Outcome::from(&self.runner.run(Experiment::Validation(optimizer))?);
+        let experiment = format!("validation of the module from the {producer}");
+        self.record_check(experiment, outcome, Inference::Shows(producer));
+        Ok(outcome == Outcome::Passes)
+    }
+
+    /// Runs one module on each engine but `own`, and gives whether any of them passes.
+    fn try_other_engines(
         &mut self,
-        own: &Runner,
-        runners: Vec<Runner>,
-        run: impl Fn(&Runner) -> RunResult<Vec<Printed>> + Sync,
+        own: &dyn WasmEngine,
+        mut others: Vec<(&dyn WasmEngine, Experiment<'_>)>,
     ) -> Result<bool> {
-        let others = runners.into_iter().filter(|runner| runner != own);
-        let verdicts =
-            parallel::map(others, |runner| Ok((runner.name(), self.attempt(|| run(&runner))?)));
-        let verdicts = verdicts.into_iter().collect::<Result<Vec<_>>>()?;
-        let one_passes = verdicts.iter().any(|(_, it)| *it == Verdict::Pass);
-        let is_independent = |name: &String| !name.starts_with(&own.stack_layer().implementation);
-        let another_fails =
-            verdicts.iter().any(|(name, it)| is_independent(name) && self.is_alike(it));
-        self.note_classes("the same module on", &verdicts, |outcome| match outcome {
-            // A valid module has one meaning, in all that is compared.
+        others.retain(|(engine, _)| engine.name() != own.name());
+        let verdicts = self.run_each(others.iter().map(|(engine, it)| (engine.name(), *it)))?;
+        let one_passes = any_passes(&verdicts);
+        let independent_one_fails = others.iter().zip(&verdicts).any(|((engine, _), (_, it))| {
+            engine.implementation() != own.implementation() && self.fails_alike(it)
+        });
+        self.record_by_outcome("the same module on", &verdicts, |outcome| match outcome {
+            // Wasm fixes every bit that we compare, so two right engines cannot differ.
             Outcome::Passes => Inference::Shows(Layer::WasmEngine),
-            _ if another_fails && !one_passes => Inference::Clears(vec![Layer::WasmEngine]),
+            _ if independent_one_fails && !one_passes => Inference::Clears(vec![Layer::WasmEngine]),
             _ => Inference::Nothing,
         });
         Ok(one_passes)
     }
 
-    pub(super) fn own_wasm(
+    fn try_without_optimizer(
         &mut self,
-        floats: Floats,
-        optimizer: Option<&Optimizer>,
-        runner: &Runner,
+        optimizer: &Optimizer,
+        engine: &dyn WasmEngine,
     ) -> Result<()> {
-        let (testbed, tests) = (self.testbed, [self.test.clone()]);
-        let text = testbed.wat(&tests, floats, Harness::Report);
-        let run = |runner: &Runner, module: &Module| {
-            testbed
-                .run_module(runner, module, time_limit(&tests))?
-                .pop()
-                .ok_or_else(judge::cut_short)
-        };
-        let Some(plain) = self.validated(testbed.module(text.clone(), None), Layer::WasmBackend)?
-        else {
-            return Ok(());
-        };
-        let optimized = match optimizer {
-            None => None,
-            Some(_) => {
-                match self
-                    .validated(testbed.module(text.clone(), optimizer), Layer::WasmOptimizer)?
-                {
-                    None => return Ok(()),
-                    valid => valid,
-                }
-            }
-        };
-        let shares_libm =
-            |it: &Runner| matches!(it, Runner::Embedded(_)) || !text.contains("(param f64");
-        let runners = testbed.runners.iter().filter(|it| shares_libm(it)).cloned().collect();
-        let engine_is_wrong =
-            self.on_engines(runner, runners, |it| run(it, optimized.as_ref().unwrap_or(&plain)))?;
-        let Some(optimizer) = optimizer.filter(|_| !engine_is_wrong) else { return Ok(()) };
-        let verdict = self.attempt(|| run(runner, &plain))?;
+        let (name, verdict) = (&optimizer.name, self.run(Experiment::OwnModule(None, engine))?);
         let cleared = match verdict {
             Verdict::Pass => vec![Layer::FrontEnd, Layer::WasmBackend],
-            _ if self.is_alike(&verdict) => vec![Layer::WasmOptimizer],
+            _ if self.fails_alike(&verdict) => vec![Layer::WasmOptimizer],
             _ => Vec::new(),
         };
-        self.note(
-            format!("the module without {}", optimizer.name),
-            Outcome::from(&verdict),
-            Inference::Clears(cleared),
-        );
-        for pass in PASSES.into_iter().filter(|_| verdict == Verdict::Pass) {
-            let alone = Optimizer { name: optimizer.name.clone(), passes: pass.to_owned() };
-            if self.is_alike(
-                &self.attempt(|| run(runner, &testbed.module(text.clone(), Some(&alone))?))?,
-            ) {
-                self.note(
-                    format!("{} {pass} alone", optimizer.name),
-                    Outcome::Fails,
-                    Inference::Nothing,
-                );
-                self.stack[2].component = pass.trim_start_matches('-').to_owned();
+        let experiment = format!("the module without {name}");
+        self.record(experiment, Outcome::from(&verdict), Inference::Clears(cleared));
+        if verdict != Verdict::Pass {
+            return Ok(());
+        }
+        for pass in PASSES {
+            let alone = Optimizer { name: name.clone(), passes: pass };
+            if self.fails_alike(&self.run(Experiment::OwnModule(Some(&alone), engine))?) {
+                self.record(format!("{name} {pass} alone"), Outcome::Fails, Inference::Nothing);
+                self.set_component(Layer::WasmOptimizer, pass.trim_start_matches('-').to_owned());
                 break;
             }
         }
-        Ok(())
-    }
-
-    pub(super) fn outside_wasm(
-        &mut self,
-        backend: &OutsideBackend,
-        engine: Engine,
-        emitted: &[u8],
-    ) -> Result<()> {
-        if self.validated(backend.module(emitted), Layer::WasmBackend)?.is_none() {
-            return Ok(());
-        }
-        let probe = self.detached();
-        let runners = [Engine::Wasmi, Engine::Pulley].map(Runner::Embedded).to_vec();
-        self.on_engines(&Runner::Embedded(engine), runners, |runner| {
-            let engine = if let Runner::Embedded(other) = runner { *other } else { engine };
-            backend.finish(
-                probe.testbed,
-                &Downstream::Engine(engine),
-                emitted,
-                std::slice::from_ref(&probe.test),
-            )
-        })?;
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ mod functions;
 mod names;
 mod shapes;
 mod sweep;
-pub mod values;
+mod values;
 
 use std::sync::Arc;
 

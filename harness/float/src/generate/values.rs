@@ -53,20 +53,6 @@ const I64_EDGES: [i64; 7] = [
     i64::MIN + (1 << 39) + 1,
 ];
 
-/// One value of each class that a trigger tells apart.
-pub fn one_of_each_class(ty: &Type) -> Vec<Scalar> {
-    let tiny = if *ty == Type::F32 { 1e-40 } else { 1e-310 };
-    let numbers = [2.5, -3.5, 0.0, 1e9, -0.0, f64::NAN, f64::INFINITY, tiny];
-    let classes = if ty.is_float() {
-        8
-    } else if ty.is_integer() {
-        4
-    } else {
-        0
-    };
-    numbers[..classes].iter().map(|number| Scalar::near(ty, *number)).collect()
-}
-
 impl Generator<'_, '_> {
     /// A constant or a run-time value, which is special `special` times in a hundred.
     pub(super) fn constant(&mut self, ty: &Type, special: u8) -> Expr {

@@ -35,7 +35,7 @@ impl StepLimit {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Output {
     pub value: Scalar,
-    pub open: Unspecified,
+    pub unspecified: Unspecified,
     /// The top-level item that was running.
     pub item: usize,
 }
@@ -243,8 +243,12 @@ impl Interpreter {
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
                 Err("the program prints past the limit of 100,000 values")
             }
-            (Kind::Print, [printed @ Value::Scalar(value, open)]) => {
-                self.trace.outputs.push(Output { value: *value, open: *open, item: self.items });
+            (Kind::Print, [printed @ Value::Scalar(value, unspecified)]) => {
+                self.trace.outputs.push(Output {
+                    value: *value,
+                    unspecified: *unspecified,
+                    item: self.items,
+                });
                 Ok(printed.clone())
             }
             (Kind::Compound, _) => Ok(Value::Compound(0, operands.into())),

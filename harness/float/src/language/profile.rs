@@ -78,6 +78,10 @@ impl Profile {
         constructs.map(<&str>::from).chain(ops.map(Op::name)).collect()
     }
 
+    pub fn allows(self, program: &Program) -> bool {
+        self.lacks(Self::of(program)).is_empty()
+    }
+
     /// The least profile that has all of `program`.
     pub fn of(program: &Program) -> Self {
         let mut profile = Self::default();

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::{Itertools, iproduct};
 use layerfuzz_engines::Engine;
-use layerfuzz_faults::float::{FAULTS, Stage};
+use layerfuzz_faults::float::Stage;
 
-use super::c_compiler::CCompiler;
-use super::wasm::{Optimizer, Runner};
-use super::{FloatTarget, OWN, Testbed, Toolchain, tool};
-use super::{outside, parallel};
+use super::c::{self, CCompiler, Family};
+use super::faults::Faults;
+use super::outside::{self, NativeCompilers};
+use super::target::{FloatTarget, Toolchain, WasmToolchain};
+use super::testbed::Testbed;
+use super::wasm::engine::{FINDERS, Finder};
+use super::wasm::{Embedded, Optimizer};
+use super::{parallel, tool};
 use crate::backend::wasm::Floats;
-use crate::language::Profile;
 
 const USUAL_COMPILERS: [&str; 3] = ["gcc", "clang", "tcc"];
 
@@ -33,20 +36,13 @@ pub struct FloatOptions {
 
 impl Testbed {
     pub fn discover(options: &FloatOptions) -> Result<Self> {
-        let mut testbed = Self::default();
-        for name in &options.plants {
-            let fault = FAULTS.iter().find(|it| it.fault.name == name);
-            testbed
-                .faults
-                .push(*fault.with_context(|| format!("there is no float fault named `{name}`"))?);
-        }
-        testbed.add(format!("{OWN} interpreter"), false, Toolchain::Interpreter, Profile::ALL);
+        let mut testbed = Self { faults: Faults::named(&options.plants)?, ..Self::default() };
+        testbed.add(Toolchain::Interpreter, false);
         for engine in Engine::ALL {
+            let name = engine.component();
             match engine.obstacle() {
-                None => testbed.runners.push(Runner::Embedded(engine)),
-                Some(why) => {
-                    testbed.left_out.push(format!("{} cannot run here: {why}.", engine.component()))
-                }
+                None => testbed.engines.push(Arc::new(Embedded(engine))),
+                Some(why) => testbed.left_out.push(format!("{name} cannot run here: {why}.")),
             }
         }
         if options.embedded_only {
@@ -54,20 +50,24 @@ impl Testbed {
             return Ok(testbed);
         }
         let optimizer = testbed.optional(Optimizer::find(), "Optimized Wasm", "binaryen");
-        let v8 = testbed.optional(Runner::find_v8(), "V8", "nodejs");
-        testbed.runners.extend(v8.into_iter().flatten());
-        testbed.add_wasm(optimizer.map(Arc::new));
+        for Finder { name, package, find } in FINDERS {
+            let engines = testbed.optional(find(), name, package);
+            testbed.engines.extend(engines.into_iter().flatten());
+        }
+        testbed.add_wasm(optimizer);
         testbed.add_c(options)?;
         testbed.add_outside(options)?;
         Ok(testbed)
     }
 
-    fn add(&mut self, name: String, requested: bool, toolchain: Toolchain, profile: Profile) {
-        if self.targets.iter().all(|target| target.name != name) {
-            self.targets.push(FloatTarget { name, requested, toolchain, profile });
+    pub(super) fn add(&mut self, toolchain: Toolchain, requested: bool) {
+        let target = FloatTarget::new(toolchain, requested);
+        if self.targets.iter().all(|known| known.name != target.name) {
+            self.targets.push(target);
         }
     }
 
+    /// A tool that nobody asked for is left out with a note if it does not work.
     fn optional<T>(&mut self, found: Result<T>, what: &str, package: &str) -> Option<T> {
         let note = |error: anyhow::Error| match error.is::<which::Error>() {
             true => format!("{what} is left out: {error}. On Debian, install `{package}`."),
@@ -76,20 +76,11 @@ impl Testbed {
         found.map_err(|error| self.left_out.push(note(error))).ok()
     }
 
-    fn add_wasm(&mut self, optimizer: Option<Arc<Optimizer>>) {
+    pub(super) fn add_wasm(&mut self, optimizer: Option<Optimizer>) {
         let optimizers = [None].into_iter().chain(optimizer.map(Some));
-        for (optimizer, floats, runner) in
-            iproduct!(optimizers, [Floats::Boxed, Floats::Unboxed], self.runners.clone())
-        {
-            let after =
-                optimizer.as_ref().map(|it| format!(" after {}", it.name)).unwrap_or_default();
-            let profile = if matches!(runner, Runner::V8 { .. }) {
-                Profile::ALL.without_libm()
-            } else {
-                Profile::ALL
-            };
-            let name = format!("{} {floats}{after}", runner.name());
-            self.add(name, false, Toolchain::Wasm { floats, optimizer, runner }, profile);
+        let floats = [Floats::Boxed, Floats::Unboxed];
+        for (optimizer, floats, engine) in iproduct!(optimizers, floats, self.engines.clone()) {
+            self.add(Toolchain::Wasm(WasmToolchain { floats, optimizer, engine }), false);
         }
     }
 
@@ -97,39 +88,51 @@ impl Testbed {
         let runner =
             options.run_with.as_deref().map(tool::command).transpose()?.unwrap_or_default();
         let requested = !options.c_compilers.is_empty();
-        anyhow::ensure!(requested || runner.is_empty(), "--run-with needs a compiler from --cc");
+        ensure!(requested || runner.is_empty(), "--run-with needs a compiler from --cc");
         for line in &options.c_compilers {
-            self.compilers.push(CCompiler::probe(line, &runner)?);
+            self.compilers.push(c::probe(line, &runner)?);
         }
-        let usual = parallel::map(USUAL_COMPILERS, |name| (name, CCompiler::probe(name, &[])));
-        for (name, found) in usual {
+        for (name, found) in parallel::map(USUAL_COMPILERS, |name| (name, c::probe(name, &[]))) {
             let found = if requested { found.ok() } else { self.optional(found, name, name) };
             self.compilers.extend(found);
         }
         let tested = if requested { options.c_compilers.len() } else { self.compilers.len() };
         for build in self.compilers[..tested].iter().flat_map(CCompiler::builds).collect_vec() {
-            let profile =
-                if build.compiler.shares_libm { Profile::ALL } else { Profile::ALL.without_libm() };
-            self.add(build.name(), requested, Toolchain::C(build), profile);
+            self.add(Toolchain::C(build), requested);
         }
         self.compilers = self.compilers.drain(..).unique_by(|it| it.name.clone()).collect();
+        self.faults.faulty_compiler = self.compilers.first().map(|it| it.name.clone());
         Ok(())
     }
 
     fn add_outside(&mut self, options: &FloatOptions) -> Result<()> {
         let mut compilers = options.compilers.clone();
-        if compilers.is_empty() && self.is_planted(Stage::LlvmBackendOutput) {
+        if compilers.is_empty() && self.faults.any_at(Stage::LlvmBackendOutput) {
             // Only an outside compiler has an LLVM backend, so this program stands in for one.
             compilers.push(format!("layerfuzz={}", std::env::current_exe()?.display()));
         }
+        let native = NativeCompilers {
+            for_c: self.native_compiler(Family::takes_gcc_flags),
+            for_llvm: self.native_compiler(|family| family == Family::Clang),
+        };
         for argument in compilers {
-            let (backends, left_out) =
-                outside::load(&argument, self).with_context(|| format!("--compiler {argument}"))?;
-            self.left_out.extend(left_out);
-            for (backend, profile) in backends {
-                self.add(backend.name(), true, Toolchain::Outside(backend), profile);
+            let loaded = outside::load(&argument, &native, &self.faults, &mut self.left_out);
+            for backend in loaded.with_context(|| format!("--compiler {argument}"))? {
+                self.add(Toolchain::Outside(backend), true);
             }
         }
         Ok(())
+    }
+
+    /// Prefers a compiler that the user named, and then clang, which is the quicker on a large
+    /// runtime that is mostly unused.
+    fn native_compiler(&self, fits: impl Fn(Family) -> bool) -> Option<Arc<CCompiler>> {
+        let is_requested = |compiler: &Arc<CCompiler>| {
+            let mut requested = self.targets.iter().filter(|target| target.requested);
+            requested
+                .any(|it| matches!(&it.toolchain, Toolchain::C(it) if it.compiler == *compiler))
+        };
+        let usable = self.compilers.iter().filter(|it| fits(it.family) && it.runner.is_empty());
+        usable.min_by_key(|it| (!is_requested(it), it.family != Family::Clang)).cloned()
     }
 }

@@ -1,5 +1,7 @@
 //! Compares what a target printed with the right answer, bit for bit, in all that is specified.
 
+use std::time::Duration;
+
 use layerfuzz_core::{Failure, Mismatch, Symptom, Verdict};
 
 use crate::language::eval::{Output, Trace};
@@ -9,9 +11,7 @@ use crate::language::{Program, Scalar, Type};
 /// The site of a failure in which a printed value is wrong.
 pub const WRONG_VALUE: &str = "value";
 
-/// The remark on a value that is only rounded the wrong way.
-pub const ONE_ULP: &str = "1 ULP apart";
-
+/// A program with what it must print.
 #[derive(Clone)]
 pub struct TestProgram {
     pub program: Program,
@@ -21,7 +21,7 @@ pub struct TestProgram {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Printed {
     Bits(u64),
-    /// A number, or a float and then what its text lost.
+    /// A number in decimal. A language that rounds what it prints adds a space and the remainder.
     Text(String),
 }
 
@@ -29,22 +29,43 @@ pub enum Printed {
 #[derive(Debug)]
 pub enum RunError {
     Failed(Box<Failure>),
+    /// The target declined the program, which is never a finding.
     Refused(String),
     Inconclusive(String),
-    /// Our own set-up is at fault.
+    /// layerfuzz itself could not do its part, such as making a scratch folder.
     Broken(anyhow::Error),
 }
 
 pub type RunResult<T> = Result<T, RunError>;
 
-/// How the reason for an inconclusive verdict starts when the target declined the program.
-pub const REFUSED: &str = "refused: ";
+/// A verdict, and whether the target declined the program.
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub is_refusal: bool,
+}
+
+impl From<Verdict> for Judgement {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, is_refusal: false }
+    }
+}
+
+/// How long these programs may run. It is far more than any target needs, even on a busy machine.
+pub fn time_limit(tests: &[TestProgram]) -> Duration {
+    let steps = tests.iter().map(|test| test.trace.steps).sum::<u64>();
+    Duration::from_secs(5) + Duration::from_micros(10 * steps)
+}
 
 impl RunError {
+    pub fn judgement(self) -> anyhow::Result<Judgement> {
+        let is_refusal = matches!(self, Self::Refused(_));
+        Ok(Judgement { verdict: self.verdict()?, is_refusal })
+    }
+
     pub fn verdict(self) -> anyhow::Result<Verdict> {
         match self {
             Self::Failed(failure) => Ok(Verdict::Fail(failure)),
-            Self::Refused(reason) => Ok(Verdict::Inconclusive(format!("{REFUSED}{reason}"))),
+            Self::Refused(reason) => Ok(Verdict::Inconclusive(format!("refused: {reason}"))),
             Self::Inconclusive(reason) => Ok(Verdict::Inconclusive(reason)),
             Self::Broken(error) => Err(error),
         }
@@ -61,6 +82,11 @@ impl From<Failure> for RunError {
     fn from(failure: Failure) -> Self {
         Self::Failed(Box::new(failure))
     }
+}
+
+/// The verdict on a run that only has to succeed.
+pub fn verdict_of<T>(result: RunResult<T>) -> anyhow::Result<Verdict> {
+    result.map_or_else(RunError::verdict, |_| Ok(Verdict::Pass))
 }
 
 pub fn cut_short() -> RunError {
@@ -102,7 +128,7 @@ impl Printed {
 }
 
 fn is_right(expected: &Output, printed: &Printed) -> bool {
-    printed.read_as(&expected.value.ty()).is_some_and(|actual| match expected.open {
+    printed.read_as(&expected.value.ty()).is_some_and(|actual| match expected.unspecified {
         Unspecified::Nothing => actual == expected.value,
         Unspecified::Sign => actual.number().abs() == expected.value.number().abs(),
         Unspecified::Convention => true,
@@ -155,14 +181,48 @@ pub fn wrong_value(step: usize, expected: Scalar, printed: &Printed) -> Failure 
 }
 
 fn distance(expected: Scalar, actual: Scalar) -> String {
+    match ulps_between(expected, actual) {
+        None => "only one is a NaN".to_owned(),
+        Some(_) if expected.number() == -actual.number() => "only the sign differs".to_owned(),
+        Some(1) => "1 ULP apart".to_owned(),
+        Some(ulps) => format!("{ulps} ULPs apart"),
+    }
+}
+
+/// How many steps from one float to the next lie between two, unless one is a NaN.
+pub fn ulps_between(a: Scalar, b: Scalar) -> Option<u128> {
     let rank = |it: Scalar| {
         let magnitude = i128::from(Scalar::near(&it.ty(), it.number().abs()).bits());
         if it.number().is_sign_negative() { -magnitude } else { magnitude }
     };
-    match rank(expected).abs_diff(rank(actual)) {
-        _ if expected.is_nan() || actual.is_nan() => "only one is a NaN".to_owned(),
-        _ if expected.number() == -actual.number() => "only the sign differs".to_owned(),
-        1 => ONE_ULP.to_owned(),
-        ulps => format!("{ulps} ULPs apart"),
+    (!a.is_nan() && !b.is_nan()).then(|| rank(a).abs_diff(rank(b)))
+}
+
+/// The expected and the actual value, if the failure is a wrong float from [`wrong_value`].
+pub fn wrong_float(failure: &Failure) -> Option<(Scalar, Scalar)> {
+    let mismatch = failure.mismatches.first().filter(|_| failure.site == WRONG_VALUE)?;
+    let float = |field: &str| {
+        let scalar = field.split(' ').next()?.parse::<Scalar>().ok()?;
+        scalar.ty().is_float().then_some(scalar)
+    };
+    Some((float(&mismatch.expected)?, float(&mismatch.actual)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_float_is_read_back_from_its_failure() {
+        let failure = |expected, printed| wrong_value(0, expected, &printed);
+        for (expected, actual) in [
+            (Scalar::F64(0.1), Scalar::F64(f64::NEG_INFINITY)),
+            (Scalar::F32(f32::NAN), Scalar::F32(-1e-40)),
+        ] {
+            let failure = failure(expected, Printed::Bits(actual.bits()));
+            assert_eq!(wrong_float(&failure), Some((expected, actual)));
+        }
+        assert_eq!(wrong_float(&failure(Scalar::Int(1), Printed::Bits(2))), None);
+        assert_eq!(wrong_float(&failure(Scalar::F64(1.0), Printed::Text("one".into()))), None);
     }
 }

@@ -7,7 +7,7 @@ use layerfuzz_core::{CoverageTable, Verdict};
 
 use crate::language::Placement;
 use crate::language::{Expr, Kind, Op};
-use crate::run::judge::{REFUSED, TestProgram};
+use crate::run::judge::{Judgement, TestProgram};
 
 const OPERATIONS: &str = "Operations generated, by operand type";
 const CONSTRUCTS: &str = "Constructs generated, by place";
@@ -19,7 +19,7 @@ const VERDICTS: &str = "Programs, by verdict";
 pub struct Coverage {
     /// By title, row and column.
     counts: HashMap<[&'static str; 3], u64>,
-    /// The same, where the rows or columns are targets and what they said.
+    /// The same for the tables about targets, whose rows and columns are not known in advance.
     verdicts: HashMap<(&'static str, String, String), u64>,
 }
 
@@ -50,20 +50,20 @@ impl Coverage {
         }
     }
 
-    pub fn count_verdicts(&mut self, target: &str, verdicts: &[Verdict]) {
-        let column = |verdict: &Verdict| match verdict {
+    pub fn count_verdicts(&mut self, target: &str, judged: &[Judgement]) {
+        let column = |it: &Judgement| match it.verdict {
             Verdict::Pass => "passed",
             Verdict::Fail(_) => "failed",
-            Verdict::Inconclusive(reason) if reason.starts_with(REFUSED) => "refused",
+            Verdict::Inconclusive(_) if it.is_refusal => "refused",
             Verdict::Inconclusive(_) => "inconclusive",
         };
-        for (column, count) in verdicts.iter().map(column).counts() {
+        for (column, count) in judged.iter().map(column).counts() {
             *self.verdicts.entry((VERDICTS, target.into(), column.into())).or_default() +=
                 count as u64;
         }
-        for verdict in verdicts {
+        for Judgement { verdict, .. } in judged {
             if let Verdict::Inconclusive(reason) = verdict {
-                // Without the numbers in names, so that the rows stay few.
+                // Digits are dropped, or each generated name in a message would make a new row.
                 let reason = format!("{:.120}", reason.replace(char::is_numeric, ""));
                 *self.verdicts.entry((REFUSALS, reason, target.into())).or_default() += 1;
             }

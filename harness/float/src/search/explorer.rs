@@ -15,7 +15,6 @@ use anyhow::{Context, Result, anyhow};
 use layerfuzz_core::{
     Avoid, Case, CoverageKey, Entropy, Exploration, Round, Suspect, Tally, TargetId, Verdict,
 };
-use layerfuzz_engines::Engine;
 
 use super::coverage::Coverage;
 use crate::features::{self, FloatTrigger};
@@ -23,7 +22,7 @@ use crate::generate::{BYTES_PER_GROUP, Config, generate};
 use crate::language::Program;
 use crate::run::judge::TestProgram;
 use crate::run::parallel;
-use crate::run::wasm::Runner;
+use crate::run::wasm::EngineKind;
 use crate::run::{Batch, FloatTarget, Testbed, Toolchain};
 
 /// How many programs an opening job has.
@@ -97,23 +96,19 @@ fn lanes(targets: &[FloatTarget]) -> Vec<Lane> {
     for (id, target) in targets.iter().enumerate() {
         let key = match &target.toolchain {
             Toolchain::Interpreter => (Family::Embedded, 0, 1000),
-            Toolchain::Wasm {
-                floats,
-                optimizer: None,
-                runner: Runner::Embedded(Engine::Wasmi),
-            } => (Family::Embedded, *floats as usize, 1000),
-            Toolchain::Wasm { floats, optimizer: None, runner: Runner::Embedded(_) } => {
-                (Family::Embedded, 2 + *floats as usize, 20)
+            Toolchain::Wasm(wasm) => {
+                let (floats, kind) = (wasm.floats as usize, wasm.engine.kind());
+                let tools = 2 * usize::from(wasm.optimizer.is_some())
+                    + usize::from(kind == EngineKind::Subprocess);
+                match kind {
+                    _ if wasm.starts_a_process() => (Family::WasmTools, 4 * floats + tools, 25),
+                    EngineKind::EmbeddedInterpreter => (Family::Embedded, floats, 1000),
+                    _ => (Family::Embedded, 2 + floats, 20),
+                }
             }
-            Toolchain::Wasm { floats, optimizer, runner } => {
-                let kinds = [
-                    *floats as usize,
-                    usize::from(optimizer.is_some()),
-                    usize::from(matches!(runner, Runner::V8 { .. })),
-                ];
-                (Family::WasmTools, kinds.iter().fold(0, |key, kind| 2 * key + kind), 25)
+            Toolchain::C(build) if build.compiler.family == crate::run::c::Family::Tcc => {
+                (Family::C, id, 400)
             }
-            Toolchain::C(build) if build.compiler.family == "tcc" => (Family::C, id, 400),
             Toolchain::C(build) => {
                 (Family::C, id, if build.flags.contains(&"-O0".into()) { 80 } else { 40 })
             }
@@ -321,8 +316,10 @@ impl Job {
         let (batch, mut tallies, mut suspects) = (Batch::new(&tests), Vec::new(), Vec::new());
         for &target in &self.targets {
             let start = Instant::now();
-            let verdicts =
-                testbed.verdicts(&testbed.targets[target], &batch, &|it| it.failure().is_some())?;
+            let judged = testbed
+                .run_batch(&testbed.targets[target], &batch, &|it| it.failure().is_some())?;
+            coverage.count_verdicts(&testbed.targets[target].name, &judged);
+            let verdicts = Vec::from_iter(judged.into_iter().map(|it| it.verdict));
             let mut tally = steering.clone();
             for (test, verdict) in tests.iter().zip(&verdicts) {
                 let is_conclusive = !matches!(verdict, Verdict::Inconclusive(_));
@@ -331,7 +328,7 @@ impl Job {
             }
             tally.seconds += start.elapsed().as_secs_f64();
             tallies.push((target, tally));
-            coverage.count_verdicts(&testbed.targets[target].name, &verdicts);
+
             let failed = tests
                 .iter()
                 .zip(&verdicts)

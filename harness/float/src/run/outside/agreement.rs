@@ -1,50 +1,74 @@
-//! Where a language has its own answer and does not say what it is, its backends must agree.
+//! Compares the backends of one outside compiler with each other.
+//!
+//! A language can have its own answer for min, max and structural comparison, and not say what it
+//! is. The reference interpreter cannot check such a value, but the backends must still agree.
 
 use anyhow::Result;
+use itertools::izip;
 use layerfuzz_core::{Failure, Verdict};
 
-use super::OutsideBackend;
+use super::backend::OutsideBackend;
 use crate::language::Scalar;
 use crate::language::value::Unspecified;
+use crate::run::faults::Faults;
 use crate::run::judge::{self, Printed, RunError, TestProgram};
-use crate::run::{Testbed, Toolchain};
 
-/// What the backends say to one program, with the one under test first.
+/// What the backends printed for one program. The first vote is that of the backend under test.
 struct Poll<'a> {
     test: &'a TestProgram,
-    /// The outputs that are the language's own.
+    /// The positions of the outputs that follow the language's own convention.
     steps: Vec<usize>,
-    votes: Vec<(&'a OutsideBackend, Vec<Scalar>)>,
+    votes: Vec<Vote<'a>>,
+}
+
+struct Vote<'a> {
+    backend: &'a OutsideBackend,
+    /// One for each of the poll's steps.
+    answers: Vec<Scalar>,
 }
 
 impl<'a> Poll<'a> {
+    /// There is nothing to poll for a program that has already failed.
+    fn new(test: &'a TestProgram, verdict: &Verdict) -> Self {
+        let outputs = &test.trace.outputs;
+        let is_polled = |at: &usize| {
+            outputs[*at].unspecified == Unspecified::Convention && *verdict == Verdict::Pass
+        };
+        Self { test, steps: (0..outputs.len()).filter(is_polled).collect(), votes: Vec::new() }
+    }
+
     fn add(&mut self, backend: &'a OutsideBackend, printed: &[Printed]) {
         let outputs = &self.test.trace.outputs;
-        let answers =
-            self.steps.iter().map(|at| printed.get(*at)?.read_as(&outputs[*at].value.ty()));
-        let answers = answers.collect::<Option<_>>().filter(|_| printed.len() == outputs.len());
-        self.votes.extend(answers.map(|it| (backend, it)));
+        let answer = |at: &usize| printed.get(*at)?.read_as(&outputs[*at].value.ty());
+        let answers = self.steps.iter().map(answer).collect::<Option<_>>();
+        let answers = answers.filter(|_| printed.len() == outputs.len());
+        self.votes.extend(answers.map(|answers| Vote { backend, answers }));
     }
 
-    /// One that agrees is enough. A class that loses still shows up in its other members.
+    /// It is enough that the first sibling asked agrees. If both are in the minority, that shows
+    /// when the sibling is the one under test.
     fn is_settled(&self) -> bool {
-        self.steps.is_empty() || matches!(&self.votes[..], [own, other] if own.1 == other.1)
+        let agrees = matches!(&self.votes[..], [own, other] if own.answers == other.answers);
+        self.steps.is_empty() || agrees
     }
 
-    /// The largest class wins, and in a tie that of the backend which is described first.
-    /// A backend with no answer counts for this one, so that a refusal never shifts the blame.
-    fn failure(mut self, all: &[&'a OutsideBackend], printed: &[Printed]) -> Option<Failure> {
-        let own = self.votes.first()?.1.clone();
-        let is_silent =
-            |it: &&&OutsideBackend| self.votes.iter().all(|vote| vote.0.index != it.index);
-        let silent = Vec::from_iter(all.iter().filter(is_silent).map(|it| (*it, own.clone())));
-        self.votes.extend(silent);
-        self.votes.sort_by_key(|(backend, _)| backend.index);
+    /// The most common answer wins, and in a tie that of the backend which is described first.
+    fn failure(mut self, siblings: &[&'a OutsideBackend], printed: &[Printed]) -> Option<Failure> {
+        let own = self.votes.first()?.answers.clone();
+        // A backend with no answer counts as agreeing, so that a refusal never causes a finding.
+        for &backend in siblings {
+            if self.votes.iter().all(|vote| vote.backend.index != backend.index) {
+                self.votes.push(Vote { backend, answers: own.clone() });
+            }
+        }
+        self.votes.sort_by_key(|vote| vote.backend.index);
         self.steps.iter().enumerate().find_map(|(at, step)| {
-            let class = |answer: Scalar| self.votes.iter().filter(move |(_, it)| it[at] == answer);
-            let answers = self.votes.iter().rev().map(|(_, it)| it[at]);
-            let winner = answers.max_by_key(|it| class(*it).count()).filter(|it| *it != own[at])?;
-            let names = Vec::from_iter(class(winner).map(|(it, _)| &*it.description().name));
+            let votes_for = |answer| self.votes.iter().filter(move |it| it.answers[at] == answer);
+            // `max_by_key` gives the last of equals.
+            let answers = self.votes.iter().rev().map(|vote| vote.answers[at]);
+            let winner =
+                answers.max_by_key(|it| votes_for(*it).count()).filter(|it| *it != own[at])?;
+            let names = Vec::from_iter(votes_for(winner).map(|it| &*it.backend.description().name));
             let mut failure = judge::wrong_value(*step, winner, &printed[*step]);
             failure.summary += &format!(" as on {}", names.join(" and "));
             failure.mismatches[0].remark =
@@ -55,45 +79,33 @@ impl<'a> Poll<'a> {
 }
 
 impl OutsideBackend {
-    /// Turns a pass into a failure where this backend is outvoted.
+    /// Turns a pass into a failure where this backend is outvoted. `siblings` includes it.
     pub fn against_siblings(
         &self,
-        testbed: &Testbed,
+        siblings: &[&Self],
+        faults: &Faults,
         tests: &[TestProgram],
         printed: &[Vec<Printed>],
         verdicts: &mut [Verdict],
     ) -> Result<()> {
-        let mut polls = Vec::from_iter(itertools::izip!(tests, printed, &*verdicts).map(
-            |(test, printed, verdict)| {
-                let outputs = &test.trace.outputs;
-                let is_open = |at: &usize| {
-                    outputs[*at].open == Unspecified::Convention && *verdict == Verdict::Pass
-                };
-                let mut poll = Poll {
-                    test,
-                    steps: (0..outputs.len()).filter(is_open).collect(),
-                    votes: Vec::new(),
-                };
-                poll.add(self, printed);
-                poll
-            },
-        ));
-        let mut all = Vec::new();
-        for target in &testbed.targets {
-            let Toolchain::Outside(sibling) = &target.toolchain else { continue };
-            all.extend(sibling.is_sibling(self).then_some(sibling));
+        let mut polls = Vec::new();
+        for (test, printed, verdict) in izip!(tests, printed, &*verdicts) {
+            let mut poll = Poll::new(test, verdict);
+            poll.add(self, printed);
+            polls.push(poll);
+        }
+        for sibling in siblings.iter().filter(|sibling| sibling.index != self.index) {
             let is_asked = |poll: &&mut Poll<'_>| {
-                let is_other = sibling.is_sibling(self) && sibling.index != self.index;
-                is_other && !poll.is_settled() && target.prepare(&poll.test.program).is_ok()
+                !poll.is_settled() && sibling.profile.allows(&poll.test.program)
             };
             let asked = Vec::from_iter(polls.iter_mut().filter(is_asked));
             let tests = Vec::from_iter(asked.iter().map(|poll| poll.test.clone()));
-            for (poll, printed) in asked.into_iter().zip(sibling.answers(testbed, &tests)?) {
+            for (poll, printed) in asked.into_iter().zip(sibling.answers(faults, &tests)?) {
                 poll.add(sibling, &printed);
             }
         }
-        for (poll, printed, verdict) in itertools::izip!(polls, printed, verdicts) {
-            if let Some(failure) = poll.failure(&all, printed) {
+        for (poll, printed, verdict) in izip!(polls, printed, verdicts) {
+            if let Some(failure) = poll.failure(siblings, printed) {
                 *verdict = failure.into();
             }
         }
@@ -101,16 +113,17 @@ impl OutsideBackend {
     }
 
     /// What each program prints, which is nothing where it fails.
-    fn answers(&self, testbed: &Testbed, tests: &[TestProgram]) -> Result<Vec<Vec<Printed>>> {
+    fn answers(&self, faults: &Faults, tests: &[TestProgram]) -> Result<Vec<Vec<Printed>>> {
         if tests.is_empty() {
             return Ok(Vec::new());
         }
-        match (self.run_together(testbed, tests), tests.split_at(tests.len() / 2)) {
-            (Some(Ok(printed)), _) => Ok(printed),
-            (Some(Err(RunError::Broken(error))), _) => Err(error),
-            (_, ([], _)) => Ok(vec![Vec::new()]),
-            (_, (first, second)) => {
-                Ok([self.answers(testbed, first)?, self.answers(testbed, second)?].concat())
+        match self.run_together(faults, tests) {
+            Some(Ok(printed)) => Ok(printed),
+            Some(Err(RunError::Broken(error))) => Err(error),
+            _ if tests.len() == 1 => Ok(vec![Vec::new()]),
+            _ => {
+                let (first, second) = tests.split_at(tests.len() / 2);
+                Ok([self.answers(faults, first)?, self.answers(faults, second)?].concat())
             }
         }
     }

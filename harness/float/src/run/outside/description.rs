@@ -1,6 +1,5 @@
-//! The TOML files that describe an outside compiler and its dialect.
+//! The TOML file that describes an outside compiler. `docs/compilers.md` explains its keys.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::dialect::Dialect;
-use crate::language::{Construct, Op, Profile};
+use super::templates::Templates;
 use crate::run::tool;
 
 const FORMAT: u32 = 1;
@@ -62,7 +61,7 @@ pub enum Emits {
     Wasm,
 }
 
-/// Whose imports a module has.
+/// Which set of host functions a module imports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HostKind {
@@ -71,23 +70,13 @@ pub enum HostKind {
     Mere,
 }
 
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Templates {
-    format: u32,
-    pub extension: String,
-    #[serde(default)]
-    pub own_conventions: bool,
-    /// What every program prints after its values.
-    pub last_line: Option<String>,
-    #[serde(default)]
-    pub reserved: Vec<String>,
-    #[serde(default)]
-    pub without: Vec<String>,
-    pub syntax: BTreeMap<String, String>,
-    pub operations: BTreeMap<String, String>,
-    #[serde(default)]
-    pub named_operations: BTreeMap<String, String>,
+impl Description {
+    /// Splits a command into words before it fills in the paths, which may hold any character.
+    pub fn command(&self, template: &str, source: &str) -> Vec<String> {
+        let fill =
+            |word: String| word.replace("{source}", source).replace("{program}", &self.program);
+        shlex::split(template).unwrap_or_default().into_iter().map(fill).collect()
+    }
 }
 
 fn parse<T: DeserializeOwned>(text: &str, format: fn(&T) -> u32) -> Result<T> {
@@ -127,15 +116,4 @@ pub fn load(argument: &str) -> Result<(Description, Dialect)> {
     let dialect = parse(&templates, |it: &Templates| it.format).and_then(Dialect::new);
     let dialect = dialect.with_context(|| format!("in the dialect {}", description.dialect))?;
     Ok((description, dialect))
-}
-
-/// `profile` less the constructs and operations that `names` lists.
-pub fn without(profile: Profile, names: &[String]) -> Result<Profile> {
-    names.iter().try_fold(profile, |profile, name| {
-        match (name.parse::<Construct>(), name.parse::<Op>()) {
-            (Ok(construct), _) => Ok(profile.keep(|it| it != construct)),
-            (_, Ok(op)) => Ok(profile.keep_ops(|it| it != op)),
-            _ => bail!("`{name}` in `without` is neither a construct nor an operation"),
-        }
-    })
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use super::description::{Templates, without};
+use super::templates::Templates;
 use super::writer::write_together;
 use crate::features::names::awkwardness;
 use crate::language::{Construct, Op, Profile, Program};
 use crate::run::judge::{self, Printed, RunResult};
 
-/// Past this, a compiler's fixed cost is no longer the larger part.
+/// The most nodes that are joined into one source. Past this, starting the compiler is no longer
+/// most of the cost.
 const MAX_NODES_TOGETHER: usize = 900;
 
 /// Every dialect needs these.
@@ -23,7 +24,7 @@ const TYPES: &str =
 
 /// A dialect has a construct if it has all of these.
 const OPTIONAL: [(Construct, &str); 6] = [
-    (Construct::Tuples, "tuple separator first second "),
+    (Construct::Tuples, "tuple separator first second"),
     (
         Construct::Records,
         "record-declaration field-declaration record field-value field update separator",
@@ -37,7 +38,8 @@ const OPTIONAL: [(Construct, &str); 6] = [
     (Construct::Polymorphism, "type-variable"),
 ];
 
-/// For a language that rounds what it prints: the float, a space, and what that text lost.
+/// The template for a language that rounds what it prints. It prints the float, a space, and the
+/// difference between the float and its text.
 const IN_TWO_PARTS: &str = "output-f64-in-two-parts";
 
 #[derive(Clone)]
@@ -99,10 +101,12 @@ impl Dialect {
     }
 
     /// Switches to printing each float in two parts, if the dialect can.
-    pub fn print_in_two_parts(&mut self) -> bool {
-        let Self::Templates(templates, _) = self else { return false };
-        let template = templates.syntax.remove(IN_TWO_PARTS);
-        template.and_then(|it| templates.syntax.insert("output-f64".to_owned(), it)).is_some()
+    pub fn print_in_two_parts(&mut self) {
+        if let Self::Templates(templates, _) = self
+            && let Some(template) = templates.syntax.remove(IN_TWO_PARTS)
+        {
+            templates.syntax.insert("output-f64".to_owned(), template);
+        }
     }
 
     pub fn comment(&self, text: &str) -> String {
@@ -125,12 +129,12 @@ impl Dialect {
         self.templates().map_or_else(|| program.to_string(), |it| write_together(it, &[program]))
     }
 
-    /// One source that prints what each of `programs` does in turn, where they cannot disturb each other.
+    /// One source that runs each of `programs` in turn. `None` if they should not be joined.
     pub fn write_together(&self, programs: &[&Program]) -> Option<String> {
         if let [only] = programs {
             return Some(self.write(only));
         }
-        // Renaming keeps programs apart, but would also take the sting out of an awkward name.
+        // Joining adds a suffix to each name, after which an awkward name would test nothing.
         let mut has_awkward_name = false;
         for program in programs {
             program.to_expr().walk(&mut |expr| {
@@ -143,4 +147,15 @@ impl Dialect {
             .filter(|_| is_small && !has_awkward_name)
             .map(|it| write_together(it, programs))
     }
+}
+
+/// `profile` less the constructs and operations that `names` lists.
+pub fn without(profile: Profile, names: &[String]) -> Result<Profile> {
+    names.iter().try_fold(profile, |profile, name| {
+        match (name.parse::<Construct>(), name.parse::<Op>()) {
+            (Ok(construct), _) => Ok(profile.keep(|it| it != construct)),
+            (_, Ok(op)) => Ok(profile.keep_ops(|it| it != op)),
+            _ => bail!("`{name}` in `without` is neither a construct nor an operation"),
+        }
+    })
 }

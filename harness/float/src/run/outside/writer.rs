@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::description::Templates;
+use super::templates::Templates;
 use crate::backend::template;
 use crate::language::{
     Binder, Declaration, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type,
@@ -19,7 +19,8 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[a-z]+\}|\w+"));
 pub fn write_together(templates: &Templates, programs: &[&Program]) -> String {
     let (taken, used, temporaries, member) = Default::default();
     let mut writer = TemplateWriter { templates, taken, used, temporaries, member };
-    // A name may shadow a built-in function, unless the program needs that function too.
+    // The first pass finds which templates are used. A name is then changed only if it would
+    // shadow a word in one of those.
     writer.programs(programs);
     let words =
         writer.used.take().into_iter().flat_map(|it| WORD.find_iter(it)).map(|it| it.as_str());
@@ -34,7 +35,9 @@ const PRINTED: &str = "shown";
 
 struct TemplateWriter<'a> {
     templates: &'a Templates,
+    /// The words that a name must not be.
     taken: BTreeSet<&'a str>,
+    /// The templates that have been filled in.
     used: RefCell<BTreeSet<&'a str>>,
     temporaries: Cell<usize>,
     /// Which of several programs is being written. Each after the first has a suffix on its names.

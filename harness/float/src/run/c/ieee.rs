@@ -1,16 +1,16 @@
 //! Whether a C compiler promises IEEE 754 arithmetic under the flags that it really gets.
 //!
 //! A wrapper can add flags, so the command line does not tell. Nor does `__STDC_IEC_559__`: glibc
-//! defines it for any compiler that says nothing itself. Trying out arithmetic would take real bugs
-//! for waivers. So the compiler is asked.
+//! defines it for any compiler that says nothing itself. A test of its arithmetic would mistake
+//! real bugs for waivers. So we read the macros and the output of the compiler.
 
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use regex::Regex;
 
-use super::c_compiler::Build;
-use super::tool::{self, Scratch, TOOL_TIME, words};
+use super::compiler::{Build, Family};
+use crate::run::tool::{self, Scratch, TOOL_TIME, words};
 
 const QUESTION: &str = r#"#if defined __FAST_MATH__
 #error "waiver: it defines __FAST_MATH__"
@@ -27,10 +27,10 @@ double f(double a, double b, double c) { return a * b + c / a; }
 /// Fails if `build` gives IEEE 754 up.
 pub fn ensure_no_waiver(build: &Build) -> Result<()> {
     // gcc lists its flags in verbose assembly, and clang marks each operation in its IR.
-    let showing = match build.compiler.family.as_str() {
-        "gcc" => words(["-S", "-fverbose-asm"]),
-        "clang" => words(["-S", "-emit-llvm"]),
-        _ => words(["-c"]),
+    let showing = match build.compiler.family {
+        Family::Gcc => words(["-S", "-fverbose-asm"]),
+        Family::Clang => words(["-S", "-emit-llvm"]),
+        Family::Tcc | Family::Other => words(["-c"]),
     };
     let scratch = Scratch::new()?;
     scratch.write("probe.c", QUESTION)?;

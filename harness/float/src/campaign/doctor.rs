@@ -1,0 +1,39 @@
+//! The float campaign's part of `layerfuzz doctor`.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use crate::language::Profile;
+use crate::run::c::CCompiler;
+use crate::run::{FloatOptions, FloatTarget, Testbed, Toolchain};
+
+/// What was found, what is missing, and how to install it. It fails only if a tool that the user
+/// named does not work.
+pub fn doctor(options: &FloatOptions) -> Result<Vec<String>> {
+    let testbed = Testbed::discover(options)?;
+    let engines = testbed.engines.iter().map(|engine| engine.name()).join(", ");
+    let mut lines = vec![format!("Wasm engines: {engines}")];
+    lines.extend(testbed.targets.iter().filter_map(describe).unique());
+    lines.extend(testbed.left_out);
+    Ok(lines)
+}
+
+fn describe(target: &FloatTarget) -> Option<String> {
+    let detail =
+        |lead: &str, list: String| if list.is_empty() { list } else { format!(", {lead} {list}") };
+    match &target.toolchain {
+        Toolchain::Interpreter => None,
+        Toolchain::Wasm(toolchain) => {
+            let optimizer = toolchain.optimizer.as_ref()?;
+            Some(format!("Wasm optimizer: {} {}", optimizer.name, optimizer.passes))
+        }
+        Toolchain::C(build) => {
+            let CCompiler { name, cpu_flags, .. } = &*build.compiler;
+            Some(format!("C compiler: {name}{}", detail("with and without", cpu_flags.join(" "))))
+        }
+        Toolchain::Outside(_) => {
+            let lacking = target.profile.lacks(Profile::ALL).join(", ");
+            Some(format!("Outside compiler: {}{}", target.name, detail("without", lacking)))
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Runs programs on a target, many in one call, and gives a verdict for each.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use anyhow::Result;
+use layerfuzz_core::Verdict;
+use layerfuzz_faults::float::Stage;
+
+use super::c::{Build, CCompiler, Executable};
+use super::faults::Faults;
+use super::judge::{self, Judgement, Printed, RunError, RunResult, TestProgram, time_limit};
+use super::parallel;
+use super::target::{FloatTarget, Toolchain, WasmToolchain};
+use super::wasm::{Module, Optimizer, WasmEngine};
+use crate::backend::Harness;
+use crate::backend::wasm::Floats;
+use crate::language::{Program, Semantics};
+
+/// With fewer programs than this, a second call to a tool costs more than another core gains.
+const LEAST_PROGRAMS_FOR_A_CORE: usize = 8;
+
+/// The targets and tools that were found on this machine.
+#[derive(Default)]
+pub struct Testbed {
+    pub targets: Vec<FloatTarget>,
+    /// Those of the targets, and then any others, which only serve in experiments.
+    pub compilers: Vec<Arc<CCompiler>>,
+    pub engines: Vec<Arc<dyn WasmEngine>>,
+    pub faults: Faults,
+    /// What is not being tested and why, a sentence each.
+    pub left_out: Vec<String>,
+}
+
+/// Programs that go through a tool in one call.
+pub struct Batch<'a> {
+    tests: &'a [TestProgram],
+    /// The first module that was built, for the next target that needs the same one.
+    module: OnceCell<BuiltModule>,
+}
+
+struct BuiltModule {
+    floats: Floats,
+    optimizer: Option<Optimizer>,
+    module: Module,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(tests: &'a [TestProgram]) -> Self {
+        Self { tests, module: OnceCell::new() }
+    }
+}
+
+impl Testbed {
+    pub fn run(&self, target: &FloatTarget, program: &Program) -> Result<Verdict> {
+        Ok(self.run_all(target, std::slice::from_ref(program), &|_| false)?.remove(0))
+    }
+
+    /// A verdict for each of `programs`, using every core. Those after a verdict that `is_enough`
+    /// may be skipped, and are then inconclusive.
+    pub fn run_all(
+        &self,
+        target: &FloatTarget,
+        programs: &[Program],
+        is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
+    ) -> Result<Vec<Verdict>> {
+        let share = programs.len().div_ceil(parallel::cores()).max(LEAST_PROGRAMS_FOR_A_CORE);
+        let shares = parallel::map(programs.chunks(share), |programs| {
+            let prepared = Vec::from_iter(programs.iter().map(|program| target.prepare(program)));
+            let tests = Vec::from_iter(prepared.iter().flatten().cloned());
+            let mut judged = self.run_batch(target, &Batch::new(&tests), is_enough)?.into_iter();
+            let skipped = || Verdict::Inconclusive("not run".to_owned());
+            let verdicts = prepared.into_iter().map(|test| match test {
+                Ok(_) => judged.next().map_or_else(skipped, |it| it.verdict),
+                Err(reason) => Verdict::Inconclusive(reason),
+            });
+            Ok(Vec::from_iter(verdicts))
+        });
+        Ok(shares.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Judges each program of a batch. Where the batch fails as a whole, its halves are run apart,
+    /// and the list may then end early with a verdict that `is_enough`.
+    pub fn run_batch(
+        &self,
+        target: &FloatTarget,
+        batch: &Batch<'_>,
+        is_enough: &dyn Fn(&Verdict) -> bool,
+    ) -> Result<Vec<Judgement>> {
+        let tests = batch.tests;
+        if tests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let error = match self.execute(&target.toolchain, batch) {
+            Some(Ok(printed)) if printed.len() == tests.len() => {
+                let verdicts = self.judge(target, tests, &printed)?;
+                return Ok(verdicts.into_iter().map(Judgement::from).collect());
+            }
+            Some(Ok(_)) => judge::cut_short(),
+            Some(Err(error)) => error,
+            None => RunError::Inconclusive("the programs must be run apart".to_owned()),
+        };
+        if tests.len() == 1 || matches!(error, RunError::Broken(_)) {
+            return Ok(vec![error.judgement()?]);
+        }
+        let (first, second) = tests.split_at(tests.len() / 2);
+        let mut judged = self.run_batch(target, &Batch::new(first), is_enough)?;
+        if !judged.iter().any(|it| is_enough(&it.verdict)) {
+            judged.extend(self.run_batch(target, &Batch::new(second), is_enough)?);
+        }
+        // Our backends keep the programs of a batch apart, so a failure that needs several of them
+        // is worth a note. Programs that are joined in an outside language can disturb each other.
+        if let RunError::Failed(failure) = error
+            && target.outside().is_none()
+            && judged.iter().all(|it| it.verdict == Verdict::Pass)
+        {
+            let reason = format!("only among other programs: {}", failure.summary);
+            judged[0] = Verdict::Inconclusive(reason).into();
+        }
+        Ok(judged)
+    }
+
+    /// The verdict on one run of a single program, by whatever tools it was run.
+    pub fn judge_one(
+        &self,
+        target: &FloatTarget,
+        test: &TestProgram,
+        printed: RunResult<Vec<Printed>>,
+    ) -> Result<Verdict> {
+        printed.map_or_else(RunError::verdict, |printed| {
+            Ok(self.judge(target, std::slice::from_ref(test), &[printed])?.remove(0))
+        })
+    }
+
+    /// What each program prints through our C backend.
+    pub fn run_c(&self, build: &Build, tests: &[TestProgram]) -> RunResult<Vec<Vec<Printed>>> {
+        let source = self.faults.emit_c(tests, Harness::Report);
+        let executable = Executable::build(build, &self.faults, "program.c", source)?;
+        Ok(judge::read_bits(&executable.run(time_limit(tests))?))
+    }
+
+    /// What each program of a batch prints. `None` if they must be run apart.
+    fn execute(
+        &self,
+        toolchain: &Toolchain,
+        batch: &Batch<'_>,
+    ) -> Option<RunResult<Vec<Vec<Printed>>>> {
+        Some(match toolchain {
+            Toolchain::Interpreter => Ok(batch.tests.iter().map(|it| self.interpret(it)).collect()),
+            Toolchain::C(build) => self.run_c(build, batch.tests),
+            Toolchain::Wasm(toolchain) => self.run_wasm(toolchain, batch),
+            Toolchain::Outside(backend) => backend.run_together(&self.faults, batch.tests)?,
+        })
+    }
+
+    fn interpret(&self, test: &TestProgram) -> Vec<Printed> {
+        let program = self.faults.apply_to_program(Stage::InterpreterInput, &test.program);
+        let trace = program.trace(Semantics { software_floats: true, ..Semantics::default() });
+        trace.outputs.iter().map(|output| Printed::Bits(output.value.bits())).collect()
+    }
+
+    fn run_wasm(
+        &self,
+        toolchain: &WasmToolchain,
+        batch: &Batch<'_>,
+    ) -> RunResult<Vec<Vec<Printed>>> {
+        let WasmToolchain { floats, optimizer, engine } = toolchain;
+        let run = |module: &Module| engine.run(module, &self.faults, time_limit(batch.tests));
+        if let Some(built) = batch.module.get()
+            && (&built.floats, &built.optimizer) == (floats, optimizer)
+        {
+            return run(&built.module);
+        }
+        let text = self.faults.emit_wat(batch.tests, *floats, Harness::Report);
+        let module = Optimizer::build(optimizer.as_ref(), &self.faults, text)?;
+        let printed = run(&module);
+        let built = BuiltModule { floats: *floats, optimizer: optimizer.clone(), module };
+        batch.module.get_or_init(|| built);
+        printed
+    }
+
+    fn judge(
+        &self,
+        target: &FloatTarget,
+        tests: &[TestProgram],
+        printed: &[Vec<Printed>],
+    ) -> Result<Vec<Verdict>> {
+        let each = tests.iter().zip(printed);
+        let verdicts =
+            each.map(|(test, printed)| judge::against_model(&test.trace.outputs, printed));
+        let mut verdicts = Vec::from_iter(verdicts);
+        if let Some(backend) = target.outside() {
+            let outside = self.targets.iter().filter_map(FloatTarget::outside);
+            let siblings = Vec::from_iter(outside.filter(|other| other.is_sibling(backend)));
+            backend.against_siblings(&siblings, &self.faults, tests, printed, &mut verdicts)?;
+        }
+        Ok(verdicts)
+    }
+}
