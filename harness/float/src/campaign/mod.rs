@@ -34,16 +34,16 @@ pub struct FloatCampaign {
 
 impl FloatCampaign {
     pub fn new(options: FloatOptions) -> Result<Self> {
-        let testbed = Testbed::discover(&options)?;
+        let testbed = Arc::new(Testbed::discover(&options)?);
         let targets = testbed
             .targets
             .iter()
             .map(|it| Target { name: it.name.clone(), requested: it.requested });
         Ok(Self {
             targets: targets.collect(),
-            explorer: Explorer::new(options.seed, &testbed.targets),
+            explorer: Explorer::new(options.seed, Arc::clone(&testbed)),
             unreported: None,
-            testbed: Arc::new(testbed),
+            testbed,
         })
     }
 }
@@ -51,7 +51,7 @@ impl FloatCampaign {
 impl Drop for FloatCampaign {
     /// Waits for the running jobs, so that their scratch folders are removed.
     fn drop(&mut self) {
-        while self.explorer.drain(&self.testbed).is_err() {}
+        while self.explorer.drain().is_err() {}
     }
 }
 
@@ -71,7 +71,7 @@ impl Campaign for FloatCampaign {
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {
-        self.unreported.take().map_or_else(|| self.explorer.explore(&self.testbed, round), Ok)
+        self.unreported.take().map_or_else(|| self.explorer.explore(round), Ok)
     }
 
     fn resume(&mut self, corpus: Vec<Program>) {
@@ -136,11 +136,11 @@ impl Campaign for FloatCampaign {
     }
 
     fn coverage(&self) -> Vec<CoverageTable> {
-        self.explorer.coverage.tables()
+        self.explorer.coverage()
     }
 
     fn suspend(&mut self) -> Result<Vec<Suspect<Program>>> {
-        let mut drained = self.explorer.drain(&self.testbed)?;
+        let mut drained = self.explorer.drain()?;
         let suspects = std::mem::take(&mut drained.suspects);
         self.unreported.get_or_insert(drained);
         Ok(suspects)

@@ -5,14 +5,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::features::Tag;
-use crate::generate::{BYTES_PER_GROUP, Config, Generated, generate};
+use crate::generate::{Config, Generated, generate_from};
 use crate::language::Semantics;
 use crate::language::eval::StepLimit;
 use crate::language::{Construct, Op, Profile, Program, ValueClass};
 use crate::run::judge::{Printed, against_model};
 
 fn generated(seed: u64, config: Config<'_>) -> Generated {
-    generate(&mut Entropy::new(seed).draw(config.groups * BYTES_PER_GROUP), config)
+    generate_from(&mut Entropy::new(seed), config)
 }
 
 fn config(cases: u32) -> ProptestConfig {

@@ -8,7 +8,7 @@ use layerfuzz_core::{Campaign, Entropy, Ratio, Round, rate};
 use super::FloatCampaign;
 use crate::backend::Harness;
 use crate::backend::wasm::Floats;
-use crate::generate::{BYTES_PER_GROUP, Config, generate};
+use crate::generate::{Config, generate_from};
 use crate::run::FloatOptions;
 use crate::run::judge::TestProgram;
 use crate::run::tool::{Scratch, TOOL_TIME, regex, words};
@@ -79,9 +79,7 @@ pub fn campaign_rate(time: Duration) -> Result<f64> {
 
 fn tests(batch: u64, size: u64) -> Vec<TestProgram> {
     let test = |number| {
-        let mut entropy = Entropy::new(number);
-        let made =
-            generate(&mut entropy.draw(Config::DEFAULT.groups * BYTES_PER_GROUP), Config::DEFAULT);
+        let made = generate_from(&mut Entropy::new(number), Config::DEFAULT);
         TestProgram { program: made.program, trace: made.trace }
     };
     (batch * size..(batch + 1) * size).map(test).collect()

@@ -1,8 +1,9 @@
 //! The generator. Every program that it gives is valid, and stays within the given profile.
 //!
-//! It runs each definition as soon as it has made it, and takes back those that are undefined,
-//! that meet a known trigger, or, most of the time, that print only NaN, infinity or zero.
+//! It runs each group of definitions as soon as it has made it. It drops a group that is undefined
+//! or matches a known trigger, and often one that prints a NaN, an infinity or a zero.
 
+mod builder;
 mod choices;
 mod expr;
 mod functions;
@@ -14,38 +15,18 @@ mod values;
 use std::sync::Arc;
 
 use arbitrary::{Arbitrary, Unstructured};
+use layerfuzz_core::Entropy;
 
+use self::builder::ProgramBuilder;
+pub use self::builder::{Config, Generated};
 use self::choices::Choices;
-use crate::features::{self, FloatTrigger};
-use crate::language::Semantics;
-use crate::language::eval::{Interpreter, ObservedValues, StepLimit, Trace};
-use crate::language::{Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Type};
+use crate::language::eval::Output;
+use crate::language::{
+    Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Scalar, Type,
+};
 
-/// Enough bytes for one group of definitions, with those that are taken back.
-pub const BYTES_PER_GROUP: usize = 600;
-const STEP_LIMIT: StepLimit = StepLimit { steps: 20_000 };
-
-#[derive(Clone, Copy)]
-pub struct Config<'a> {
-    pub profile: Profile,
-    pub own_conventions: bool,
-    /// How many groups of definitions to make. Each ends by printing something.
-    pub groups: usize,
-    pub avoid: &'a [FloatTrigger],
-}
-
-impl Config<'_> {
-    pub const DEFAULT: Self =
-        Self { profile: Profile::ALL, own_conventions: false, groups: 6, avoid: &[] };
-}
-
-pub struct Generated {
-    pub program: Program,
-    pub trace: Trace,
-    /// Groups that were kept, and those that were taken back for a trigger.
-    pub kept: u64,
-    pub avoided: u64,
-}
+/// Enough bytes for one group of definitions, counting the attempts that are dropped.
+const BYTES_PER_GROUP: usize = 600;
 
 impl Arbitrary<'_> for Program {
     fn arbitrary(bytes: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
@@ -53,39 +34,31 @@ impl Arbitrary<'_> for Program {
     }
 }
 
+/// The program that these bytes stand for.
 pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
     let mut generator = Generator::new(Choices(bytes), config.profile);
-    let observes = !config.avoid.is_empty();
-    let semantics = Semantics { own_conventions: config.own_conventions, ..Semantics::default() };
-    let mut interpreter = Interpreter::new(semantics, STEP_LIMIT).observing(observes);
-    let (mut program, mut kept, mut avoided) = (Program::default(), 0, 0);
+    let mut builder = ProgramBuilder::new(config);
     for attempt in 0..config.groups * 4 {
-        if kept == config.groups as u64 || attempt > 0 && generator.choices.is_spent() {
+        if builder.kept() == config.groups as u64 || attempt > 0 && generator.choices.is_spent() {
             break;
         }
-        let (checkpoint, names, start) =
-            (interpreter.checkpoint(), generator.scope.len(), program.items.len());
-        interpreter.observed = ObservedValues::default();
-        program.items.extend(generator.group().unwrap_or_default());
-        let new = &program.items[start..];
-        let runs = !new.is_empty() && new.iter().all(|item| interpreter.define(item).is_ok());
-        let mut printed =
-            interpreter.trace.outputs[checkpoint.outputs..].iter().map(|output| output.value);
-        let is_dead = printed.any(|value| value.ty().is_float() && !value.is_finite_nonzero());
-        let is_wanted = runs && (!is_dead || generator.choices.chance(60));
-        let is_known = is_wanted
-            && observes
-            && features::matches_from(&program, start, &interpreter.observed, config.avoid);
-        avoided += u64::from(is_known);
-        if is_wanted && !is_known {
-            kept += 1;
-        } else {
-            interpreter.rewind(checkpoint);
+        let names = generator.scope.len();
+        let items = generator.group().unwrap_or_default();
+        // A NaN, an infinity or a zero hides most errors in the operations that led to it.
+        let is_wanted = |printed: &[Output]| {
+            let mut floats = printed.iter().map(|it| it.value).filter(|it| it.ty().is_float());
+            floats.all(Scalar::is_finite_nonzero) || generator.choices.chance(60)
+        };
+        if !builder.try_add(items, is_wanted) {
             generator.scope.truncate(names);
-            program.items.truncate(start);
         }
     }
-    Generated { program, trace: interpreter.trace, kept, avoided }
+    builder.finish()
+}
+
+/// The next program from a seeded source of bytes.
+pub fn generate_from(entropy: &mut Entropy, config: Config<'_>) -> Generated {
+    generate(&mut entropy.draw(config.groups * BYTES_PER_GROUP), config)
 }
 
 /// A name in scope.

@@ -2,7 +2,8 @@
 //!
 //! Most wrong rewrites show for one operand only, which a random one seldom is.
 
-use super::{Generator, STEP_LIMIT};
+use super::Generator;
+use super::builder::STEP_LIMIT;
 use crate::language::Semantics;
 use crate::language::{Binder, Expr, Header, Item, Kind, Program, Scalar, Type};
 

@@ -1,6 +1,9 @@
-//! The search: which programs run on which targets, and what they have exercised.
+//! The search: the scheduler decides what runs next, and the explorer runs it.
 
 mod coverage;
 mod explorer;
+mod groups;
+mod job;
+mod scheduler;
 
 pub use explorer::Explorer;

@@ -1,0 +1,107 @@
+//! A job: one batch of programs, generated and run on one group of targets.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::Result;
+use layerfuzz_core::{CoverageKey, Entropy, Suspect, Tally, TargetId, Verdict};
+
+use super::coverage::Coverage;
+use crate::features::{self, FloatTrigger};
+use crate::generate::{Config, Generated, generate_from};
+use crate::language::Program;
+use crate::run::judge::{Judgement, TestProgram};
+use crate::run::{Batch, FloatTarget, Testbed};
+
+pub struct Job {
+    /// The scheduler's index for the group of targets.
+    pub group: usize,
+    pub targets: Vec<TargetId>,
+    pub seed: u64,
+    /// Each program is generated from the seed and its number.
+    pub numbers: Range<u64>,
+    /// How many of those numbers no earlier job has had.
+    pub new_programs: u64,
+    /// Groups of definitions in one program.
+    pub program_size: usize,
+    pub avoid: Vec<FloatTrigger>,
+    /// Programs from the corpus of an earlier run.
+    pub stored: Vec<Program>,
+}
+
+#[derive(Default)]
+pub struct JobResult {
+    pub tallies: Vec<(TargetId, Tally)>,
+    /// The smallest program that failed on the first target to fail. One is enough, since triage
+    /// tries it on the other targets, and rarer faults show once this one is steered around.
+    pub suspect: Option<Suspect<Program>>,
+    pub coverage: Coverage,
+    /// One program that passed, as a candidate for the corpus. Working out the keys of every
+    /// program would halve the rate.
+    pub sample: Option<(Program, Vec<CoverageKey>)>,
+}
+
+impl Job {
+    pub fn run(&self, testbed: &Testbed) -> Result<JobResult> {
+        let (start, mut result) = (Instant::now(), JobResult::default());
+        let (tests, mut generating) = self.programs(&testbed.targets[self.targets[0]]);
+        tests.iter().for_each(|test| result.coverage.count_program(test));
+        generating.seconds = start.elapsed().as_secs_f64() / self.targets.len() as f64;
+        let batch = Batch::new(&tests);
+        for &id in &self.targets {
+            let (start, target) = (Instant::now(), &testbed.targets[id]);
+            let judged =
+                testbed.run_batch(target, &batch, &|verdict| verdict.failure().is_some())?;
+            let mut tally = generating.clone();
+            for (test, Judgement { verdict, .. }) in tests.iter().zip(&judged) {
+                tally.count(verdict);
+                if !matches!(verdict, Verdict::Inconclusive(_)) {
+                    tally.calls += test.trace.float_operations;
+                }
+            }
+            tally.seconds += start.elapsed().as_secs_f64();
+            result.tallies.push((id, tally));
+            result.coverage.count_verdicts(&target.name, &judged);
+            result.suspect = result.suspect.or_else(|| smallest_failing(id, &tests, &judged));
+        }
+        let sample = tests.first().filter(|_| result.suspect.is_none());
+        result.sample = sample.map(|it| (it.program.clone(), features::coverage_keys(&it.program)));
+        Ok(result)
+    }
+
+    /// The programs for `target`, and a tally of how much was generated and avoided.
+    fn programs(&self, target: &FloatTarget) -> (Vec<TestProgram>, Tally) {
+        let config = Config {
+            profile: target.profile,
+            own_conventions: target.semantics().own_conventions,
+            groups: self.program_size,
+            avoid: &self.avoid,
+        };
+        // The multiplier keeps the programs of neighbouring seeds apart.
+        let first_seed = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let entropy = |number| Entropy::new(first_seed.wrapping_add(number));
+        let generated = self.numbers.clone().map(|it| generate_from(&mut entropy(it), config));
+        let (mut tests, mut tally) = (Vec::new(), Tally::default());
+        for Generated { program, trace, kept, avoided } in generated {
+            tally.steps += kept + avoided;
+            tally.steps_avoided += avoided;
+            tests.push(TestProgram { program, trace });
+        }
+        let is_known =
+            |it: &Program| features::matches_from(it, 0, &features::observe(it), &self.avoid);
+        let stored = self.stored.iter().filter(|program| !is_known(program));
+        tests.extend(stored.filter_map(|program| target.prepare(program).ok()));
+        (tests, tally)
+    }
+}
+
+fn smallest_failing(
+    target: TargetId,
+    tests: &[TestProgram],
+    judged: &[Judgement],
+) -> Option<Suspect<Program>> {
+    let each = tests.iter().zip(judged);
+    let failing = each.filter_map(|(test, it)| Some((&test.program, it.verdict.failure()?)));
+    let (case, failure) = failing.min_by_key(|(case, _)| case.nodes())?;
+    Some(Suspect { target, case: case.clone(), failure: failure.clone(), history: Vec::new() })
+}

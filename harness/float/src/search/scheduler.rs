@@ -1,0 +1,207 @@
+//! The search policy: which targets run next, and on which programs.
+//!
+//! Groups of targets take turns by stride scheduling. The order does not depend on the clock, so
+//! one seed gives one sequence of jobs for as long as nothing fails.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use layerfuzz_core::{Avoid, CoverageKey};
+
+use super::groups::{TargetGroup, group_targets};
+use super::job::{Job, JobResult};
+use crate::features::{self, FloatTrigger};
+use crate::language::Program;
+use crate::run::FloatTarget;
+
+/// The size of a smoke job, which reruns the first programs to give a target a quick verdict.
+/// A target that the user named starts with one, and any that has had no job ends with one.
+const SMOKE_PROGRAMS: u64 = 4;
+/// One job in this many ignores the known triggers, in case one hides another fault.
+const RECHECK_PERIOD: u64 = 50;
+/// A job takes one program from the stored corpus for this many new ones.
+const NEW_FOR_EACH_STORED: usize = 4;
+/// A group that has failed waits this many turns, since triage takes the time of several jobs.
+const TURNS_AFTER_FAILURE: f64 = 2.0;
+
+pub struct Scheduler {
+    seed: u64,
+    groups: Vec<ScheduledGroup>,
+    next_number: u64,
+    /// What the programs in the corpus reach.
+    covered: HashSet<CoverageKey>,
+    /// The stored programs that have not been run yet.
+    stored: Vec<Program>,
+}
+
+struct ScheduledGroup {
+    group: TargetGroup,
+    /// The group with the lowest goes next, and each of its jobs adds a stride.
+    due: f64,
+    jobs: u64,
+}
+
+impl ScheduledGroup {
+    fn new(group: TargetGroup) -> Self {
+        // Multiples of the golden ratio spread the first turns evenly over the tools.
+        let offset = if group.requested { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
+        Self { due: offset / group.weight, group, jobs: 0 }
+    }
+
+    fn wait(&mut self, turns: f64) {
+        self.due += turns / self.group.weight;
+    }
+
+    fn triggers_to_avoid(&self, known: &[Avoid]) -> Vec<FloatTrigger> {
+        if self.jobs.is_multiple_of(RECHECK_PERIOD) {
+            return Vec::new();
+        }
+        let own = known.iter().filter(|it| self.group.targets.contains(&it.target));
+        own.filter_map(|it| FloatTrigger::from_text(&it.trigger)).unique().collect()
+    }
+}
+
+impl Scheduler {
+    pub fn new(seed: u64, targets: &[FloatTarget]) -> Self {
+        let mut groups = group_targets(targets);
+        // Of groups that are due at once, the first goes first.
+        groups.sort_by_key(|group| !group.requested);
+        let groups = groups.into_iter().map(ScheduledGroup::new).collect();
+        Self { seed, groups, next_number: 0, covered: HashSet::new(), stored: Vec::new() }
+    }
+
+    /// Takes up the corpus of earlier runs.
+    pub fn resume(&mut self, corpus: Vec<Program>) {
+        self.covered.extend(corpus.iter().flat_map(features::coverage_keys));
+        self.stored = corpus;
+    }
+
+    /// The next job, with at most `allowed` new programs. With none allowed, it gives a smoke job
+    /// for each group that has had no job, and then `None`.
+    pub fn next_job(&mut self, allowed: u64, known: &[Avoid]) -> Option<Job> {
+        let next = self.next_number;
+        let groups = self.groups.iter_mut().enumerate();
+        let ready = groups.filter(|(_, it)| allowed > 0 || next > 0 && it.jobs == 0);
+        let (index, chosen) = ready.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due))?;
+        let batch = chosen.group.batch;
+        let is_smoke = chosen.jobs == 0 && (chosen.group.requested || allowed == 0);
+        let numbers = if is_smoke {
+            0..next.saturating_add(allowed).min(SMOKE_PROGRAMS).min(batch)
+        } else {
+            next..next + allowed.min(batch)
+        };
+        chosen.jobs += 1;
+        // A smoke job only moves its group behind the others that have yet to have theirs.
+        chosen.wait(if is_smoke { 0.01 } else { 1.0 });
+        let new_programs = numbers.end.saturating_sub(next);
+        self.next_number += new_programs;
+        let stored = (new_programs as usize / NEW_FOR_EACH_STORED).min(self.stored.len());
+        Some(Job {
+            group: index,
+            targets: chosen.group.targets.clone(),
+            seed: self.seed,
+            numbers,
+            new_programs,
+            program_size: chosen.group.program_size,
+            avoid: chosen.triggers_to_avoid(known),
+            stored: self.stored.drain(..stored).collect(),
+        })
+    }
+
+    /// Learns from a finished job. Gives its sample, if that should join the corpus.
+    pub fn record(&mut self, job: &Job, result: &JobResult) -> Option<Program> {
+        if result.suspect.is_some() {
+            self.groups[job.group].wait(TURNS_AFTER_FAILURE);
+        }
+        let (program, keys) = result.sample.as_ref()?;
+        let before = self.covered.len();
+        self.covered.extend(keys);
+        (self.covered.len() > before).then(|| program.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use layerfuzz_core::{Clause, Failure, Suspect, Symptom, Trigger};
+
+    use super::*;
+    use crate::run::Testbed;
+
+    fn jobs(scheduler: &mut Scheduler, count: usize, known: &[Avoid]) -> Vec<Job> {
+        (0..count).map(|_| scheduler.next_job(u64::MAX / 2, known).unwrap()).collect()
+    }
+
+    fn failed() -> JobResult {
+        let (case, failure) = (Program::default(), Failure::new(Symptom::Crash, "", ""));
+        let suspect = Some(Suspect { target: 0, case, failure, history: Vec::new() });
+        JobResult { suspect, ..JobResult::default() }
+    }
+
+    #[test]
+    fn every_target_soon_has_a_job_and_no_two_jobs_share_a_program() {
+        let targets = Testbed::fixture(&[]).targets;
+        let jobs = jobs(&mut Scheduler::new(1, &targets), 30, &[]);
+        assert_eq!(jobs.iter().flat_map(|job| &job.targets).unique().count(), targets.len());
+        assert!(jobs.iter().tuple_windows().all(|(a, b)| a.numbers.end == b.numbers.start));
+    }
+
+    #[test]
+    fn once_the_programs_run_out_each_waiting_target_reruns_the_first() {
+        let targets = Testbed::fixture(&[]).targets;
+        let mut scheduler = Scheduler::new(1, &targets);
+        let mut reached = scheduler.next_job(2, &[]).unwrap().targets;
+        while let Some(job) = scheduler.next_job(0, &[]) {
+            assert_eq!((job.numbers, job.new_programs), (0..2, 0));
+            reached.extend(job.targets);
+        }
+        assert!(reached.into_iter().sorted().eq(0..targets.len()));
+    }
+
+    #[test]
+    fn named_targets_go_first_and_get_most_jobs() {
+        let targets = Testbed::fixture(&[]).with_outside_compiler().targets;
+        let jobs = jobs(&mut Scheduler::new(1, &targets), 1000, &[]);
+        let is_named = |job: &&Job| targets[job.targets[0]].requested;
+        assert_eq!(jobs[..4].iter().filter(is_named).count(), 4);
+        assert!(jobs.iter().filter(is_named).count() > 900);
+    }
+
+    #[test]
+    fn a_trigger_is_avoided_on_its_own_target_except_in_a_recheck() {
+        let testbed = Testbed::fixture(&[]);
+        let target = testbed.target_named("gcc -O2");
+        let known = [Avoid { target, trigger: Trigger(vec![Clause::tag("op=div")]) }];
+        let jobs = jobs(&mut Scheduler::new(1, &testbed.targets), 3000, &known);
+        let (own, others): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.targets == [target]);
+        assert!(others.iter().all(|job| job.avoid.is_empty()));
+        assert_eq!(Vec::from_iter(own[..100].iter().positions(|it| it.avoid.is_empty())), [49, 99]);
+    }
+
+    #[test]
+    fn a_group_that_fails_gets_fewer_jobs() {
+        let testbed = Testbed::fixture(&[]);
+        let [failing, healthy] = ["gcc -O2", "gcc -O3"].map(|name| testbed.target_named(name));
+        let (mut scheduler, mut ran) = (Scheduler::new(1, &testbed.targets), Vec::new());
+        for _ in 0..1000 {
+            let job = jobs(&mut scheduler, 1, &[]).remove(0);
+            scheduler.record(
+                &job,
+                &if job.targets == [failing] { failed() } else { JobResult::default() },
+            );
+            ran.extend(job.targets);
+        }
+        let counts = ran.into_iter().counts();
+        assert!(2 * counts[&failing] < counts[&healthy], "{counts:?}");
+    }
+
+    #[test]
+    fn only_a_sample_that_reaches_something_new_joins_the_corpus() {
+        let mut scheduler = Scheduler::new(1, &Testbed::fixture(&[]).targets);
+        let job = jobs(&mut scheduler, 1, &[]).remove(0);
+        let joins = [vec![1, 2], vec![2], vec![2, 3]].map(|keys| {
+            let sample = Some((Program::default(), keys));
+            scheduler.record(&job, &JobResult { sample, ..JobResult::default() }).is_some()
+        });
+        assert_eq!(joins, [true, false, true]);
+    }
+}
