@@ -19,6 +19,12 @@ pub fn structural_tags(program: &Program) -> Vec<Tags> {
     of_each.collect()
 }
 
+/// The constructs that occur anywhere in `program`.
+pub fn usages(program: &Program) -> BTreeSet<Usage> {
+    let tags = structural_tags(program).into_iter().flatten();
+    tags.filter_map(|tag| if let Tag::Uses(usage) = tag { Some(usage) } else { None }).collect()
+}
+
 /// What a name in scope stands for.
 #[derive(Clone, Copy)]
 struct Bound {

@@ -20,12 +20,25 @@ impl Generator<'_, '_> {
         let (binder, bodies) = defined?;
         let mut items = vec![Item { binder, children: bodies.into() }];
         let function = self.scope.last()?.clone();
+        let can_be_stored =
+            self.profile.has(Construct::Closures) && !is_polymorphic && !function.counts_down;
         for _ in 0..if is_polymorphic { 3 } else { 1 + self.choices.below(2) } {
+            if can_be_stored && self.choices.chance(10) {
+                items.push(Item::print(self.call_through_variable(&function)?));
+                continue;
+            }
             let types = function.variables.iter().map(|_| self.any_type(1)).collect();
             let call = self.call(&function, types, 1, 1)?;
             items.push(Item::print(self.observed(call)?));
         }
         Some(items)
+    }
+
+    /// `let v = function in v(...)`, which makes a compiler turn a named function into a value.
+    fn call_through_variable(&mut self, function: &Binding) -> Option<Expr> {
+        let (name, value) = (self.fresh("v"), Expr::name(&function.name, function.ty.clone()));
+        let call = self.observed(Expr::name(&name, function.ty.clone()))?;
+        Some(Expr::bind(Binder::Let(Pattern::Name(name)), [value], call))
     }
 
     pub(super) fn inner_functions(&mut self, ty: &Type, depth: usize) -> Option<Expr> {

@@ -9,6 +9,7 @@ mod expr;
 mod functions;
 mod names;
 mod shapes;
+mod survey;
 mod sweep;
 mod values;
 
@@ -20,6 +21,7 @@ use layerfuzz_core::Entropy;
 use self::builder::ProgramBuilder;
 pub use self::builder::{Config, Generated};
 use self::choices::Choices;
+pub use self::survey::{survey, survey_size};
 use crate::language::eval::Output;
 use crate::language::{
     Construct, Declaration, Expr, Item, Name, Pattern, Profile, Program, Scalar, Type,

@@ -68,6 +68,17 @@ impl Generator<'_, '_> {
         }
     }
 
+    /// A float of ordinary size with a random mantissa, so that arithmetic on it has to round.
+    pub(super) fn inexact(&mut self, ty: &Type) -> Scalar {
+        let magnitude = self.mantissa() * 2f64.powi(self.choices.below(8) as i32 - 2);
+        Scalar::near(ty, if self.choices.chance(30) { -magnitude } else { magnitude })
+    }
+
+    /// From 1 up to 2.
+    fn mantissa(&mut self) -> f64 {
+        f64::from_bits(1f64.to_bits() | self.choices.bits() >> 12)
+    }
+
     fn special(&mut self, ty: &Type) -> Scalar {
         match ty {
             Type::I64 if self.choices.chance(60) => Scalar::I64(*self.choices.pick(&I64_EDGES)),
@@ -93,11 +104,8 @@ impl Generator<'_, '_> {
             _ if ty.is_integer() => small,
             0..=2 => small / 4.0,
             3..=5 => small / 10.0,
-            spread => {
-                let mantissa = f64::from_bits(1f64.to_bits() | self.choices.bits() >> 12);
-                mantissa
-                    * 2f64.powi(if spread == 6 { 0 } else { self.choices.below(81) as i32 - 40 })
-            }
+            6 => self.mantissa(),
+            _ => self.mantissa() * 2f64.powi(self.choices.below(81) as i32 - 40),
         };
         Scalar::near(ty, if self.choices.chance(30) { -magnitude } else { magnitude })
     }

@@ -3,7 +3,7 @@
 use layerfuzz_core::TargetId;
 
 use crate::backend::wasm::Floats;
-use crate::generate::Config;
+use crate::generate::{Config, survey_size};
 use crate::language::Profile;
 use crate::run::c::Family;
 use crate::run::wasm::EngineKind;
@@ -17,6 +17,8 @@ pub struct TargetGroup {
     pub batch: u64,
     /// Groups of definitions in one program.
     pub program_size: usize,
+    /// Programs in a survey of what these targets accept.
+    pub survey_size: u64,
     /// How many jobs it gets, relative to the other groups.
     pub weight: f64,
 }
@@ -56,6 +58,7 @@ pub fn group_targets(targets: &[FloatTarget]) -> Vec<TargetGroup> {
             batch: batch(first),
             // An outside compiler takes about as long for a long program as for a short one.
             program_size: if first.outside().is_some() { 20 } else { Config::DEFAULT.groups },
+            survey_size: survey_size(first.profile),
             weight: share(first) / peers as f64,
         }
     });

@@ -8,7 +8,7 @@ use layerfuzz_core::{CoverageKey, Entropy, Suspect, Tally, TargetId, Verdict};
 
 use super::coverage::Coverage;
 use crate::features::{self, FloatTrigger};
-use crate::generate::{Config, Generated, generate_from};
+use crate::generate::{Config, Generated, generate_from, survey};
 use crate::language::Program;
 use crate::run::judge::{Judgement, TestProgram};
 use crate::run::{Batch, FloatTarget, Testbed};
@@ -22,6 +22,8 @@ pub struct Job {
     pub numbers: Range<u64>,
     /// How many of those numbers no earlier job has had.
     pub new_programs: u64,
+    /// The first numbers are used for a survey, and only the rest for random programs.
+    pub has_survey: bool,
     /// Groups of definitions in one program.
     pub program_size: usize,
     pub avoid: Vec<FloatTrigger>,
@@ -80,7 +82,13 @@ impl Job {
         // The multiplier keeps the programs of neighbouring seeds apart.
         let first_seed = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let entropy = |number| Entropy::new(first_seed.wrapping_add(number));
-        let generated = self.numbers.clone().map(|it| generate_from(&mut entropy(it), config));
+        let mut generated = if self.has_survey {
+            survey(&mut entropy(self.numbers.start), config)
+        } else {
+            Vec::new()
+        };
+        let random = self.numbers.clone().skip(generated.len());
+        generated.extend(random.map(|number| generate_from(&mut entropy(number), config)));
         let (mut tests, mut tally) = (Vec::new(), Tally::default());
         for Generated { program, trace, kept, avoided } in generated {
             tally.steps += kept + avoided;

@@ -2,6 +2,8 @@
 //!
 //! Groups of targets take turns by stride scheduling. The order does not depend on the clock, so
 //! one seed gives one sequence of jobs for as long as nothing fails.
+//!
+//! Each group starts with a survey of all operations and constructs, and then gets random programs.
 
 use std::collections::HashSet;
 
@@ -23,6 +25,8 @@ const RECHECK_PERIOD: u64 = 50;
 const NEW_FOR_EACH_STORED: usize = 4;
 /// A group that has failed waits this many turns, since triage takes the time of several jobs.
 const TURNS_AFTER_FAILURE: f64 = 2.0;
+/// A job reports one failure, so a survey that fails is repeated, up to this many in all.
+const MAX_SURVEYS: u64 = 4;
 
 pub struct Scheduler {
     seed: u64,
@@ -39,13 +43,16 @@ struct ScheduledGroup {
     /// The group with the lowest goes next, and each of its jobs adds a stride.
     due: f64,
     jobs: u64,
+    surveys: u64,
+    /// The count of `jobs` from which the next survey is due, if one is.
+    next_survey: Option<u64>,
 }
 
 impl ScheduledGroup {
     fn new(group: TargetGroup) -> Self {
         // Multiples of the golden ratio spread the first turns evenly over the tools.
         let offset = if group.requested { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
-        Self { due: offset / group.weight, group, jobs: 0 }
+        Self { due: offset / group.weight, group, jobs: 0, surveys: 0, next_survey: Some(0) }
     }
 
     fn wait(&mut self, turns: f64) {
@@ -85,8 +92,14 @@ impl Scheduler {
         let (index, chosen) = ready.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due))?;
         let batch = chosen.group.batch;
         let is_smoke = chosen.jobs == 0 && (chosen.group.requested || allowed == 0);
+        let survey_size = chosen.group.survey_size;
+        let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.jobs >= from);
+        let has_survey = is_survey_due && !is_smoke && allowed >= survey_size;
         let numbers = if is_smoke {
             0..next.saturating_add(allowed).min(SMOKE_PROGRAMS).min(batch)
+        } else if has_survey {
+            (chosen.surveys, chosen.next_survey) = (chosen.surveys + 1, None);
+            next..next + allowed.min(batch.max(survey_size))
         } else {
             next..next + allowed.min(batch)
         };
@@ -102,6 +115,7 @@ impl Scheduler {
             seed: self.seed,
             numbers,
             new_programs,
+            has_survey,
             program_size: chosen.group.program_size,
             avoid: chosen.triggers_to_avoid(known),
             stored: self.stored.drain(..stored).collect(),
@@ -111,7 +125,12 @@ impl Scheduler {
     /// Learns from a finished job. Gives its sample, if that should join the corpus.
     pub fn record(&mut self, job: &Job, result: &JobResult) -> Option<Program> {
         if result.suspect.is_some() {
-            self.groups[job.group].wait(TURNS_AFTER_FAILURE);
+            let group = &mut self.groups[job.group];
+            group.wait(TURNS_AFTER_FAILURE);
+            if job.has_survey && group.surveys < MAX_SURVEYS {
+                // One random job comes first, so that a failing survey cannot hold the group up.
+                group.next_survey = Some(group.jobs + 1);
+            }
         }
         let (program, keys) = result.sample.as_ref()?;
         let before = self.covered.len();
@@ -175,6 +194,23 @@ mod tests {
         let (own, others): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.targets == [target]);
         assert!(others.iter().all(|job| job.avoid.is_empty()));
         assert_eq!(Vec::from_iter(own[..100].iter().positions(|it| it.avoid.is_empty())), [49, 99]);
+    }
+
+    #[test]
+    fn a_group_starts_with_a_survey_and_repeats_it_a_few_times_while_it_fails() {
+        let testbed = Testbed::fixture(&[]);
+        let surveys = |result: JobResult| {
+            let mut scheduler = Scheduler::new(1, &testbed.targets[..1]);
+            let has_survey = |_: &usize| {
+                let job = jobs(&mut scheduler, 1, &[]).remove(0);
+                scheduler.record(&job, &result);
+                job.has_survey
+            };
+            Vec::from_iter((0..20).filter(has_survey))
+        };
+        assert_eq!(surveys(JobResult::default()), [0]);
+        assert_eq!(surveys(failed()), [0, 2, 4, 6]);
+        assert!(!Scheduler::new(1, &testbed.targets).next_job(10, &[]).unwrap().has_survey);
     }
 
     #[test]
