@@ -2,9 +2,9 @@
 
 mod case;
 mod doctor;
-#[cfg(test)]
-mod properties;
 mod speed;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Instant;
