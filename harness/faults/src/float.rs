@@ -12,14 +12,16 @@ pub enum Stage {
     FrontEndInput,
     InterpreterInput,
     CBackendOutput,
-    /// For the first C compiler only, which leaves the others healthy.
+    /// The source, for the first C compiler only, so that the others stay healthy.
     CCompilerInput,
+    /// The flags, for the first C compiler only.
     CCompilerFlags,
-    /// From an outside compiler.
+    /// The IR that an outside compiler emits.
     LlvmBackendOutput,
     WasmBackendOutput,
     WasmOptimizerInput,
-    /// For the engine with this component name, in modules that are still text.
+    /// The module, for the engine with this component name. It does not apply after `wasm-opt`,
+    /// whose output is binary.
     WasmEngineInput(&'static str),
 }
 
@@ -119,7 +121,8 @@ pub const FAULTS: &[FloatFault] = &[
     ),
 ];
 
-/// The backend declares the locals of a function on its first line.
+/// Declares the float locals of every function but the top level as i32. The backend declares the
+/// locals of a function on its first line.
 fn untyped_locals(wat: &str) -> String {
     let retyped = wat.split_inclusive('\n').map(|line| {
         if !line.starts_with("(func $") || line.starts_with("(func $program") {

@@ -6,7 +6,8 @@ use crate::language::{Name, Op, Scalar, Sort, Type};
 #[derive(Default)]
 pub struct Unit {
     pub functions: Vec<Function>,
-    /// The top level of each program: values in order, of which some go into a global.
+    /// The top-level values of each program in order, each with the global that it is stored in, if
+    /// any.
     pub programs: Vec<Vec<(Option<Variable>, Node)>>,
 }
 
@@ -32,7 +33,7 @@ pub struct Node {
     pub ty: Type,
 }
 
-/// Each comment lists the children.
+/// The comment on each variant says which children it has.
 #[derive(Clone, Debug)]
 pub enum NodeKind {
     Literal(Scalar),
@@ -51,7 +52,7 @@ pub enum NodeKind {
     Call(Name),
     /// The environment, unless it is empty.
     Closure(Name),
-    /// The environment of the closure whose code this is.
+    /// No children. It gives the environment of the running closure.
     Environment,
     /// A closure and its argument.
     Apply,

@@ -16,17 +16,23 @@ pub fn lower<'a>(programs: impl IntoIterator<Item = &'a Program>) -> Unit {
     lowering.unit
 }
 
+/// What a name in scope refers to.
 #[derive(Clone)]
 enum Meaning<'a> {
     Value(Variable),
     Function(Rc<Lifted>),
-    /// With the length of the scope that it was defined in.
-    Polymorphic(&'a Group, &'a [Expr], usize),
+    Polymorphic {
+        group: &'a Group,
+        bodies: &'a [Expr],
+        /// How many entries of the scope its definition can see.
+        visible: usize,
+    },
 }
 
+/// A function that has been moved to the top level.
 struct Lifted {
     name: Name,
-    /// Passed before the parameters.
+    /// The locals that it uses from the functions around it. They are passed before its arguments.
     captures: Vec<Variable>,
     arity: usize,
 }
@@ -60,7 +66,11 @@ impl<'a> Lowering<'a> {
                     self.functions(group, &item.children);
                 }
                 Binder::Functions(group) => {
-                    let meaning = Meaning::Polymorphic(group, &item.children, self.scope.len());
+                    let meaning = Meaning::Polymorphic {
+                        group,
+                        bodies: &item.children,
+                        visible: self.scope.len(),
+                    };
                     self.scope.push((&group.headers[0].name, meaning));
                 }
             }
@@ -91,7 +101,7 @@ impl<'a> Lowering<'a> {
         variable
     }
 
-    /// A node that can be used many times, for the value of `node`.
+    /// Stores the value of `node` in a variable, and gives a node that reads it.
     fn stored(&mut self, node: Node, lets: &mut Lets) -> Node {
         let variable = self.variable("tmp", &node.ty);
         lets.push((variable.clone(), node));
@@ -122,7 +132,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The locals that code with these free names must be handed.
+    /// The locals that a function with these free names must be passed.
     fn captures(&self, names: impl IntoIterator<Item = &'a Name>) -> Vec<Variable> {
         let mut captures = Vec::new();
         for name in names {
@@ -181,7 +191,7 @@ impl<'a> Lowering<'a> {
         let (group, bodies, visible) = match self.meaning(name).clone() {
             Meaning::Value(_) => return None,
             Meaning::Function(lifted) => return Some(lifted),
-            Meaning::Polymorphic(group, bodies, visible) => (group, bodies, visible),
+            Meaning::Polymorphic { group, bodies, visible } => (group, bodies, visible),
         };
         let key = (visible, Vec::from_iter(types.iter().map(|ty| self.ty(ty))));
         if !self.instances.contains_key(&key) {
@@ -361,7 +371,7 @@ fn fits(pattern: &Pattern, value: &Node) -> Option<Node> {
     tag.into_iter().chain(parts).reduce(|all, test| Node::test(Op::And, all, test))
 }
 
-/// The first pair of scalars that are not equal decides.
+/// Expands a comparison of compounds. The first pair of scalars that are not equal decides.
 fn compare(op: Op, left: &Node, right: &Node) -> Node {
     let mut pairs = Vec::new();
     scalar_pairs(None, left, right, &mut pairs);
@@ -376,7 +386,8 @@ fn both(first: Option<Node>, second: Node) -> Node {
     first.into_iter().fold(second, |second, first| Node::test(Op::And, first, second))
 }
 
-/// Each pair with the test of whether it is there, which a payload may not be.
+/// Collects the pairs of scalars to compare. A pair inside a variant has a guard, which tests that
+/// the variant has that constructor.
 fn scalar_pairs(
     guard: Option<Node>,
     left: &Node,

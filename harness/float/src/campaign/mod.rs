@@ -1,4 +1,4 @@
-//! The float campaign, as triage and the program see it.
+//! The float campaign, behind the trait through which triage and the command line use it.
 
 mod case;
 mod doctor;

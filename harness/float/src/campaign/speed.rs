@@ -23,7 +23,10 @@ const CSMITH_TIME: Duration = Duration::from_secs(1);
 
 pub fn speed() -> Result<Vec<Ratio>> {
     let embedded = Testbed::discover(&FloatOptions { embedded_only: true, ..Default::default() })?;
-    let boxed = |it: &&FloatTarget| matches!(&it.toolchain, Toolchain::Wasm(it) if it.floats == Floats::Boxed);
+    let boxed = |target: &&FloatTarget| match &target.toolchain {
+        Toolchain::Wasm(toolchain) => toolchain.floats == Floats::Boxed,
+        _ => false,
+    };
     let engines = Vec::from_iter(embedded.targets.iter().filter(boxed));
     let compilers = words(["gcc -O0", "gcc -O2"]);
     let native = Testbed::discover(&FloatOptions { c_compilers: compilers, ..Default::default() })?;

@@ -25,7 +25,7 @@ impl Choices<'_, '_> {
         &choices[self.below(choices.len())]
     }
 
-    /// Favours the last of `choices`, which is the newest name in a scope.
+    /// Picks one of `choices`, favouring later ones. In a scope, those are the newest names.
     pub fn recent<T>(&mut self, mut choices: Vec<T>) -> Option<T> {
         let back = self.below(choices.len()).min(self.below(choices.len()));
         choices.len().checked_sub(back + 1).map(|index| choices.swap_remove(index))

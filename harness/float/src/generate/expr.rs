@@ -137,7 +137,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         expr
     }
 
-    /// Two values that are drawn apart are hardly ever equal, so one is often the other's copy.
+    /// Compares two compounds. Independent ones would hardly ever be equal, so the second is often
+    /// a near copy of the first.
     fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
         let op = self.op_of_class(Class::Comparison);
         let construct = Construct::for_comparing_compounds(op);
@@ -261,7 +262,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         Some(Expr::new(Kind::Update(field), self.each([ty, fields[field]], depth)?, ty.clone()))
     }
 
-    /// Straight-line work on the index and on other arrays there, which a compiler can vectorize.
+    /// The body of a loop: arithmetic without branches on the index and on the elements of other
+    /// arrays at that index. Compilers can vectorize it.
     fn per_element(&mut self, ty: &Type, index: Expr, length: u32) -> Option<Expr> {
         let mut lets = Vec::new();
         for _ in 0..2 {
@@ -295,7 +297,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     /// Arrays that are each computed from those before, with some elements and a sum printed.
-    pub(super) fn vector_work(&mut self) -> Option<Vec<Item>> {
+    pub(super) fn array_chain(&mut self) -> Option<Vec<Item>> {
         let length = Some(*self.choices.pick(&[8, 16, 19, 32]))
             .filter(|_| self.profile.has(Construct::Arrays))?;
         let mut items = Vec::new();
@@ -304,13 +306,13 @@ impl<'a, 'b> Generator<'a, 'b> {
             let array = self.scoped(|it| it.built(&ty, 1))?;
             let name = self.introduce("v", &ty);
             items.push(Item::value(Pattern::Name(name.clone()), array));
-            items.push(Item::print(self.observed(Expr::name(&name, ty))?));
+            items.push(Item::print(self.printable(Expr::name(&name, ty))?));
         }
         Some(items)
     }
 
-    /// A scalar that depends on `value`, whatever its type.
-    pub(super) fn observed(&mut self, value: Expr) -> Option<Expr> {
+    /// A scalar that depends on `value`, so that a value of any type can be printed.
+    pub(super) fn printable(&mut self, value: Expr) -> Option<Expr> {
         let ty = value.ty.clone();
         let inner = match &ty {
             Type::Function(pair) => Expr::call(value, vec![self.expr(&pair.0, 1)?]),
@@ -338,7 +340,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 let (chosen, name) = (self.choices.below(parts.len()), self.fresh("v"));
                 let mut patterns = vec![Pattern::Ignore; parts.len()];
                 patterns[chosen] = Pattern::Name(name.clone());
-                let part = self.observed(Expr::name(&name, parts[chosen].clone()))?;
+                let part = self.printable(Expr::name(&name, parts[chosen].clone()))?;
                 return Some(Expr::bind(Binder::Let(Pattern::Tuple(patterns)), [value], part));
             }
             Type::Tuple(_) | Type::Named(_) => {
@@ -347,7 +349,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             }
             _ => return Some(value),
         };
-        self.observed(inner)
+        self.printable(inner)
     }
 }
 

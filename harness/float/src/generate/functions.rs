@@ -29,7 +29,7 @@ impl Generator<'_, '_> {
             }
             let types = function.variables.iter().map(|_| self.any_type(1)).collect();
             let call = self.call(&function, types, 1, 1)?;
-            items.push(Item::print(self.observed(call)?));
+            items.push(Item::print(self.printable(call)?));
         }
         Some(items)
     }
@@ -37,7 +37,7 @@ impl Generator<'_, '_> {
     /// `let v = function in v(...)`, which makes a compiler turn a named function into a value.
     fn call_through_variable(&mut self, function: &Binding) -> Option<Expr> {
         let (name, value) = (self.fresh("v"), Expr::name(&function.name, function.ty.clone()));
-        let call = self.observed(Expr::name(&name, function.ty.clone()))?;
+        let call = self.printable(Expr::name(&name, function.ty.clone()))?;
         Some(Expr::bind(Binder::Let(Pattern::Name(name)), [value], call))
     }
 
@@ -55,7 +55,7 @@ impl Generator<'_, '_> {
         Some(Expr::bind(binder, bodies, scope))
     }
 
-    /// More work of the same type, with `value` under a name.
+    /// Binds `value` to a name, and gives an expression of the same type that is likely to use it.
     fn built_on(&mut self, value: Expr, depth: usize) -> Option<Expr> {
         self.scoped(|it| {
             let name = it.introduce("v", &value.ty);
@@ -68,7 +68,7 @@ impl Generator<'_, '_> {
     fn functions(&mut self, result: &Type, depth: usize) -> Option<(Binder, Vec<Expr>)> {
         let can_count = [Op::Le, Op::Sub].into_iter().all(|op| self.profile.has_op(op));
         if !(can_count && self.profile.has(Construct::Recursion) && self.choices.chance(35)) {
-            // Many parameters run out of registers, and take another path through a calling convention.
+            // Ten parameters do not fit in registers, so some are passed on the stack.
             let count = *self.choices.pick(&[1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 10]);
             let types = (0..count).map(|_| self.any_type(2)).collect();
             return self.function(Vec::new(), types, result, depth);
@@ -101,7 +101,8 @@ impl Generator<'_, '_> {
         Some((Binder::Functions(Arc::new(Group { recursive: true, headers })), bodies))
     }
 
-    /// Counts down, and calls `next`, which is in scope at `position`.
+    /// A body that ends if its first parameter is 0, and otherwise calls `next` with one less.
+    /// `position` is where `next` is in the scope.
     fn recursive_body(
         &mut self,
         header: &Header,
@@ -225,7 +226,8 @@ fn binding(header: &Header, counts_down: bool) -> Binding {
     }
 }
 
-/// How many arguments make `function` give `wanted`, and the type arguments that this settles.
+/// How many arguments make `function` give the type `wanted`, and the type arguments that this
+/// determines.
 fn application(function: &Binding, wanted: &Type) -> Option<(usize, Vec<Option<Type>>)> {
     let signatures = std::iter::successors(function.ty.signature(), |pair| pair.1.signature());
     (1..).zip(signatures).find_map(|(count, (_, result))| {

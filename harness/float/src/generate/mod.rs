@@ -69,7 +69,7 @@ struct Binding {
     name: Name,
     ty: Type,
     variables: Vec<Name>,
-    /// A recursive function, whose first parameter counts down to its end.
+    /// It is recursive, and its first argument limits the depth of the recursion.
     counts_down: bool,
 }
 
@@ -79,7 +79,7 @@ impl Binding {
     }
 }
 
-/// What one program dwells on, in percent. Each program draws its own mix.
+/// Swarm testing: each program draws its own mix of these chances, in percent.
 struct Swarm {
     special_values: u8,
     awkward_names: u8,
@@ -161,7 +161,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
     }
 
-    /// A scalar type only where the profile lacks the sort that was drawn.
+    /// Falls back on a scalar type if the profile lacks the sort that was drawn.
     fn compound_type(&mut self, depth: usize) -> Type {
         match self.choices.below(8) {
             0..=2 if self.profile.has(Construct::Tuples) => {
@@ -183,10 +183,10 @@ impl<'a, 'b> Generator<'a, 'b> {
         Type::Array(Arc::new(self.scalar_type()), *self.choices.pick(&[4, 8, 16, 19, 32]))
     }
 
-    /// Definitions, and prints of what they compute.
+    /// One group: some definitions, and prints of what they compute.
     fn group(&mut self) -> Option<Vec<Item>> {
-        type Production<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
-        const fn table<'a, 'b>() -> [(u8, Production<'a, 'b>); 8] {
+        type GroupProduction<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
+        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 8] {
             [
                 (4, |it| it.printed(|it| it.float_type(), 3)),
                 (2, |it| it.printed(|_| Type::Bool, 2)),
@@ -194,7 +194,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 (3, Generator::sweep),
                 (3, Generator::global),
                 (4, Generator::top_level_functions),
-                (1, Generator::vector_work),
+                (1, Generator::array_chain),
                 (1, Generator::moved_expression),
             ]
         }
@@ -222,6 +222,6 @@ impl<'a, 'b> Generator<'a, 'b> {
         };
         let definition = Item::value(pattern, value);
         let shown = self.scope.get(outer).map(|it| Expr::name(&it.name, it.ty.clone()))?;
-        Some(vec![definition, Item::print(self.observed(shown)?)])
+        Some(vec![definition, Item::print(self.printable(shown)?)])
     }
 }

@@ -1,4 +1,4 @@
-//! Names: plain ones, and those that stress a backend.
+//! Names for bindings: fresh ones, and awkward ones that a backend may mishandle.
 
 use super::Generator;
 use crate::features::names::{C_KEYWORDS, C_LIBRARY, GENERATED};

@@ -1,4 +1,4 @@
-//! Shapes that optimizers rewrite, filled with operands that break careless identities.
+//! Shapes: expressions that optimizers rewrite, with holes for operands. `shapes.txt` lists them.
 
 use std::sync::LazyLock;
 
@@ -19,8 +19,9 @@ static SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     lines.map(|line| parse::unchecked_expr(line).expect("a test reads every shape")).collect()
 });
 
-/// Each shape once for each of its variants, since a sweep settles a variant in one use.
-static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
+/// The shapes for sweeps, each repeated by how many variants it has, up to 24. One sweep tests one
+/// variant fully, so shapes with more variants need more sweeps.
+static SWEEP_SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     let repeated = SHAPES.iter().flat_map(|shape| {
         let mut variants = 1;
         shape.walk(&mut |part| match &part.kind {
@@ -34,9 +35,9 @@ static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     repeated.collect()
 });
 
-/// What a shape's operands are, other than its constants.
+/// What a shape's holes are filled with, other than those for constants.
 #[derive(Clone, Copy)]
-enum Operands {
+enum HoleKind {
     Expressions { depth: usize },
     Parameters,
 }
@@ -45,7 +46,7 @@ enum Operands {
 struct Filling {
     float: Type,
     integer: Type,
-    kind: Operands,
+    kind: HoleKind,
     /// What stands for each of the shape's names.
     operands: Vec<(Name, Expr)>,
     /// Operands that are computed once, before the shape.
@@ -54,15 +55,15 @@ struct Filling {
 
 impl Generator<'_, '_> {
     pub(super) fn shape(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let (lets, filled) = self.any_shape(&SHAPES, ty, Operands::Expressions { depth })?;
+        let (lets, filled) = self.any_shape(&SHAPES, ty, HoleKind::Expressions { depth })?;
         Some(lets.into_iter().rfold(filled, |scope, (name, value)| {
             Expr::bind(Binder::Let(Pattern::Name(name)), [value], scope)
         }))
     }
 
     /// The parameters and the body of a function that is one shape.
-    pub(super) fn open_shape(&mut self, ty: &Type) -> Option<(Vec<(Name, Type)>, Expr)> {
-        let (lets, filled) = self.any_shape(&VARIANTS, ty, Operands::Parameters)?;
+    pub(super) fn shape_as_function(&mut self, ty: &Type) -> Option<(Vec<(Name, Type)>, Expr)> {
+        let (lets, filled) = self.any_shape(&SWEEP_SHAPES, ty, HoleKind::Parameters)?;
         Some((lets.into_iter().map(|(name, value)| (name, value.ty)).collect(), filled))
     }
 
@@ -70,7 +71,7 @@ impl Generator<'_, '_> {
         &mut self,
         shapes: &[Expr],
         ty: &Type,
-        kind: Operands,
+        kind: HoleKind,
     ) -> Option<(Vec<(Name, Expr)>, Expr)> {
         (0..if ty.is_scalar() { 6 } else { 0 }).find_map(|_| {
             let float = if ty.is_float() { ty.clone() } else { self.float_type() };
@@ -131,17 +132,17 @@ impl Generator<'_, '_> {
         let ty = if ["i", "j"].contains(&&**hole) { &filling.integer } else { &filling.float };
         let mut operand = match filling.kind {
             _ if &**hole == "c" => Expr::literal(self.scalar(ty, 60)),
-            Operands::Parameters => Expr::input(Scalar::near(ty, 0.0)),
-            Operands::Expressions { depth }
+            HoleKind::Parameters => Expr::input(Scalar::near(ty, 0.0)),
+            HoleKind::Expressions { depth }
                 if self.choices.chance(if depth == 0 { 70 } else { 25 }) =>
             {
                 self.expr(ty, depth.min(1))?
             }
-            Operands::Expressions { .. } => self.constant(ty, 60),
+            HoleKind::Expressions { .. } => self.constant(ty, 60),
         };
         match operand.kind {
             Kind::Literal(_) | Kind::Name(..) => {}
-            // An optimizer must see that both uses are one value.
+            // Bind it to a name, so that an optimizer can see that two uses are the same value.
             _ => {
                 let name = self.fresh("v");
                 let by_name = Expr::name(&name, ty.clone());

@@ -1,6 +1,7 @@
-//! Sweeps: one shape as a function, called at each value where a careless rewrite would differ.
+//! Sweeps: one shape as a function, called with several edge values.
 //!
-//! Most wrong rewrites show for one operand only, which a random one seldom is.
+//! Most wrong rewrites change the result for one operand only, such as -0 or NaN. A random operand
+//! would seldom be that one.
 
 use super::Generator;
 use super::builder::STEP_LIMIT;
@@ -14,23 +15,23 @@ impl Generator<'_, '_> {
             4 => self.scalar_type(),
             _ => self.float_type(),
         };
-        let (parameters, body) = self.open_shape(&result)?;
+        let (parameters, body) = self.shape_as_function(&result)?;
         let header = Header { name: self.fresh("f"), variables: Vec::new(), parameters, result };
-        let leading = self.turning_points(&header.parameters.first()?.1, &body);
+        let leading = self.edge_values(&header.parameters.first()?.1, &body);
         let definition = Item { binder: Binder::function(header.clone()), children: [body].into() };
         let mut items = vec![definition.clone()];
         for first in leading {
             let arguments = self.arguments_around(first, &header);
             let call = Item::print(Expr::call(Expr::name(&header.name, header.ty()), arguments));
-            // A conversion is undefined at some of these values, and still worth trying at the rest.
+            // A conversion is undefined at some of these values. Only those calls are left out.
             let alone = Program { items: vec![definition.clone(), call.clone()] };
             items.extend(alone.run(Semantics::default(), STEP_LIMIT).is_ok().then_some(call));
         }
         Some(items)
     }
 
-    /// The zeros, NaN, one of the shape's own constants, and another edge.
-    fn turning_points(&mut self, ty: &Type, body: &Expr) -> Vec<Scalar> {
+    /// Both zeros, NaN, the first constant in `body`, and one value that is probably special.
+    fn edge_values(&mut self, ty: &Type, body: &Expr) -> Vec<Scalar> {
         let mut constant = None;
         body.walk(&mut |part| {
             if let Kind::Literal(scalar) = part.kind {
@@ -45,7 +46,8 @@ impl Generator<'_, '_> {
         points
     }
 
-    /// `first` goes to any parameter of its type. The others often tie with it, up to the sign.
+    /// Passes `first` for one parameter of its type. Each other argument is often `first` or its
+    /// negation, since comparisons and subtractions tend to go wrong on equal operands.
     fn arguments_around(&mut self, first: Scalar, header: &Header) -> Vec<Expr> {
         let chosen = self.choices.below(header.parameters.len());
         let chosen = if header.parameters[chosen].1 == first.ty() { chosen } else { 0 };

@@ -3,7 +3,8 @@
 use super::Generator;
 use crate::language::{Expr, Scalar, Type};
 
-/// What algebraic identities forget. Each float list is used with both signs.
+/// The values at which identities such as `x * 0 = 0` fail. A value is repeated to be drawn more
+/// often. Every list of floats is used with both signs.
 const IDENTITY_BREAKERS: [f64; 8] = [0.0, 0.0, 0.0, 1.0, f64::INFINITY, f64::NAN, f64::NAN, 2.0];
 
 const ROUNDING_EDGES: [f64; 8] =
@@ -54,7 +55,7 @@ const I64_EDGES: [i64; 7] = [
 ];
 
 impl Generator<'_, '_> {
-    /// A constant or a run-time value, which is special `special` times in a hundred.
+    /// A literal or an `@input`, with a chance of `special` percent of being an edge value.
     pub(super) fn constant(&mut self, ty: &Type, special: u8) -> Expr {
         let scalar = self.scalar(ty, special);
         if self.choices.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }

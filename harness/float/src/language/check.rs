@@ -26,7 +26,7 @@ pub fn program(program: &Program) -> Result<Program, Invalid> {
 struct Checker {
     /// Each name with its type variables and its type.
     scope: Vec<(Name, Vec<Name>, Type)>,
-    /// Those of the polymorphic function that is being checked.
+    /// The type variables of the polymorphic function that is being checked.
     variables: Vec<Name>,
 }
 

@@ -14,8 +14,8 @@ use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Semantics, Typ
 pub const MAX_DEPTH: usize = 1000;
 /// How many values a program may print.
 pub const MAX_OUTPUTS: usize = 100_000;
-/// One step can go through many parts: of a compared or updated value, of a pattern, or of the names
-/// in scope. This bounds them all together, at about a second's work.
+/// One step can do much work, such as comparing large values or searching a long scope. This limits
+/// all such work together to about a second.
 const MAX_WORK: u64 = 400_000_000;
 /// The work of comparing, copying or binding one part. Passing one name in a look-up is 1.
 const PART: u64 = 8;
@@ -24,14 +24,16 @@ const SAMPLES: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct StepLimit {
-    /// Expressions evaluated.
+    /// The most expressions that a run may evaluate.
     pub steps: u64,
 }
 
 impl StepLimit {
+    /// The limit for any program that is read from text.
     pub const STORED: Self = Self { steps: 10_000_000 };
 }
 
+/// One printed value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Output {
     pub value: Scalar,
@@ -40,6 +42,7 @@ pub struct Output {
     pub item: usize,
 }
 
+/// What a run printed, and how much it did.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
     pub outputs: Vec<Output>,
@@ -71,7 +74,7 @@ pub struct Interpreter {
     work: u64,
 }
 
-/// A state to go back to.
+/// A state of the interpreter that it can be rewound to.
 pub struct Checkpoint {
     scope: Scope,
     items: usize,
@@ -84,6 +87,8 @@ pub struct Checkpoint {
 type Evaluated<T = Value> = Result<T, Undefined>;
 
 const ILL_TYPED: Undefined = "the program is ill-typed";
+const TOO_MUCH_WORK: Undefined =
+    "the program goes past the limit on the parts that it compares, copies and looks up";
 const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
 
 impl Interpreter {
@@ -144,9 +149,7 @@ impl Interpreter {
             return Err("the program runs past the limit of 10 million steps");
         }
         if self.work > MAX_WORK {
-            return Err(
-                "the program goes past the limit on the parts that it compares, copies and looks up",
-            );
+            return Err(TOO_MUCH_WORK);
         }
         if self.depth > MAX_DEPTH {
             return Err("calls and expressions nest past the limit of 1000");

@@ -1,19 +1,20 @@
 //! A limit on how large a program gets when it is compiled.
 //!
-//! A compiler copies a polymorphic function for each type that it is used at, spells out each
-//! comparison of compounds, and makes a closure for each parameter that can be left open. A few
-//! lines can then stand for gigabytes.
+//! A compiler copies a polymorphic function for each type that it is used at, and expands each
+//! comparison of compounds into one for each part. It also makes a closure for each parameter of a
+//! curried function. A few lines can then compile to gigabytes.
 
 use std::collections::HashSet;
 
 use super::program::Invalid;
 use super::{Binder, Expr, Item, Kind, Name, Program, Type};
 
-/// In expressions and parts of types, beyond what the text spells out.
+/// The most expressions and parts of types that compiling may add.
 const MAX_EXPANSION: usize = 2_000_000;
-/// A copy is compiled where it is first used, so the nesting of a chain of them adds up.
+/// The front end makes each copy by recursing at its first use, so a chain of polymorphic functions
+/// must not overflow its stack.
 const MAX_NESTING: usize = 3000;
-/// The expressions that one compared part becomes.
+/// About how many expressions the comparison of one part becomes.
 const COMPARISON: usize = 8;
 
 pub fn check(program: &Program) -> Result<(), Invalid> {
@@ -37,7 +38,7 @@ fn type_variables(binder: &Binder) -> &[Name] {
 struct Expansion<'a> {
     items: &'a [Item],
     size: usize,
-    /// Each as an item and its type arguments.
+    /// The copies that have been counted, each as the index of its item and its type arguments.
     copies: HashSet<(usize, Vec<Type>)>,
 }
 
@@ -61,7 +62,8 @@ impl Expansion<'_> {
         }
     }
 
-    /// Types share their parts, so one that is too large is not walked to its end.
+    /// Adds `each` for every part of `ty`. A type can be exponentially large, so this stops as soon
+    /// as the limit is passed.
     fn grow_by_parts(&mut self, ty: &Type, each: usize) -> Result<(), String> {
         self.grow(each)?;
         ty.parts().into_iter().try_for_each(|part| self.grow_by_parts(part, each))

@@ -1,4 +1,4 @@
-//! Expressions: a kind, its children and its type. Every walk over them is then the same loop.
+//! Expressions. Each has a kind, children and a type, so a walk over them need not know the kinds.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,13 +13,13 @@ pub struct Expr {
     pub ty: Type,
 }
 
-/// Each comment lists the children.
+/// The comment on each variant says which children it has.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Literal(Scalar),
-    /// A literal that a compiler must treat as a run-time value.
+    /// No children. It is a constant that our backends hide from the optimizer.
     Input(Scalar),
-    /// With type arguments, if it names a polymorphic function.
+    /// No children. The types are the type arguments of a polymorphic function.
     Name(Name, Vec<Type>),
     /// The operands.
     Op(Op, Spelling),
@@ -43,7 +43,7 @@ pub enum Kind {
     Lambda(Name, Type),
     /// A function, and arguments that it takes one at a time.
     Call,
-    /// The element at this index, in an array of this length.
+    /// One expression, which gives the element at the named index. The number is the length.
     Array(Name, u32),
     /// An array and an index.
     Index,
@@ -70,7 +70,8 @@ pub enum Binder {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
-    /// The functions see each other. Otherwise there is only one.
+    /// Whether the functions can call themselves and each other. A group that is not recursive has
+    /// one function.
     pub recursive: bool,
     pub headers: Vec<Header>,
 }
@@ -198,7 +199,8 @@ impl Expr {
         Self::new(Kind::Name(name.clone(), Vec::new()), [], ty)
     }
 
-    /// An operation that does not apply to its operands is left for the checker to refuse.
+    /// If `op` does not apply to the operands, the result has a wrong type, which the checker
+    /// refuses.
     pub fn op(op: Op, operands: impl Into<Arc<[Self]>>) -> Self {
         let operands = operands.into();
         let ty = op.result(&operands[0].ty).unwrap_or(Type::Bool);

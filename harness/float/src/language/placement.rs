@@ -45,8 +45,9 @@ impl Placement {
         }
     }
 
-    /// Items that print the scalar `expr` from here. It sees `arguments`, of which there is at
-    /// least one, and `name` must be unused.
+    /// Items that compute the scalar `expr` in this placement and print it. `arguments` gives a
+    /// value to each of its free names, and must not be empty. `name` must be unused, since it
+    /// names the new function.
     pub fn items(self, expr: &Expr, arguments: &[(Name, Expr)], name: &Name) -> Vec<Item> {
         let header = |name: Name, arguments: &[(Name, Expr)]| Header {
             name,

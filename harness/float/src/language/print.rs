@@ -59,7 +59,7 @@ struct Definition<'a>(&'a Binder, &'a [Expr]);
 impl Display for Definition<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let group = match self.0 {
-            Binder::Let(pattern) => return write!(f, "let {pattern} = {}", Closed(&self.1[0])),
+            Binder::Let(pattern) => return write!(f, "let {pattern} = {}", BoundValue(&self.1[0])),
             Binder::Functions(group) => group,
         };
         for (index, (header, body)) in group.headers.iter().zip(self.1).enumerate() {
@@ -79,10 +79,10 @@ impl Display for Definition<'_> {
     }
 }
 
-/// An expression that other binders follow, which reads better with its own in parentheses.
-struct Closed<'a>(&'a Expr);
+/// The value of a `let`. If it is itself a `let`, it is put in parentheses to be easier to read.
+struct BoundValue<'a>(&'a Expr);
 
-impl Display for Closed<'_> {
+impl Display for BoundValue<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.0.kind {
             Kind::Bind(_) => write!(f, "({})", self.0),
@@ -91,17 +91,17 @@ impl Display for Closed<'_> {
     }
 }
 
-/// An expression in parentheses, unless it needs none anywhere.
+/// An operand. It is put in parentheses unless it could never be misread without them.
 struct Operand<'a>(&'a Expr);
 
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let is_open = match &self.0.kind {
+        let needs_parentheses = match &self.0.kind {
             Kind::Op(op, spelling) => *spelling == Spelling::Usual && op.symbol().is_some(),
             Kind::If | Kind::Bind(_) | Kind::Lambda(..) | Kind::Loop { .. } => true,
             _ => false,
         };
-        if is_open { write!(f, "({})", self.0) } else { write!(f, "{}", self.0) }
+        if needs_parentheses { write!(f, "({})", self.0) } else { write!(f, "{}", self.0) }
     }
 }
 
@@ -162,7 +162,7 @@ impl Display for Expr {
 }
 
 impl Kind {
-    /// A short name for messages, triggers and coverage.
+    /// A short name for messages and coverage tables.
     pub fn label(&self) -> &'static str {
         match self {
             Self::Literal(_) => "constant",

@@ -14,7 +14,7 @@ pub enum Construct {
     Tuples,
     Records,
     Variants,
-    /// With loops.
+    /// Arrays and loops.
     Arrays,
     Closures,
     Recursion,
@@ -84,7 +84,7 @@ impl Profile {
         self.lacks(Self::of(program)).is_empty()
     }
 
-    /// The least profile that has all of `program`.
+    /// The operations and constructs that `program` uses.
     pub fn of(program: &Program) -> Self {
         let mut profile = Self::default();
         for item in &program.items {

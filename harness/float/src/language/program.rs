@@ -91,7 +91,8 @@ impl Program {
         Self { items: kept.map(|(_, item)| item.clone()).collect() }
     }
 
-    /// The items as nested binders, so that one rewrite serves the top level and inner scopes.
+    /// The program as one expression of nested binders. A rewrite of expressions then also applies
+    /// to top-level items.
     pub(crate) fn to_expr(&self) -> Expr {
         self.items.iter().rfold(Expr::literal(Scalar::F64(0.0)), |scope, item| {
             Expr::bind(item.binder.clone(), item.children.iter().cloned(), scope)
@@ -107,7 +108,7 @@ impl Program {
         Self { items }
     }
 
-    /// Expressions, and a node for each function.
+    /// The size of the program: its expressions, and one more for each top-level function.
     pub(crate) fn nodes(&self) -> usize {
         let of_item = |item: &Item| {
             let is_function = matches!(item.binder, Binder::Functions(_));

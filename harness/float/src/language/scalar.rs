@@ -49,7 +49,7 @@ impl Scalar {
         }
     }
 
-    /// Widened with zeros.
+    /// The bit pattern, extended with zeros.
     pub fn bits(self) -> u64 {
         match self {
             Self::F64(x) => x.to_bits(),
@@ -60,7 +60,7 @@ impl Scalar {
         }
     }
 
-    /// Exact, except for the largest `i64` values.
+    /// The value as an f64, which is exact except for `i64` values past 2^53.
     pub fn number(self) -> f64 {
         match self {
             Self::F64(x) => x,
@@ -77,7 +77,6 @@ impl Scalar {
         self.number().is_nan()
     }
 
-    /// Finite and not zero: a value that still shows what was done to it.
     pub fn is_finite_nonzero(self) -> bool {
         self.number().is_finite() && self.number() != 0.0
     }

@@ -29,7 +29,7 @@ pub enum Type {
 pub struct Declaration {
     pub name: Name,
     pub is_record: bool,
-    /// Only a constructor can be without a type.
+    /// Each with its type. A constructor without a payload has none.
     pub members: Vec<(Name, Option<Type>)>,
 }
 
@@ -116,7 +116,7 @@ impl Type {
         visit(self);
     }
 
-    /// How many types this one is made of, with every element of an array.
+    /// How many types this one is made of. An array counts its element type once for each element.
     pub fn weight(&self) -> usize {
         let copies = if let Self::Array(_, length) = self { *length as usize } else { 1 };
         1 + copies * self.parts().into_iter().map(Self::weight).sum::<usize>()

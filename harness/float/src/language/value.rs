@@ -1,24 +1,27 @@
-//! The interpreter's values, which know how much of themselves is left open.
+//! The interpreter's values. Each scalar records which of its bits are unspecified.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Expr, Group, Name, Scalar};
 
-/// What is not specified about a scalar. The sign and payload of a NaN never are.
+/// Which part of a scalar a correct target may compute differently. The sign and payload of a NaN
+/// are always unspecified, and are not recorded here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unspecified {
     Nothing,
-    /// The sign, which came from a NaN or from a choice between the two zeros.
+    /// The sign, because it was copied from a NaN or came from a choice between the two zeros.
     Sign,
-    /// All of it: the answer is an outside language's own, and only its backends must agree.
+    /// The whole value, because an outside language has its own answer. Its backends must still
+    /// agree with each other.
     Convention,
 }
 
 #[derive(Clone)]
 pub enum Value {
     Scalar(Scalar, Unspecified),
-    /// A tuple, record or array, or a variant's constructor and payload.
+    /// The index of a variant's constructor and its payload, or 0 and the parts of a tuple, record
+    /// or array.
     Compound(usize, Rc<[Value]>),
     Closure(Rc<Closure>),
 }
@@ -26,7 +29,7 @@ pub enum Value {
 #[derive(Clone)]
 pub struct Closure {
     pub code: Code,
-    /// The bodies of the group, or the lambda's one.
+    /// The bodies of all functions in the group, or the one body of a lambda.
     pub bodies: Arc<[Expr]>,
     pub scope: Scope,
     /// The arguments that have been given so far.
@@ -47,7 +50,7 @@ impl Value {
         Self::Scalar(scalar, Unspecified::Nothing)
     }
 
-    /// The scalar, for a use that needs all of its bits.
+    /// The scalar, or an error if any of its bits are unspecified.
     pub fn scalar(&self) -> Result<Scalar, Undefined> {
         match self {
             Self::Scalar(scalar, Unspecified::Nothing) => Ok(*scalar),
@@ -74,16 +77,23 @@ impl Value {
 
 /// The names in scope, innermost first.
 #[derive(Clone, Default)]
-pub struct Scope(Option<Rc<(Name, Value, Scope)>>);
+pub struct Scope(Option<Rc<ScopeEntry>>);
+
+struct ScopeEntry {
+    name: Name,
+    value: Value,
+    outer: Scope,
+}
 
 impl Scope {
     pub fn with(self, name: &Name, value: Value) -> Self {
-        Self(Some(Rc::new((name.clone(), value, self))))
+        Self(Some(Rc::new(ScopeEntry { name: name.clone(), value, outer: self })))
     }
 
-    /// The value, after the number of names that are bound further in.
+    /// How many names the look-up had to pass, and the value.
     pub fn find(&self, name: &Name) -> Option<(usize, &Value)> {
-        let links = std::iter::successors(self.0.as_deref(), |link| link.2.0.as_deref());
-        links.enumerate().find(|(_, link)| link.0 == *name).map(|(passed, link)| (passed, &link.1))
+        let entries = std::iter::successors(self.0.as_deref(), |entry| entry.outer.0.as_deref());
+        let (passed, entry) = entries.enumerate().find(|(_, entry)| entry.name == *name)?;
+        Some((passed, &entry.value))
     }
 }

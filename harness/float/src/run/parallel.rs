@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-/// Room for the interpreter at its greatest depth.
+/// A stack that is enough for the interpreter at its greatest depth.
 pub const STACK_BYTES: usize = 16 << 20;
 
 pub fn cores() -> usize {
@@ -16,20 +16,20 @@ pub fn map<T: Send, R: Send>(
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
     let inputs = Vec::from_iter(inputs);
-    let helpers = cores().min(inputs.len()).saturating_sub(1);
+    let threads = cores().min(inputs.len()).saturating_sub(1);
     let waiting = Mutex::new(inputs.into_iter().enumerate());
     let drain = || {
         let share = std::iter::from_fn(|| waiting.lock().ok()?.next());
         Vec::from_iter(share.map(|(index, input)| (index, work(input))))
     };
     let mut done = thread::scope(|scope| {
-        // If a helper cannot start, the others do its share.
+        // If a thread cannot start, the others do its share.
         let start =
             |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, drain).ok();
-        let helpers = Vec::from_iter((0..helpers).filter_map(start));
+        let threads = Vec::from_iter((0..threads).filter_map(start));
         let mut done = drain();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        for thread in threads {
+            done.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         done
     });

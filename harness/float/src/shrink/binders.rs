@@ -72,7 +72,7 @@ fn simpler_let(pattern: &Pattern, value: &Expr, scope: &Expr) -> Vec<Expr> {
         _ => {}
     }
     found.push(let_in(Pattern::Ignore, value.clone(), scope.clone()));
-    // Keeps one piece of a value that nothing uses, whatever names it needed.
+    // Of a value that nothing uses, keep one subexpression, with constants for its free names.
     if *pattern == Pattern::Ignore {
         let pieces = value.children.iter().flat_map(|child| child.children.iter().chain([child]));
         let pieces = pieces.filter(|it| !it.children.is_empty()).map(closed);
@@ -229,7 +229,7 @@ pub fn plainer_names(program: &Program) -> impl Iterator<Item = Program> + use<>
     });
     let fresh =
         (1..).map(|number| Name::from(format!("v{number}"))).find(|name| !taken.contains(name));
-    // A name that clashes with itself must change everywhere at once.
+    // Renaming everywhere at once keeps any shadowing that the failure needs.
     let awkward = taken.iter().filter(|name| !is_plain(name)).unique();
     let everywhere = Vec::from_iter(
         awkward.filter_map(|old| Some(renamed_everywhere(program, old, fresh.as_ref()?))),

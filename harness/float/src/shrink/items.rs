@@ -9,8 +9,8 @@ use crate::features;
 use crate::language::program::slice;
 use crate::language::{Expr, Item, Kind, Program, ValueClass};
 
-/// The failing item with what it needs; then each half, quarter and so on with what it needs; then
-/// all but one item and its users.
+/// Proposes the failing item alone, then each half, quarter and eighth of the items, each with the
+/// items that it depends on. Last come the programs that lack one item and its users.
 pub fn fewer(program: &Program, failing: Option<usize>) -> impl Iterator<Item = Program> + '_ {
     let (count, dependencies) = (program.items.len(), program.dependencies());
     let widths = std::iter::successors(Some(count.div_ceil(2).max(1)), |it| {

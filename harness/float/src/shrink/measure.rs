@@ -4,7 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::language::{Binder, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type};
 
-pub fn measure(program: &Program) -> (usize, usize) {
+/// Compared by `nodes` first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Complexity {
+    nodes: usize,
+    /// Grows with unusual types, constants, operations and names.
+    weight: usize,
+}
+
+pub fn complexity(program: &Program) -> Complexity {
     let (mut weight, mut names) = (0, BTreeSet::new());
     let whole = program.to_expr();
     whole.walk(&mut |expr| {
@@ -15,10 +23,10 @@ pub fn measure(program: &Program) -> (usize, usize) {
     });
     // An inner binder weighs more than one at top level.
     program.walk(&mut |expr| weight += usize::from(matches!(expr.kind, Kind::Bind(_))));
-    (program.nodes(), weight)
+    Complexity { nodes: program.nodes(), weight }
 }
 
-/// A letter and a number. Neither C nor libm has such a name with these letters.
+/// Whether the name is one of these letters and a number. No name in C or libm has that form.
 pub fn is_plain(name: &Name) -> bool {
     name.strip_prefix(['v', 'x', 'f', 'n', 'i']).is_some_and(|rest| rest.parse::<u32>().is_ok())
 }

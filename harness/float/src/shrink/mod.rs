@@ -1,7 +1,7 @@
 //! Shrink steps for programs.
 //!
-//! A step may propose anything. A proposal is offered only if it is valid and measures less than
-//! the program that it came from, so any chain of steps ends.
+//! A step may propose any program. A proposal is offered only if it is valid and less complex than
+//! the program that it came from, so every chain of steps ends.
 
 mod binders;
 mod items;
@@ -14,7 +14,7 @@ use std::collections::HashSet;
 
 use layerfuzz_core::Failure;
 
-use self::measure::measure;
+use self::measure::complexity;
 use self::rewrite::Tree;
 use crate::language::Program;
 use crate::language::Semantics;
@@ -39,9 +39,9 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
         }
     };
     let limit = StepLimit { steps: (2 * trace.steps + 1000).min(StepLimit::STORED.steps) };
-    let (bound, mut offered) = (measure(program), HashSet::new());
+    let (bound, mut offered) = (complexity(program), HashSet::new());
     let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limit).ok()?.0));
     Box::new(valid.filter(move |it| {
-        measure(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
+        complexity(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
     }))
 }

@@ -9,7 +9,7 @@ use crate::language::{Expr, Item, Kind, Pattern, Program, Scalar, Type};
 
 /// A program as one expression, with the values that its nodes have.
 pub struct Tree {
-    /// Holds the expression at a fixed address.
+    /// Observed values are looked up by address, so the expression must not move.
     root: Item,
     observed: ObservedValues,
 }
@@ -19,7 +19,7 @@ impl Tree {
         let root = Item::value(Pattern::Ignore, program.to_expr());
         let mut interpreter =
             Interpreter::new(Semantics::default(), StepLimit::STORED).observing(true);
-        // Values from before a limit are still true ones.
+        // If the run stops at a limit, the values up to there are still right.
         let _ = interpreter.define(&root);
         Self { root, observed: interpreter.observed }
     }

@@ -87,7 +87,8 @@ pub fn replaced(program: &Program, old: &Type, new: &Type) -> Program {
     swap(&whole, old, new)
 }
 
-/// Drops a member of a compound type, or with `None` turns a named type into the tuple of its parts.
+/// Drops one member of a compound type. With `None`, it turns a record or variant into the tuple of
+/// its parts.
 fn reshaped(program: &Program, old: &Type, dropped: Option<usize>) -> Program {
     let is_kept = |index: usize| Some(index) != dropped;
     let new = match old {

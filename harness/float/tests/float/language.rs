@@ -13,7 +13,8 @@ pub const ANSWERS: [(&str, &str); 14] = [
     ),
     ("print(-(0.0)) print(0.0 - 0.0) print(1.0 / -0.0) print(@sqrt(-0.0))", "-0.0 0.0 -inf -0.0"),
     (
-        "print(@round(2.5)) print(@nearest(2.5)) print(@round(0.49999999999999994)) print(@ceil(-0.5))",
+        "print(@round(2.5)) print(@nearest(2.5)) print(@round(0.49999999999999994))
+         print(@ceil(-0.5))",
         "3.0 2.0 0.0 -0.0",
     ),
     ("print(@min(nan, 1.0)) print(@minimum(nan, 1.0)) print(@maximum(-0.0, 0.0))", "1.0 nan 0.0"),
@@ -31,24 +32,29 @@ pub const ANSWERS: [(&str, &str); 14] = [
         "true false true",
     ),
     (
-        "type T = A | B(f64) | C((int, f64)) print(A < B(1.0)) print(match C((1, 2.5)) with { B(x) -> x, C((_, y)) -> y, _ -> 0.0 })",
+        "type T = A | B(f64) | C((int, f64)) print(A < B(1.0))
+         print(match C((1, 2.5)) with { B(x) -> x, C((_, y)) -> y, _ -> 0.0 })",
         "true 2.5",
     ),
     (
-        "type P = { x: f64, y: f32 } let p = P { x = 1.0, y = 2.0_f32 } print({ p with x = 3.0 }.x + p.x)",
+        "type P = { x: f64, y: f32 } let p = P { x = 1.0, y = 2.0_f32 }
+         print({ p with x = 3.0 }.x + p.x)",
         "4.0",
     ),
     ("fun f(x: f64, y: f64) = x - y let x = 5.0 let g = f(x) let x = 1.0 print(g(x))", "4.0"),
     (
-        "fun f(k: f64) = rec a(n: int): f64 = if n <= 0 then k else b(n - 1) * 2.0 and b(n: int): f64 = a(n) + k in a(2) print(f(1.0))",
+        "fun f(k: f64) = rec a(n: int): f64 = if n <= 0 then k else b(n - 1) * 2.0
+         and b(n: int): f64 = a(n) + k in a(2) print(f(1.0))",
         "10.0",
     ),
     (
-        "fun swap::<'a, 'b>(p: ('a, 'b)) = (p.second, p.first) print(swap::<f64, int>((1.5, 2)).first) print(swap::<bool, f64>((true, 0.5)).first)",
+        "fun swap::<'a, 'b>(p: ('a, 'b)) = (p.second, p.first)
+         print(swap::<f64, int>((1.5, 2)).first) print(swap::<bool, f64>((true, 0.5)).first)",
         "2 0.5",
     ),
     (
-        "let a = [for i < 4 -> @to_f64(i)] print(loop s = 0.0 for i < 4 -> s + a[i]) print(false && print(true))",
+        "let a = [for i < 4 -> @to_f64(i)] print(loop s = 0.0 for i < 4 -> s + a[i]) print(false &&
+         print(true))",
         "6.0 false",
     ),
 ];
@@ -81,7 +87,8 @@ fn each_regression_case_prints_what_it_says() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let saved = "\u{feff}# note\r\n\r\nlayerfuzz  program 1\r\n\tfun f( x : f64 )=\r\n x*2.0 # twice\r\n\r\nprint (f(1.5))";
+    let saved = "\u{feff}# note\r\n\r\nlayerfuzz  program 1\r\n\tfun f( x : f64 )=\r\n \
+                 x*2.0 # twice\r\n\r\nprint (f(1.5))";
     assert_eq!(saved.parse(), Ok(program("fun f(x: f64) = x * 2.0 print(f(1.5))")));
 }
 

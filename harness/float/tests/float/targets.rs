@@ -61,7 +61,8 @@ fn a_short_run_reaches_every_target() {
 #[test]
 fn bits_that_are_left_open_are_not_compared() {
     let open = program(
-        "print(@min(@input(0.0), -0.0)) print(@copysign(2.0, @input(0.0) / 0.0)) print(-(@input(inf) - inf))",
+        "print(@min(@input(0.0), -0.0)) print(@copysign(2.0, @input(0.0) / 0.0))
+         print(-(@input(inf) - inf))",
     );
     let mut campaign = campaign(&[], false);
     for name in ["gcc -O0", "clang -O2", "cranelift"] {

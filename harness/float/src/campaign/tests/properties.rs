@@ -35,7 +35,8 @@ proptest! {
     #[test]
     fn a_generated_program_is_valid_and_knows_its_types_and_output(seed: u64) {
         let Generated { program, trace, .. } = generated(seed, Config::DEFAULT);
-        prop_assert_eq!(program.validate(StepLimit::STORED), Ok((program.clone(), trace)), "{}", program);
+        let validated = program.validate(StepLimit::STORED);
+        prop_assert_eq!(validated, Ok((program.clone(), trace)), "{}", program);
     }
 
     #[test]
@@ -52,13 +53,15 @@ proptest! {
 
     #[test]
     fn one_seed_gives_one_program(seed: u64) {
-        prop_assert_eq!(generated(seed, Config::DEFAULT).program, generated(seed, Config::DEFAULT).program);
+        let program = || generated(seed, Config::DEFAULT).program;
+        prop_assert_eq!(program(), program());
     }
 
     #[test]
     fn a_program_stays_within_its_profile(seed: u64, mask: u64) {
         let keeps = |bit: u32| mask.rotate_left(bit) & 3 != 0;
-        let profile = Profile::ALL.keep(|it: Construct| keeps(it as u32)).keep_ops(|it: Op| keeps(17 + it as u32));
+        let profile = Profile::ALL.keep(|it: Construct| keeps(it as u32));
+        let profile = profile.keep_ops(|it: Op| keeps(17 + it as u32));
         let program = generated(seed, Config { profile, ..Config::DEFAULT }).program;
         prop_assert_eq!(profile.lacks(Profile::of(&program)), Vec::<&str>::new(), "{}", program);
     }
@@ -67,7 +70,8 @@ proptest! {
     fn software_floats_agree_with_this_cpu(seed: u64) {
         let Generated { program, trace, .. } = generated(seed, Config::DEFAULT);
         let software = program.trace(Semantics { software_floats: true, ..Semantics::default() });
-        let printed = Vec::from_iter(software.outputs.iter().map(|it| Printed::Bits(it.value.bits())));
+        let bits = software.outputs.iter().map(|output| output.value.bits());
+        let printed = Vec::from_iter(bits.map(Printed::Bits));
         prop_assert_eq!(against_model(&trace.outputs, &printed), layerfuzz_core::Verdict::Pass);
     }
 }
@@ -79,8 +83,10 @@ proptest! {
     fn every_shrink_is_valid_and_any_chain_of_them_ends(seed: u64) {
         let (mut program, failure) = (generated(seed, Config::DEFAULT).program, any_failure());
         for step in seed as usize % 1000.. {
-            let passes = (0..Program::SHRINK_PASSES).map(|pass| (pass + step) % Program::SHRINK_PASSES);
-            let candidates = Vec::from_iter(passes.flat_map(|pass| program.shrinks(pass, &failure)).take(20));
+            let count = Program::SHRINK_PASSES;
+            let passes = (0..count).map(|pass| (pass + step) % count);
+            let candidates = passes.flat_map(|pass| program.shrinks(pass, &failure));
+            let candidates = Vec::from_iter(candidates.take(20));
             for candidate in &candidates {
                 prop_assert!(candidate.size() <= program.size());
                 prop_assert_eq!(&candidate.to_string().parse::<Program>(), &Ok(candidate.clone()));
@@ -92,7 +98,8 @@ proptest! {
 
     #[test]
     fn steering_keeps_a_trigger_out_and_leaves_its_neighbours(seed: u64) {
-        let avoid = [Trigger(vec![Clause::tag(Tag::Op(Op::Mul)), Clause::tag(Tag::Operand(ValueClass::Negative))])];
+        let tags = [Tag::Op(Op::Mul), Tag::Operand(ValueClass::Negative)];
+        let avoid = [Trigger(tags.map(Clause::tag).into())];
         let program = generated(seed, Config { avoid: &avoid, ..Config::DEFAULT }).program;
         let places = program.suspect_features(&Failure::new(Symptom::Crash, "", ""));
         prop_assert!(!places.iter().any(|place| avoid[0].to_text().matches(place)), "{}", program);
@@ -101,11 +108,11 @@ proptest! {
 }
 
 #[test]
-fn most_printed_floats_are_alive_and_the_rest_are_of_every_class() {
+fn most_printed_floats_are_finite_and_nonzero_and_the_rest_are_of_every_class() {
     let outputs = (0..1000).flat_map(|seed| generated(seed, Config::DEFAULT).trace.outputs);
     let floats = Vec::from_iter(outputs.map(|it| it.value).filter(|it| it.ty().is_float()));
-    let alive = floats.iter().filter(|it| it.is_finite_nonzero()).count();
-    assert!(alive * 100 > floats.len() * 70, "{alive} of {}", floats.len());
+    let ordinary = floats.iter().filter(|it| it.is_finite_nonzero()).count();
+    assert!(ordinary * 100 > floats.len() * 70, "{ordinary} of {}", floats.len());
     for class in ["nan", "infinite", "zero", "minus-zero", "subnormal"] {
         assert!(floats.iter().any(|it| it.class().name() == class), "no {class}");
     }

@@ -14,7 +14,7 @@ use super::print::FORMAT;
 use super::{Binder, Declaration, Expr, Group, Header, Item, Name, Pattern, Program, Scalar, Type};
 
 const MAX_NESTING: usize = 150;
-/// Leaves room for brackets at every level, so that most programs need no second reading.
+/// Below this depth, adding parentheses at every level cannot reach `MAX_NESTING`.
 const SHALLOW_NESTING: usize = MAX_NESTING / 4;
 const MAX_ITEMS: usize = 1000;
 const MAX_TOKENS: usize = 200_000;
@@ -38,7 +38,8 @@ impl FromStr for Program {
 
     fn from_str(source: &str) -> Parsed<Self> {
         let (program, Deepest { depth, line }) = Self::read(source)?;
-        // A program is stored with brackets that its writer may have left out, and must open again.
+        // We store a program with parentheses that its author may have left out. The stored form
+        // must be readable too.
         if depth > SHALLOW_NESTING && Self::read(&program.to_string()).is_err() {
             let message =
                 format!("with its brackets, this nests deeper than the limit of {MAX_NESTING}");
@@ -88,7 +89,7 @@ struct Deepest {
 
 #[derive(Default)]
 struct Parser<'a> {
-    /// Each with its line.
+    /// Each token with the number of its line.
     tokens: Vec<(usize, &'a str)>,
     next: usize,
     depth: usize,
@@ -154,7 +155,7 @@ impl<'a> Parser<'a> {
         parsed
     }
 
-    /// One or more, with commas between them, up to `close`.
+    /// Reads one or more entries with commas between them, and then `close`.
     fn list<T>(&mut self, close: &str, one: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut parsed = vec![one(self)?];
         while self.eat(",") && self.peek() != close {
@@ -329,10 +330,10 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Stands for a type that the checker works out.
+/// A placeholder for a type that the checker will work out.
 const UNKNOWN: Type = Type::Bool;
 
-/// One expression of our own, with free names and no types.
+/// Reads one expression from our own source, without checking its names or types.
 pub fn unchecked_expr(text: &str) -> Parsed<Expr> {
     let tokens = TOKEN.find_iter(text).map(|token| (1, token.as_str())).collect();
     let mut parser = Parser { tokens, ..Parser::default() };

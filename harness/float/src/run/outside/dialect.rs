@@ -14,15 +14,15 @@ use crate::run::judge::{self, Printed, RunResult};
 /// most of the cost.
 const MAX_NODES_TOGETHER: usize = 900;
 
-/// Every dialect needs these.
+/// The templates that every dialect must have.
 const REQUIRED: &str = "program comment scope let function apply if negative infinity nan \
     output-f64 output-int output-bool";
 
-/// A language that writes no types needs none of these.
+/// The templates for types, which a language without type annotations can leave out.
 const TYPES: &str =
     "type-f64 type-int type-bool type-tuple type-separator type-function type-variable";
 
-/// A dialect has a construct if it has all of these.
+/// A dialect has a construct if it has all the templates that are listed for it.
 const OPTIONAL: [(Construct, &str); 6] = [
     (Construct::Tuples, "tuple separator first second"),
     (

@@ -5,7 +5,7 @@ use layerfuzz_engines::{Guest, Host, Number};
 use crate::run::wasm::host::libm_call;
 
 const HEAP: &str = "__lang_bump";
-/// Exported by the versions that put a string's length before it.
+/// Mere exports this global in the versions that store the length of a string before it.
 const HAS_LENGTHS: &str = "__mere_abi";
 const MAX_OUTPUT: usize = 16 << 20;
 
