@@ -27,7 +27,7 @@ use self::experiment::Experiment;
 use self::investigator::Investigator;
 use self::tools::ToolRunner;
 use crate::language::Program;
-use crate::run::judge::WRONG_VALUE;
+use crate::run::judge::{WRONG_VALUE, wrong_float};
 use crate::run::outside::{Downstream, OutsideBackend};
 use crate::run::{FloatTarget, Testbed, Toolchain};
 
@@ -119,8 +119,11 @@ fn agree_against_model(verdicts: &[TargetVerdict<'_>], failure: &Failure) -> boo
         !matches!(target.toolchain, Toolchain::Interpreter)
             && !matches!(verdict, Verdict::Inconclusive(_))
     }));
-    let is_same =
-        |other: &Failure| other.is_like(failure) && other.mismatches == failure.mismatches;
+    // Floats are compared as values, since two wrong NaNs may differ in their bits.
+    let is_same = |other: &Failure| match wrong_float(failure) {
+        Some(values) => wrong_float(other) == Some(values),
+        None => other.is_like(failure) && other.mismatches == failure.mismatches,
+    };
     failure.symptom == Symptom::WrongResult
         && compared.len() > 1
         && compared.iter().all(|(_, verdict)| verdict.failure().is_some_and(is_same))

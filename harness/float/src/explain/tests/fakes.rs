@@ -133,6 +133,18 @@ fn emitted_code_that_fails_on_every_tool_clears_the_tools() {
 }
 
 #[test]
+fn targets_agree_against_the_model_only_if_all_print_the_same_wrong_value() {
+    let agree = |fake: Fake<'_>| {
+        fake.investigate_until("gcc -O2", "print(1.0)", far_off()).targets_agree_against_model
+    };
+    assert!(agree(Fake { symptom: &|_| wrong_if(true), ..Fake::default() }));
+    let symptom = &|it: Experiment<'_>| {
+        wrong_if(!matches!(it, Experiment::OnTarget(target) if target.name == "tcc"))
+    };
+    assert!(!agree(Fake { symptom, ..Fake::default() }));
+}
+
+#[test]
 fn past_the_deadline_nothing_is_cleared() {
     let past = Instant::now() - Duration::from_secs(1);
     let found = Fake::default().investigate_until("gcc -O2", "print(1.0)", past);
