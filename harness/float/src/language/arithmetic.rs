@@ -50,7 +50,7 @@ fn in_hardware(
     semantics: Semantics,
 ) -> Result<(Scalar, Unspecified), Undefined> {
     let [a, b, _] = operands;
-    let [x, y, _] = operands.map(Scalar::number);
+    let [x, y, z] = operands.map(Scalar::number);
     let (m, n) = (i128::from(a.integer()), i128::from(b.integer()));
     let ty = a.ty();
     // For the operations that use this, rounding to f64 and then to f32 is the same as rounding
@@ -84,6 +84,9 @@ fn in_hardware(
         Sub => float(x - y),
         Mul => float(x * y),
         Div => float(x / y),
+        // The exact result can have too many bits to round by way of f64.
+        Fma if ty == Type::F32 => Scalar::F32((x as f32).mul_add(y as f32, z as f32)),
+        Fma => float(x.mul_add(y, z)),
         Neg => float(-x),
         Abs => float(x.abs()),
         Sqrt => float(x.sqrt()),
@@ -237,6 +240,7 @@ where
         Sub => (float(0) - float(1)).value,
         Mul => (float(0) * float(1)).value,
         Div => (float(0) / float(1)).value,
+        Fma => float(0).mul_add(float(1), float(2)).value,
         Neg => -float(0),
         Abs => float(0).abs(),
         Floor => round(Rounding::TowardNegative),

@@ -1,5 +1,6 @@
 //! Tests that span several folders of the crate.
 
+mod fma;
 mod imports;
 mod operations;
 mod properties;

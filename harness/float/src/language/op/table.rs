@@ -9,6 +9,8 @@ use super::row::{Domain, ResultType, Syntax, Wasm};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Arithmetic,
+    /// Several steps of arithmetic with one rounding.
+    Fused,
     Unary,
     Rounding,
     Extremum,
@@ -27,7 +29,7 @@ impl Class {
             Self::Logic => 20,
             Self::Arithmetic => 5,
             Self::Unary | Self::Rounding | Self::Extremum | Self::Comparison => 2,
-            Self::Conversion | Self::Other => 2,
+            Self::Fused | Self::Conversion | Self::Other => 2,
             Self::Transcendental => 1,
         }
     }
@@ -104,6 +106,9 @@ operations! {
         c: "({a} / {b})", wasm: ByType("{from}.div", "{from}.div_s");
     Rem = "rem"(2, Integers) -> Same, Other, Infix("%", 5),
         c: "({a} % {b})", wasm: Plain("{from}.rem_s");
+    /// `a * b + c`, rounded once. Wasm has no such instruction.
+    Fma = "fma"(3, Floats) -> Same, Fused, Call,
+        c: "fma{f}({a}, {b}, {c})", wasm: Plain("call $fma_{from}");
 
     Neg = "neg"(1, Numbers) -> Same, Unary, Prefix("-"),
         c: "(-{a})", wasm: ByType("{from}.neg", "{from}.sub ({from}.const 0)");
