@@ -1,12 +1,13 @@
 //! What the front end gives the backends: first-order code with no type variables, patterns or
 //! structural comparisons, in which every name is unique.
 
-use crate::language::{Name, Op, Scalar, Type};
+use crate::language::{Name, Op, Scalar, Sort, Type};
 
 #[derive(Default)]
 pub struct Unit {
     pub functions: Vec<Function>,
-    /// The top level of each program: values in order, of which some go into a global.
+    /// The top-level values of each program in order, each with the global that it is stored in, if
+    /// any.
     pub programs: Vec<Vec<(Option<Variable>, Node)>>,
 }
 
@@ -27,14 +28,14 @@ pub struct Function {
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    pub step: Step,
+    pub kind: NodeKind,
     pub children: Vec<Node>,
     pub ty: Type,
 }
 
-/// Each comment lists the children.
+/// The comment on each variant says which children it has.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum NodeKind {
     Literal(Scalar),
     Input(Scalar),
     Get(Variable),
@@ -51,7 +52,7 @@ pub enum Step {
     Call(Name),
     /// The environment, unless it is empty.
     Closure(Name),
-    /// The environment of the closure whose code this is.
+    /// No children. It gives the environment of the running closure.
     Environment,
     /// A closure and its argument.
     Apply,
@@ -65,48 +66,48 @@ pub enum Step {
 }
 
 impl Node {
-    pub fn new(step: Step, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
-        Self { step, children: children.into(), ty: ty.clone() }
+    pub fn new(kind: NodeKind, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
+        Self { kind, children: children.into(), ty: ty.clone() }
     }
 
     pub fn literal(scalar: Scalar) -> Self {
-        Self::new(Step::Literal(scalar), [], &scalar.ty())
+        Self::new(NodeKind::Literal(scalar), [], &scalar.ty())
     }
 
     pub fn field(&self, index: usize) -> Self {
-        Self::new(Step::Field(index), [self.clone()], fields(&self.ty)[index])
+        Self::new(NodeKind::Field(index), [self.clone()], fields(&self.ty)[index])
     }
 
     pub fn structure(fields: Vec<Self>, ty: &Type) -> Self {
-        Self::new(Step::Struct((0..fields.len()).collect()), fields, ty)
+        Self::new(NodeKind::Struct((0..fields.len()).collect()), fields, ty)
     }
 
     pub fn test(op: Op, left: Self, right: Self) -> Self {
-        Self::new(Step::Op(op), [left, right], &Type::Bool)
+        Self::new(NodeKind::Op(op), [left, right], &Type::Bool)
     }
 
     pub fn branch(condition: Self, then: Self, otherwise: Self) -> Self {
         let ty = then.ty.clone();
-        Self::new(Step::If, [condition, then, otherwise], &ty)
+        Self::new(NodeKind::If, [condition, then, otherwise], &ty)
     }
 
     /// `self`, with `lets` around it.
     pub fn under(self, lets: Vec<(Variable, Self)>) -> Self {
         let ty = self.ty.clone();
         lets.into_iter()
-            .rfold(self, |scope, (it, value)| Self::new(Step::Let(it), [value, scope], &ty))
+            .rfold(self, |scope, (it, value)| Self::new(NodeKind::Let(it), [value, scope], &ty))
     }
 }
 
 impl Variable {
     pub fn get(&self) -> Node {
-        Node::new(Step::Get(self.clone()), [], &self.ty)
+        Node::new(NodeKind::Get(self.clone()), [], &self.ty)
     }
 }
 
 /// The layout of a tuple, record or variant. A variant is its tag, and then every payload.
 pub fn fields(ty: &Type) -> Vec<&Type> {
-    let tag = (ty.sort() == "variant").then_some(&Type::Int);
+    let tag = (ty.sort() == Sort::Variant).then_some(&Type::Int);
     tag.into_iter().chain(ty.parts()).collect()
 }
 

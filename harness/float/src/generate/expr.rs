@@ -1,10 +1,8 @@
 //! Expressions of a wanted type. A production gives `None` where it does not apply.
 
-use strum::IntoEnumIterator;
-
 use super::{Binding, Generator};
 use crate::language::{
-    Binder, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Spelling, Type,
+    Binder, Class, Construct, Expr, Item, Kind, Name, Op, Pattern, Scalar, Sort, Spelling, Type,
 };
 
 type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
@@ -26,14 +24,14 @@ impl<'a, 'b> Generator<'a, 'b> {
     ];
 
     pub(super) fn expr(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let is_leaf = depth == 0 || self.dice.chance(20);
+        let is_leaf = depth == 0 || self.choices.chance(20);
         let expr = if is_leaf { self.leaf(ty) } else { self.inner_node(ty, depth) }?;
-        let prints = ty.is_scalar() && self.dice.chance(self.swarm.inner_prints);
+        let prints = ty.is_scalar() && self.choices.chance(self.swarm.inner_prints);
         Some(if prints { Expr::print(expr) } else { expr })
     }
 
     pub(super) fn inner_node(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let attempt = |it: &mut Self| it.dice.weighted(&Self::PRODUCTIONS)(it, ty, depth - 1);
+        let attempt = |it: &mut Self| it.choices.weighted(&Self::PRODUCTIONS)(it, ty, depth - 1);
         (0..4).find_map(|_| self.scoped(attempt)).or_else(|| self.leaf(ty))
     }
 
@@ -55,7 +53,7 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     pub(super) fn variable(&mut self, test: impl Fn(&Type) -> bool) -> Option<Expr> {
         let found = self.visible(|it| it.variables.is_empty() && !it.counts_down && test(&it.ty));
-        self.dice.recent(found).map(|binding| Expr::name(&binding.name, binding.ty))
+        self.choices.recent(found).map(|binding| Expr::name(&binding.name, binding.ty))
     }
 
     /// Brings a new name into scope.
@@ -66,7 +64,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     pub(super) fn leaf(&mut self, ty: &Type) -> Option<Expr> {
-        let prefers_name = matches!(ty, Type::Variable(_)) || self.dice.chance(65);
+        let prefers_name = matches!(ty, Type::Variable(_)) || self.choices.chance(65);
         match prefers_name.then(|| self.variable(|found| found == ty)).flatten() {
             None if ty.is_scalar() => Some(self.constant(ty, self.swarm.special_values)),
             None => self.scoped(|it| it.built(ty, 0)),
@@ -86,7 +84,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     fn built(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let (kind, children) = match ty {
             Type::Named(declared) if !declared.is_record => {
-                let index = self.dice.below(declared.members.len());
+                let index = self.choices.below(declared.members.len());
                 (Kind::Construct(index), self.each(&declared.members[index].1, depth)?)
             }
             Type::Tuple(_) | Type::Named(_) => (Kind::Compound, self.each(ty.parts(), depth)?),
@@ -105,10 +103,10 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     fn operation(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        if *ty == Type::Bool && self.dice.chance(self.swarm.compound_types) {
+        if *ty == Type::Bool && self.choices.chance(self.swarm.compound_types) {
             return self.structural_comparison(depth);
         }
-        let changes_type = !ty.is_float() && self.dice.chance(70) || self.dice.chance(12);
+        let changes_type = !ty.is_float() && self.choices.chance(70) || self.choices.chance(12);
         let operand = if changes_type { self.scalar_type() } else { ty.clone() };
         let applies = |op: &Op| {
             let counts_bool = *op == Op::ToInt && operand == Type::Bool;
@@ -116,42 +114,40 @@ impl<'a, 'b> Generator<'a, 'b> {
                 && op.result(&operand).as_ref() == Some(ty)
                 && (!counts_bool || self.profile.has(Construct::BoolToInt))
         };
-        let weight = |op: Op| match op {
-            Op::Add | Op::Sub | Op::Mul | Op::Div => 5,
-            Op::Not | Op::And | Op::Or => 20,
-            _ if op.is_transcendental() => 1,
-            _ => 2,
-        };
-        let choices = Vec::from_iter(Op::iter().filter(applies).map(|op| (weight(op), op)));
-        let op = (!choices.is_empty()).then(|| self.dice.weighted(&choices))?;
+        let candidates =
+            Vec::from_iter(Op::all().filter(applies).map(|op| (op.class().weight(), op)));
+        let op = (!candidates.is_empty()).then(|| self.choices.weighted(&candidates))?;
         let operands = self.each(std::iter::repeat_n(&operand, op.arity()), depth)?;
         Some(self.spelled(Expr::op(op, operands)))
     }
 
+    pub(super) fn op_of_class(&mut self, class: Class) -> Op {
+        *self.choices.pick(&Vec::from_iter(Op::of_class(class)))
+    }
+
+    /// Sometimes writes an operator on floats as a call by name.
     pub(super) fn spelled(&mut self, mut expr: Expr) -> Expr {
         if let Kind::Op(op, spelling) = &mut expr.kind
             && op.symbol().is_some()
             && expr.children[0].ty.is_float()
-            && self.dice.chance(10)
+            && self.choices.chance(10)
         {
             *spelling = Spelling::Named;
         }
         expr
     }
 
-    /// Two values that are drawn apart are hardly ever equal, so one is often the other's copy.
+    /// Compares two compounds. Independent ones would hardly ever be equal, so the second is often
+    /// a near copy of the first.
     fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
-        let op = *self.dice.pick(&Op::COMPARISONS);
-        let construct = match op {
-            Op::Eq | Op::Ne => Construct::StructuralEquality,
-            _ => Construct::StructuralOrdering,
-        };
+        let op = self.op_of_class(Class::Comparison);
+        let construct = Construct::for_comparing_compounds(op);
         let ty = self.compound_type(2);
         if !(self.profile.has(construct) && self.profile.has_op(op) && ty.is_comparable()) {
             return None;
         }
         let left = self.expr(&ty, depth.min(1))?;
-        let right = if self.dice.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
+        let right = if self.choices.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
         Some(Expr::op(op, [left, right]))
     }
 
@@ -161,7 +157,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 let parts = expr.children.iter().map(|part| self.near_copy(part));
                 Some(expr.with_children(parts.collect::<Option<Vec<_>>>()?))
             }
-            _ if self.dice.chance(25) => self.leaf(&expr.ty),
+            _ if self.choices.chance(25) => self.leaf(&expr.ty),
             _ => Some(expr.clone()),
         }
     }
@@ -179,10 +175,10 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// The bindings from `start` on belong to the same pattern, which cannot repeat a name.
     fn pattern_from(&mut self, ty: &Type, start: usize, may_ignore: bool) -> Pattern {
         match ty {
-            Type::Tuple(parts) if self.dice.chance(60) => Pattern::Tuple(
+            Type::Tuple(parts) if self.choices.chance(60) => Pattern::Tuple(
                 parts.iter().map(|part| self.pattern_from(part, start, true)).collect(),
             ),
-            _ if may_ignore && self.dice.chance(15) => Pattern::Ignore,
+            _ if may_ignore && self.choices.chance(15) => Pattern::Ignore,
             _ => {
                 let mut name = self.binder_name("v");
                 if self.scope[start..].iter().any(|binding| binding.name == name) {
@@ -203,18 +199,18 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn match_on(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let variants = self.declarations.iter().filter(|declared| !declared.is_record).cloned();
-        let variant = Type::Named(self.dice.recent(variants.collect())?);
+        let variant = Type::Named(self.choices.recent(variants.collect())?);
         let subject = self.expr(&variant, depth)?;
         self.arms(subject, |it| it.expr(ty, depth))
     }
 
     fn arms(&mut self, subject: Expr, arm: impl Fn(&mut Self) -> Option<Expr>) -> Option<Expr> {
         let mut cases = subject.ty.declaration()?.members.clone();
-        let first = self.dice.below(cases.len());
+        let first = self.choices.below(cases.len());
         cases.rotate_left(first);
         let (mut patterns, mut children) = (Vec::new(), vec![subject]);
         for (name, payload) in cases {
-            let is_default = !patterns.is_empty() && self.dice.chance(20);
+            let is_default = !patterns.is_empty() && self.choices.chance(20);
             children.push(self.scoped(|it| {
                 let inner =
                     payload.iter().filter(|_| !is_default).map(|ty| it.pattern(ty)).collect();
@@ -237,7 +233,8 @@ impl<'a, 'b> Generator<'a, 'b> {
     fn part(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
         let holds = |whole: &Type| {
             let is_pair = matches!(whole, Type::Tuple(parts) if parts.len() == 2);
-            (is_pair || ["record", "array"].contains(&whole.sort())) && whole.parts().contains(&ty)
+            (is_pair || [Sort::Record, Sort::Array].contains(&whole.sort()))
+                && whole.parts().contains(&ty)
         };
         let whole = match self.variable(holds) {
             Some(name) => name,
@@ -250,22 +247,23 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
         let fields =
             itertools::Itertools::positions(whole.ty.parts().into_iter(), |part| part == ty);
-        let field = self.dice.recent(fields.collect())?;
+        let field = self.choices.recent(fields.collect())?;
         Some(Expr::new(Kind::Field(field), [whole], ty.clone()))
     }
 
     fn index_below(&mut self, length: u32) -> Expr {
-        let index = Scalar::Int(self.dice.below(length as usize) as i32);
-        if self.dice.chance(70) { Expr::input(index) } else { Expr::literal(index) }
+        let index = Scalar::Int(self.choices.below(length as usize) as i32);
+        if self.choices.chance(70) { Expr::input(index) } else { Expr::literal(index) }
     }
 
     fn update(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let fields = Some(ty.parts()).filter(|_| ty.sort() == "record")?;
-        let field = self.dice.below(fields.len());
+        let fields = Some(ty.parts()).filter(|_| ty.sort() == Sort::Record)?;
+        let field = self.choices.below(fields.len());
         Some(Expr::new(Kind::Update(field), self.each([ty, fields[field]], depth)?, ty.clone()))
     }
 
-    /// Straight-line work on the index and on other arrays there, which a compiler can vectorize.
+    /// The body of a loop: arithmetic without branches on the index and on the elements of other
+    /// arrays at that index. Compilers can vectorize it.
     fn per_element(&mut self, ty: &Type, index: Expr, length: u32) -> Option<Expr> {
         let mut lets = Vec::new();
         for _ in 0..2 {
@@ -280,7 +278,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             self.scope.push(Binding::value(name.clone(), value.ty.clone()));
             lets.push((Binder::Let(Pattern::Name(name)), value));
         }
-        let body = if self.dice.chance(40) { self.shape(ty, 0) } else { self.operation(ty, 1) };
+        let body = if self.choices.chance(40) { self.shape(ty, 0) } else { self.operation(ty, 1) };
         let body = body.or_else(|| self.leaf(ty))?;
         Some(
             lets.into_iter()
@@ -292,15 +290,15 @@ impl<'a, 'b> Generator<'a, 'b> {
         if !ty.is_scalar() || !self.profile.has(Construct::Arrays) {
             return None;
         }
-        let (first, count) = (self.expr(ty, depth)?, *self.dice.pick(&[3, 4, 8, 16, 19]));
+        let (first, count) = (self.expr(ty, depth)?, *self.choices.pick(&[3, 4, 8, 16, 19]));
         let (state, index) = (self.introduce("v", ty), self.introduce("i", &Type::Int));
         let next = self.per_element(ty, Expr::name(&index, Type::Int), count)?;
         Some(Expr::new(Kind::Loop { state, index, count }, [first, next], ty.clone()))
     }
 
     /// Arrays that are each computed from those before, with some elements and a sum printed.
-    pub(super) fn vector_work(&mut self) -> Option<Vec<Item>> {
-        let length = Some(*self.dice.pick(&[8, 16, 19, 32]))
+    pub(super) fn array_chain(&mut self) -> Option<Vec<Item>> {
+        let length = Some(*self.choices.pick(&[8, 16, 19, 32]))
             .filter(|_| self.profile.has(Construct::Arrays))?;
         let mut items = Vec::new();
         for _ in 0..2 {
@@ -308,20 +306,20 @@ impl<'a, 'b> Generator<'a, 'b> {
             let array = self.scoped(|it| it.built(&ty, 1))?;
             let name = self.introduce("v", &ty);
             items.push(Item::value(Pattern::Name(name.clone()), array));
-            items.push(Item::print(self.observed(Expr::name(&name, ty))?));
+            items.push(Item::print(self.printable(Expr::name(&name, ty))?));
         }
         Some(items)
     }
 
-    /// A scalar that depends on `value`, whatever its type.
-    pub(super) fn observed(&mut self, value: Expr) -> Option<Expr> {
+    /// A scalar that depends on `value`, so that a value of any type can be printed.
+    pub(super) fn printable(&mut self, value: Expr) -> Option<Expr> {
         let ty = value.ty.clone();
         let inner = match &ty {
             Type::Function(pair) => Expr::call(value, vec![self.expr(&pair.0, 1)?]),
             Type::Array(element_type, count)
                 if element_type.is_float()
                     && self.profile.has_op(Op::Add)
-                    && self.dice.chance(50) =>
+                    && self.choices.chance(50) =>
             {
                 let (state, index) = (self.fresh("v"), self.fresh("i"));
                 let (sum, at) =
@@ -339,19 +337,19 @@ impl<'a, 'b> Generator<'a, 'b> {
                 return self.arms(value, |it| it.inner_node(&Type::F64, 1));
             }
             Type::Tuple(parts) if parts.len() > 2 => {
-                let (chosen, name) = (self.dice.below(parts.len()), self.fresh("v"));
+                let (chosen, name) = (self.choices.below(parts.len()), self.fresh("v"));
                 let mut patterns = vec![Pattern::Ignore; parts.len()];
                 patterns[chosen] = Pattern::Name(name.clone());
-                let part = self.observed(Expr::name(&name, parts[chosen].clone()))?;
+                let part = self.printable(Expr::name(&name, parts[chosen].clone()))?;
                 return Some(Expr::bind(Binder::Let(Pattern::Tuple(patterns)), [value], part));
             }
             Type::Tuple(_) | Type::Named(_) => {
-                let field = self.dice.below(ty.parts().len());
+                let field = self.choices.below(ty.parts().len());
                 Expr::new(Kind::Field(field), [value], ty.parts()[field].clone())
             }
             _ => return Some(value),
         };
-        self.observed(inner)
+        self.printable(inner)
     }
 }
 

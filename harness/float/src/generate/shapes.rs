@@ -1,9 +1,17 @@
-//! Shapes that optimizers rewrite, filled with operands that break careless identities.
+//! Shapes: expressions that optimizers rewrite, with holes for operands. `shapes.txt` lists them.
 
 use std::sync::LazyLock;
 
 use super::Generator;
-use crate::language::{Binder, Construct, Expr, Kind, Name, Op, Pattern, Scalar, Type, parse};
+use crate::language::{
+    Binder, Class, Construct, Expr, Kind, Name, Op, Pattern, Scalar, Type, parse,
+};
+
+const STAND_FOR_THEIR_CLASS: [Op; 2] = [Op::Lt, Op::Floor];
+
+/// Shapes are written for f64. These conversions are swapped when one is used for f32.
+const IN_AN_F32_SHAPE: [(Op, Op); 3] =
+    [(Op::ToF64, Op::ToF32), (Op::ToF32, Op::ToF64), (Op::UnsignedToF64, Op::UnsignedToF32)];
 
 static SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     let lines =
@@ -11,12 +19,13 @@ static SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     lines.map(|line| parse::unchecked_expr(line).expect("a test reads every shape")).collect()
 });
 
-/// Each shape once for each of its variants, since a sweep settles a variant in one use.
-static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
+/// The shapes for sweeps, each repeated by how many variants it has, up to 24. One sweep tests one
+/// variant fully, so shapes with more variants need more sweeps.
+static SWEEP_SHAPES: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     let repeated = SHAPES.iter().flat_map(|shape| {
         let mut variants = 1;
         shape.walk(&mut |part| match &part.kind {
-            Kind::Op(Op::Lt | Op::Floor, _) => variants *= 6,
+            Kind::Op(op, _) if STAND_FOR_THEIR_CLASS.contains(op) => variants *= 6,
             Kind::Literal(scalar) if scalar.number() == 0.0 => variants *= 2,
             Kind::Name(name, _) if &**name == "c" => variants *= 2,
             _ => {}
@@ -26,9 +35,9 @@ static VARIANTS: LazyLock<Vec<Expr>> = LazyLock::new(|| {
     repeated.collect()
 });
 
-/// What a shape's operands are, other than its constants.
+/// What a shape's holes are filled with, other than those for constants.
 #[derive(Clone, Copy)]
-enum Operands {
+enum HoleKind {
     Expressions { depth: usize },
     Parameters,
 }
@@ -37,7 +46,7 @@ enum Operands {
 struct Filling {
     float: Type,
     integer: Type,
-    kind: Operands,
+    kind: HoleKind,
     /// What stands for each of the shape's names.
     operands: Vec<(Name, Expr)>,
     /// Operands that are computed once, before the shape.
@@ -46,15 +55,15 @@ struct Filling {
 
 impl Generator<'_, '_> {
     pub(super) fn shape(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
-        let (lets, filled) = self.any_shape(&SHAPES, ty, Operands::Expressions { depth })?;
+        let (lets, filled) = self.any_shape(&SHAPES, ty, HoleKind::Expressions { depth })?;
         Some(lets.into_iter().rfold(filled, |scope, (name, value)| {
             Expr::bind(Binder::Let(Pattern::Name(name)), [value], scope)
         }))
     }
 
     /// The parameters and the body of a function that is one shape.
-    pub(super) fn open_shape(&mut self, ty: &Type) -> Option<(Vec<(Name, Type)>, Expr)> {
-        let (lets, filled) = self.any_shape(&VARIANTS, ty, Operands::Parameters)?;
+    pub(super) fn shape_as_function(&mut self, ty: &Type) -> Option<(Vec<(Name, Type)>, Expr)> {
+        let (lets, filled) = self.any_shape(&SWEEP_SHAPES, ty, HoleKind::Parameters)?;
         Some((lets.into_iter().map(|(name, value)| (name, value.ty)).collect(), filled))
     }
 
@@ -62,16 +71,17 @@ impl Generator<'_, '_> {
         &mut self,
         shapes: &[Expr],
         ty: &Type,
-        kind: Operands,
+        kind: HoleKind,
     ) -> Option<(Vec<(Name, Expr)>, Expr)> {
         (0..if ty.is_scalar() { 6 } else { 0 }).find_map(|_| {
             let float = if ty.is_float() { ty.clone() } else { self.float_type() };
-            let is_wide = self.profile.has(Construct::I64) && self.dice.chance(40);
+            let is_wide = self.profile.has(Construct::I64) && self.choices.chance(40);
             let integer = if is_wide { Type::I64 } else { Type::Int };
             let mut filling =
                 Filling { float, integer, kind, operands: Vec::new(), lets: Vec::new() };
-            let shape = self.dice.pick(shapes);
-            let is_test = matches!(shape.kind, Kind::Op(op, _) if (Op::Eq..=Op::Or).contains(&op));
+            let shape = self.choices.pick(shapes);
+            let gives_bool = |op: Op| matches!(op.class(), Class::Comparison | Class::Logic);
+            let is_test = matches!(shape.kind, Kind::Op(op, _) if gives_bool(op));
             let filled =
                 (is_test == (*ty == Type::Bool)).then(|| self.fill(shape, &mut filling))??;
             (filled.ty == *ty).then_some((filling.lets, filled))
@@ -83,7 +93,7 @@ impl Generator<'_, '_> {
         let children = children.collect::<Option<Vec<_>>>()?;
         match (&shape.kind, &children[..]) {
             (Kind::Literal(scalar), _) => {
-                let flips = scalar.number() == 0.0 && self.dice.chance(40);
+                let flips = scalar.number() == 0.0 && self.choices.chance(40);
                 let number = if flips { -scalar.number() } else { scalar.number() };
                 Some(Expr::literal(Scalar::near(&filling.float, number)))
             }
@@ -106,17 +116,13 @@ impl Generator<'_, '_> {
         }
     }
 
+    /// One of the operations that `op` stands for in a shape, as `shapes.txt` explains.
     fn varied(&mut self, op: Op, float: &Type) -> Op {
-        match (op, float) {
-            (Op::Lt, _) => *self.dice.pick(&Op::COMPARISONS),
-            (Op::Floor, _) => {
-                *self.dice.pick(&[Op::Floor, Op::Ceil, Op::Trunc, Op::Nearest, Op::Round])
-            }
-            (Op::ToF64, Type::F32) => Op::ToF32,
-            (Op::ToF32, Type::F32) => Op::ToF64,
-            (Op::UnsignedToF64, Type::F32) => Op::UnsignedToF32,
-            _ => op,
+        if STAND_FOR_THEIR_CLASS.contains(&op) {
+            return self.op_of_class(op.class());
         }
+        let swapped = IN_AN_F32_SHAPE.iter().find(|(written, _)| *written == op);
+        swapped.filter(|_| *float == Type::F32).map_or(op, |(_, used)| *used)
     }
 
     fn operand(&mut self, hole: &Name, filling: &mut Filling) -> Option<Expr> {
@@ -126,17 +132,17 @@ impl Generator<'_, '_> {
         let ty = if ["i", "j"].contains(&&**hole) { &filling.integer } else { &filling.float };
         let mut operand = match filling.kind {
             _ if &**hole == "c" => Expr::literal(self.scalar(ty, 60)),
-            Operands::Parameters => Expr::input(Scalar::near(ty, 0.0)),
-            Operands::Expressions { depth }
-                if self.dice.chance(if depth == 0 { 70 } else { 25 }) =>
+            HoleKind::Parameters => Expr::input(Scalar::near(ty, 0.0)),
+            HoleKind::Expressions { depth }
+                if self.choices.chance(if depth == 0 { 70 } else { 25 }) =>
             {
                 self.expr(ty, depth.min(1))?
             }
-            Operands::Expressions { .. } => self.constant(ty, 60),
+            HoleKind::Expressions { .. } => self.constant(ty, 60),
         };
         match operand.kind {
             Kind::Literal(_) | Kind::Name(..) => {}
-            // An optimizer must see that both uses are one value.
+            // Bind it to a name, so that an optimizer can see that two uses are the same value.
             _ => {
                 let name = self.fresh("v");
                 let by_name = Expr::name(&name, ty.clone());

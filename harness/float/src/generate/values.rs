@@ -3,7 +3,8 @@
 use super::Generator;
 use crate::language::{Expr, Scalar, Type};
 
-/// What algebraic identities forget. Each float list is used with both signs.
+/// The values at which identities such as `x * 0 = 0` fail. A value is repeated to be drawn more
+/// often. Every list of floats is used with both signs.
 const IDENTITY_BREAKERS: [f64; 8] = [0.0, 0.0, 0.0, 1.0, f64::INFINITY, f64::NAN, f64::NAN, 2.0];
 
 const ROUNDING_EDGES: [f64; 8] =
@@ -53,39 +54,36 @@ const I64_EDGES: [i64; 7] = [
     i64::MIN + (1 << 39) + 1,
 ];
 
-/// One value of each class that a trigger tells apart.
-pub fn one_of_each_class(ty: &Type) -> Vec<Scalar> {
-    let tiny = if *ty == Type::F32 { 1e-40 } else { 1e-310 };
-    let numbers = [2.5, -3.5, 0.0, 1e9, -0.0, f64::NAN, f64::INFINITY, tiny];
-    let classes = if ty.is_float() {
-        8
-    } else if ty.is_integer() {
-        4
-    } else {
-        0
-    };
-    numbers[..classes].iter().map(|number| Scalar::near(ty, *number)).collect()
-}
-
 impl Generator<'_, '_> {
-    /// A constant or a run-time value, which is special `special` times in a hundred.
+    /// A literal or an `@input`, with a chance of `special` percent of being an edge value.
     pub(super) fn constant(&mut self, ty: &Type, special: u8) -> Expr {
         let scalar = self.scalar(ty, special);
-        if self.dice.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
+        if self.choices.chance(55) { Expr::input(scalar) } else { Expr::literal(scalar) }
     }
 
     pub(super) fn scalar(&mut self, ty: &Type, special: u8) -> Scalar {
         match ty {
-            Type::Bool => Scalar::Bool(self.dice.chance(50)),
-            _ if self.dice.chance(special) => self.special(ty),
+            Type::Bool => Scalar::Bool(self.choices.chance(50)),
+            _ if self.choices.chance(special) => self.special(ty),
             _ => self.ordinary(ty),
         }
     }
 
+    /// A float of ordinary size with a random mantissa, so that arithmetic on it has to round.
+    pub(super) fn inexact(&mut self, ty: &Type) -> Scalar {
+        let magnitude = self.mantissa() * 2f64.powi(self.choices.below(8) as i32 - 2);
+        Scalar::near(ty, if self.choices.chance(30) { -magnitude } else { magnitude })
+    }
+
+    /// From 1 up to 2.
+    fn mantissa(&mut self) -> f64 {
+        f64::from_bits(1f64.to_bits() | self.choices.bits() >> 12)
+    }
+
     fn special(&mut self, ty: &Type) -> Scalar {
         match ty {
-            Type::I64 if self.dice.chance(60) => Scalar::I64(*self.dice.pick(&I64_EDGES)),
-            Type::Int | Type::I64 => Scalar::from_bits(ty, *self.dice.pick(&INT_EDGES) as u64),
+            Type::I64 if self.choices.chance(60) => Scalar::I64(*self.choices.pick(&I64_EDGES)),
+            Type::Int | Type::I64 => Scalar::from_bits(ty, *self.choices.pick(&INT_EDGES) as u64),
             _ => {
                 let lists: [(u8, &[f64]); 4] = [
                     (6, &IDENTITY_BREAKERS),
@@ -93,25 +91,23 @@ impl Generator<'_, '_> {
                     (1, &CONVERSION_EDGES),
                     (1, &RANGE_EDGES),
                 ];
-                let list = self.dice.weighted(&lists);
-                let magnitude = *self.dice.pick(list);
-                Scalar::near(ty, if self.dice.chance(40) { -magnitude } else { magnitude })
+                let list = self.choices.weighted(&lists);
+                let magnitude = *self.choices.pick(list);
+                Scalar::near(ty, if self.choices.chance(40) { -magnitude } else { magnitude })
             }
         }
     }
 
     fn ordinary(&mut self, ty: &Type) -> Scalar {
-        let small = 1.0 + self.dice.below(40) as f64;
-        let magnitude = match self.dice.below(8) {
-            7 if ty.is_integer() => return Scalar::from_bits(ty, self.dice.bits()),
+        let small = 1.0 + self.choices.below(40) as f64;
+        let magnitude = match self.choices.below(8) {
+            7 if ty.is_integer() => return Scalar::from_bits(ty, self.choices.bits()),
             _ if ty.is_integer() => small,
             0..=2 => small / 4.0,
             3..=5 => small / 10.0,
-            spread => {
-                let mantissa = f64::from_bits(1f64.to_bits() | self.dice.bits() >> 12);
-                mantissa * 2f64.powi(if spread == 6 { 0 } else { self.dice.below(81) as i32 - 40 })
-            }
+            6 => self.mantissa(),
+            _ => self.mantissa() * 2f64.powi(self.choices.below(81) as i32 - 40),
         };
-        Scalar::near(ty, if self.dice.chance(30) { -magnitude } else { magnitude })
+        Scalar::near(ty, if self.choices.chance(30) { -magnitude } else { magnitude })
     }
 }

@@ -7,49 +7,42 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::value::{Closure, Code, Open, Scope, Undefined, Value};
-use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Type, arithmetic};
+use super::value::{Closure, Code, Scope, Undefined, Unspecified, Value};
+use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Semantics, Type, arithmetic};
 
 /// How deep expressions and calls may nest while a program runs.
 pub const MAX_DEPTH: usize = 1000;
 /// How many values a program may print.
 pub const MAX_OUTPUTS: usize = 100_000;
-/// One step can go through many parts: of a compared or updated value, of a pattern, or of the names
-/// in scope. This bounds them all together, at about a second's work.
+/// One step can do much work, such as comparing large values or searching a long scope. This limits
+/// all such work together to about a second.
 const MAX_WORK: u64 = 400_000_000;
 /// The work of comparing, copying or binding one part. Passing one name in a look-up is 1.
 const PART: u64 = 8;
 /// How many of its values are kept for an expression that is evaluated many times.
 const SAMPLES: usize = 8;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rules {
-    /// The target has its own answers for min, max and structural comparison where they meet a
-    /// NaN or both zeros.
-    pub own_conventions: bool,
-    pub software_floats: bool,
-    /// Fill in [`Machine::seen`].
-    pub watch: bool,
-}
-
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Expressions evaluated.
+pub struct StepLimit {
+    /// The most expressions that a run may evaluate.
     pub steps: u64,
 }
 
-impl Limits {
+impl StepLimit {
+    /// The limit for any program that is read from text.
     pub const STORED: Self = Self { steps: 10_000_000 };
 }
 
+/// One printed value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Output {
     pub value: Scalar,
-    pub open: Open,
+    pub unspecified: Unspecified,
     /// The top-level item that was running.
     pub item: usize,
 }
 
+/// What a run printed, and how much it did.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
     pub outputs: Vec<Output>,
@@ -60,27 +53,29 @@ pub struct Trace {
 
 /// The first values that each expression had, by its address.
 #[derive(Default)]
-pub struct Seen(HashMap<*const Expr, Vec<Value>>);
+pub struct ObservedValues(HashMap<*const Expr, Vec<Value>>);
 
-impl Seen {
+impl ObservedValues {
     pub fn values(&self, expr: &Expr) -> &[Value] {
         self.0.get(&std::ptr::from_ref(expr)).map_or(&[], Vec::as_slice)
     }
 }
 
-pub struct Machine {
+pub struct Interpreter {
     pub trace: Trace,
-    pub seen: Seen,
-    rules: Rules,
-    limits: Limits,
+    pub observed: ObservedValues,
+    semantics: Semantics,
+    /// Whether to fill in `observed`.
+    observes: bool,
+    limit: StepLimit,
     scope: Scope,
     items: usize,
     depth: usize,
     work: u64,
 }
 
-/// A state to go back to.
-pub struct Mark {
+/// A state of the interpreter that it can be rewound to.
+pub struct Checkpoint {
     scope: Scope,
     items: usize,
     steps: u64,
@@ -92,12 +87,28 @@ pub struct Mark {
 type Evaluated<T = Value> = Result<T, Undefined>;
 
 const ILL_TYPED: Undefined = "the program is ill-typed";
+const TOO_MUCH_WORK: Undefined =
+    "the program goes past the limit on the parts that it compares, copies and looks up";
 const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
 
-impl Machine {
-    pub fn new(rules: Rules, limits: Limits) -> Self {
-        let (trace, seen, scope) = Default::default();
-        Self { trace, seen, rules, limits, scope, items: 0, depth: 0, work: 0 }
+impl Interpreter {
+    pub fn new(semantics: Semantics, limit: StepLimit) -> Self {
+        let (trace, observed, scope) = Default::default();
+        Self {
+            trace,
+            observed,
+            semantics,
+            limit,
+            scope,
+            items: 0,
+            observes: false,
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    pub fn observing(self, observes: bool) -> Self {
+        Self { observes, ..self }
     }
 
     /// Runs the next top-level item.
@@ -108,16 +119,17 @@ impl Machine {
         Ok(())
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn checkpoint(&self) -> Checkpoint {
         let Trace { steps, float_operations, ref outputs } = self.trace;
         let (scope, items, outputs) = (self.scope.clone(), self.items, outputs.len());
-        Mark { scope, items, steps, work: self.work, float_operations, outputs }
+        Checkpoint { scope, items, steps, work: self.work, float_operations, outputs }
     }
 
-    pub fn rewind(&mut self, mark: Mark) {
-        self.trace.outputs.truncate(mark.outputs);
-        (self.trace.steps, self.trace.float_operations) = (mark.steps, mark.float_operations);
-        (self.scope, self.items, self.work) = (mark.scope, mark.items, mark.work);
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.trace.outputs.truncate(checkpoint.outputs);
+        (self.trace.steps, self.trace.float_operations) =
+            (checkpoint.steps, checkpoint.float_operations);
+        (self.scope, self.items, self.work) = (checkpoint.scope, checkpoint.items, checkpoint.work);
     }
 
     fn bind(&mut self, binder: &Binder, children: &Arc<[Expr]>, scope: Scope) -> Evaluated<Scope> {
@@ -133,21 +145,19 @@ impl Machine {
     fn eval(&mut self, expr: &Expr, scope: &Scope) -> Evaluated {
         self.trace.steps += 1;
         self.depth += 1;
-        if self.trace.steps > self.limits.steps {
+        if self.trace.steps > self.limit.steps {
             return Err("the program runs past the limit of 10 million steps");
         }
         if self.work > MAX_WORK {
-            return Err(
-                "the program goes past the limit on the parts that it compares, copies and looks up",
-            );
+            return Err(TOO_MUCH_WORK);
         }
         if self.depth > MAX_DEPTH {
             return Err("calls and expressions nest past the limit of 1000");
         }
         let value = self.reduce(expr, scope)?;
         self.depth -= 1;
-        if self.rules.watch {
-            let values = self.seen.0.entry(expr).or_default();
+        if self.observes {
+            let values = self.observed.0.entry(expr).or_default();
             values.extend((values.len() < SAMPLES).then(|| value.clone()));
         }
         Ok(value)
@@ -231,13 +241,17 @@ impl Machine {
                 let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
                 self.trace.float_operations += u64::from(is_float);
                 self.work += PART * first.inner_parts();
-                arithmetic::apply(*op, first, &operands[operands.len() - 1], self.rules)
+                arithmetic::apply(*op, &operands, self.semantics)
             }
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
                 Err("the program prints past the limit of 100,000 values")
             }
-            (Kind::Print, [printed @ Value::Scalar(value, open)]) => {
-                self.trace.outputs.push(Output { value: *value, open: *open, item: self.items });
+            (Kind::Print, [printed @ Value::Scalar(value, unspecified)]) => {
+                self.trace.outputs.push(Output {
+                    value: *value,
+                    unspecified: *unspecified,
+                    item: self.items,
+                });
                 Ok(printed.clone())
             }
             (Kind::Compound, _) => Ok(Value::Compound(0, operands.into())),

@@ -1,27 +1,28 @@
 //! A limit on how large a program gets when it is compiled.
 //!
-//! A compiler copies a polymorphic function for each type that it is used at, spells out each
-//! comparison of compounds, and makes a closure for each parameter that can be left open. A few
-//! lines can then stand for gigabytes.
+//! A compiler copies a polymorphic function for each type that it is used at, and expands each
+//! comparison of compounds into one for each part. It also makes a closure for each parameter of a
+//! curried function. A few lines can then compile to gigabytes.
 
 use std::collections::HashSet;
 
 use super::program::Invalid;
 use super::{Binder, Expr, Item, Kind, Name, Program, Type};
 
-/// In expressions and parts of types, beyond what the text spells out.
+/// The most expressions and parts of types that compiling may add.
 const MAX_EXPANSION: usize = 2_000_000;
-/// A copy is compiled where it is first used, so the nesting of a chain of them adds up.
+/// The front end makes each copy by recursing at its first use, so a chain of polymorphic functions
+/// must not overflow its stack.
 const MAX_NESTING: usize = 3000;
-/// The expressions that one compared part becomes.
+/// About how many expressions the comparison of one part becomes.
 const COMPARISON: usize = 8;
 
 pub fn check(program: &Program) -> Result<(), Invalid> {
     let mut expansion = Expansion { items: &program.items, size: 0, copies: HashSet::new() };
     for (item, Item { binder, children }) in program.items.iter().enumerate() {
         if type_variables(binder).is_empty() {
-            let place = Place { item, variables: &[], arguments: &[], depth: 0 };
-            let measured = children.iter().try_for_each(|child| expansion.expr(child, place));
+            let instance = Instance { item, variables: &[], arguments: &[], depth: 0 };
+            let measured = children.iter().try_for_each(|child| expansion.expr(child, instance));
             measured
                 .and_then(|()| expansion.binder(binder))
                 .map_err(|reason| Invalid { item, reason })?;
@@ -37,13 +38,13 @@ fn type_variables(binder: &Binder) -> &[Name] {
 struct Expansion<'a> {
     items: &'a [Item],
     size: usize,
-    /// Each as an item and its type arguments.
+    /// The copies that have been counted, each as the index of its item and its type arguments.
     copies: HashSet<(usize, Vec<Type>)>,
 }
 
 /// The item that an expression is in, and which copy of it.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Instance<'a> {
     item: usize,
     variables: &'a [Name],
     arguments: &'a [Type],
@@ -61,7 +62,8 @@ impl Expansion<'_> {
         }
     }
 
-    /// Types share their parts, so one that is too large is not walked to its end.
+    /// Adds `each` for every part of `ty`. A type can be exponentially large, so this stops as soon
+    /// as the limit is passed.
     fn grow_by_parts(&mut self, ty: &Type, each: usize) -> Result<(), String> {
         self.grow(each)?;
         ty.parts().into_iter().try_for_each(|part| self.grow_by_parts(part, each))
@@ -72,13 +74,13 @@ impl Expansion<'_> {
         group.headers.iter().try_for_each(|header| self.grow(header.parameters.len().pow(2)))
     }
 
-    fn expr(&mut self, expr: &Expr, place: Place<'_>) -> Result<(), String> {
-        if place.depth > MAX_NESTING {
+    fn expr(&mut self, expr: &Expr, instance: Instance<'_>) -> Result<(), String> {
+        if instance.depth > MAX_NESTING {
             return Err(format!("polymorphic functions nest past the limit of {MAX_NESTING}"));
         }
-        let place = Place { depth: place.depth + 1, ..place };
-        if !place.variables.is_empty() {
-            self.grow_by_parts(&expr.ty.instantiate(place.variables, place.arguments), 1)?;
+        let instance = Instance { depth: instance.depth + 1, ..instance };
+        if !instance.variables.is_empty() {
+            self.grow_by_parts(&expr.ty.instantiate(instance.variables, instance.arguments), 1)?;
         }
         match &expr.kind {
             Kind::Op(..) if !expr.children[0].ty.is_scalar() => {
@@ -86,13 +88,13 @@ impl Expansion<'_> {
             }
             Kind::Update(_) => self.grow(expr.ty.parts().len())?,
             Kind::Bind(binder) => self.binder(binder)?,
-            Kind::Name(name, types) if !types.is_empty() => self.copy(name, types, place)?,
+            Kind::Name(name, types) if !types.is_empty() => self.copy(name, types, instance)?,
             _ => {}
         }
-        expr.children.iter().try_for_each(|child| self.expr(child, place))
+        expr.children.iter().try_for_each(|child| self.expr(child, instance))
     }
 
-    fn copy(&mut self, name: &Name, types: &[Type], user: Place<'_>) -> Result<(), String> {
+    fn copy(&mut self, name: &Name, types: &[Type], user: Instance<'_>) -> Result<(), String> {
         let arguments = types.iter().map(|ty| ty.instantiate(user.variables, user.arguments));
         let arguments = Vec::from_iter(arguments);
         arguments.iter().try_for_each(|ty| self.grow_by_parts(ty, 1))?;
@@ -102,9 +104,9 @@ impl Expansion<'_> {
             return Ok(());
         };
         let Item { binder, children } = &items[item];
-        let place =
-            Place { item, variables: type_variables(binder), arguments: &arguments, ..user };
+        let instance =
+            Instance { item, variables: type_variables(binder), arguments: &arguments, ..user };
         self.binder(binder)?;
-        children.iter().try_for_each(|child| self.expr(child, place))
+        children.iter().try_for_each(|child| self.expr(child, instance))
     }
 }

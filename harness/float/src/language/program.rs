@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::eval::{Limits, Machine, Rules, Trace};
 use super::expr::free_in;
-use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type, check, expansion};
+use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Program {
@@ -45,29 +44,6 @@ impl Item {
 }
 
 impl Program {
-    /// States the rules: the program with its types worked out, and what it does when run.
-    pub(crate) fn validate(&self, limits: Limits) -> Result<(Self, Trace), Invalid> {
-        let typed = check::program(self)?;
-        expansion::check(&typed)?;
-        let trace = typed.run(Rules::default(), limits)?;
-        Ok((typed, trace))
-    }
-
-    pub(crate) fn run(&self, rules: Rules, limits: Limits) -> Result<Trace, Invalid> {
-        let mut machine = Machine::new(rules, limits);
-        for (index, item) in self.items.iter().enumerate() {
-            machine
-                .define(item)
-                .map_err(|reason| Invalid { item: index, reason: reason.into() })?;
-        }
-        Ok(machine.trace)
-    }
-
-    /// What a valid program does.
-    pub(crate) fn trace(&self, rules: Rules) -> Trace {
-        self.run(rules, Limits::STORED).unwrap_or_default()
-    }
-
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         self.items.iter().flat_map(|item| &*item.children).for_each(|expr| expr.walk(visit));
     }
@@ -115,7 +91,8 @@ impl Program {
         Self { items: kept.map(|(_, item)| item.clone()).collect() }
     }
 
-    /// The items as nested binders, so that one rewrite serves the top level and inner scopes.
+    /// The program as one expression of nested binders. A rewrite of expressions then also applies
+    /// to top-level items.
     pub(crate) fn to_expr(&self) -> Expr {
         self.items.iter().rfold(Expr::literal(Scalar::F64(0.0)), |scope, item| {
             Expr::bind(item.binder.clone(), item.children.iter().cloned(), scope)
@@ -131,7 +108,7 @@ impl Program {
         Self { items }
     }
 
-    /// Expressions, and a node for each function.
+    /// The size of the program: its expressions, and one more for each top-level function.
     pub(crate) fn nodes(&self) -> usize {
         let of_item = |item: &Item| {
             let is_function = matches!(item.binder, Binder::Functions(_));

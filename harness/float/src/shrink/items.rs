@@ -7,10 +7,10 @@ use itertools::Itertools;
 use super::rewrite::quote;
 use crate::features;
 use crate::language::program::slice;
-use crate::language::{Expr, Item, Kind, Program};
+use crate::language::{Expr, Item, Kind, Program, ValueClass};
 
-/// The failing item with what it needs; then each half, quarter and so on with what it needs; then
-/// all but one item and its users.
+/// Proposes the failing item alone, then each half, quarter and eighth of the items, each with the
+/// items that it depends on. Last come the programs that lack one item and its users.
 pub fn fewer(program: &Program, failing: Option<usize>) -> impl Iterator<Item = Program> + '_ {
     let (count, dependencies) = (program.items.len(), program.dependencies());
     let widths = std::iter::successors(Some(count.div_ceil(2).max(1)), |it| {
@@ -33,17 +33,17 @@ pub fn fewer(program: &Program, failing: Option<usize>) -> impl Iterator<Item = 
 
 /// Each operation alone, on the values that it had. Those with special values come first.
 pub fn single_operations(program: &Program, failing: Option<usize>) -> Vec<Program> {
-    let (seen, mut found) = (features::watch(program), Vec::new());
+    let (observed, mut found) = (features::observe(program), Vec::new());
     program.walk(&mut |expr| {
         let times = if matches!(expr.kind, Kind::Op(..)) && failing.is_some() {
-            seen.values(expr).len()
+            observed.values(expr).len()
         } else {
             0
         };
         for time in 0..times {
             let mut classes = Vec::new();
             let operands = expr.children.iter().map(|operand| {
-                let value = seen.values(operand).get(time)?;
+                let value = observed.values(operand).get(time)?;
                 classes.extend(value.scalars().into_iter().map(|it| it.class()));
                 let is_constant = matches!(operand.kind, Kind::Literal(_));
                 quote(value, &operand.ty, if is_constant { Expr::literal } else { Expr::input })
@@ -52,7 +52,9 @@ pub fn single_operations(program: &Program, failing: Option<usize>) -> Vec<Progr
             found.extend(operands.map(|operands| (classes, expr.with_children(operands))));
         }
     });
-    let is_ordinary = |class: &&str| ["positive", "negative", "boolean"].contains(class);
+    let is_ordinary = |class: &ValueClass| {
+        matches!(class, ValueClass::Positive | ValueClass::Negative | ValueClass::Boolean)
+    };
     found.sort_by_key(|(classes, expr)| {
         expr.children[0].ty.is_scalar() && classes.iter().all(is_ordinary)
     });

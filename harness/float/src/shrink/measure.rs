@@ -2,9 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Scalar, Spelling, Type};
+use crate::language::{Binder, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type};
 
-pub fn measure(program: &Program) -> (usize, usize) {
+/// Compared by `nodes` first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Complexity {
+    nodes: usize,
+    /// Grows with unusual types, constants, operations and names.
+    weight: usize,
+}
+
+pub fn complexity(program: &Program) -> Complexity {
     let (mut weight, mut names) = (0, BTreeSet::new());
     let whole = program.to_expr();
     whole.walk(&mut |expr| {
@@ -15,10 +23,10 @@ pub fn measure(program: &Program) -> (usize, usize) {
     });
     // An inner binder weighs more than one at top level.
     program.walk(&mut |expr| weight += usize::from(matches!(expr.kind, Kind::Bind(_))));
-    (program.nodes(), weight)
+    Complexity { nodes: program.nodes(), weight }
 }
 
-/// A letter and a number. Neither C nor libm has such a name with these letters.
+/// Whether the name is one of these letters and a number. No name in C or libm has that form.
 pub fn is_plain(name: &Name) -> bool {
     name.strip_prefix(['v', 'x', 'f', 'n', 'i']).is_some_and(|rest| rest.parse::<u32>().is_ok())
 }
@@ -42,6 +50,11 @@ fn scalar_weight(scalar: Scalar) -> usize {
     plain.iter().position(|it| *it == scalar).unwrap_or_else(|| 3 + scalar.to_string().len())
 }
 
+fn op_weight(op: Op) -> usize {
+    const PLAINEST_FIRST: [Op; 6] = [Op::Add, Op::Neg, Op::Min, Op::Eq, Op::Ne, Op::Lt];
+    PLAINEST_FIRST.iter().position(|plain| *plain == op).unwrap_or(PLAINEST_FIRST.len())
+}
+
 fn pattern_weight(pattern: &Pattern) -> usize {
     usize::from(*pattern != Pattern::Ignore)
         + pattern.parts().iter().map(pattern_weight).sum::<usize>()
@@ -52,7 +65,7 @@ fn kind_weight(expr: &Expr) -> usize {
         Kind::Literal(scalar) => scalar_weight(*scalar),
         Kind::Input(scalar) => 1 + scalar_weight(*scalar),
         Kind::Name(..) => 40,
-        Kind::Op(op, spelling) => *op as usize + usize::from(*spelling == Spelling::Named),
+        Kind::Op(op, spelling) => op_weight(*op) + usize::from(*spelling == Spelling::Named),
         Kind::Bind(Binder::Let(pattern)) => pattern_weight(pattern),
         Kind::Bind(Binder::Functions(group)) => {
             let types = group.headers.iter().map(|it| type_weight(&it.ty()) + it.variables.len());

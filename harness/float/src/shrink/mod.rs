@@ -1,7 +1,7 @@
 //! Shrink steps for programs.
 //!
-//! A step may propose anything. A proposal is offered only if it is valid and measures less than
-//! the program that it came from, so any chain of steps ends.
+//! A step may propose any program. A proposal is offered only if it is valid and less complex than
+//! the program that it came from, so every chain of steps ends.
 
 mod binders;
 mod items;
@@ -14,17 +14,18 @@ use std::collections::HashSet;
 
 use layerfuzz_core::Failure;
 
-use self::measure::measure;
+use self::measure::complexity;
 use self::rewrite::Tree;
 use crate::language::Program;
-use crate::language::eval::{Limits, Rules};
+use crate::language::Semantics;
+use crate::language::eval::StepLimit;
 
 pub const PASSES: usize = 6;
 
 type Proposals<'a> = Box<dyn Iterator<Item = Program> + 'a>;
 
 pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Proposals<'a> {
-    let trace = program.trace(Rules::default());
+    let trace = program.trace(Semantics::default());
     let failing = failure.step.and_then(|step| trace.outputs.get(step)).map(|output| output.item);
     let proposals: Proposals<'a> = match pass {
         0 => Box::new(items::fewer(program, failing)),
@@ -37,10 +38,10 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
             Box::new(names.chain(Tree::new(program).rewrites(|expr, _| leaves::plainer(expr))))
         }
     };
-    let limits = Limits { steps: (2 * trace.steps + 1000).min(Limits::STORED.steps) };
-    let (bound, mut offered) = (measure(program), HashSet::new());
-    let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limits).ok()?.0));
+    let limit = StepLimit { steps: (2 * trace.steps + 1000).min(StepLimit::STORED.steps) };
+    let (bound, mut offered) = (complexity(program), HashSet::new());
+    let valid = proposals.filter_map(move |proposal| Some(proposal.validate(limit).ok()?.0));
     Box::new(valid.filter(move |it| {
-        measure(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
+        complexity(it) < bound && offered.insert(layerfuzz_core::digest(it.to_string()))
     }))
 }

@@ -1,0 +1,53 @@
+//! A program as a case that triage can shrink and recognise.
+
+use std::collections::BTreeSet;
+
+use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
+
+use crate::language::{Kind, Program};
+use crate::{features, shrink};
+
+impl Case for Program {
+    const CAMPAIGN: CampaignKind = CampaignKind::Float;
+    const EXTENSION: &'static str = "program";
+    const SHRINK_PASSES: usize = shrink::PASSES;
+
+    fn size(&self) -> usize {
+        self.nodes()
+    }
+
+    fn shrinks<'a>(
+        &'a self,
+        pass: usize,
+        failure: &'a Failure,
+    ) -> Box<dyn Iterator<Item = Self> + 'a> {
+        shrink::shrinks(self, pass, failure)
+    }
+
+    fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
+        let (observed, mut places) = (features::observe(self), BTreeSet::new());
+        let roots = features::suspect_items(self, failure);
+        features::visit_places(self, roots, &observed, &mut |_, _, place| {
+            places.insert(place.to_text().tags);
+        });
+        places.into_iter().map(|tags| Features { tags, ..Features::default() }).collect()
+    }
+
+    fn coverage_keys(&self) -> Vec<CoverageKey> {
+        features::coverage_keys(self)
+    }
+
+    fn controls(&self) -> Vec<Self> {
+        vec![Self::default()]
+    }
+
+    fn operations(&self) -> Vec<String> {
+        let mut found = BTreeSet::new();
+        self.walk(&mut |expr| {
+            if let Kind::Op(op, _) = expr.kind {
+                found.insert(format!("{}.{}", expr.children[0].ty.sort().name(), op.name()));
+            }
+        });
+        found.into_iter().collect()
+    }
+}

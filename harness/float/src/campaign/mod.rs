@@ -1,0 +1,148 @@
+//! The float campaign, behind the trait through which triage and the command line use it.
+
+mod case;
+mod doctor;
+mod speed;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use itertools::Itertools;
+use layerfuzz_core::{
+    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
+    StackLayer, Start, Suspect, Target, TargetId, Verdict,
+};
+
+pub use self::doctor::doctor;
+pub use self::speed::{campaign_rate, speed};
+use crate::explain::{self, reproducer};
+use crate::language::Program;
+use crate::run::FloatOptions;
+use crate::run::{Testbed, Toolchain};
+use crate::search::Explorer;
+
+pub struct FloatCampaign {
+    testbed: Arc<Testbed>,
+    targets: Vec<Target>,
+    explorer: Explorer,
+    /// The counts of the jobs that `suspend` waited for, which the next round reports.
+    unreported: Option<Exploration<Program>>,
+}
+
+impl FloatCampaign {
+    pub fn new(options: FloatOptions) -> Result<Self> {
+        let testbed = Arc::new(Testbed::discover(&options)?);
+        let targets = testbed
+            .targets
+            .iter()
+            .map(|it| Target { name: it.name.clone(), requested: it.requested });
+        Ok(Self {
+            targets: targets.collect(),
+            explorer: Explorer::new(options.seed, Arc::clone(&testbed)),
+            unreported: None,
+            testbed,
+        })
+    }
+}
+
+impl Drop for FloatCampaign {
+    /// Waits for the running jobs, so that their scratch folders are removed.
+    fn drop(&mut self) {
+        while self.explorer.drain().is_err() {}
+    }
+}
+
+impl Campaign for FloatCampaign {
+    type Case = Program;
+
+    fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        self.testbed.left_out.clone()
+    }
+
+    fn stack(&self, target: TargetId) -> Vec<StackLayer> {
+        self.testbed.targets[target].stack()
+    }
+
+    fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {
+        self.unreported.take().map_or_else(|| self.explorer.explore(round), Ok)
+    }
+
+    fn resume(&mut self, corpus: Vec<Program>) {
+        self.explorer.resume(corpus);
+    }
+
+    fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
+        self.testbed.run(&self.testbed.targets[target], case)
+    }
+
+    fn first_failing(
+        &mut self,
+        target: TargetId,
+        candidates: &[Program],
+        failure: &Failure,
+        _: Start,
+    ) -> Result<Option<(usize, Failure)>> {
+        let is_alike = |verdict: &Verdict| verdict.failure().is_some_and(|it| failure.is_like(it));
+        let verdicts =
+            self.testbed.run_all(&self.testbed.targets[target], candidates, &is_alike)?;
+        let found = verdicts.into_iter().find_position(is_alike);
+        Ok(found.and_then(|(index, verdict)| Some((index, verdict.failure()?.clone()))))
+    }
+
+    fn batch_size(&self, target: TargetId) -> usize {
+        let starts_a_process = match &self.testbed.targets[target].toolchain {
+            Toolchain::Interpreter => false,
+            Toolchain::Wasm(toolchain) => toolchain.starts_a_process(),
+            Toolchain::C(_) | Toolchain::Outside(_) => true,
+        };
+        if starts_a_process { 16 } else { 1 }
+    }
+
+    fn investigate(
+        &mut self,
+        target: TargetId,
+        case: &Program,
+        failure: &Failure,
+        repeats: usize,
+        deadline: Instant,
+    ) -> Result<Investigation> {
+        let target = &self.testbed.targets[target];
+        explain::investigate(&self.testbed, target, case, failure, repeats, deadline)
+    }
+
+    fn reproducer(
+        &mut self,
+        target: TargetId,
+        case: &Program,
+        failure: &Failure,
+        culprit: Layer,
+        passes_on: &[String],
+    ) -> Result<Reproducer> {
+        reproducer::write(
+            &self.testbed,
+            &self.testbed.targets[target],
+            case,
+            failure,
+            culprit,
+            passes_on,
+        )
+    }
+
+    fn coverage(&self) -> Vec<CoverageTable> {
+        self.explorer.coverage()
+    }
+
+    fn suspend(&mut self) -> Result<Vec<Suspect<Program>>> {
+        let mut drained = self.explorer.drain()?;
+        let suspects = std::mem::take(&mut drained.suspects);
+        self.unreported.get_or_insert(drained);
+        Ok(suspects)
+    }
+}

@@ -1,0 +1,19 @@
+//! Outside compilers: those of other languages, driven through their command lines.
+//!
+//! A description gives the commands, and a dialect says how programs are written in the language.
+
+mod agreement;
+mod backend;
+pub mod description;
+mod dialect;
+pub mod mere_host;
+mod native;
+mod probe;
+mod templates;
+mod writer;
+
+#[cfg(test)]
+pub use backend::OutsideCompiler;
+pub use backend::{Downstream, NativeCompilers, OutsideBackend};
+pub use native::NativeBuild;
+pub use probe::load;
