@@ -16,11 +16,9 @@ use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
     Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
-    Reproducer, Round, StackLayer, Start, Suspect, Tally, Target, TargetId, Trigger, Verdict,
+    Reproducer, Round, StackLayer, Start, Suspect, Target, TargetId, Trigger, Verdict,
 };
 
-/// How many plans one stack runs before the next has its turn.
-const TURN_PLANS: u64 = 128;
 /// The share of mutants that force another algorithm. Each costs a launch.
 const FORCING_PERCENT: usize = 4;
 
@@ -28,6 +26,7 @@ pub struct MpiCampaign {
     runner: Runner,
     explorers: Vec<Explorer>,
     indirect_triggers: Vec<(TargetId, features::Trigger)>,
+    rounds: u64,
     targets: Vec<Target>,
     left_out: Vec<String>,
 }
@@ -52,6 +51,7 @@ impl MpiCampaign {
                 .collect(),
             runner: Runner::new(stacks),
             indirect_triggers: Vec::new(),
+            rounds: 0,
             left_out,
         })
     }
@@ -63,34 +63,14 @@ impl MpiCampaign {
         let transfers = parent.transfers().collect_vec();
         if !transfers.is_empty() && random.percent(FORCING_PERCENT) {
             let subject = Collective::of(random.pick(transfers));
-            let drawn = draw_settings(&stack.tuning, random, parent.ranks, |_, _| 0).into_iter();
+            let drawn =
+                draw_settings(&stack.tuning, random, parent.ranks, 100, |_, _| 0).into_iter();
             settings = Settings::from_iter(drawn.filter(|(name, _)| {
                 name == DEVICE_COLLECTIVES || settings::collective(name) == Some(subject)
             }));
         }
         let profile = stack.profile(parent.ranks, settings);
         generate::plan(bytes, &profile, &parent.steps)
-    }
-
-    /// The stacks take turns until the round is over or a plan fails.
-    fn take_turns(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
-        let mut tallies = vec![Tally::default(); self.targets.len()];
-        let (mut generated, mut suspects) = (0, Vec::new());
-        // A stack whose pool is still starting lets the others go first.
-        let lead = |it: &&Explorer| it.plans + if it.is_starting() { TURN_PLANS } else { 0 };
-        while let Some(target) = self.explorers.iter().position_min_by_key(lead) {
-            let plans = TURN_PLANS.min((round.cases - generated).div_ceil(tallies.len() as u64));
-            let (stack, tally) = (&self.runner.stacks[target], &mut tallies[target]);
-            suspects.extend(self.explorers[target].run(stack, plans, round.deadline, tally)?);
-            generated = tallies.iter().map(|tally| tally.cases).sum();
-            if !suspects.is_empty() || generated >= round.cases || Instant::now() >= round.deadline
-            {
-                break;
-            }
-        }
-        let interesting =
-            self.explorers.iter_mut().flat_map(|it| it.scheduler.interesting.drain(..));
-        Ok(Exploration { generated, tallies, suspects, interesting: interesting.collect() })
     }
 }
 
@@ -132,7 +112,9 @@ impl Campaign for MpiCampaign {
             let own = triggers.iter().filter(|(own, _)| *own == target);
             explorer.set_triggers(own.map(|(_, trigger)| trigger.clone()).collect());
         }
-        let mut found = self.take_turns(round)?;
+        self.rounds += 1;
+        let mut found =
+            search::run_round(&mut self.explorers, &self.runner.stacks, round, self.rounds)?;
         for (tally, stack) in found.tallies.iter_mut().zip(&mut self.runner.stacks) {
             *tally += &std::mem::take(stack.launches.get_mut().expect("no holder panics"));
         }

@@ -15,6 +15,7 @@ use strum::IntoEnumIterator;
 /// What a launch adds to the use count of each algorithm that it forces. It is about half of the
 /// steps that an algorithm gets in an epoch.
 const USES_OF_A_LAUNCH: u64 = 20;
+const USES_OF_A_FAILURE: u64 = 20 * USES_OF_A_LAUNCH;
 const DEFAULT: &str = "the library's choice";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +95,17 @@ impl Coverage {
 
     pub fn use_count(&self, name: &str, value: &str) -> u64 {
         self.use_counts.get(&format!("{name}={value}")).copied().unwrap_or(0)
+    }
+
+    /// The algorithms of a step that failed go to the back, so that the failure is triaged before
+    /// it ends more epochs.
+    pub fn add_failure(&mut self, settings: &Settings, transfer: Option<&Transfer>) {
+        let Some(own) = transfer.map(Collective::of) else { return };
+        for (name, value) in settings {
+            if settings::selects_algorithm_of(name) == Some(own) {
+                *self.use_counts.entry(format!("{name}={value}")).or_default() += USES_OF_A_FAILURE;
+            }
+        }
     }
 
     /// An algorithm that is never called must count too, or it would be forced again and again.

@@ -10,9 +10,9 @@ use super::scheduler::{Epoch, Scheduler};
 use crate::case::{Plan, Step};
 use crate::model::Settings;
 use crate::model::features::Trigger;
-use crate::run::await_ranks;
 use crate::run::pool::{Pool, Purpose};
 use crate::run::stack::Stack;
+use crate::run::{Cores, await_ranks};
 
 pub struct Explorer {
     target: TargetId,
@@ -42,22 +42,20 @@ impl Explorer {
         self.running.as_ref().is_some_and(|running| running.pool.is_starting())
     }
 
-    /// Runs up to `plans` plans. It stops early at the deadline, and at the end of an epoch.
-    pub fn run(
+    /// Runs one batch of at most `most` plans on these cores, or else ends the epoch.
+    pub fn run_batch(
         &mut self,
         stack: &Stack,
-        plans: u64,
-        deadline: Instant,
+        cores: &Cores,
+        most: u64,
         tally: &mut Tally,
     ) -> Result<Option<Suspect<Plan>>> {
-        let (started, end) = (Instant::now(), self.plans + plans);
-        let mut suspect = None;
-        while self.plans < end {
-            suspect = self.run_batch(stack, (end - self.plans) as usize, tally)?;
-            if self.running.is_none() || Instant::now() >= deadline {
-                break;
-            }
+        let started = Instant::now();
+        self.await_epoch(stack)?;
+        if let Some(running) = self.running.as_ref().filter(|_| stack.is_placed_by_us()) {
+            running.pool.confine_to(cores);
         }
+        let suspect = self.run_in_epoch(stack, most.try_into().unwrap_or(usize::MAX), tally)?;
         // The next pool then starts while another stack runs, or while a failure is triaged.
         // Outside namespaces, one that is never used would leave files that nobody knows of.
         if self.running.is_none() && stack.is_isolated() {
@@ -67,20 +65,20 @@ impl Explorer {
         Ok(suspect)
     }
 
-    fn run_batch(
+    fn run_in_epoch(
         &mut self,
         stack: &Stack,
         most: usize,
         tally: &mut Tally,
     ) -> Result<Option<Suspect<Plan>>> {
-        self.await_epoch(stack)?;
         let Some(Running { pool, epoch, history }) = &mut self.running else { return Ok(None) };
+        // Not generated while the last batch ran: spinning ranks would starve this thread.
         let mut batch = self.scheduler.next_batch(stack, epoch, most, tally);
         if batch.is_empty() {
             return self.finalize(stack);
         }
-        let result =
-            pool.run(stack, &batch.iter().map(|it| &it.plan).collect_vec(), Purpose::Searching)?;
+        let plans = batch.iter().map(|it| &it.plan).collect_vec();
+        let result = pool.run(stack, &plans, Purpose::Searching)?;
         self.scheduler.observe(stack, epoch, &batch, &result, tally);
         batch.truncate(result.last + 1);
         self.plans += batch.len() as u64;

@@ -1,4 +1,4 @@
-//! The search on one stack. The scheduler decides what runs next, and the explorer runs it.
+//! The search. Each stack has a scheduler, which decides what runs next, and an explorer to run it.
 //!
 //! An *epoch* is the plans that one pool runs, all under the same settings.
 
@@ -8,6 +8,7 @@ mod coverage;
 mod explorer;
 mod measure;
 mod novelty;
+mod round;
 mod scheduler;
 mod settings;
 mod stages;
@@ -16,5 +17,6 @@ pub use self::avoid::indirect_trigger;
 pub use self::corpus::{Corpus, Passed};
 pub use self::explorer::Explorer;
 pub use self::measure::add_edges;
+pub use self::round::run_round;
 pub use self::scheduler::BATCH_PLANS;
 pub use self::settings::draw_settings;

@@ -26,6 +26,9 @@ pub const BATCH_PLANS: usize = 32;
 /// The share of forced epochs that keep to common features. They then end on the bugs of their
 /// algorithms, and not on those of rare datatypes.
 const COMMON_PERCENT: usize = 50;
+/// The least and the most share of the collectives whose algorithm a launch forces. It falls while
+/// forced epochs fail within their first batch, since the sound algorithms then get no plans.
+const FORCED_PERCENT: [usize; 2] = [30, 85];
 /// The share of plans that run with nothing forced, once the early stages are over.
 const PLAIN_PERCENT: u64 = 30;
 /// In one of this many epochs, the last plans do not avoid the known triggers. As they are the
@@ -49,6 +52,7 @@ pub struct Scheduler {
     /// The plans since the early stages, and how many of those had nothing forced.
     late_plans: u64,
     late_plain_plans: u64,
+    forced_percent: usize,
     triggers: Vec<Trigger>,
     coverage: Coverage,
     corpus: Corpus,
@@ -68,6 +72,7 @@ pub struct Epoch {
     keeps_to_common: bool,
     rechecks: bool,
     plans_left: usize,
+    passed: usize,
     plans_without_edges: u64,
     exercised: Exercised,
 }
@@ -86,6 +91,7 @@ impl Scheduler {
             stages: Stages::new(&stack.profile(stack.options.ranks, Settings::new())),
             late_plans: 0,
             late_plain_plans: 0,
+            forced_percent: FORCED_PERCENT[1],
             triggers: Vec::new(),
             coverage: Coverage::new(stack),
             corpus: Corpus::default(),
@@ -149,6 +155,7 @@ impl Scheduler {
                 && Choices(&mut self.entropy.draw(1)).percent(COMMON_PERCENT),
             rechecks: self.epochs.is_multiple_of(RECHECK_EPOCHS),
             plans_left: if settings.is_empty() { EPOCH_PLANS } else { FORCED_EPOCH_PLANS },
+            passed: 0,
             plans_without_edges: 0,
             exercised: Exercised::default(),
             profile: stack.profile(ranks, settings),
@@ -199,8 +206,10 @@ impl Scheduler {
                 .exercised
                 .add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
             if !has_passed {
-                return;
+                let failing = failing_step.and_then(|step| plan.steps[step].transfer());
+                return self.coverage.add_failure(settings, failing);
             }
+            epoch.passed += 1;
             let (steps, resolved, edges) = (&plan.steps[..], &plan.resolved[..], &result.edges[..]);
             let forced = &epoch.forced;
             let added = self.corpus.observe(&Passed {
@@ -222,6 +231,12 @@ impl Scheduler {
 
     /// `output` is what the ranks printed. It is `None` if they did not start.
     pub fn end_epoch(&mut self, stack: &Stack, epoch: &Epoch, output: Option<&str>) {
+        if !epoch.profile.settings.is_empty() {
+            let [least, most] = FORCED_PERCENT;
+            let percent = self.forced_percent;
+            let next = if epoch.passed < BATCH_PLANS { percent * 3 / 4 } else { percent * 5 / 4 };
+            self.forced_percent = next.clamp(least, most);
+        }
         match output {
             Some(output) => {
                 self.coverage.add(stack, &epoch.exercised, &epoch.profile.settings, output)
@@ -272,7 +287,7 @@ impl Scheduler {
         let is_plain = self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT;
         let mut settings = match options.as_installed || (is_plain && parent.is_none()) {
             true => Settings::new(),
-            false => draw_settings(&stack.tuning, random, ranks, use_count),
+            false => draw_settings(&stack.tuning, random, ranks, self.forced_percent, use_count),
         };
         settings.extend(parent.into_iter().flat_map(|it| relevant_settings(it, &it.settings)));
         settings.retain(|name, value| {

@@ -17,6 +17,7 @@ pub fn draw_settings(
     tuning: &Tuning,
     random: &mut Choices<'_, '_>,
     ranks: usize,
+    algorithm_percent: usize,
     use_count: impl Fn(&str, &str) -> u64,
 ) -> Settings {
     let mut settings = Settings::new();
@@ -34,7 +35,7 @@ pub fn draw_settings(
         settings.insert(DEVICE_COLLECTIVES.to_owned(), "none".to_owned());
     }
     let share_of_parameters = random.pick([0, 15, 50]);
-    let mut tunables = random.some(85, &tuning.algorithms);
+    let mut tunables = random.some(algorithm_percent, &tuning.algorithms);
     tunables.extend(random.some(share_of_parameters, &tuning.parameters));
     // With no segment size, a segmented algorithm falls back to a plain one.
     if random.percent(25) {
@@ -73,7 +74,8 @@ mod tests {
         let mut entropy = layerfuzz_core::Entropy::new(1);
         let forced = (0..100).filter_map(|_| {
             let use_count = |_: &str, value: &str| u64::from(value == "pairwise");
-            draw_settings(&tuning, &mut Choices(&mut entropy.draw(64)), 5, use_count).remove(&name)
+            draw_settings(&tuning, &mut Choices(&mut entropy.draw(64)), 5, 85, use_count)
+                .remove(&name)
         });
         let forced = forced.collect_vec();
         assert!(forced.len() > 70 && forced.iter().all(|it| it == "pairwise"), "{forced:?}");

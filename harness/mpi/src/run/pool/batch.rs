@@ -3,6 +3,7 @@
 //! The ranks get all of a batch at once, and go from plan to plan without the driver. They stop
 //! after the first plan in which any of them has a problem.
 
+use std::io::Write;
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow};
@@ -112,7 +113,8 @@ impl Pool {
         self.cases += plans.len() as u32;
         self.names_sent += new_names.len();
         let delay_micros = purpose.delay_micros(&plans[0].steps, stack.options.listen.is_some());
-        for (rank, connection) in self.ranks.iter_mut().enumerate() {
+        // A rank that has its batch spins and takes the core, so all are ready before one is sent.
+        let messages = Vec::from_iter((0..self.size).map(|rank| {
             let batch = Batch {
                 first_case,
                 new_names: new_names.clone(),
@@ -120,8 +122,12 @@ impl Pool {
                 delay_micros,
                 keep_bytes: stack.options.kept_bytes(),
             };
+            let mut message = Vec::new();
+            protocol::send(&mut message, &Request::Run(batch)).map(|()| message)
+        }));
+        for (connection, message) in self.ranks.iter_mut().zip(messages) {
             // A rank that has died shows later, as a closed socket.
-            let _ = protocol::send(connection.stream.get_mut(), &Request::Run(batch));
+            let _ = message.and_then(|message| connection.stream.get_mut().write_all(&message));
         }
         first_case..=self.cases
     }

@@ -20,12 +20,13 @@ use layerfuzz_rank::board::Board;
 use layerfuzz_rank::protocol::{self, Request};
 use layerfuzz_rank::shared_memory;
 use rustix::event::{PollFd, Timespec, poll};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 pub use self::batch::BatchResult;
 use self::listener::{Connection, Listener};
 pub use self::outcome::{Ending, Outcome};
 pub use self::timeouts::Purpose;
+use super::Cores;
 use crate::model::Settings;
 
 /// How often a waiting driver looks at the board.
@@ -64,6 +65,11 @@ impl Pool {
     /// It has been launched, and [`Self::ready`] has yet to wait for its ranks.
     pub fn is_starting(&self) -> bool {
         self.listener.is_some()
+    }
+
+    pub fn confine_to(&self, cores: &Cores) {
+        let pids = self.ranks.iter().filter_map(|rank| Pid::from_raw(rank.pid?));
+        pids.for_each(|pid| cores.confine(Some(pid)));
     }
 
     pub fn size(&self) -> usize {

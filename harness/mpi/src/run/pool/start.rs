@@ -1,8 +1,9 @@
 //! Starting a pool, and saying why one did not start.
 
 use std::fs::File;
-use std::process::Stdio;
-use std::sync::Arc;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -61,7 +62,7 @@ impl Pool {
             size,
             listener: Some(listener),
             ranks: Vec::new(),
-            launcher: Supervised::spawn(&mut command, None)?,
+            launcher: spawn_from_lasting_thread(command)?,
             board: Arc::new(board),
             output,
             folder,
@@ -140,6 +141,25 @@ impl Pool {
         self.edges = hello.edges;
         Ok(hello.rank)
     }
+}
+
+/// The kernel kills a supervised child when the thread that started it ends, and a pool outlives
+/// the threads of a round. The child also inherits this thread's cores, which are all of them.
+fn spawn_from_lasting_thread(command: Command) -> Result<Supervised> {
+    type Order = (Command, Sender<Result<Supervised>>);
+    static ORDERS: LazyLock<std::io::Result<Sender<Order>>> = LazyLock::new(|| {
+        let (orders, received) = channel::<Order>();
+        let serve = move || {
+            for (mut command, reply) in received {
+                let _ = reply.send(Supervised::spawn(&mut command, None));
+            }
+        };
+        std::thread::Builder::new().spawn(serve).map(|_| orders)
+    });
+    let orders = ORDERS.as_ref().map_err(|error| anyhow!("cannot start a thread: {error}"))?;
+    let (reply, spawned) = channel();
+    orders.send((command, reply)).expect("the thread never ends");
+    spawned.recv()?
 }
 
 fn in_words(ending: Ending) -> String {

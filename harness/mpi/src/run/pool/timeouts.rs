@@ -36,7 +36,7 @@ impl Purpose {
     pub(super) fn hang_factor(self) -> u32 {
         match self {
             Self::Shrinking => 1,
-            Self::Searching => 3,
+            Self::Searching => 2,
             Self::Confirming => 6,
         }
     }

@@ -51,7 +51,12 @@ pub struct Launch<'a> {
 
 impl Stack {
     pub fn is_isolated(&self) -> bool {
-        self.options.picks_transport() && self.options.launcher.is_none() && can_isolate()
+        self.is_placed_by_us() && can_isolate()
+    }
+
+    /// Whether the ranks are all on this machine, and no launcher or site has bound them to cores.
+    pub fn is_placed_by_us(&self) -> bool {
+        self.options.picks_transport() && self.options.launcher.is_none()
     }
 
     /// The free bytes in `/dev/shm`, if they may be too few for this many more ranks.
