@@ -55,6 +55,8 @@ calls! {
     NeighborAlltoallv:  Neighbor,   Alltoall,      MOVES,   [Blocks(Send), Blocks(Recv), Comm];
     NeighborAlltoallw:  Neighbor,   Alltoall,      MOVES,   [Typed(Send), Typed(Recv), Comm];
     Send:               Message,    Send,          MATRIX,  [Block(Send), Destination, Comm];
+    SendrecvReplace:    Message,    Swap,          BLOCKING,
+        [OneBuffer, Destination, Source, Comm, Status];
     ReduceLocal:        Local,      ReduceLocal,   BLOCKING, [Operands];
     Pack:               Local,      Pack,          BLOCKING, [Block(Send), Packed, Comm];
 }
@@ -102,6 +104,8 @@ pub enum Pattern {
     Scan,
     Exscan,
     Send,
+    /// Two ranks exchange the contents of one buffer each.
+    Swap,
     ReduceLocal,
     /// `MPI_Pack` with the send type, then `MPI_Unpack` with the receive type.
     Pack,

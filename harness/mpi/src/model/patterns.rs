@@ -98,7 +98,7 @@ impl Roles<'_> {
             self.neighbors(member, false).into_iter().enumerate().map(block).collect()
         };
         match call.pattern() {
-            Pattern::Barrier => None,
+            Pattern::Barrier | Pattern::Swap => None,
             Pattern::Bcast | Pattern::Send => (member == root).then(one),
             Pattern::Gather | Pattern::Reduce => self.comm.peers(root).contains(&member).then(one),
             Pattern::Scatter => (member == root).then(each),
@@ -135,6 +135,10 @@ impl Roles<'_> {
             Pattern::Barrier => None,
             Pattern::Bcast => (hears_root && member != root).then(|| vec![from(root, 0)]),
             Pattern::Send => (member == to).then(|| vec![from(root, 0)]),
+            Pattern::Swap => [root, to].contains(&member).then(|| {
+                let partner = if member == root { to } else { root };
+                vec![Payload { before: Content::Sent { member, block: 0 }, ..from(partner, 0) }]
+            }),
             Pattern::Gather => (member == root).then(from_each),
             Pattern::Scatter => hears_root.then(|| vec![from(root, self.comm.mpi_rank(member))]),
             Pattern::Allgather | Pattern::Alltoall => Some(from_each()),

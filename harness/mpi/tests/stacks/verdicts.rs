@@ -59,6 +59,24 @@ fn the_reproducer_of_an_early_barrier_fails_only_where_the_barrier_is_wrong() {
 }
 
 #[test]
+fn sendrecv_replace_passes_between_two_ranks_and_with_itself() {
+    let _alone = alone();
+    let steps = "ranks 3\n\
+        sendrecv_replace root=2 to=0 count=6 recv=vector(3,1,2,int),int repeat=2 any-source\n\
+        sendrecv_replace root=1 to=1 count=70000 any-tag\n\
+        inter new=1 members=0,1,2 left=1\n\
+        sendrecv_replace comm=1 to=2 count=5";
+    let (plan, mut campaign) = (plan(steps), campaign(options(&[])));
+    for target in 0..campaign.targets().len() {
+        assert_eq!(campaign.run(target, &plan, Start::Fresh).unwrap(), Verdict::Pass);
+    }
+    let failure = Failure::new(Symptom::WrongResult, "", "");
+    let made = campaign.reproducer(0, &plan, &failure, Layer::Unknown, &[]).unwrap();
+    assert!(made.source.contains("MPI_Sendrecv_replace("), "{}", made.source);
+    assert_eq!(made.checked[0].1, Outcome::Passes, "{}", made.source);
+}
+
+#[test]
 fn what_a_stack_cannot_judge_is_inconclusive() {
     let _alone = alone();
     let mut campaign = campaign(MpiOptions { max_bytes: 1024, ..options(&[]) });

@@ -24,14 +24,16 @@ impl TransferArea for Messages {
     fn propose_call(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Transfer> {
         let transfer = proposal.call.is_message().then(|| draw_form(proposal))?;
         let to = proposal.random.pick(proposal.scope.comms[&transfer.comm].peers(transfer.root));
-        let mode = proposal.random.pick(SendMode::iter());
+        let modes = SendMode::iter().filter(|mode| has_mode(&transfer, *mode));
+        let mode = proposal.random.pick(modes);
         Some(Transfer { options: Options::Message { to, mode }, ..transfer })
     }
 
     fn check(&self, transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
         let (root, to) = (transfer.root, transfer.receiver());
         require!(comm.peers(root).contains(&to), "a message goes to the other group");
-        let may_send_to_self = transfer.form.has_request();
+        require!(has_mode(transfer, transfer.mode()), "`{}` has no modes", transfer.call);
+        let may_send_to_self = transfer.form.has_request() || also_receives(transfer);
         require!(root != to || may_send_to_self, "a rank cannot make a blocking send to itself");
         Ok(())
     }
@@ -45,7 +47,13 @@ impl TransferArea for Messages {
 
     fn calls(&self, participant: &mut Participant<'_>) -> Calls {
         let mut calls = Calls::default();
+        let Transfer { call, form, .. } = *participant.transfer;
         if participant.side(Direction::Recv).is_some() {
+            if also_receives(participant.transfer) {
+                let args = participant.arguments(call.parameters());
+                participant.post(&mut calls, &call.to_string(), form, args);
+                return calls;
+            }
             receive(participant, &mut calls);
         }
         if participant.side(Direction::Send).is_some() {
@@ -63,6 +71,15 @@ impl TransferArea for Messages {
     fn own_layers(&self, _: &Transfer) -> &'static [Layer] {
         &[Layer::PointToPoint, Layer::Transport]
     }
+}
+
+/// Whether one call both sends and receives, so that both ranks make the same one.
+fn also_receives(transfer: &Transfer) -> bool {
+    transfer.call.takes(Parameter::Source)
+}
+
+fn has_mode(transfer: &Transfer, mode: SendMode) -> bool {
+    mode == SendMode::Standard || !also_receives(transfer)
 }
 
 /// A ready send is legal only once its receive is posted, so the receiver says when that is.
