@@ -9,6 +9,9 @@ mod system;
 mod verdict;
 
 pub use campaign::evidence::{Evidence, Inference, Investigation, Outcome, StackLayer};
+pub use campaign::explanation::{
+    Explanation, Location, MOST_LOCATIONS, Need, Rarity, StackTrace, Workaround,
+};
 pub use campaign::layer::Layer;
 pub use campaign::tally::Tally;
 pub use campaign::{

@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use layerfuzz_core::{CampaignKind, Evidence, Failure, Layer, Outcome, StackLayer, Symptom};
+use layerfuzz_core::{
+    CampaignKind, Evidence, Explanation, Failure, Layer, Outcome, StackLayer, Symptom,
+};
 use serde::{Deserialize, Serialize};
 
 use super::acceptance::Acceptance;
@@ -55,6 +57,8 @@ pub struct Finding {
     pub stand_alone: StandAlone,
     /// One for each minimal case that has joined this finding.
     pub signatures: Vec<Signature>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -218,6 +218,7 @@ impl<K: Campaign> Pipeline<'_, K> {
                 seconds: self.started.elapsed().as_secs_f64(),
             },
             stack: found.stack,
+            explanation: found.explanation,
             failure: failure.clone(),
             case_text: case.to_string(),
             timeline: timeline.map(|(text, ranks)| TimelineStep { text, ranks }).collect(),

@@ -246,6 +246,7 @@ impl Campaign for Fake {
             component: "".into(),
         };
         Ok(Investigation {
+            explanation: Default::default(),
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
             stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(level).into(),
             evidence: vec![Evidence {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::explanation::Explanation;
 use super::layer::Layer;
 use crate::case::trigger::Trigger;
 use crate::verdict::Verdict;
@@ -86,4 +87,5 @@ pub struct Investigation {
     pub default_settings: bool,
     /// Two or more independent targets ran, and all gave one answer that is not the model's.
     pub targets_agree_against_model: bool,
+    pub explanation: Explanation,
 }

@@ -23,6 +23,8 @@ use strum::{Display, EnumIter, EnumString};
 #[strum(serialize_all = "kebab-case")]
 pub enum Layer {
     UpperLibrary,
+    Communicator,
+    Request,
     Collective,
     ReductionOp,
     Datatype,

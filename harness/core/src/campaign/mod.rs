@@ -1,6 +1,7 @@
 //! The `Campaign` trait: generates one kind of case, runs it on targets, and investigates failures.
 
 pub mod evidence;
+pub mod explanation;
 pub mod layer;
 pub mod tally;
 

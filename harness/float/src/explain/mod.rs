@@ -84,6 +84,7 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
         verdict.failure().is_some() && !has_cpu_flags
     };
     Ok(Investigation {
+        explanation: Default::default(),
         title: title(&test.program, failure) + &target.caveat(failure),
         trigger: trigger.to_text(),
         fails_on: names(Outcome::Fails),
