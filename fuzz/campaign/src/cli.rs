@@ -33,9 +33,9 @@ pub enum Command {
     Triage(TriageArgs),
     /// Run cases once on each target, and show the verdicts
     Replay(ReplayArgs),
-    /// Show the findings in an output folder, and write its reports again
+    /// Show the causes and findings in an output folder, and write its reports again
     Report(ReportArgs),
-    /// Add findings to a file of known findings
+    /// Add causes or findings to a file of known findings
     Accept(AcceptArgs),
     /// Join output folders, with no duplicates
     Merge(MergeArgs),
@@ -123,8 +123,8 @@ pub struct ReportArgs {
 
 #[derive(Args)]
 pub struct AcceptArgs {
-    /// Ids of findings
-    #[arg(value_name = "FINDING", required_unless_present = "all")]
+    /// Ids of causes or findings. A cause is accepted with all its findings, later ones too
+    #[arg(value_name = "ID", required_unless_present = "all")]
     pub ids: Vec<String>,
     /// Accept every finding in the output folder
     #[arg(long, conflicts_with = "ids")]
@@ -162,7 +162,7 @@ pub struct PruneArgs {
 
 #[derive(Args)]
 pub struct BisectArgs {
-    /// The id of a finding, or the path of its folder or of a case
+    /// The id of a cause or a finding, or the path of a finding's folder or of a case
     pub finding: String,
     /// Versions, oldest first: MPI wrappers, C compilers, or what --compiler takes. They can also
     /// be given through --mpi, --cc or --compiler

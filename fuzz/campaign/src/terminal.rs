@@ -89,13 +89,13 @@ impl ProgressLine {
 
 impl Observer for ProgressLine {
     fn progress(&mut self, progress: &Progress) {
-        let Progress { campaign, findings, waiting, deadline, .. } = *progress;
+        let Progress { campaign, causes, waiting, deadline, .. } = *progress;
         let doing = if progress.triaging { "triaging" } else { "exploring" };
         let (cases, rate) =
             (HumanCount(progress.cases), HumanCount(progress.cases_a_second as u64));
         let line = format!(
             "{campaign}: {doing}, {cases} cases, {rate} cases/s, {}, {waiting} waiting",
-            counted(findings, "finding")
+            counted(causes, "cause")
         );
         let time_left = move || {
             let left = deadline.map(|end| end.saturating_duration_since(Instant::now()).as_secs());

@@ -14,7 +14,6 @@ use layerfuzz_core::text;
 
 use self::issue::Issues;
 use crate::files::{Durability, write_atomically, write_file};
-use crate::report::finding::Finding;
 use crate::report::schema::Report;
 
 pub const PAGE: &str = "report.html";
@@ -34,10 +33,7 @@ pub fn write_all(folder: &Path, report: &Report) -> Result<Vec<String>> {
     Ok(notices)
 }
 
-pub(crate) fn write_issue(
-    folder: &Path,
-    report: &Report,
-    finding: &Finding,
-) -> Result<Option<String>> {
+pub(crate) fn write_issue(folder: &Path, report: &Report, id: &str) -> Result<Option<String>> {
+    let Some(finding) = report.finding(id) else { return Ok(None) };
     Issues::new()?.write(folder, report, finding)
 }

@@ -17,8 +17,18 @@ use crate::diagnose::confirm::FailureRate;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
+    /// The id of its cause.
+    #[serde(default)]
+    pub cause: String,
     pub campaign: CampaignKind,
+    /// No other finding of the report has the same.
     pub title: String,
+    /// The title as the campaign gave it, if words had to be added to make it distinct.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_title: Option<String>,
+    /// The files given to `triage` that led to it, as the user named them.
+    #[serde(default)]
+    pub inputs: Vec<String>,
     pub symptom: Symptom,
     pub layer: Layer,
     pub component: String,
@@ -106,6 +116,16 @@ impl Finding {
     pub fn is_gone(&self) -> bool {
         !self.no_longer_reproduces_on.is_empty()
             && self.attributed_on.iter().all(|target| self.no_longer_reproduces_on.contains(target))
+    }
+
+    pub(crate) fn plain_title(&self) -> &str {
+        self.plain_title.as_ref().unwrap_or(&self.title)
+    }
+
+    /// Sets the title, and remembers the plain one.
+    pub(crate) fn retitle(&mut self, title: String) {
+        self.plain_title = Some(self.plain_title().to_owned()).filter(|plain| *plain != title);
+        self.title = title;
     }
 
     /// The path of one of its files, relative to the output folder.

@@ -3,7 +3,7 @@
 //! Minimization differs from run to run, so a fault is recognised by triggers and cases together.
 
 use itertools::{Itertools, iproduct};
-use layerfuzz_core::{Layer, digest};
+use layerfuzz_core::{Explanation, Layer, digest};
 
 use super::finding::Finding;
 use super::schema::Report;
@@ -44,6 +44,7 @@ impl Finding {
         self.no_longer_reproduces_on = gone.cloned().collect();
         self.absorb(old);
         (self.found, self.repeats) = (old.found.clone(), old.repeats);
+        self.cause = old.cause.clone();
     }
 
     /// Derives an id from the triggers, so that other runs which reach the same triggers give the
@@ -59,14 +60,16 @@ impl Finding {
         id[..8].to_owned()
     }
 
-    /// Adds the targets, links and signatures of `other`, which is the same fault. The case and the
-    /// attribution stay.
+    /// Adds the targets, links, inputs, signatures and cause keys of `other`, which is the same
+    /// fault. The case and the attribution stay.
     pub(crate) fn absorb(&mut self, other: &Self) {
         let union = |ours: &[String], theirs| {
             Vec::from_iter(ours.iter().chain::<&[String]>(theirs).unique().cloned())
         };
         self.fails_on = union(&self.fails_on, &other.fails_on);
         self.related = union(&self.related, &other.related);
+        self.inputs = union(&self.inputs, &other.inputs);
+        absorb_explanation(&mut self.explanation, &other.explanation);
         // A finding with an unknown layer is attributed on every target that fails. One with a
         // known layer must not inherit that list.
         if other.layer != Layer::Unknown || self.layer == Layer::Unknown {
@@ -82,6 +85,19 @@ impl Finding {
             }
         }
     }
+}
+
+/// Needs, workarounds and traces describe one minimal case, so they are taken only together, by a
+/// finding that has no explanation. The locations hold for the fault as a whole.
+fn absorb_explanation(ours: &mut Explanation, theirs: &Explanation) {
+    let keys = std::mem::take(&mut ours.cause_keys);
+    if *ours == Explanation::default() {
+        *ours = theirs.clone();
+    } else if ours.locations.is_empty() && !theirs.locations.is_empty() {
+        ours.locations = theirs.locations.clone();
+        ours.locations_limit = theirs.locations_limit.clone();
+    }
+    ours.cause_keys = &keys | &theirs.cause_keys;
 }
 
 impl Report {

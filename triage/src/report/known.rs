@@ -1,15 +1,19 @@
-//! Known findings: those that a user has accepted, and that do not fail a run.
+//! Known findings and causes: those that a user has accepted, and that do not fail a run.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Layer};
 use serde::{Deserialize, Serialize};
 
 use super::acceptance::Acceptance;
 use super::finding::Finding;
+use super::listing::Listed;
 use super::signature::Signature;
 use crate::target_names::without_version;
 
-/// An entry with only an id accepts the finding with that id. The other fields let it match the
-/// same fault under any id.
+/// An entry with only an id accepts the finding or the cause with that id. The other fields let it
+/// match the same fault under any id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub id: String,
@@ -25,6 +29,9 @@ pub struct Entry {
     pub targets: Vec<String>,
     /// How many runs must pass before it no longer reproduces.
     pub tries: Option<usize>,
+    /// Present if the entry is a whole cause, even one that has no keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause_keys: Option<BTreeSet<String>>,
     pub case_text: Option<String>,
     #[serde(default)]
     pub signatures: Vec<Signature>,
@@ -45,11 +52,6 @@ pub struct Known {
 
 impl Entry {
     pub(crate) fn new(finding: &Finding, acceptance: Acceptance) -> Self {
-        let brief = |signature: &Signature| Signature {
-            places: Vec::new(),
-            case_text: String::new(),
-            ..signature.clone()
-        };
         Self {
             id: finding.id.clone(),
             title: finding.title.clone(),
@@ -59,8 +61,25 @@ impl Entry {
             implementation: finding.implementation.clone(),
             targets: finding.attributed_on.clone(),
             tries: finding.reproduces.is_flaky().then(|| finding.reproduces.repeats()),
+            cause_keys: None,
             case_text: Some(finding.case_text.clone()),
             signatures: finding.signatures.iter().map(brief).collect(),
+        }
+    }
+
+    /// The case to replay is that of the lead finding.
+    pub(crate) fn of_cause(
+        Listed { cause, findings }: &Listed<'_>,
+        acceptance: Acceptance,
+    ) -> Self {
+        let keys = findings.iter().flat_map(|finding| &finding.explanation.cause_keys);
+        let signatures = findings.iter().flat_map(|finding| &finding.signatures);
+        Self {
+            id: cause.id.clone(),
+            title: cause.title.clone(),
+            cause_keys: Some(keys.cloned().collect()),
+            signatures: signatures.unique_by(|it| (it.symptom, &it.trigger)).map(brief).collect(),
+            ..Self::new(findings[0], acceptance)
         }
     }
 
@@ -75,6 +94,10 @@ impl Entry {
             self.case_text.as_ref().is_some_and(|text| text.lines().eq(finding.case_text.lines()));
         (same_code || same_target) && (recognised || same_case)
     }
+}
+
+fn brief(signature: &Signature) -> Signature {
+    Signature { places: Vec::new(), case_text: String::new(), ..signature.clone() }
 }
 
 impl Known {

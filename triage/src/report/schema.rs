@@ -2,15 +2,15 @@
 //!
 //! Old reports must keep opening, so a field that is added here needs a default.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, CoverageTable, Failure, Tally};
 use serde::{Deserialize, Serialize};
 
+use super::cause::Cause;
 use super::finding::{Finding, file_name};
 use super::known::Known;
 
@@ -22,6 +22,9 @@ const FORMAT: u32 = 1;
 pub struct Report {
     format: Format,
     pub runs: Vec<TargetStats>,
+    /// In order of priority. Derived from the findings, also when a report is read.
+    #[serde(skip_deserializing)]
+    pub causes: Vec<Cause>,
     pub findings: Vec<Finding>,
     /// The entries of the latest `--known`.
     pub known: Vec<Known>,
@@ -101,11 +104,15 @@ impl Report {
         ensure!(format == FORMAT, "it has format {format}, and this layerfuzz reads {FORMAT}");
         let mut report: Self = serde_json::from_slice(bytes)?;
         report.check()?;
+        report.derive_causes();
         Ok(report)
     }
 
     /// Refuses paths outside the output folder, since a report can come from another machine.
     fn check(&mut self) -> Result<()> {
+        if let Some(id) = self.findings.iter().map(|finding| &finding.id).duplicates().next() {
+            bail!("two findings have the id `{id}`");
+        }
         for finding in &mut self.findings {
             let id = &finding.id;
             ensure!(!id.is_empty() && id.chars().all(char::is_alphanumeric), "`{id}` is no id");
@@ -136,15 +143,6 @@ impl Report {
 
     pub fn open_findings(&self) -> usize {
         self.findings.iter().filter(|finding| finding.is_open()).count()
-    }
-
-    /// Sorts open findings first, and among them those with default settings, which most users
-    /// would hit.
-    pub fn sort(&mut self) {
-        self.findings.sort_by_cached_key(|f| {
-            let place = (f.campaign, f.implementation.clone(), f.layer, f.title.clone());
-            (!f.is_open(), !f.default_settings, Reverse(f.confidence), place)
-        });
     }
 
     /// The statistics of each target, summed over all invocations or over the one with this id.

@@ -187,8 +187,11 @@ impl<K: Campaign> Pipeline<'_, K> {
         let timeline = case.timeline().into_iter();
         Finding {
             id: String::new(),
+            cause: String::new(),
             campaign: K::Case::CAMPAIGN,
             title: found.title,
+            plain_title: None,
+            inputs: Vec::new(),
             symptom: failure.symptom,
             layer,
             component: culprit.map(|level| level.component.clone()).unwrap_or_default(),

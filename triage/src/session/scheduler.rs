@@ -45,7 +45,7 @@ pub struct Progress {
     /// On all targets together.
     pub cases: u64,
     pub cases_a_second: f64,
-    pub findings: usize,
+    pub causes: usize,
     pub waiting: usize,
     pub deadline: Option<Instant>,
 }
@@ -237,11 +237,13 @@ impl<'a> Session<'a> {
         Ok(triaged.inspect(|triaged| self.observer.triaged(triaged, &self.store.report)))
     }
 
-    /// Runs a given case on every target of its campaign, and triages each failure.
+    /// Runs a given case on every target of its campaign, and triages each failure. `input` is the
+    /// name of its file.
     pub fn submit(
         &mut self,
         kind: CampaignKind,
         text: &str,
+        input: &str,
     ) -> Result<(Vec<Verdict>, Vec<Triaged>)> {
         let index = self.fuzzers.iter().position(|(fuzzer, _)| fuzzer.kind() == kind);
         let index = index.with_context(|| format!("the {kind} campaign has no target"))?;
@@ -256,6 +258,7 @@ impl<'a> Session<'a> {
         while !self.is_over()
             && let Some(triaged) = self.triage(index, true)?
         {
+            triaged.id().inspect(|id| self.store.add_input(id, input));
             all.push(triaged);
         }
         Ok((verdicts, all))
@@ -344,7 +347,7 @@ impl<'a> Session<'a> {
             triaging,
             cases,
             cases_a_second: cases as f64 / self.spent(|usage| usage.exploring).max(0.001),
-            findings: self.store.report.open_findings(),
+            causes: self.store.report.open_causes(),
             waiting: self.fuzzers.iter().map(|(fuzzer, _)| fuzzer.waiting(true)).sum(),
             deadline: self.time.and_then(|time| self.started.checked_add(time)),
         });

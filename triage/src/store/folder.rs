@@ -42,7 +42,7 @@ impl Store {
     }
 
     pub(crate) fn save(&mut self) -> Result<()> {
-        self.report.sort();
+        self.report.refresh();
         let json = serde_json::to_string_pretty(&self.report)? + "\n";
         write_atomically(&self.folder.join(FILE_NAME), &json)
     }
@@ -61,17 +61,27 @@ impl Store {
             finding.inherit_from(old);
         }
         self.write_files(&finding, Durability::Machine)?;
-        let notice = render::write_issue(&self.folder, &self.report, &finding)?;
-        self.report.notices.extend(notice);
-        self.report.findings.retain(|old| old.id != finding.id);
+        let id = finding.id.clone();
+        self.report.findings.retain(|old| old.id != id);
         self.report.findings.push(finding);
-        self.report.mark_accepted();
+        self.report.refresh();
+        let notice = render::write_issue(&self.folder, &self.report, &id)?;
+        self.report.notices.extend(notice);
         Ok(())
     }
 
     pub(crate) fn write_files(&self, finding: &Finding, durability: Durability) -> Result<()> {
         let mut files = finding.files();
         files.try_for_each(|(path, text)| write_file(&self.folder.join(path), text, durability))
+    }
+
+    /// Records that the user's file `input` led to this finding. The caller saves the report.
+    pub(crate) fn add_input(&mut self, id: &str, input: &str) {
+        if let Some(finding) = self.report.finding_mut(id)
+            && !finding.inputs.iter().any(|old| old == input)
+        {
+            finding.inputs.push(input.to_owned());
+        }
     }
 
     pub(crate) fn count_repeat(&mut self, id: &str) {

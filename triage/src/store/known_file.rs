@@ -1,16 +1,15 @@
 //! The TOML file of known findings, which users keep under version control.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use layerfuzz_core::text;
 use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
 use crate::files::write_atomically;
 use crate::report::acceptance::Acceptance;
-use crate::report::finding::Finding;
 use crate::report::known::{Entry, Known};
 use crate::report::schema::Report;
 
@@ -54,17 +53,30 @@ impl KnownFile {
         Ok(Self { entries })
     }
 
-    /// Appends the findings that the file lacks, so that its comments stay. Says how many it added.
-    pub fn add(path: &Path, findings: &[&Finding], acceptance: &Acceptance) -> Result<usize> {
+    /// Appends the report's findings and causes with these ids, unless the file has them. Its
+    /// comments stay. Says how many it added.
+    pub fn add(
+        path: &Path,
+        report: &Report,
+        ids: &[&str],
+        acceptance: &Acceptance,
+    ) -> Result<usize> {
         ensure!(!is_report(path), "{} must be a TOML file to be added to", path.display());
         acceptance.check()?;
         let (known, text) = match path.exists() {
             true => (Self::read(path)?, text::read(path)?),
             false => (Self::default(), format!("format = {FORMAT}\n")),
         };
-        let old = HashSet::<_>::from_iter(known.entries.iter().map(|entry| &entry.id));
-        let new = findings.iter().filter(|new| !old.contains(&new.id));
-        let new = Vec::from_iter(new.map(|finding| Entry::new(finding, acceptance.clone())));
+        let mut old = HashSet::<_>::from_iter(known.entries.iter().map(|it| it.id.as_str()));
+        let findings: HashMap<_, _> = report.findings.iter().map(|it| (&*it.id, it)).collect();
+        let causes: HashMap<_, _> =
+            report.listing().into_iter().map(|it| (&*it.cause.id, it)).collect();
+        let entry = |id: &&str| match (findings.get(id), causes.get(id)) {
+            (Some(finding), _) => Ok(Entry::new(finding, acceptance.clone())),
+            (_, Some(cause)) => Ok(Entry::of_cause(cause, acceptance.clone())),
+            (None, None) => bail!("the report has no cause or finding `{id}`"),
+        };
+        let new = ids.iter().filter(|id| old.insert(id)).map(entry).collect::<Result<Vec<_>>>()?;
         let added = new.len();
         if added > 0 {
             write_atomically(path, &with_entries(text, new)?)?;
@@ -112,7 +124,7 @@ impl Report {
             repeats: 0,
         };
         self.known = file.entries.iter().map(unchecked).collect();
-        self.mark_accepted();
+        self.refresh();
     }
 }
 

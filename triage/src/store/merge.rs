@@ -39,7 +39,7 @@ impl Store {
         self.report
             .known
             .extend(report.known.into_iter().filter(|it| ours.insert(it.entry.id.clone())));
-        self.report.mark_accepted();
+        self.report.refresh();
         self.merge_corpus(folder)?;
         self.merge_set_aside(folder, report.unreproduced, |report| &mut report.unreproduced)?;
         self.merge_set_aside(folder, report.untriaged, |report| &mut report.untriaged)?;

@@ -101,6 +101,7 @@ pub struct Bug {
     /// It shows only while exploring, as noise from a loaded machine would.
     pub only_while_exploring: bool,
     pub default_settings: bool,
+    pub explanation: Explanation,
 }
 
 /// A deterministic crash on the first target.
@@ -116,6 +117,37 @@ pub fn bug(call: char, from: u64) -> Bug {
         needs: None,
         only_while_exploring: false,
         default_settings: true,
+        explanation: Explanation::default(),
+    }
+}
+
+/// A bug with the given cause keys.
+pub fn keyed(call: char, keys: &str) -> Bug {
+    let cause_keys = keys.split_whitespace().map(String::from).collect();
+    Bug { explanation: Explanation { cause_keys, ..Explanation::default() }, ..bug(call, 5) }
+}
+
+/// An explanation with every field, and markup in each text.
+pub fn explained() -> Explanation {
+    let place = |function: &str, file: Option<&str>| Location {
+        function: function.into(),
+        file: file.map(String::from),
+        line: file.and(Some(42)),
+        evidence: format!("runs only in the failing case {MARKUP}"),
+    };
+    let env = [("SINGLE_COPY".into(), "no thanks".into())].into();
+    Explanation {
+        locations: vec![place("pack_loop", Some("src/pack.c")), place(MARKUP, None)],
+        locations_limit: Some(format!("Some symbols are missing {MARKUP}")),
+        stack_traces: vec![StackTrace {
+            title: format!("rank 1, at the crash {MARKUP}"),
+            frames: vec!["memcpy".into(), MARKUP.into()],
+        }],
+        cause_keys: ["pack".into()].into(),
+        needs: vec![Need { what: format!("plain ints {MARKUP}"), rarity: Rarity::Ordinary }],
+        workarounds: vec![Workaround { env, flags: vec![MARKUP.into()] }],
+        legality: Some(format!("Section 6.4 allows it {MARKUP}")),
+        configuration: Some(format!("configured with --fast\n{MARKUP}")),
     }
 }
 
@@ -246,7 +278,7 @@ impl Campaign for Fake {
             component: "".into(),
         };
         Ok(Investigation {
-            explanation: Default::default(),
+            explanation: bug.explanation.clone(),
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
             stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(level).into(),
             evidence: vec![Evidence {

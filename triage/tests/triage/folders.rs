@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use itertools::Itertools;
+use layerfuzz_core::CampaignKind;
 use layerfuzz_triage::{Acceptance, KnownFile, Report, Store};
 use tempfile::tempdir;
 
@@ -47,7 +48,7 @@ fn accept(bugs: &[Bug], file: &Path) -> KnownFile {
     let ticket = Some("https://example.org/1".to_owned());
     let acceptance = Acceptance { note: Some("reported".into()), ticket };
     for (finding, added) in itertools::iproduct!(&report.findings, [1, 0]) {
-        assert_eq!(KnownFile::add(file, &[finding], &acceptance).unwrap(), added);
+        assert_eq!(KnownFile::add(file, &report, &[&finding.id], &acceptance).unwrap(), added);
     }
     KnownFile::read(file).unwrap()
 }
@@ -171,6 +172,98 @@ fn shards_merge_without_duplicates_however_often() {
     for finding in &report.findings {
         assert!(all.path().join(finding.reproducer.as_ref().unwrap()).is_file());
     }
+}
+
+fn merged(folder: &Path, shards: &[&Path]) -> Report {
+    let mut store = Store::open(folder).unwrap();
+    shards.iter().for_each(|shard| store.merge(shard, Report::read(shard).unwrap()).unwrap());
+    store.publish().unwrap();
+    Report::read(folder).unwrap()
+}
+
+fn cause_ids(report: &Report) -> Vec<&str> {
+    report.causes.iter().map(|cause| cause.id.as_str()).sorted().collect()
+}
+
+#[test]
+fn a_cause_keeps_its_id_in_later_runs_and_in_merges() {
+    let [one, two, all] = [(); 3].map(|()| tempdir().unwrap());
+    let first = run_in(Fake::new(1, &[keyed('a', "y")]), one.path());
+    assert_eq!(cause_ids(&run(Fake::new(2, &[keyed('b', "y")]))), cause_ids(&first));
+    let other = run_in(Fake::new(2, &[keyed('b', "x")]), two.path());
+    let apart = merged(all.path(), &[one.path(), two.path()]);
+    assert_eq!(apart.causes.len(), 2);
+    assert!(apart.cause(&first.causes[0].id).and(apart.cause(&other.causes[0].id)).is_some());
+
+    let bugs = [keyed('a', "y"), keyed('b', "x"), keyed('c', "x y")];
+    let later = run_in(Fake::new(3, &bugs), one.path());
+    assert_eq!((cause_ids(&later), later.findings.len()), (cause_ids(&first), 3));
+    // The folder's own id stays, although the other is older.
+    assert_eq!(cause_ids(&merged(two.path(), &[one.path()])), cause_ids(&other));
+}
+
+#[test]
+fn inputs_and_explanations_survive_repeats_and_merges() {
+    let [old, new, all] = [(); 3].map(|()| tempdir().unwrap());
+    let triage = |bug, folder: &Path, cases: &[&str]| {
+        session(Fake::new(1, &[bug]), folder, &KnownFile::default(), |session| {
+            for case in cases {
+                session.submit(CampaignKind::Mpi, &calls(case).to_string(), case).unwrap();
+            }
+        })
+    };
+    let first = triage(bug('a', 5), old.path(), &["a9", "b1", "c1 a70", "a9"]);
+    assert_eq!(first.findings[0].inputs, ["a9", "c1 a70"]);
+    let mut explained = keyed('a', "x");
+    explained.explanation.legality = Some("It is legal.".into());
+    triage(explained.clone(), new.path(), &["a8"]);
+
+    let report = merged(all.path(), &[old.path(), new.path(), old.path()]);
+    let [finding] = &report.findings[..] else { panic!("{:?}", minimal_cases(&report)) };
+    assert_eq!(finding.inputs, ["a9", "c1 a70", "a8"]);
+    assert_eq!(finding.explanation, explained.explanation);
+    assert_eq!(finding.cause, first.causes[0].id);
+}
+
+#[test]
+fn an_accepted_cause_covers_its_later_findings_and_an_accepted_finding_does_not() {
+    let folder = tempdir().unwrap();
+    let first = run(Fake::new(1, &[keyed('a', "y")]));
+    let (cause, finding) = (&first.causes[0].id, &first.findings[0].id);
+    let file = |name| folder.path().join(name);
+    KnownFile::add(&file("cause"), &first, &[cause], &Acceptance::default()).unwrap();
+    KnownFile::add(&file("finding"), &first, &[finding], &Acceptance::default()).unwrap();
+    fs::write(file("id"), format!("[[finding]]\nid = '{cause}'")).unwrap();
+
+    // `c` is linked to the accepted cause only through `b`.
+    let bugs = [keyed('b', "x y"), keyed('c', "x"), keyed('z', "other")];
+    for (known, target, open) in [
+        ("cause", "one-1.0", "z"),
+        ("cause", "one-1.1", "z"),
+        ("cause", "three-1.0", "bcz"),
+        ("id", "one-1.0", "z"),
+        ("finding", "one-1.0", "bcz"),
+    ] {
+        let mut fake = Fake::new(2, &bugs);
+        fake.targets[0].name = target.into();
+        let out = tempdir().unwrap();
+        let report = run_known(fake, out.path(), &KnownFile::read(&file(known)).unwrap());
+        let found = report.findings.iter().filter(|finding| finding.is_open());
+        assert_eq!(found.map(|it| &it.operations[0]).sorted().join(""), open, "{known} {target}");
+        assert_eq!(report.findings.len(), 3);
+    }
+}
+
+#[test]
+fn a_cause_that_was_accepted_without_keys_is_recognised_by_its_finding() {
+    let folder = tempdir().unwrap();
+    let (old, file) = (run(Fake::new(1, &[bug('a', 5)])), folder.path().join("known.toml"));
+    KnownFile::add(&file, &old, &[&old.causes[0].id], &Acceptance::default()).unwrap();
+    let mut fake = Fake::new(2, &[keyed('a', "x"), keyed('b', "x"), keyed('c', "y")]);
+    fake.targets[0].name = "one-1.1".into();
+    let mut report = run(fake);
+    report.accept(&KnownFile::read(&file).unwrap());
+    assert_eq!((report.open_findings(), &*report.findings[0].operations[0]), (1, "c"));
 }
 
 #[test]

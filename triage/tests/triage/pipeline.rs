@@ -161,7 +161,7 @@ fn an_interrupted_failure_is_kept_and_can_be_taken_up() {
     let text = std::fs::read_to_string(folder.path().join(&report.untriaged[0].case)).unwrap();
     let fake = Fake::new(1, &[bug('a', 300)]);
     let report = session(fake, folder.path(), &KnownFile::default(), |session| {
-        let (_, triaged) = session.submit(CampaignKind::Mpi, &text).unwrap();
+        let (_, triaged) = session.submit(CampaignKind::Mpi, &text, "a.calls").unwrap();
         assert!(matches!(triaged[..], [Triaged::New(_)]));
     });
     assert_eq!((minimal_cases(&report), report.untriaged.len()), (vec!["a300"], 0));

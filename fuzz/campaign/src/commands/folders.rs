@@ -21,7 +21,6 @@ pub fn report(args: ReportArgs) -> Result<Status> {
     };
     if let Some(path) = &args.known {
         report.accept(&KnownFile::read(path)?);
-        report.sort();
     }
     match render::write_all(folder, &report) {
         Ok(notices) => report.notices.extend(notices),
@@ -32,17 +31,21 @@ pub fn report(args: ReportArgs) -> Result<Status> {
 
 pub fn accept(args: AcceptArgs) -> Result<Status> {
     let report = Report::read(&args.out)?;
-    let findings: Vec<_> = match args.all {
-        true => report.findings.iter().collect(),
-        false => {
-            args.ids.iter().unique().map(|id| finding(&report, &args.out, id)).try_collect()?
-        }
+    let ids: Vec<&str> = match args.all {
+        true => report.findings.iter().map(|finding| finding.id.as_str()).collect(),
+        false => args.ids.iter().unique().map(String::as_str).collect(),
     };
+    args.ids.iter().try_for_each(|id| finding(&report, &args.out, id).map(drop))?;
     let acceptance = Acceptance { note: args.note, ticket: args.ticket };
-    let added = KnownFile::add(&args.known, &findings, &acceptance)?;
-    say(format_args!("added {} to {}", counted(added, "finding"), args.known.display()));
-    if added < findings.len() {
-        say(format_args!("{} were there already, and keep their notes", findings.len() - added));
+    let added = KnownFile::add(&args.known, &report, &ids, &acceptance)?;
+    let noun = match args.ids.iter().unique().filter(|id| report.cause(id).is_some()).count() {
+        0 => "finding",
+        causes if causes == ids.len() => "cause",
+        _ => "id",
+    };
+    say(format_args!("added {} to {}", counted(added, noun), args.known.display()));
+    if added < ids.len() {
+        say(format_args!("{} were there already, and keep their notes", ids.len() - added));
     }
     Ok(Status::Clean)
 }
@@ -61,6 +64,9 @@ pub fn merge(args: MergeArgs) -> Result<Status> {
     Ok(summary::show(&args.output.out, &store.report, None))
 }
 
+/// The finding with this id, or the lead finding of the cause with this id.
 pub fn finding<'a>(report: &'a Report, folder: &Path, id: &str) -> Result<&'a Finding> {
-    report.finding(id).with_context(|| format!("{} has no finding `{id}`", folder.display()))
+    let lead = report.cause(id).and_then(|cause| cause.findings.first());
+    let finding = report.finding(lead.map_or(id, String::as_str));
+    finding.with_context(|| format!("{} has no finding or cause `{id}`", folder.display()))
 }

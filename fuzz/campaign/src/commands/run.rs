@@ -69,7 +69,7 @@ pub fn triage(mut args: TriageArgs) -> Result<Status> {
                 print(format!("{path}: not reached"));
                 continue;
             }
-            let (verdicts, triaged) = session.submit(case.kind, &case.text)?;
+            let (verdicts, triaged) = session.submit(case.kind, &case.text, &path.to_string())?;
             let outcome = match &verdicts[..] {
                 _ if !triaged.is_empty() => triaged.iter().map(describe).unique().join(", "),
                 all if all.iter().any(|it| it.failure().is_some()) => {

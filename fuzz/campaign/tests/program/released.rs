@@ -1,7 +1,7 @@
 //! What users stored with a released version opens whole. Each folder in `released/` was made by
 //! the commit that it is named after, and is never changed.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::workdir::Workdir;
 
@@ -13,6 +13,12 @@ fn stored_by(release: &str) -> Workdir {
     let folder = format!("{}/tests/released/{release}/.", env!("CARGO_MANIFEST_DIR"));
     workdir.run_script(&format!("cp -R {} .", shlex::try_quote(&folder).unwrap())).expect(0, &[]);
     workdir
+}
+
+/// Sorts a report's findings by id, since their ranking differs between releases.
+fn by_id(mut report: Value) -> Value {
+    report["findings"].as_array_mut().unwrap().sort_by_key(|finding| finding["id"].to_string());
+    report
 }
 
 /// Checks that `new` has every field of `old`, with its value.
@@ -40,11 +46,17 @@ fn assert_holds(new: &Value, old: &Value, place: &str) {
 fn an_output_folder_is_reported_and_merged_with_nothing_lost() {
     for release in RELEASES {
         let workdir = stored_by(release);
-        let old = workdir.report("out");
+        let old = by_id(workdir.report("out"));
         workdir.run_script("cp -R out before").expect(0, &[]);
         workdir.run_bare("report out").expect(1, &["5 findings"]);
         workdir.run_bare("merge out --out merged").expect(1, &["5 findings"]);
-        assert_holds(&workdir.report("merged"), &old, release);
+        let new = by_id(workdir.report("merged"));
+        assert_holds(&new, &old, release);
+        for finding in new["findings"].as_array().unwrap() {
+            let mut causes = new["causes"].as_array().unwrap().iter();
+            let cause = causes.find(|cause| cause["id"] == finding["cause"]).unwrap();
+            assert_eq!(cause["findings"], json!([finding["id"]]));
+        }
         workdir
             .run_script(
                 "diff -r before/corpus merged/corpus && diff -r before/untriaged merged/untriaged",
