@@ -1,22 +1,21 @@
 //! The summary of an output folder, as the terminal shows it.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use console::style;
 use indicatif::HumanCount;
 use itertools::Itertools;
 use layerfuzz_core::{Tally, shell};
-use layerfuzz_triage::{Finding, Report, by_tool, render, tool_of};
+use layerfuzz_triage::{Finding, Listed, Report, by_tool, render, tool_of};
 
 use crate::status::Status;
 use crate::terminal::{counted, one_line, say};
 
-/// Shows the counts of one invocation or of all, then every finding. Gives the exit status.
+/// Shows the counts of one invocation or of all, then each open cause. Gives the exit status.
 pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status {
     show_counts(report, invocation);
-    for finding in report.findings.iter().filter(|finding| finding.is_open()) {
-        show_finding(folder, finding);
-    }
+    report.listing().iter().for_each(|listed| show_cause(folder, listed));
     say("");
     let mut fixed = Vec::new();
     for known in &report.known {
@@ -56,8 +55,9 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
     let open = report.open_findings();
     let page = folder.join(render::PAGE);
     say(format_args!(
-        "{}{besides}. Report: {}",
-        style(counted(open, "finding")).bold(),
+        "{}, {}{besides}. Report: {}",
+        style(counted(report.open_causes(), "cause")).bold(),
+        counted(open, "finding"),
         page.display()
     ));
     Status::findings_if(open > 0)
@@ -110,13 +110,37 @@ fn losses_of(tool: &str, tally: &Tally) -> impl Iterator<Item = String> {
     })
 }
 
-fn show_finding(folder: &Path, finding: &Finding) {
-    let Finding { id, symptom, layer, component, confidence, size, reproduces, .. } = finding;
-    say(format_args!("\n{} {}", style(id).red().bold(), style(one_line(&finding.title)).bold()));
-    let component =
-        if component.is_empty() { String::new() } else { format!(" ({})", one_line(component)) };
-    say(format_args!("  layer     {}{component}, {confidence}", style(layer).cyan()));
-    say(format_args!("  fails on  {}", by_tool(&finding.fails_on)));
+/// Shows a cause with its open findings, if it has any.
+fn show_cause(folder: &Path, Listed { cause, findings }: &Listed<'_>) {
+    let mut open = findings.iter().filter(|finding| finding.is_open());
+    let Some(first) = open.next() else { return };
+    let row = |label: &str, text: &str| say(format_args!("  {label:11}{}", one_line(text)));
+    say(format_args!(
+        "\n{} {}",
+        style(&cause.id).red().bold(),
+        style(one_line(&cause.title)).bold()
+    ));
+    row("priority", &format!("{}: {}", cause.priority, cause.why));
+    if let Some(likeliest) = cause.locations.first() {
+        row("look in", &format!("{}: {}", render::place(likeliest), likeliest.evidence));
+    }
+    let in_layer = findings.iter().filter(|finding| finding.layer == cause.layer);
+    let surest = in_layer.min_by_key(|finding| Reverse(finding.confidence)).unwrap_or(first);
+    let component = match &*surest.component {
+        "" => String::new(),
+        component => format!(" ({component})"),
+    };
+    row("layer", &format!("{}{component}, {}", cause.layer, surest.confidence));
+    let fails_on = findings.iter().filter(|it| it.is_open()).flat_map(|it| &it.fails_on);
+    row("fails on", &by_tool(&Vec::from_iter(fails_on.unique().cloned())));
+    cause.workaround.iter().for_each(|it| row("workaround", &render::settings(it)));
+    row("finding", &format!("{} {}", first.id, facts(first)));
+    open.for_each(|other| row("also", &format!("{} {}", other.id, other.title)));
+    row("to file", &folder.join(first.path("issue.md")).to_string_lossy());
+}
+
+fn facts(finding: &Finding) -> String {
+    let Finding { symptom, size, reproduces, .. } = finding;
     let mut facts =
         vec![symptom.to_string(), format!("size {} -> {}", size.original, size.minimized)];
     facts.push(format!("{} settings", if finding.default_settings { "default" } else { "forced" }));
@@ -124,6 +148,5 @@ fn show_finding(folder: &Path, finding: &Finding) {
         facts.push(format!("flaky: {} of {} runs", reproduces.failures, reproduces.runs));
     }
     facts.extend(finding.related.iter().map(|id| format!("related to {id}")));
-    say(format_args!("  case      {}", facts.join(", ")));
-    say(format_args!("  to file   {}", folder.join(finding.path("issue.md")).display()));
+    facts.join(", ")
 }

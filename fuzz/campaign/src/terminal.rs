@@ -10,7 +10,7 @@ use console::style;
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 use layerfuzz_core::environment::with_limits;
 use layerfuzz_core::text::printable;
-use layerfuzz_triage::{Observer, Progress, Report, Triaged};
+use layerfuzz_triage::{Cause, Observer, Progress, Report, Triaged};
 use rustix::io::Errno;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
@@ -68,7 +68,7 @@ impl Drop for Spinner {
     }
 }
 
-/// Shows a session's progress, and announces its findings.
+/// Shows a session's progress, and announces each finding with its cause.
 pub struct ProgressLine {
     line: Spinner,
     logged: Instant,
@@ -120,11 +120,19 @@ impl Observer for ProgressLine {
 
     fn triaged(&mut self, triaged: &Triaged, report: &Report) {
         let Triaged::New(id) = triaged else { return };
-        if let Some(finding) = report.finding(id) {
-            let place = format!("{} in {}", finding.layer, finding.implementation);
-            let title = one_line(&finding.title);
-            self.printer()(format!("{} {id}  {title} ({place})", style("found").red().bold()));
-        }
+        let Some(finding) = report.finding(id) else { return };
+        let Some(cause) = report.cause(&finding.cause) else { return };
+        let Cause { id: cause_id, priority, why, .. } = cause;
+        let look = cause.locations.first().map(|first| format!("; look in {}", first.function));
+        let (found, about) = match cause.findings.len() {
+            1 => (
+                style("found").red().bold(),
+                format!("new cause {cause_id}, {priority}: {why}{}", look.unwrap_or_default()),
+            ),
+            count => (style("found").dim(), format!("finding {count} of cause {cause_id}")),
+        };
+        let what = format!("{} ({} in {})", finding.title, finding.layer, finding.implementation);
+        self.printer()(format!("{found} {id}  {}\n      {}", one_line(&what), one_line(&about)));
     }
 }
 

@@ -74,6 +74,17 @@ fn float_findings_are_reported_merged_and_accepted() {
 }
 
 #[test]
+fn a_cause_is_shown_and_accepted_by_its_id() {
+    let workdir = with_float_findings();
+    let shown = ["5 causes, 5 findings.", "priority   low: forced settings; silently gives wrong"];
+    workdir.run_bare("merge out --out merged").expect(1, &shown);
+    let id = workdir.report("merged")["causes"][0]["id"].as_str().unwrap().to_owned();
+    workdir.run_bare(&format!("accept {id} --out out --known new.toml")).expect(0, &["1 cause"]);
+    workdir.run_bare("report out --known new.toml").expect(1, &["4 causes, 4 findings, besides 1"]);
+    workdir.run_bare("accept 0 --out out --known new.toml").expect(2, &["no finding or cause `0`"]);
+}
+
+#[test]
 fn a_run_fuzzes_mpi_and_keeps_the_float_findings_and_corpus() {
     let workdir = with_float_findings();
     let before = float_findings(&workdir, "out");

@@ -11,6 +11,7 @@ use minijinja::{Environment, context};
 use super::common;
 use crate::files::{Durability, write_file};
 use crate::report::finding::Finding;
+use crate::report::listing::Listed;
 use crate::report::schema::Report;
 
 const ISSUE: &str = "issue.md";
@@ -21,6 +22,10 @@ const DIGEST: &str = ".issue.digest";
 const NEWER: &str = "issue.new.md";
 /// Receives an existing [`ISSUE`] that has no digest, since it may hold edits.
 const OLDER: &str = "issue.old.md";
+/// Further findings of the same cause are only counted.
+const MOST_SIBLINGS: usize = 6;
+/// A longer block is folded away, so that the issue stays quick to read.
+const MOST_UNFOLDED_LINES: usize = 20;
 
 pub(super) struct Issues(Environment<'static>);
 
@@ -28,7 +33,9 @@ impl Issues {
     pub fn new() -> Result<Self> {
         let mut templates = common::templates();
         templates.add_filter("prose", prose);
+        templates.add_filter("code", code);
         templates.add_filter("fenced", fenced);
+        templates.add_filter("folded", folded);
         templates.add_filter("command", |line: &str| shell::hide_home_in_command(line));
         templates.add_template(ISSUE, include_str!("templates/issue.md"))?;
         Ok(Self(templates))
@@ -39,11 +46,26 @@ impl Issues {
         &self,
         folder: &Path,
         report: &Report,
+        listed: &Listed<'_>,
         finding: &Finding,
     ) -> Result<Option<String>> {
         let invocation = report.invocations.iter().find(|it| it.id == finding.found.invocation);
-        let context =
-            context! { f => finding, source => common::source(folder, finding), invocation };
+        let others = listed.findings.iter().filter(|other| other.id != finding.id);
+        let siblings = Vec::from_iter(others.take(MOST_SIBLINGS).map(|other| {
+            context! { title => other.title, location => other.explanation.locations.first() }
+        }));
+        let locations = match &finding.explanation.locations[..] {
+            [] => &listed.cause.locations,
+            own => own,
+        };
+        let context = context! {
+            f => finding,
+            source => common::source(folder, finding),
+            invocation,
+            locations,
+            more_siblings => listed.findings.len() - 1 - siblings.len(),
+            siblings,
+        };
         let text = shell::hide_home(&printable(&self.0.get_template(ISSUE)?.render(context)?));
 
         let path = |name| folder.join(finding.path(name));
@@ -96,6 +118,22 @@ fn prose(text: &str) -> String {
     escaped
 }
 
+/// A code span, or escaped prose for a text that could end one.
+fn code(text: &str) -> String {
+    let is_plain = !text.is_empty() && !text.contains(|it: char| it == '`' || it.is_control());
+    if is_plain { format!("`{text}`") } else { prose(text) }
+}
+
+/// A code block, which the reader must open if it is long.
+fn folded(text: &str) -> String {
+    match (text.lines().count(), fenced(text, None)) {
+        (..=MOST_UNFOLDED_LINES, block) => block,
+        (lines, block) => {
+            format!("<details><summary>{lines} lines</summary>\n\n{block}\n\n</details>")
+        }
+    }
+}
+
 /// A code block whose fence is longer than any within it.
 fn fenced(text: &str, language: Option<&str>) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
@@ -111,5 +149,14 @@ mod tests {
     fn markup_stays_text() {
         assert_eq!(prose("MPI_Reduce _a_ <b>|\n[c]"), r"MPI_Reduce \_a\_ \<b\>\| \[c\]");
         assert_eq!(fenced("a\n```\nb\n", None), "````\na\n```\nb\n````");
+        assert_eq!([code("f<int>"), code("a`<b>\n")], ["`f<int>`", r"a\`\<b\> "]);
+    }
+
+    #[test]
+    fn only_a_long_block_is_folded() {
+        assert_eq!(folded("a"), "```\na\n```");
+        assert!(
+            folded(&"a\n".repeat(21)).starts_with("<details><summary>21 lines</summary>\n\n```")
+        );
     }
 }

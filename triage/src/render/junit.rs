@@ -6,12 +6,15 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::common::describe;
+use crate::report::listing::Listed;
 use crate::report::schema::Report;
 
 /// One suite for each target. An open finding fails, an accepted one is skipped, and a fixed one
-/// passes.
+/// passes. CI systems follow a test by its name, so that has the title that later findings leave
+/// unchanged.
 pub(super) fn render(report: &Report) -> Result<String> {
     let mut junit = quick_junit::Report::new("layerfuzz");
+    let listing = report.listing();
     for run in report.totals(None) {
         let mut suite = TestSuite::new(&run.target);
         let test = |name: String, status| {
@@ -26,15 +29,20 @@ pub(super) fn render(report: &Report) -> Result<String> {
         ran.set_system_out(format!("{} cases", run.tally.cases));
         suite.add_test_case(ran);
         // A finding is listed once, under the first of its targets.
-        for finding in report.findings.iter().filter(|f| f.fails_on.first() == Some(&run.target)) {
+        let findings = listing.iter().flat_map(Listed::with_cause);
+        for (finding, cause) in findings.filter(|(f, _)| f.fails_on.first() == Some(&run.target)) {
             let mut status = match finding.accepted {
                 _ if finding.is_gone() => TestCaseStatus::success(),
                 Some(_) => TestCaseStatus::skipped(),
                 None => TestCaseStatus::non_success(NonSuccessKind::Failure),
             };
             status.set_type(finding.symptom.to_string()).set_message(&finding.failure.summary);
-            status.set_description(format!("{}\n\n{}", describe(finding), finding.case_text));
-            suite.add_test_case(test(format!("{}: {}", finding.id, finding.title), status));
+            status.set_description(format!(
+                "{}\n\n{}",
+                describe(finding, cause),
+                finding.case_text
+            ));
+            suite.add_test_case(test(format!("{}: {}", finding.id, finding.plain_title()), status));
         }
         junit.add_test_suite(suite);
     }

@@ -12,6 +12,7 @@ use std::path::Path;
 use anyhow::Result;
 use layerfuzz_core::text;
 
+pub use self::common::{place, settings};
 use self::issue::Issues;
 use crate::files::{Durability, write_atomically, write_file};
 use crate::report::schema::Report;
@@ -21,11 +22,13 @@ pub const PAGE: &str = "report.html";
 /// Writes every report, and restores the deleted files of findings. Returns messages for the user.
 pub fn write_all(folder: &Path, report: &Report) -> Result<Vec<String>> {
     let (issues, mut notices) = (Issues::new()?, Vec::new());
-    for finding in &report.findings {
-        for (path, text) in finding.files().filter(|(path, _)| !folder.join(path).exists()) {
-            write_file(&folder.join(path), text, Durability::Process)?;
+    for listed in report.listing() {
+        for finding in &listed.findings {
+            for (path, text) in finding.files().filter(|(path, _)| !folder.join(path).exists()) {
+                write_file(&folder.join(path), text, Durability::Process)?;
+            }
+            notices.extend(issues.write(folder, report, &listed, finding)?);
         }
-        notices.extend(issues.write(folder, report, finding)?);
     }
     write_atomically(&folder.join(PAGE), &text::printable(&page::render(folder, report)?))?;
     write_atomically(&folder.join("junit.xml"), &text::printable(&junit::render(report)?))?;
@@ -34,6 +37,10 @@ pub fn write_all(folder: &Path, report: &Report) -> Result<Vec<String>> {
 }
 
 pub(crate) fn write_issue(folder: &Path, report: &Report, id: &str) -> Result<Option<String>> {
-    let Some(finding) = report.finding(id) else { return Ok(None) };
-    Issues::new()?.write(folder, report, finding)
+    for listed in report.listing() {
+        if let Some(finding) = listed.findings.iter().find(|finding| finding.id == id) {
+            return Issues::new()?.write(folder, report, &listed, finding);
+        }
+    }
+    Ok(None)
 }

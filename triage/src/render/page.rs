@@ -10,37 +10,56 @@ use minijinja::{Value, context};
 
 use super::common;
 use crate::report::finding::Finding;
+use crate::report::listing::Listed;
 use crate::report::schema::Report;
 
 pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
     let mut templates = common::templates();
     templates.add_filter("grouped", grouped);
     templates.add_template("page.html", include_str!("templates/page.html"))?;
+    templates.add_template("cause.html", include_str!("templates/cause.html"))?;
     templates.add_template("finding.html", include_str!("templates/finding.html"))?;
+    templates.add_template("text.html", include_str!("templates/text.html"))?;
     templates.add_template("page.css", include_str!("templates/page.css"))?;
     templates.add_template("page.js", include_str!("templates/page.js"))?;
 
-    let findings = &report.findings;
+    let (findings, listing) = (&report.findings, report.listing());
     let mut matrix = BTreeMap::<&String, BTreeMap<Layer, usize>>::new();
-    for finding in findings {
-        *matrix.entry(&finding.implementation).or_default().entry(finding.layer).or_default() += 1;
+    for cause in &report.causes {
+        *matrix.entry(&cause.implementation).or_default().entry(cause.layer).or_default() += 1;
     }
     Ok(templates.get_template("page.html")?.render(context! {
         report,
         matrix,
-        open => report.open_findings(),
-        views => Vec::from_iter(findings.iter().map(|finding| view(folder, finding))),
+        open => report.open_causes(),
+        open_findings => report.open_findings(),
+        causes => Vec::from_iter(listing.iter().map(|listed| cause_view(folder, listed))),
         layers => BTreeSet::from_iter(findings.iter().map(|finding| finding.layer)),
         targets => BTreeSet::from_iter(findings.iter().flat_map(|finding| &finding.fails_on)),
         totals => report.totals(None),
         left_out => report.left_out(),
         coverage => Vec::from_iter(report.coverage.iter().map(coverage)),
-        over_time => over_time(report),
+        over_time => over_time(report, &listing),
     })?)
 }
 
-/// What the page shows of a finding, beyond its fields.
-fn view(folder: &Path, finding: &Finding) -> Value {
+fn cause_view(folder: &Path, listed: &Listed<'_>) -> Value {
+    let Listed { cause, findings } = listed;
+    let status = match listed.is_open() {
+        true => "open",
+        false if findings.iter().all(|finding| finding.is_gone()) => "gone",
+        false => "accepted",
+    };
+    context! {
+        cause,
+        status,
+        limit => findings.iter().find_map(|it| it.explanation.locations_limit.as_ref()),
+        views => Vec::from_iter(findings.iter().map(|finding| finding_view(folder, finding))),
+    }
+}
+
+/// A finding, and what the page shows of it beyond its fields.
+fn finding_view(folder: &Path, finding: &Finding) -> Value {
     let status = match finding.accepted {
         _ if finding.is_gone() => "gone",
         Some(_) => "accepted",
@@ -53,6 +72,7 @@ fn view(folder: &Path, finding: &Finding) -> Value {
     let in_steps = finding.timeline.iter().flat_map(|step| &step.ranks);
     let ranks = in_steps.chain(finding.failure.ranks.iter().map(|state| &state.rank));
     context! {
+        finding,
         status,
         source => common::source(folder, finding),
         cleared => Vec::from_iter(cleared),
@@ -72,16 +92,18 @@ fn coverage(table: &CoverageTable) -> Value {
     }
 }
 
-/// The time of each finding, on an axis on which the invocations follow one another.
-fn over_time(report: &Report) -> Value {
+/// The time at which each cause was first met, on an axis on which the invocations follow one another.
+fn over_time(report: &Report, listing: &[Listed<'_>]) -> Value {
     let mut starts = BTreeMap::new();
     let mut seconds = 0.0;
     for invocation in &report.invocations {
         starts.insert(&invocation.id, seconds);
         seconds += invocation.seconds;
     }
-    let moments = report.findings.iter().map(|finding| {
-        (starts.get(&finding.found.invocation).unwrap_or(&0.0) + finding.found.seconds, &finding.id)
+    let moment =
+        |it: &&Finding| starts.get(&it.found.invocation).unwrap_or(&0.0) + it.found.seconds;
+    let moments = listing.iter().filter_map(|Listed { cause, findings }| {
+        Some((findings.iter().map(moment).reduce(f64::min)?, &cause.id))
     });
     let moments = Vec::from_iter(moments.sorted_by(|a, b| a.0.total_cmp(&b.0)));
     let seconds = moments.last().map_or(0.0, |last| last.0).max(seconds).max(1.0);

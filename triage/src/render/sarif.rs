@@ -9,7 +9,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::common;
+use crate::report::acceptance::Acceptance;
+use crate::report::cause::Cause;
 use crate::report::finding::Finding;
+use crate::report::listing::Listed;
 use crate::report::schema::Report;
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
@@ -19,8 +22,9 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
     let folder = Path::new(".").join(folder).canonicalize()?;
     let root = source_root(&folder);
-    let open = report.findings.iter().filter(|finding| finding.is_open());
-    let rules = open.clone().map(|finding| finding.layer).unique().map(|layer| {
+    let listing = report.listing();
+    let open = listing.iter().flat_map(Listed::with_cause).filter(|(it, _)| it.is_open());
+    let rules = open.clone().map(|(finding, _)| finding.layer).unique().map(|layer| {
         let text = format!("A fault in the {layer} layer");
         let help = "The finding's folder holds its minimal case, its reproducer and issue.md.";
         json!({
@@ -34,7 +38,8 @@ pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
     let accepted =
         report.findings.iter().filter(|finding| !finding.is_gone()).filter_map(|finding| {
             let acceptance = finding.accepted.as_ref()?;
-            Some(json!({"id": finding.id, "note": acceptance.note, "ticket": acceptance.ticket}))
+            let (Finding { id, cause, .. }, Acceptance { note, ticket }) = (finding, acceptance);
+            Some(json!({"id": id, "cause": cause, "note": note, "ticket": ticket}))
         });
     let sarif = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -46,7 +51,7 @@ pub(super) fn render(folder: &Path, report: &Report) -> Result<String> {
                 "rules": Vec::from_iter(rules),
             }},
             "originalUriBaseIds": {"OUT": {"uri": format!("file://{}", uri(&root.join("")))}},
-            "results": Vec::from_iter(open.map(|finding| result(finding, within_root))),
+            "results": Vec::from_iter(open.map(|(it, cause)| result(it, cause, within_root))),
             "properties": {"accepted": Vec::from_iter(accepted)},
         }],
     });
@@ -61,12 +66,12 @@ fn source_root(folder: &Path) -> PathBuf {
     checkout.map(Path::to_owned).or(working).unwrap_or_else(|| folder.to_owned())
 }
 
-fn result(finding: &Finding, folder: &Path) -> Value {
+fn result(finding: &Finding, cause: &Cause, folder: &Path) -> Value {
     let file = folder.join(finding.reproducer.as_ref().unwrap_or(&finding.case));
     json!({
         "ruleId": finding.layer,
         "level": if finding.default_settings { "error" } else { "warning" },
-        "message": {"text": message(&common::describe(finding))},
+        "message": {"text": message(&common::describe(finding, cause))},
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": uri(&file), "uriBaseId": "OUT"},
             "region": {"startLine": 1},
@@ -74,6 +79,12 @@ fn result(finding: &Finding, folder: &Path) -> Value {
         "partialFingerprints": {
             "layerfuzz/v1": finding.id,
             "primaryLocationLineHash": format!("{}:1", finding.id),
+        },
+        "properties": {
+            "cause": cause.id,
+            "priority": cause.priority,
+            "why": cause.why,
+            "locations": cause.locations,
         },
     })
 }

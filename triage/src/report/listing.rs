@@ -19,6 +19,11 @@ impl Listed<'_> {
     pub fn is_open(&self) -> bool {
         self.findings.iter().any(|finding| finding.is_open())
     }
+
+    /// Each finding, paired with the cause.
+    pub(crate) fn with_cause(&self) -> impl Iterator<Item = (&Finding, &Cause)> + Clone {
+        self.findings.iter().map(|&finding| (finding, self.cause))
+    }
 }
 
 impl Report {

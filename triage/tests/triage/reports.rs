@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use itertools::Itertools;
-use layerfuzz_core::Layer;
 use layerfuzz_core::process::{self, Limits};
-use layerfuzz_triage::{KnownFile, Report, render};
+use layerfuzz_core::{Layer, Symptom};
+use layerfuzz_triage::{Finding, KnownFile, Report, render};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
@@ -21,6 +21,17 @@ fn reported() -> (TempDir, Report) {
     let id = run_in(Fake::new(1, &bugs), folder.path()).findings.remove(0).id;
     fs::write(&file, format!("[[finding]]\nid = '{id}'\nnote = '<i>'")).unwrap();
     let report = run_known(Fake::new(2, &bugs), folder.path(), &KnownFile::read(&file).unwrap());
+    (folder, report)
+}
+
+/// A grave cause of the findings `c` and `b`, with a full explanation, and a lesser one of `a`.
+fn with_causes() -> (TempDir, Report) {
+    let folder = tempdir().unwrap();
+    let explained = |call, symptom| Bug { explanation: explained(), symptom, ..bug(call, 5) };
+    let forced = Bug { default_settings: false, ..bug('a', 5) };
+    let bugs = [forced, explained('b', Symptom::Crash), explained('c', Symptom::Hang)];
+    let report = run_in(Fake::new(1, &bugs), folder.path());
+    assert_eq!(report.findings.iter().map(|it| &it.operations[0]).join(""), "cba");
     (folder, report)
 }
 
@@ -45,6 +56,74 @@ fn the_json_has_its_fixed_fields() {
     assert_eq!(json["findings"][0]["size"]["minimized"], 1);
     assert_eq!(json["findings"][0]["evidence"][0]["outcome"], "fails");
     assert_eq!((&json["format"], &json["runs"][0]["calls"]), (&json!(1), &json!(720)));
+}
+
+#[test]
+fn a_cause_has_its_fixed_fields() {
+    let (folder, report) = with_causes();
+    let json: Value = serde_json::from_str(&read(&folder, "report.json")).unwrap();
+    let [c, b, a] = &report.findings[..] else { panic!("{:?}", minimal_cases(&report)) };
+    let expected = json!({
+        "id": a.cause, "title": a.title, "implementation": "one-1.0", "layer": "collective",
+        "findings": [a.id], "priority": "low", "why": "forced settings; crashes",
+        "locations": [], "workaround": null,
+    });
+    assert_eq!(json["causes"][1], expected);
+    let grave = &json["causes"][0];
+    assert_eq!(grave["findings"], json!([c.id, b.id]));
+    assert_eq!(grave["workaround"]["env"], json!({"SINGLE_COPY": "no thanks"}));
+    let evidence = &c.explanation.locations[0].evidence;
+    let location =
+        json!({"function": "pack_loop", "file": "src/pack.c", "line": 42, "evidence": evidence});
+    assert_eq!(grave["locations"][0], location);
+    let second = &json["findings"][1];
+    assert_eq!((&second["cause"], &second["inputs"]), (&grave["id"], &json!([])));
+}
+
+#[test]
+fn ci_files_follow_the_causes_and_name_them() {
+    let (folder, report) = with_causes();
+    let junit = read(&folder, "junit.xml");
+    let name = |it: &Finding| junit.find(&format!("name=\"{}: {} fails", it.id, it.operations[0]));
+    assert!(report.findings.iter().map(|it| name(it).unwrap()).is_sorted());
+    let cause = format!("Cause {}, of high priority: plain ints", report.causes[0].id);
+    for text in [&junit, &read(&folder, "report.sarif")] {
+        assert_eq!(text.matches(&cause).count(), 2, "{text}");
+        assert_eq!(text.matches("Look in pack_loop (src/pack.c:42), ").count(), 2, "{text}");
+    }
+    let sarif: Value = serde_json::from_str(&read(&folder, "report.sarif")).unwrap();
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    for (result, finding) in results.iter().zip_eq(&report.findings) {
+        assert_eq!(result["partialFingerprints"]["layerfuzz/v1"], finding.id);
+        assert_eq!(result["properties"]["cause"], finding.cause);
+    }
+    assert_eq!(results[2]["properties"]["priority"], "low");
+}
+
+#[test]
+fn the_issue_explains_the_fault_and_names_the_other_findings_of_its_cause() {
+    let (folder, report) = with_causes();
+    let issue = read(&folder, &report.findings[0].path("issue.md"));
+    for part in [
+        "- **Workaround:** it passes with SINGLE_COPY='no thanks' ",
+        "\n1. `pack_loop (src/pack.c:42)`: runs only in the failing case",
+        "\n\nSome symbols are missing",
+        "\n\nSection 6.4 allows it",
+        "````\nrank 1, at the crash",
+        ":\n  memcpy\n",
+        "have this cause\n\n- b fails from 5",
+        "````\nconfigured with --fast\n",
+    ] {
+        assert!(issue.contains(part), "no {part:?} in {issue}");
+    }
+    let outside_code = String::from_iter(issue.split("````").step_by(2));
+    assert!(!outside_code.replace(r"\<", "").contains('<'), "{outside_code}");
+    let bare = read(&folder, &report.findings[2].path("issue.md"));
+    let headings = Vec::from_iter(bare.lines().filter_map(|line| line.strip_prefix("## ")));
+    assert_eq!(
+        headings,
+        ["To reproduce", "Where each rank stood", "Output", "What narrows it down"]
+    );
 }
 
 #[test]
@@ -122,11 +201,26 @@ fn in_chromium(page: &Path, address_tail: &str) -> String {
 fn the_page_filters_and_keeps_markup_as_text() {
     let (folder, _) = reported();
     let page = in_chromium(&folder.path().join("report.html"), "?layer=collective&status=open");
-    assert!(page.contains(">1 of 3 shown</output>"), "{page}");
-    assert_eq!(page.matches(" hidden=\"\"").count(), 2);
-    assert!(page.contains("<title>layerfuzz: 2 open findings</title>"));
+    assert!(page.contains(">1 of 3 causes shown</output>"), "{page}");
+    assert_eq!(page.matches(" hidden=\"\"").count(), 4);
+    assert!(page.contains("<title>layerfuzz: 2 open causes</title>"));
     assert_eq!(page.matches("<script").count(), 1);
     assert!(page.contains("&lt;/pre&gt;&lt;script&gt;") && !page.contains("<b>&amp;"));
     assert!(page.contains("class=\"at-fault\"><b>transport</b>") && page.contains(">stuck</span>"));
     assert!(page.contains("Never reached:</b> q"));
+}
+
+#[test]
+fn the_page_puts_findings_under_their_cause_and_a_link_overrides_the_filters() {
+    let (folder, report) = with_causes();
+    let [c, b, a] = &report.findings[..] else { panic!("{:?}", minimal_cases(&report)) };
+    let tail = format!("?priority=high&symptom=hang&text=pack_loop#{}", a.cause);
+    let page = in_chromium(&folder.path().join("report.html"), &tail);
+    let ids = [&c.cause, &c.id, &b.id, &a.cause, &a.id];
+    let starts = ids.map(|id| page.find(&format!(" id=\"{id}\"")).unwrap());
+    assert!(starts.is_sorted());
+    let hidden = starts.map(|at| page[at..].split('>').next().unwrap().contains(" hidden="));
+    assert_eq!(hidden, [false, false, true, false, false]);
+    assert!(page.contains("<code>pack_loop (src/pack.c:42)</code>"), "{page}");
+    assert!(page.matches("<script").count() == 1 && !page.contains("<b>&amp;"));
 }

@@ -1,25 +1,32 @@
 const form = document.getElementById("filters");
+const causes = [...document.querySelectorAll(".cause")];
 const findings = [...document.querySelectorAll(".finding")];
 
 function filter() {
   const { text, ...wanted } = Object.fromEntries(new FormData(form));
   for (const finding of findings) {
     const has = ([name, value]) => !value || finding.dataset[name].split("\n").includes(value);
-    const mentions = finding.textContent.toLowerCase().includes(text.toLowerCase());
+    const header = finding.closest(".cause").querySelector("header");
+    const words = header.textContent + finding.textContent;
+    const mentions = words.toLowerCase().includes(text.toLowerCase());
     finding.hidden = !(mentions && Object.entries(wanted).every(has));
   }
   const shown = findings.filter((finding) => !finding.hidden);
   if (shown.length === 1) shown[0].open = true;
-  form.elements.shown.value = `${shown.length} of ${findings.length} shown`;
+  for (const cause of causes) cause.hidden = !cause.querySelector(".finding:not([hidden])");
+  const count = causes.filter((cause) => !cause.hidden).length;
+  form.elements.shown.value = `${count} of ${causes.length} causes shown`;
 }
 
-// A link to a finding opens it, whatever the filters say.
+// A link to a cause or a finding shows it, whatever the filters say.
 function reveal() {
-  const finding = findings.find((finding) => `#${finding.id}` === location.hash);
-  if (!finding) return;
-  finding.hidden = false;
-  finding.open = true;
-  finding.scrollIntoView();
+  const linked = [...causes, ...findings].find((it) => `#${it.id}` === location.hash);
+  if (!linked) return;
+  for (const it of [linked.closest(".cause"), linked, ...linked.querySelectorAll(".finding")]) {
+    it.hidden = false;
+  }
+  if (findings.includes(linked)) linked.open = true;
+  linked.scrollIntoView();
 }
 
 if (form) {
