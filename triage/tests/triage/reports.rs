@@ -201,7 +201,7 @@ fn in_chromium(page: &Path, address_tail: &str) -> String {
 fn the_page_filters_and_keeps_markup_as_text() {
     let (folder, _) = reported();
     let page = in_chromium(&folder.path().join("report.html"), "?layer=collective&status=open");
-    assert!(page.contains(">1 of 3 causes shown</output>"), "{page}");
+    assert!(page.contains(">1 of 3 causes</output>"), "{page}");
     assert_eq!(page.matches(" hidden=\"\"").count(), 4);
     assert!(page.contains("<title>layerfuzz: 2 open causes</title>"));
     assert_eq!(page.matches("<script").count(), 1);

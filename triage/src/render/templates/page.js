@@ -15,7 +15,7 @@ function filter() {
   if (shown.length === 1) shown[0].open = true;
   for (const cause of causes) cause.hidden = !cause.querySelector(".finding:not([hidden])");
   const count = causes.filter((cause) => !cause.hidden).length;
-  form.elements.shown.value = `${count} of ${causes.length} causes shown`;
+  form.elements.shown.value = `${count} of ${causes.length} causes`;
 }
 
 // A link to a cause or a finding shows it, whatever the filters say.
