@@ -92,7 +92,7 @@ fn coverage(table: &CoverageTable) -> Value {
     }
 }
 
-/// The time at which each cause was first met, on an axis on which the invocations follow one another.
+/// When each cause was first met, on an axis on which the invocations follow one another.
 fn over_time(report: &Report, listing: &[Listed<'_>]) -> Value {
     let mut starts = BTreeMap::new();
     let mut seconds = 0.0;
