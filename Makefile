@@ -7,7 +7,7 @@ MPI ?= openmpi
 KIND ?= edges
 PREFIX ?= target/$(notdir $(MPI))-$(KIND)
 
-.PHONY: campaign campaign-mpi test test-slurm lint package score bench bench-scale endurance bench-cvise instrumented-mpi
+.PHONY: campaign campaign-mpi test test-slurm lint package score score-places bench bench-scale endurance bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
@@ -36,7 +36,7 @@ lint:
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
 	cargo clippy --package layerfuzz --no-default-features --all-targets -- -D warnings
 	.ci/check-mpi-only
-	shellcheck .ci/check-mpi-only .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage
+	shellcheck .ci/check-mpi-only .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage fuzz/source-faults/score
 
 package:
 	cargo package --workspace --locked
@@ -44,6 +44,11 @@ package:
 score:
 	.ci/install campaign
 	$(LAYERFUZZ) score $(ARGS)
+
+score-places:
+	.ci/install instrumented
+	cargo build --release --locked
+	fuzz/source-faults/score --layerfuzz target/release/layerfuzz $(ARGS)
 
 bench:
 	.ci/install bench
