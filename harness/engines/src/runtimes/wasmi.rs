@@ -8,16 +8,17 @@ use wasmi::{
 };
 use wasmi_core::LimiterError;
 
+use super::State;
 use crate::host::{Guest, Number};
 use crate::memory::MemoryLimit;
 use crate::runtime::{BoxedHost, Runtime, Trouble};
 
 /// Wasmi has no timeout, so the time limit is converted to fuel, which counts instructions.
 const FUEL_PER_SECOND: f64 = 1e8;
-
-/// The host is taken out of the store during a call, so that it can borrow the store as a
-/// [`Guest`].
-type State = (Option<BoxedHost>, MemoryLimit);
+/// Wasmi's own limit is 1,000 calls, which the code from an outside compiler can pass in a valid
+/// program. Wasmtime's stack holds fewer than this.
+const MAX_CALL_DEPTH: usize = 50_000;
+const MAX_STACK_BYTES: usize = 64 << 20;
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(
@@ -113,9 +114,10 @@ impl Runtime for Wasmi {
     fn run(&self, wasm: &[u8], host: BoxedHost, limit: Duration) -> Result<BoxedHost, Trouble> {
         let rejected = |error: wasmi::Error| Trouble::Rejected(error.to_string());
         // An engine keeps the code of every module that it has loaded, so each gets its own.
-        let engine = Engine::new(
-            Config::default().consume_fuel(true).compilation_mode(CompilationMode::Eager),
-        );
+        let mut config = Config::default();
+        config.consume_fuel(true).compilation_mode(CompilationMode::Eager);
+        config.set_max_recursion_depth(MAX_CALL_DEPTH).set_max_stack_height(MAX_STACK_BYTES);
+        let engine = Engine::new(&config);
         let module = Module::new(&engine, wasm).map_err(rejected)?;
         let mut store = Store::new(&engine, (Some(host), MemoryLimit::default()));
         store.limiter(|state| &mut state.1);

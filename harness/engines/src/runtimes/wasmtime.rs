@@ -8,6 +8,7 @@ use wasmtime::{
     Trap, Val,
 };
 
+use super::State;
 use crate::host::{Guest, Number};
 use crate::memory::MemoryLimit;
 use crate::runtime::{BoxedHost, Runtime, Trouble};
@@ -64,10 +65,6 @@ pub fn validate(wasm: &[u8]) -> Result<(), String> {
     let engine = PULLEY.engine()?;
     Module::validate(engine, wasm).map_err(|error| error.root_cause().to_string())
 }
-
-/// The host is taken out of the store during a call, so that it can borrow the store as a
-/// [`Guest`].
-type State = (Option<BoxedHost>, MemoryLimit);
 
 impl ResourceLimiter for MemoryLimit {
     fn memory_growing(

@@ -21,6 +21,7 @@ pub use self::speed::{campaign_rate, speed};
 use crate::explain::{self, reproducer};
 use crate::language::Program;
 use crate::run::FloatOptions;
+use crate::run::outside::Purpose;
 use crate::run::{Testbed, Toolchain};
 use crate::search::Explorer;
 
@@ -90,19 +91,19 @@ impl Campaign for FloatCampaign {
         _: Start,
     ) -> Result<Option<(usize, Failure)>> {
         let is_alike = |verdict: &Verdict| verdict.failure().is_some_and(|it| failure.is_like(it));
-        let verdicts =
-            self.testbed.run_all(&self.testbed.targets[target], candidates, &is_alike)?;
+        let (purpose, target) = (Purpose::Reproduce(failure), &self.testbed.targets[target]);
+        let verdicts = self.testbed.run_all_for(purpose, target, candidates, &is_alike)?;
         let found = verdicts.into_iter().find_position(is_alike);
         Ok(found.and_then(|(index, verdict)| Some((index, verdict.failure()?.clone()))))
     }
 
     fn batch_size(&self, target: TargetId) -> usize {
-        let starts_a_process = match &self.testbed.targets[target].toolchain {
-            Toolchain::Interpreter => false,
-            Toolchain::Wasm(toolchain) => toolchain.starts_a_process(),
-            Toolchain::C(_) | Toolchain::Outside(_) => true,
-        };
-        if starts_a_process { 16 } else { 1 }
+        match &self.testbed.targets[target].toolchain {
+            Toolchain::Interpreter => 1,
+            Toolchain::Wasm(toolchain) if !toolchain.starts_a_process() => 1,
+            Toolchain::Outside(it) if it.compiler.dialect.max_nodes_together() > 0 => 32,
+            Toolchain::Wasm(_) | Toolchain::C(_) | Toolchain::Outside(_) => 16,
+        }
     }
 
     fn investigate(

@@ -8,6 +8,7 @@ use layerfuzz_core::Verdict;
 use crate::language::Program;
 use crate::run::FloatTarget;
 use crate::run::c::Build;
+use crate::run::outside::Purpose;
 use crate::run::wasm::{Embedded, Optimizer, WasmEngine};
 
 /// One way to run the program under investigation.
@@ -35,7 +36,7 @@ pub trait CaseRunner: Sync {
     fn run(&self, experiment: Experiment<'_>) -> Result<Verdict>;
 
     /// Runs other programs on the same target. Those past `deadline` may get no verdict.
-    fn run_variants(&self, programs: &[Program], deadline: Instant) -> Result<Vec<Verdict>>;
+    fn run_variants(&self, programs: &[Program], purpose: Purpose<'_>, deadline: Instant) -> Result<Vec<Verdict>>;
 
     /// The optimizations of a build that can be turned off: the passes that clang runs on the
     /// program, in order, or the names of gcc's `-f` flags.

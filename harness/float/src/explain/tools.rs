@@ -11,7 +11,7 @@ use crate::backend::Harness;
 use crate::language::Program;
 use crate::run::c::{Build, Executable, Family};
 use crate::run::judge::{self, Printed, RunResult, TestProgram, time_limit, verdict_of};
-use crate::run::outside::{Downstream, OutsideBackend};
+use crate::run::outside::{Downstream, OutsideBackend, Purpose};
 use crate::run::tool::{Scratch, TOOL_TIME, regex, words};
 use crate::run::wasm::{Module, Optimizer};
 use crate::run::{FloatTarget, Testbed, Toolchain};
@@ -95,8 +95,8 @@ impl CaseRunner for ToolRunner<'_> {
         testbed.judge_one(target, &tests[0], printed)
     }
 
-    fn run_variants(&self, programs: &[Program], deadline: Instant) -> Result<Vec<Verdict>> {
-        self.testbed.run_all(self.target, programs, &|_| Instant::now() > deadline)
+    fn run_variants(&self, programs: &[Program], purpose: Purpose<'_>, deadline: Instant) -> Result<Vec<Verdict>> {
+        self.testbed.run_all_for(purpose, self.target, programs, &|_| Instant::now() > deadline)
     }
 
     fn optimizations(&self, build: &Build) -> Result<Vec<String>> {

@@ -11,11 +11,16 @@ use itertools::{Itertools, izip};
 use layerfuzz_core::{Clause, Failure, Inference, Outcome, Symptom, Trigger, Verdict};
 
 use super::investigator::Investigator;
-use super::variants::MainExpr;
+use super::variants::{MainExpr, Variant};
 use crate::features::{self, FloatClause, FloatTrigger, Key, Tag, Tags};
 use crate::language::eval::{ObservedValues, StepLimit};
 use crate::language::{Expr, Item, Kind, Op, Placement, Program};
 use crate::run::judge;
+use crate::run::outside::Purpose;
+
+/// The variants with other values that are tried first. For a float, they are a negative number, a
+/// zero and a NaN.
+const SAMPLED_VALUES: [usize; 3] = [1, 2, 5];
 
 /// A variant that has been run.
 struct Trial {
@@ -159,7 +164,7 @@ impl Investigator<'_> {
             }
         });
         parts.sort_by_key(Program::nodes);
-        let verdicts = self.run_variants(&parts)?;
+        let verdicts = self.run_variants(&parts, Purpose::Search)?;
         match parts.iter().zip(&verdicts).find_map(|(part, it)| Some((part, it.failure()?))) {
             None => self.trigger_of(whole, self.failure),
             Some((part, failure)) => {
@@ -193,20 +198,46 @@ impl Investigator<'_> {
         }
         let variants = main.variants().into_iter().filter_map(|(key, it)| Some((key, valid(&it)?)));
         let variants = variants.filter(|(_, it)| it != program).unique_by(|(_, it)| it.to_string());
-        let (keys, variants): (Vec<_>, Vec<_>) = variants.unzip();
-        for (key, variant, verdict) in izip!(keys, &variants, self.run_variants(&variants)?) {
-            trials.extend(Trial::new(key, variant, &verdict, failure, &tags));
-        }
+        trials.extend(self.try_variants(variants.collect(), failure, &tags)?);
         let trigger = generalize(&tags, &trials);
         let ulps = judge::wrong_float(failure).and_then(|(a, b)| judge::ulps_between(a, b));
         Ok(if ulps == Some(1) { widen_for_rounding(trigger, main.expr) } else { trigger })
     }
 
-    fn run_variants(&self, variants: &[Program]) -> Result<Vec<Verdict>> {
+    /// Invalid output seldom depends on values, and each variant that fails costs a call to the
+    /// compiler. So if a few other values all fail, the rest are not tried.
+    fn try_variants(
+        &self,
+        mut variants: Vec<Variant>,
+        failure: &Failure,
+        tags: &Tags,
+    ) -> Result<Vec<Trial>> {
+        let run = |variants: Vec<Variant>| {
+            let (keys, programs): (Vec<_>, Vec<_>) = variants.into_iter().unzip();
+            let verdicts = self.run_variants(&programs, Purpose::Reproduce(failure))?;
+            let each = izip!(keys, &programs, verdicts);
+            let trial = |(key, program, verdict)| Trial::new(key, program, &verdict, failure, tags);
+            anyhow::Ok(Vec::from_iter(each.filter_map(trial)))
+        };
+        let mut values = 0..;
+        let is_deferred = |(key, _): &mut Variant| {
+            *key == Key::Operand
+                && failure.symptom == Symptom::InvalidOutput
+                && !values.next().is_some_and(|index| SAMPLED_VALUES.contains(&index))
+        };
+        let deferred = Vec::from_iter(variants.extract_if(.., is_deferred));
+        let mut trials = run(variants)?;
+        if trials.iter().any(|trial| trial.key == Key::Operand && !trial.fails) {
+            trials.extend(run(deferred)?);
+        }
+        Ok(trials)
+    }
+
+    fn run_variants(&self, variants: &[Program], purpose: Purpose<'_>) -> Result<Vec<Verdict>> {
         if self.is_late() {
             Ok(Vec::new())
         } else {
-            self.runner.run_variants(variants, self.deadline)
+            self.runner.run_variants(variants, purpose, self.deadline)
         }
     }
 
@@ -220,7 +251,8 @@ impl Investigator<'_> {
         let placed = main.placed().into_iter().filter_map(|(at, it)| Some((at, valid(&it)?)));
         let (placements, programs): (Vec<_>, Vec<_>) = placed.unzip();
         let mut trials = Vec::new();
-        for (at, program, verdict) in izip!(placements, &programs, self.run_variants(&programs)?) {
+        let verdicts = self.run_variants(&programs, Purpose::Reproduce(failure))?;
+        for (at, program, verdict) in izip!(placements, &programs, verdicts) {
             if let Some(mut trial) = Trial::new(Key::In, program, &verdict, failure, tags) {
                 trial.tags.retain(|tag| tag.key() != Key::In);
                 trial.tags.insert(Tag::In(at));

@@ -32,7 +32,7 @@ impl Investigator<'_> {
 
     pub fn try_emitted_module(&mut self, engine: Embedded) -> Result<()> {
         if self.is_valid(None, Layer::WasmBackend)? {
-            let others = [Engine::Wasmi, Engine::Pulley].map(Embedded);
+            let others = [Engine::CraneliftUnoptimized].map(Embedded);
             let others = others.iter().map(|it| (it as _, Experiment::EmittedModule(*it)));
             self.try_other_engines(&engine, others.collect())?;
         }

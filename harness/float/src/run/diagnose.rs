@@ -9,7 +9,37 @@ use regex::Regex;
 use super::judge::{RunError, RunResult};
 use super::tool::regex;
 
-const MAX_KEPT_OUTPUT: usize = 4000;
+const MAX_KEPT_OUTPUT: usize = 6000;
+/// A compiler quotes the line of an error, and generated code can have all of `main` on one line.
+const MAX_KEPT_LINE: usize = 240;
+
+/// A place in a tool's input, as an error gives it. Both numbers count from 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    /// The first `FILE:LINE` or `FILE:LINE:COLUMN` about a file that we gave to a tool.
+    pub fn first_in(output: &str) -> Option<Self> {
+        static POSITION: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"(?:\b(?:case|program)\.\w+|<anon>):([0-9]+)(?::([0-9]+))?"));
+        let found = POSITION.captures(output)?;
+        let number = |group| found.get(group)?.as_str().parse().ok();
+        Some(Self { line: number(1)?, column: number(2).unwrap_or(1) })
+    }
+
+    pub fn offset_in(self, text: &str) -> usize {
+        let before = text.split_inclusive('\n').take(self.line.saturating_sub(1));
+        before.map(str::len).sum::<usize>().saturating_add(self.column.saturating_sub(1))
+    }
+}
+
+pub fn is_from_linker(output: &str) -> bool {
+    let signs = ["undefined reference", "multiple definition", "linker command", "ld returned"];
+    signs.iter().any(|sign| output.contains(sign))
+}
 
 /// A failure with the first error in `output`. Its site is that message without names and numbers,
 /// since shrinking changes those.
@@ -31,8 +61,9 @@ pub fn from_message(symptom: Symptom, what: &str, output: &str) -> RunError {
     let summary =
         if message.is_empty() { what.to_owned() } else { format!("{what}: {message:.200}") };
     let site = format!("{what}: {:.200}", DETAIL.replace_all(message, "").trim());
+    let output = output.lines().map(|line| format!("{:.MAX_KEPT_LINE$}\n", line.trim_end()));
     Failure {
-        output: format!("{output:.MAX_KEPT_OUTPUT$}"),
+        output: format!("{:.MAX_KEPT_OUTPUT$}", String::from_iter(output)),
         ..Failure::new(symptom, site, summary)
     }
     .into()

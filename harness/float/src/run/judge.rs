@@ -30,7 +30,7 @@ pub enum Printed {
 pub enum RunError {
     Failed(Box<Failure>),
     /// The target declined the program, which is never a finding.
-    Refused(String),
+    Refused { reason: String, output: String },
     Inconclusive(String),
     /// layerfuzz itself could not do its part, such as making a scratch folder.
     Broken(anyhow::Error),
@@ -58,14 +58,14 @@ pub fn time_limit(tests: &[TestProgram]) -> Duration {
 
 impl RunError {
     pub fn judgement(self) -> anyhow::Result<Judgement> {
-        let is_refusal = matches!(self, Self::Refused(_));
+        let is_refusal = matches!(self, Self::Refused { .. });
         Ok(Judgement { verdict: self.verdict()?, is_refusal })
     }
 
     pub fn verdict(self) -> anyhow::Result<Verdict> {
         match self {
             Self::Failed(failure) => Ok(Verdict::Fail(failure)),
-            Self::Refused(reason) => Ok(Verdict::Inconclusive(format!("refused: {reason}"))),
+            Self::Refused { reason, .. } => Ok(Verdict::Inconclusive(format!("refused: {reason}"))),
             Self::Inconclusive(reason) => Ok(Verdict::Inconclusive(reason)),
             Self::Broken(error) => Err(error),
         }

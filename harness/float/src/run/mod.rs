@@ -4,7 +4,7 @@
 //! that were found on this machine.
 
 pub mod c;
-mod diagnose;
+pub mod diagnose;
 mod discover;
 mod faults;
 #[cfg(test)]

@@ -10,6 +10,7 @@ use layerfuzz_faults::float::Stage;
 use super::c::{Build, CCompiler, Executable};
 use super::faults::Faults;
 use super::judge::{self, Judgement, Printed, RunError, RunResult, TestProgram, time_limit};
+use super::outside::{Ending, OutsideBackend, Purpose};
 use super::parallel;
 use super::target::{FloatTarget, Toolchain, WasmToolchain};
 use super::wasm::{Module, Optimizer, WasmEngine};
@@ -35,6 +36,7 @@ pub struct Testbed {
 /// Programs that go through a tool in one call.
 pub struct Batch<'a> {
     tests: &'a [TestProgram],
+    purpose: Purpose<'a>,
     /// The first module that was built, for the next target that needs the same one.
     module: OnceCell<BuiltModule>,
 }
@@ -47,7 +49,7 @@ struct BuiltModule {
 
 impl<'a> Batch<'a> {
     pub fn new(tests: &'a [TestProgram]) -> Self {
-        Self { tests, module: OnceCell::new() }
+        Self { tests, purpose: Purpose::Search, module: OnceCell::new() }
     }
 }
 
@@ -64,11 +66,23 @@ impl Testbed {
         programs: &[Program],
         is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
     ) -> Result<Vec<Verdict>> {
+        self.run_all_for(Purpose::Search, target, programs, is_enough)
+    }
+
+    /// With [`Purpose::Reproduce`], a pass only means that the program does not fail in that way.
+    pub fn run_all_for(
+        &self,
+        purpose: Purpose<'_>,
+        target: &FloatTarget,
+        programs: &[Program],
+        is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
+    ) -> Result<Vec<Verdict>> {
         let share = programs.len().div_ceil(parallel::cores()).max(LEAST_PROGRAMS_FOR_A_CORE);
         let shares = parallel::map(programs.chunks(share), |programs| {
             let prepared = Vec::from_iter(programs.iter().map(|program| target.prepare(program)));
             let tests = Vec::from_iter(prepared.iter().flatten().cloned());
-            let mut judged = self.run_batch(target, &Batch::new(&tests), is_enough)?.into_iter();
+            let batch = Batch { purpose, ..Batch::new(&tests) };
+            let mut judged = self.run_batch(target, &batch, is_enough)?.into_iter();
             let skipped = || Verdict::Inconclusive("not run".to_owned());
             let verdicts = prepared.into_iter().map(|test| match test {
                 Ok(_) => judged.next().map_or_else(skipped, |it| it.verdict),
@@ -91,14 +105,19 @@ impl Testbed {
         if tests.is_empty() {
             return Ok(Vec::new());
         }
-        let error = match self.execute(&target.toolchain, batch) {
-            Some(Ok(printed)) if printed.len() == tests.len() => {
+        let printed = match &target.toolchain {
+            Toolchain::Interpreter => Ok(tests.iter().map(|it| self.interpret(it)).collect()),
+            Toolchain::C(build) => self.run_c(build, tests),
+            Toolchain::Wasm(toolchain) => self.run_wasm(toolchain, batch),
+            Toolchain::Outside(it) => return self.run_outside(target, it, batch, is_enough),
+        };
+        let error = match printed {
+            Ok(printed) if printed.len() == tests.len() => {
                 let verdicts = self.judge(target, tests, &printed)?;
                 return Ok(verdicts.into_iter().map(Judgement::from).collect());
             }
-            Some(Ok(_)) => judge::cut_short(),
-            Some(Err(error)) => error,
-            None => RunError::Inconclusive("the programs must be run apart".to_owned()),
+            Ok(_) => judge::cut_short(),
+            Err(error) => error,
         };
         if tests.len() == 1 || matches!(error, RunError::Broken(_)) {
             return Ok(vec![error.judgement()?]);
@@ -109,9 +128,8 @@ impl Testbed {
             judged.extend(self.run_batch(target, &Batch::new(second), is_enough)?);
         }
         // Our backends keep the programs of a batch apart, so a failure that needs several of them
-        // is worth a note. Programs that are joined in an outside language can disturb each other.
+        // is worth a note.
         if let RunError::Failed(failure) = error
-            && target.outside().is_none()
             && judged.iter().all(|it| it.verdict == Verdict::Pass)
         {
             let reason = format!("only among other programs: {}", failure.summary);
@@ -139,18 +157,36 @@ impl Testbed {
         Ok(judge::read_bits(&executable.run(time_limit(tests))?))
     }
 
-    /// What each program of a batch prints. `None` if they must be run apart.
-    fn execute(
+    fn run_outside(
         &self,
-        toolchain: &Toolchain,
+        target: &FloatTarget,
+        backend: &OutsideBackend,
         batch: &Batch<'_>,
-    ) -> Option<RunResult<Vec<Vec<Printed>>>> {
-        Some(match toolchain {
-            Toolchain::Interpreter => Ok(batch.tests.iter().map(|it| self.interpret(it)).collect()),
-            Toolchain::C(build) => self.run_c(build, batch.tests),
-            Toolchain::Wasm(toolchain) => self.run_wasm(toolchain, batch),
-            Toolchain::Outside(backend) => backend.run_together(&self.faults, batch.tests)?,
-        })
+        is_enough: &dyn Fn(&Verdict) -> bool,
+    ) -> Result<Vec<Judgement>> {
+        let is_enough = |test: &TestProgram, ending: &Ending| match ending {
+            Ok(Some(printed)) => is_enough(&judge::against_model(&test.trace.outputs, printed)),
+            Err(RunError::Failed(failure)) => is_enough(&Verdict::Fail(failure.clone())),
+            _ => is_enough(&Verdict::Pass),
+        };
+        let endings = backend.run_joined(&self.faults, batch.tests, batch.purpose, &is_enough);
+        // Those that ran are judged together, since that may take a call to each sibling.
+        let (mut judged, mut ran, mut printed) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, ending) in endings.into_iter().enumerate() {
+            judged.push(match ending {
+                Ok(values) => {
+                    ran.extend(values.is_some().then_some(index));
+                    printed.extend(values);
+                    Verdict::Pass.into()
+                }
+                Err(error) => error.judgement()?,
+            });
+        }
+        let tests = Vec::from_iter(ran.iter().map(|index| batch.tests[*index].clone()));
+        for (index, verdict) in ran.into_iter().zip(self.judge(target, &tests, &printed)?) {
+            judged[index] = verdict.into();
+        }
+        Ok(judged)
     }
 
     fn interpret(&self, test: &TestProgram) -> Vec<Printed> {

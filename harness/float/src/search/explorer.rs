@@ -114,7 +114,7 @@ impl Explorer {
         let result = result?;
         found.interesting.extend(self.scheduler.record(job, &result));
         found.generated += job.new_programs;
-        found.suspects.extend(result.suspect);
+        found.suspects.extend(result.suspects);
         result.tallies.iter().for_each(|(target, tally)| found.tallies[*target] += tally);
         self.coverage.merge(result.coverage);
         Ok(())

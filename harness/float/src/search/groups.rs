@@ -9,10 +9,15 @@ use crate::run::c::Family;
 use crate::run::wasm::EngineKind;
 use crate::run::{FloatTarget, Toolchain};
 
+/// A little more than the usual size of a program for an outside compiler.
+const OUTSIDE_PROGRAM_NODES: u64 = 375;
+
 pub struct TargetGroup {
     pub targets: Vec<TargetId>,
     /// The user named its tool.
     pub requested: bool,
+    /// It is a backend of an outside compiler.
+    pub is_outside: bool,
     /// Programs in one job, chosen so that every job takes a few tenths of a second.
     pub batch: u64,
     /// Groups of definitions in one program.
@@ -55,6 +60,7 @@ pub fn group_targets(targets: &[FloatTarget]) -> Vec<TargetGroup> {
         TargetGroup {
             targets: ids,
             requested: first.requested,
+            is_outside: first.outside().is_some(),
             batch: batch(first),
             // An outside compiler takes about as long for a long program as for a short one.
             program_size: if first.outside().is_some() { 20 } else { Config::DEFAULT.groups },
@@ -114,6 +120,8 @@ fn batch(target: &FloatTarget) -> u64 {
         Toolchain::C(build) if build.compiler.family == Family::Tcc => 400,
         Toolchain::C(build) if build.flags.iter().any(|flag| flag == "-O0") => 80,
         Toolchain::C(_) => 40,
-        Toolchain::Outside(_) => 2,
+        Toolchain::Outside(backend) => {
+            (backend.compiler.dialect.max_nodes_together() as u64 / OUTSIDE_PROGRAM_NODES).max(2)
+        }
     }
 }

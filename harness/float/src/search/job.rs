@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
+use itertools::Itertools;
 use layerfuzz_core::{CoverageKey, Entropy, Suspect, Tally, TargetId, Verdict};
 
 use super::coverage::Coverage;
@@ -34,9 +35,8 @@ pub struct Job {
 #[derive(Default)]
 pub struct JobResult {
     pub tallies: Vec<(TargetId, Tally)>,
-    /// The smallest program that failed on the first target to fail. One is enough, since triage
-    /// tries it on the other targets, and rarer faults show once this one is steered around.
-    pub suspect: Option<Suspect<Program>>,
+    /// The programs that failed on the first target to fail, the smallest first.
+    pub suspects: Vec<Suspect<Program>>,
     pub coverage: Coverage,
     /// One program that passed, as a candidate for the corpus. Working out the keys of every
     /// program would halve the rate.
@@ -52,8 +52,12 @@ impl Job {
         let batch = Batch::new(&tests);
         for &id in &self.targets {
             let (start, target) = (Instant::now(), &testbed.targets[id]);
-            let judged =
-                testbed.run_batch(target, &batch, &|verdict| verdict.failure().is_some())?;
+            // One failure is mostly enough, since triage tries it on the other targets, and rarer
+            // faults show once it is steered around. An outside compiler is too slow to throw the
+            // rest of a batch away.
+            let wants_all = target.outside().is_some();
+            let is_enough = |verdict: &Verdict| !wants_all && verdict.failure().is_some();
+            let judged = testbed.run_batch(target, &batch, &is_enough)?;
             let mut tally = generating.clone();
             for (test, Judgement { verdict, .. }) in tests.iter().zip(&judged) {
                 tally.count(verdict);
@@ -64,9 +68,12 @@ impl Job {
             tally.seconds += start.elapsed().as_secs_f64();
             result.tallies.push((id, tally));
             result.coverage.count_verdicts(&target.name, &judged);
-            result.suspect = result.suspect.or_else(|| smallest_failing(id, &tests, &judged));
+            if result.suspects.is_empty() {
+                let most = if wants_all { tests.len() } else { 1 };
+                result.suspects = failing(id, &tests, &judged).take(most).collect();
+            }
         }
-        let sample = tests.first().filter(|_| result.suspect.is_none());
+        let sample = tests.first().filter(|_| result.suspects.is_empty());
         result.sample = sample.map(|it| (it.program.clone(), features::coverage_keys(&it.program)));
         Ok(result)
     }
@@ -103,13 +110,15 @@ impl Job {
     }
 }
 
-fn smallest_failing(
+/// The smallest comes first.
+fn failing(
     target: TargetId,
     tests: &[TestProgram],
     judged: &[Judgement],
-) -> Option<Suspect<Program>> {
+) -> impl Iterator<Item = Suspect<Program>> {
     let each = tests.iter().zip(judged);
     let failing = each.filter_map(|(test, it)| Some((&test.program, it.verdict.failure()?)));
-    let (case, failure) = failing.min_by_key(|(case, _)| case.nodes())?;
-    Some(Suspect { target, case: case.clone(), failure: failure.clone(), history: Vec::new() })
+    failing.sorted_by_cached_key(|(case, _)| case.nodes()).map(move |(case, failure)| {
+        Suspect { target, case: case.clone(), failure: failure.clone(), history: Vec::new() }
+    })
 }

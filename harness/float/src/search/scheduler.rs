@@ -124,9 +124,12 @@ impl Scheduler {
 
     /// Learns from a finished job. Gives its sample, if that should join the corpus.
     pub fn record(&mut self, job: &Job, result: &JobResult) -> Option<Program> {
-        if result.suspect.is_some() {
+        if !result.suspects.is_empty() {
             let group = &mut self.groups[job.group];
-            group.wait(TURNS_AFTER_FAILURE);
+            // The backends of an outside compiler are what the run is for, faulty ones included.
+            if !group.group.is_outside {
+                group.wait(TURNS_AFTER_FAILURE);
+            }
             if job.has_survey && group.surveys < MAX_SURVEYS {
                 // One random job comes first, so that a failing survey cannot hold the group up.
                 group.next_survey = Some(group.jobs + 1);
@@ -152,8 +155,8 @@ mod tests {
 
     fn failed() -> JobResult {
         let (case, failure) = (Program::default(), Failure::new(Symptom::Crash, "", ""));
-        let suspect = Some(Suspect { target: 0, case, failure, history: Vec::new() });
-        JobResult { suspect, ..JobResult::default() }
+        let suspects = vec![Suspect { target: 0, case, failure, history: Vec::new() }];
+        JobResult { suspects, ..JobResult::default() }
     }
 
     #[test]

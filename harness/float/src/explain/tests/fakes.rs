@@ -10,6 +10,7 @@ use crate::explain::experiment::{CaseRunner, Experiment};
 use crate::features;
 use crate::language::{Expr, Kind, Op, Program, Scalar, Type};
 use crate::run::Testbed;
+use crate::run::outside::Purpose;
 use crate::run::c::{Build, Family};
 use crate::run::judge::{Printed, wrong_value};
 
@@ -34,7 +35,7 @@ impl CaseRunner for Fake<'_> {
         Ok((self.symptom)(experiment).map_or(Verdict::Pass, fail))
     }
 
-    fn run_variants(&self, programs: &[Program], _: Instant) -> Result<Vec<Verdict>> {
+    fn run_variants(&self, programs: &[Program], _: Purpose<'_>, _: Instant) -> Result<Vec<Verdict>> {
         let verdict = |program: &Program| {
             let (observed, mut fails) = (features::observe(program), false);
             program.walk(&mut |expr| {

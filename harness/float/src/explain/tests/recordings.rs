@@ -17,6 +17,7 @@ use crate::explain::experiment::{CaseRunner, Experiment};
 use crate::explain::tools::ToolRunner;
 use crate::language::Program;
 use crate::run::Testbed;
+use crate::run::outside::Purpose;
 use crate::run::c::Build;
 use crate::run::wasm::{Optimizer, WasmEngine};
 
@@ -80,7 +81,7 @@ impl CaseRunner for Recording {
     }
 
     /// Triggers are tested on fakes.
-    fn run_variants(&self, _: &[Program], _: Instant) -> Result<Vec<Verdict>> {
+    fn run_variants(&self, _: &[Program], _: Purpose<'_>, _: Instant) -> Result<Vec<Verdict>> {
         Ok(Vec::new())
     }
 
@@ -106,7 +107,7 @@ impl CaseRunner for Recorder<'_> {
         Ok(verdict)
     }
 
-    fn run_variants(&self, _: &[Program], _: Instant) -> Result<Vec<Verdict>> {
+    fn run_variants(&self, _: &[Program], _: Purpose<'_>, _: Instant) -> Result<Vec<Verdict>> {
         Ok(Vec::new())
     }
 

@@ -12,6 +12,9 @@ use crate::run::faults::Faults;
 use crate::run::judge::{RunError, RunResult};
 use crate::run::tool::{Scratch, TOOL_TIME, words};
 
+/// With this flag, a build only checks its source, and cannot be run.
+pub const SYNTAX_ONLY: &str = "-fsyntax-only";
+
 const EMPTY_PROGRAM: &str = "int main(void) { return 0; }\n";
 
 /// A built program, in a scratch folder of its own.
@@ -52,7 +55,7 @@ impl<'a> Executable<'a> {
         let language = if file.ends_with(".ll") { "LLVM IR" } else { "C" };
         let rejection = format!("the {language} does not compile");
         diagnose::tool_output(finished, "the C compiler", Symptom::InvalidOutput, &rejection)?;
-        if !scratch.path("program").is_file() {
+        if !scratch.path("program").is_file() && !build.flags.iter().any(|it| it == SYNTAX_ONLY) {
             return Err(RunError::Inconclusive("the C compiler wrote no program".to_owned()));
         }
         Ok(Self { build, scratch, log })

@@ -6,5 +6,5 @@ mod ieee;
 mod probe;
 
 pub use compiler::{Build, CCompiler, Family};
-pub use executable::Executable;
+pub use executable::{Executable, SYNTAX_ONLY};
 pub use probe::probe;

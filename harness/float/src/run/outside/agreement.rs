@@ -4,20 +4,24 @@
 //! is. The reference interpreter cannot check such a value, but the backends must still agree.
 
 use anyhow::Result;
-use itertools::izip;
+use itertools::{Itertools, izip};
 use layerfuzz_core::{Failure, Verdict};
 
 use super::backend::OutsideBackend;
+use super::joint::Purpose;
 use crate::language::Scalar;
+use crate::language::program::slice;
 use crate::language::value::Unspecified;
 use crate::run::faults::Faults;
 use crate::run::judge::{self, Printed, RunError, TestProgram};
 
 /// What the backends printed for one program. The first vote is that of the backend under test.
 struct Poll<'a> {
-    test: &'a TestProgram,
     /// The positions of the outputs that follow the language's own convention.
     steps: Vec<usize>,
+    /// The part of the program that those need. The siblings run only this, since it is quicker,
+    /// and less likely to have something that they refuse.
+    question: TestProgram,
     votes: Vec<Vote<'a>>,
 }
 
@@ -27,22 +31,29 @@ struct Vote<'a> {
     answers: Vec<Scalar>,
 }
 
+fn convention_steps(test: &TestProgram) -> impl Iterator<Item = usize> {
+    test.trace.outputs.iter().positions(|output| output.unspecified == Unspecified::Convention)
+}
+
+impl<'a> Vote<'a> {
+    fn new(backend: &'a OutsideBackend, test: &TestProgram, printed: &[Printed]) -> Option<Self> {
+        let outputs = &test.trace.outputs;
+        let answer = |at: usize| printed.get(at)?.read_as(&outputs[at].value.ty());
+        let answers = convention_steps(test).map(answer).collect::<Option<_>>()?;
+        (printed.len() == outputs.len()).then_some(Self { backend, answers })
+    }
+}
+
 impl<'a> Poll<'a> {
     /// There is nothing to poll for a program that has already failed.
-    fn new(test: &'a TestProgram, verdict: &Verdict) -> Self {
+    fn new(test: &TestProgram, verdict: &Verdict) -> Self {
         let outputs = &test.trace.outputs;
-        let is_polled = |at: &usize| {
-            outputs[*at].unspecified == Unspecified::Convention && *verdict == Verdict::Pass
-        };
-        Self { test, steps: (0..outputs.len()).filter(is_polled).collect(), votes: Vec::new() }
-    }
-
-    fn add(&mut self, backend: &'a OutsideBackend, printed: &[Printed]) {
-        let outputs = &self.test.trace.outputs;
-        let answer = |at: &usize| printed.get(*at)?.read_as(&outputs[*at].value.ty());
-        let answers = self.steps.iter().map(answer).collect::<Option<_>>();
-        let answers = answers.filter(|_| printed.len() == outputs.len());
-        self.votes.extend(answers.map(|answers| Vote { backend, answers }));
+        let steps = convention_steps(test).filter(|_| *verdict == Verdict::Pass).collect_vec();
+        let needed = slice(&test.program.dependencies(), steps.iter().map(|at| outputs[*at].item));
+        let mut trace = test.trace.clone();
+        trace.outputs.retain(|output| needed.contains(&output.item));
+        let program = test.program.retain(|item| needed.contains(&item));
+        Self { steps, question: TestProgram { program, trace }, votes: Vec::new() }
     }
 
     /// It is enough that the first sibling asked agrees. If both are in the minority, that shows
@@ -91,17 +102,22 @@ impl OutsideBackend {
         let mut polls = Vec::new();
         for (test, printed, verdict) in izip!(tests, printed, &*verdicts) {
             let mut poll = Poll::new(test, verdict);
-            poll.add(self, printed);
+            poll.votes.extend(Vote::new(self, test, printed));
             polls.push(poll);
         }
         for sibling in siblings.iter().filter(|sibling| sibling.index != self.index) {
             let is_asked = |poll: &&mut Poll<'_>| {
-                !poll.is_settled() && sibling.profile.allows(&poll.test.program)
+                !poll.is_settled() && sibling.profile.allows(&poll.question.program)
             };
             let asked = Vec::from_iter(polls.iter_mut().filter(is_asked));
-            let tests = Vec::from_iter(asked.iter().map(|poll| poll.test.clone()));
-            for (poll, printed) in asked.into_iter().zip(sibling.answers(faults, &tests)?) {
-                poll.add(sibling, &printed);
+            let tests = Vec::from_iter(asked.iter().map(|poll| poll.question.clone()));
+            let endings = sibling.run_joined(faults, &tests, Purpose::Search, &|_, _| false);
+            for (poll, ending) in asked.into_iter().zip(endings) {
+                match ending {
+                    Ok(Some(it)) => poll.votes.extend(Vote::new(sibling, &poll.question, &it)),
+                    Err(RunError::Broken(error)) => return Err(error),
+                    _ => {}
+                }
             }
         }
         for (poll, printed, verdict) in izip!(polls, printed, verdicts) {
@@ -110,21 +126,5 @@ impl OutsideBackend {
             }
         }
         Ok(())
-    }
-
-    /// What each program prints, which is nothing where it fails.
-    fn answers(&self, faults: &Faults, tests: &[TestProgram]) -> Result<Vec<Vec<Printed>>> {
-        if tests.is_empty() {
-            return Ok(Vec::new());
-        }
-        match self.run_together(faults, tests) {
-            Some(Ok(printed)) => Ok(printed),
-            Some(Err(RunError::Broken(error))) => Err(error),
-            _ if tests.len() == 1 => Ok(vec![Vec::new()]),
-            _ => {
-                let (first, second) = tests.split_at(tests.len() / 2);
-                Ok([self.answers(faults, first)?, self.answers(faults, second)?].concat())
-            }
-        }
     }
 }

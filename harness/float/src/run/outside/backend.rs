@@ -72,9 +72,8 @@ impl OutsideCompiler {
                 Emits::Output => Ok(Downstream::Nothing),
                 Emits::C => native.for_c.as_ref().map(unoptimized).ok_or("gcc or clang"),
                 Emits::Llvm => native.for_llvm.as_ref().map(unoptimized).ok_or("clang"),
-                Emits::Wat | Emits::Wasm => {
-                    Ok(Downstream::Engine(Embedded(Engine::CraneliftUnoptimized)))
-                }
+                // Most of a module is a runtime that is never called, and not worth compiling.
+                Emits::Wat | Emits::Wasm => Ok(Downstream::Engine(Embedded(Engine::Wasmi))),
             };
             let downstream = match downstream {
                 Ok(downstream) => downstream,
@@ -158,7 +157,7 @@ impl OutsideBackend {
             && let errors = finished.stderr_text()
             && let Some(line) = errors.lines().find(|line| self.compiler.refusals.is_match(line))
         {
-            return Err(RunError::Refused(format!("{line:.300}")));
+            return Err(RunError::Refused { reason: format!("{line:.300}"), output: errors });
         }
         if emits == Emits::Output {
             return diagnose::program_output(&finished).map(String::into_bytes);
@@ -187,28 +186,21 @@ impl OutsideBackend {
         self.run_source(faults, &source, std::slice::from_ref(test))
     }
 
-    /// What each of several programs prints, from one call. `None` if they must be run apart.
-    pub fn run_together(
+    /// Only checks that what the backend emitted is valid, which is quicker than running it.
+    pub fn check_emitted(
         &self,
         faults: &Faults,
+        emitted: &[u8],
         tests: &[TestProgram],
-    ) -> Option<RunResult<Vec<Vec<Printed>>>> {
-        if let [only] = tests {
-            return Some(self.run(faults, only).map(|printed| vec![printed]));
+    ) -> RunResult<()> {
+        match &self.downstream {
+            Downstream::Nothing => Ok(()),
+            Downstream::Compiler(build) => {
+                let text = String::from_utf8_lossy(emitted);
+                NativeBuild::new(self.description(), build, &text, tests).check(faults, &text)
+            }
+            Downstream::Engine(_) => self.module(emitted)?.validate(),
         }
-        let programs = Vec::from_iter(tests.iter().map(|test| &test.program));
-        let source = self.compiler.dialect.write_together(&programs)?;
-        let printed = match self.run_source(faults, &source, tests) {
-            Ok(printed) => printed,
-            Err(error) => return Some(Err(error)),
-        };
-        // Nothing marks where one program's output ends, so it is split by the expected counts.
-        let counts = tests.iter().map(|test| test.trace.outputs.len());
-        if printed.len() != counts.clone().sum::<usize>() {
-            return None;
-        }
-        let mut printed = printed.into_iter();
-        Some(Ok(counts.map(|count| printed.by_ref().take(count).collect()).collect()))
     }
 
     pub fn module(&self, emitted: &[u8]) -> RunResult<Module> {

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 
 use super::templates::Templates;
-use super::writer::write_together;
-use crate::features::names::awkwardness;
+use super::writer::{AwkwardNames, write_together};
 use crate::language::{Construct, Op, Profile, Program};
 use crate::run::judge::{self, Printed, RunResult};
 
 /// The most nodes that are joined into one source. Past this, starting the compiler is no longer
 /// most of the cost.
-const MAX_NODES_TOGETHER: usize = 900;
+const MAX_NODES_TOGETHER: usize = 6000;
+/// The same where definitions nest as scopes, which few parsers take to a great depth.
+const MAX_NODES_NESTED: usize = 900;
 
 /// The templates that every dialect must have.
 const REQUIRED: &str = "program comment scope let function apply if negative infinity nan \
@@ -126,26 +127,25 @@ impl Dialect {
     }
 
     pub fn write(&self, program: &Program) -> String {
-        self.templates().map_or_else(|| program.to_string(), |it| write_together(it, &[program]))
+        self.write_together(&[program], AwkwardNames::KeptInAll)
     }
 
-    /// One source that runs each of `programs` in turn. `None` if they should not be joined.
-    pub fn write_together(&self, programs: &[&Program]) -> Option<String> {
-        if let [only] = programs {
-            return Some(self.write(only));
+    /// It is 0 if programs cannot be joined.
+    pub fn max_nodes_together(&self) -> usize {
+        match self.templates() {
+            None => 0,
+            Some(it) if it.syntax.contains_key("top-level") => MAX_NODES_TOGETHER,
+            Some(_) => MAX_NODES_NESTED,
         }
-        // Joining adds a suffix to each name, after which an awkward name would test nothing.
-        let mut has_awkward_name = false;
-        for program in programs {
-            program.to_expr().walk(&mut |expr| {
-                has_awkward_name |=
-                    expr.kind.clone().binders_mut().iter().any(|it| awkwardness(it).is_some());
-            });
+    }
+
+    /// One source that runs each of `programs` in turn. If there are several, they must be within
+    /// [`Self::max_nodes_together`].
+    pub fn write_together(&self, programs: &[&Program], names: AwkwardNames) -> String {
+        match self.templates() {
+            Some(templates) => write_together(templates, programs, names),
+            None => programs[0].to_string(),
         }
-        let is_small = programs.iter().map(|it| it.nodes()).sum::<usize>() <= MAX_NODES_TOGETHER;
-        self.templates()
-            .filter(|_| is_small && !has_awkward_name)
-            .map(|it| write_together(it, programs))
     }
 }
 

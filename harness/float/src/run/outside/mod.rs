@@ -6,6 +6,7 @@ mod agreement;
 mod backend;
 pub mod description;
 mod dialect;
+mod joint;
 pub mod mere_host;
 mod native;
 mod probe;
@@ -15,5 +16,6 @@ mod writer;
 #[cfg(test)]
 pub use backend::OutsideCompiler;
 pub use backend::{Downstream, NativeCompilers, OutsideBackend};
+pub use joint::{Ending, Purpose};
 pub use native::NativeBuild;
 pub use probe::load;

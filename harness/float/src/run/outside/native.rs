@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use layerfuzz_core::Symptom;
 use regex::Regex;
 
 use super::description::{BackendDescription, Emits};
 use crate::language::{Class, Op, Profile};
-use crate::run::c::{Build, Executable, Family};
+use crate::run::c::{Build, Executable, Family, SYNTAX_ONLY};
 use crate::run::faults::Faults;
 use crate::run::judge::{RunError, RunResult, TestProgram, time_limit};
 use crate::run::tool::{self, words};
@@ -55,13 +56,32 @@ impl NativeBuild {
 
     /// Builds and runs `emitted`, and gives what it prints.
     pub fn run(&self, faults: &Faults, emitted: &str, tests: &[TestProgram]) -> RunResult<String> {
+        self.compile(&self.build, faults, emitted)?.run(time_limit(tests))
+    }
+
+    /// Has the compiler read `emitted`, without generating code.
+    pub fn check(&self, faults: &Faults, emitted: &str) -> RunResult<()> {
+        // clang does not read IR at all for `-fsyntax-only`.
+        let flags = match self.extension {
+            "ll" => words(["-c", "-emit-llvm"]),
+            _ => words([SYNTAX_ONLY]),
+        };
+        self.compile(&self.build.and(&flags), faults, emitted).map(drop)
+    }
+
+    fn compile<'a>(
+        &self,
+        build: &'a Build,
+        faults: &Faults,
+        emitted: &str,
+    ) -> RunResult<Executable<'a>> {
         let (file, source) = (format!("program.{}", self.extension), [emitted, &self.appendix]);
-        match Executable::build(&self.build, faults, &file, source.concat()) {
+        match Executable::build(build, faults, &file, source.concat()) {
             Err(RunError::Failed(it)) if self.is_experimental && it.symptom == Symptom::Crash => {
                 let reason = "this clang is older than the IR, and crashed on it";
                 Err(RunError::Inconclusive(reason.to_owned()))
             }
-            built => built?.run(time_limit(tests)),
+            built => built,
         }
     }
 }
@@ -71,10 +91,11 @@ fn missing_intrinsics(ir: &str) -> String {
     static CALL: LazyLock<Regex> =
         LazyLock::new(|| tool::regex(r"call (\S+) (@llvm\.[\w.]+)\((.*)\)"));
     let mut declarations = String::new();
-    for (_, [result, name, arguments]) in CALL.captures_iter(ir).map(|call| call.extract()) {
+    let calls = CALL.captures_iter(ir).map(|call| call.extract().1);
+    for [result, name, arguments] in calls.unique_by(|[_, name, _]| *name) {
         let declares =
             |line: &str| line.starts_with("declare") && line.contains(&format!("{name}("));
-        if !declarations.lines().chain(ir.lines()).any(declares) {
+        if !ir.lines().any(declares) {
             let types = arguments.split(", ").filter_map(|argument| argument.split(' ').next());
             declarations +=
                 &format!("\ndeclare {result} {name}({})", Vec::from_iter(types).join(", "));

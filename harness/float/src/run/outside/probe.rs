@@ -100,7 +100,7 @@ fn accepted(backend: &OutsideBackend, faults: &Faults) -> Result<Profile> {
     let is_refused =
         |program: &Program| match backend.emit(faults, &backend.compiler.dialect.write(program)) {
             Err(RunError::Broken(error)) => Err(error),
-            emitted => Ok(matches!(emitted, Err(RunError::Refused(_)))),
+            emitted => Ok(matches!(emitted, Err(RunError::Refused { .. }))),
         };
     // All operations are tried in one program. A group that is refused is split in two.
     let ops = Vec::from_iter(Op::all().filter(|op| profile.allows(&use_of(&[*op]))));

@@ -1,7 +1,7 @@
 //! Writes programs in another language, by filling in that language's templates.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::templates::Templates;
 use crate::backend::template;
+use crate::features::names::awkwardness;
 use crate::language::{
     Binder, Declaration, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type,
 };
@@ -16,9 +17,21 @@ use crate::run::tool::regex;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[a-z]+\}|\w+"));
 
-pub fn write_together(templates: &Templates, programs: &[&Program]) -> String {
-    let (taken, used, temporaries, member) = Default::default();
-    let mut writer = TemplateWriter { templates, taken, used, temporaries, member };
+/// In a joined source, each name ends with this and the number of its program.
+pub const MEMBER_SUFFIX: &str = "_p";
+
+/// Which programs of a joined source keep an awkward name, which a suffix would make harmless.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AwkwardNames {
+    /// The first that has it, so that no program can disturb another.
+    KeptOnce,
+    /// For variants of one program, whose failure may need the name.
+    KeptInAll,
+}
+
+pub fn write_together(templates: &Templates, programs: &[&Program], names: AwkwardNames) -> String {
+    let (taken, used, temporaries, member, keepers) = Default::default();
+    let mut writer = TemplateWriter { templates, taken, used, temporaries, member, names, keepers };
     // The first pass finds which templates are used. A name is then changed only if it would
     // shadow a word in one of those.
     writer.programs(programs);
@@ -40,8 +53,11 @@ struct TemplateWriter<'a> {
     /// The templates that have been filled in.
     used: RefCell<BTreeSet<&'a str>>,
     temporaries: Cell<usize>,
-    /// Which of several programs is being written. Each after the first has a suffix on its names.
-    member: usize,
+    /// Which of several programs is being written.
+    member: Option<usize>,
+    names: AwkwardNames,
+    /// The first program to have each awkward name.
+    keepers: RefCell<BTreeMap<String, usize>>,
 }
 
 impl<'a> TemplateWriter<'a> {
@@ -59,17 +75,22 @@ impl<'a> TemplateWriter<'a> {
     }
 
     fn name(&self, name: &str) -> String {
-        match self.member {
-            0 if self.taken.contains(name) => format!("{name}_"),
-            0 => name.to_owned(),
-            member => format!("{name}_{member}"),
+        match self.member.filter(|member| !self.keeps(*member, name)) {
+            None if self.taken.contains(name) => format!("{name}_"),
+            None => name.to_owned(),
+            Some(member) => format!("{name}{MEMBER_SUFFIX}{member}"),
         }
+    }
+
+    fn keeps(&self, member: usize, name: &str) -> bool {
+        let is_first = || *self.keepers.borrow_mut().entry(name.into()).or_insert(member) == member;
+        awkwardness(name).is_some() && (self.names == AwkwardNames::KeptInAll || is_first())
     }
 
     fn programs(&mut self, programs: &[&Program]) -> String {
         let (mut definitions, mut binders) = (String::new(), Vec::new());
         for (member, program) in programs.iter().enumerate() {
-            self.member = member;
+            self.member = (programs.len() > 1).then_some(member);
             definitions.extend(program.declarations().iter().map(|it| self.declaration(it)));
             binders.extend(program.items.iter().flat_map(|item| match item.printed() {
                 Some(value) => {

@@ -23,7 +23,7 @@ impl Embedded {
         Err(match self.0.run(&module.binary, host, limit) {
             Ok(host) => return Ok(host),
             // An engine may decline a valid module that uses a feature which it lacks.
-            Err(Trouble::Rejected(why)) => module.validate().map(|()| RunError::Refused(why))?,
+            Err(Trouble::Rejected(reason)) => module.validate().map(|()| RunError::Refused { reason, output: String::new() })?,
             Err(Trouble::Trapped(message)) => crash("the module traps", &message),
             Err(Trouble::Panicked(message)) => crash("the engine panics", &message),
             Err(Trouble::StackExhausted) => crash("the module exhausts the call stack", ""),
