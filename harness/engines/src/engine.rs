@@ -1,10 +1,10 @@
 //! The list of engines.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use crate::host::Host;
+use crate::panics;
 use crate::runtime::{Runtime, Trouble};
 use crate::runtimes::{wasmi, wasmtime};
 
@@ -48,11 +48,8 @@ impl Engine {
 
     /// Calls the export `main`, and gives the host back.
     pub fn run<H: Host>(self, wasm: &[u8], host: H, limit: Duration) -> Result<H, Trouble> {
-        let run = AssertUnwindSafe(|| self.runtime().run(wasm, Box::new(host), limit));
-        let host: Box<dyn Any> = catch_unwind(run).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
-            Err(Trouble::Panicked(text.or(panic.downcast_ref().cloned()).unwrap_or_default()))
-        })?;
+        let ran = panics::catch(|| self.runtime().run(wasm, Box::new(host), limit));
+        let host: Box<dyn Any> = ran.map_err(Trouble::Panicked)??;
         Ok(*host.downcast().expect("a runtime returns the host that it was given"))
     }
 }

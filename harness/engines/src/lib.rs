@@ -5,10 +5,13 @@
 mod engine;
 mod host;
 mod memory;
+mod panics;
 mod runtime;
 mod runtimes;
+mod symbols;
 
 pub use engine::Engine;
 pub use host::{Guest, Host, Number};
 pub use runtime::Trouble;
 pub use runtimes::wasmtime::validate;
+pub use symbols::function_at;

@@ -28,7 +28,7 @@ pub enum Trouble {
     /// The engine did not load the module, which may be invalid or use what the engine lacks.
     Rejected(String),
     Trapped(String),
-    /// The engine itself panicked.
+    /// The engine itself panicked. The message is followed by the place and a backtrace.
     Panicked(String),
     StackExhausted,
     TimedOut,

@@ -11,7 +11,7 @@ use super::ir::{Function, Node, NodeKind, Unit, Variable, fields};
 use super::runtime::{self, RuntimeFunction};
 use super::template;
 use crate::language::eval::Output;
-use crate::language::{Class, Op, Scalar, Type};
+use crate::language::{Class, Op, Scalar, Type, ValueClass};
 
 const REPORT: &str = r#"static void observe(unsigned long long bits) { printf("%llx ", bits); }
 "#;
@@ -25,8 +25,8 @@ static void observe(unsigned long long bits) {
 }
 "#;
 
-const INCLUDES: &str =
-    "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+const INCLUDES: &str = "#include <math.h>\n#include <stdio.h>\n";
+const MEMORY: &str = "#include <stdlib.h>\n#include <string.h>\n";
 
 static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
     let instances: [&[_]; 2] =
@@ -45,25 +45,29 @@ static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
 });
 
 pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
-    let mut emitter = CEmitter::default();
+    let is_plain = matches!(harness, Harness::Plain(_));
+    let mut emitter = CEmitter { is_plain, ..CEmitter::default() };
     let mut declarations = String::new();
     for function in &unit.functions {
         let signature = emitter.signature(function);
-        let _ = writeln!(declarations, "{signature};");
-        emitter.function(&signature, |it| {
-            let result = it.value(&function.body);
-            it.line(format!("return {result};"));
-        });
+        // A function that is alone in the unit is defined before its callers.
+        if unit.functions.len() > 1 {
+            let _ = writeln!(declarations, "{signature};");
+        }
+        emitter.function(&signature, |it| it.result(&function.body));
     }
-    let (observer, after_program, status) = match harness {
-        Harness::Report => (REPORT.to_owned(), " puts(\"\");", "0"),
-        Harness::Check(outputs) => (checking_observer(outputs), "", "wrong || printed != COUNT"),
-    };
     let mut calls = String::new();
     for (index, top_level) in unit.programs.iter().enumerate() {
+        let head = match harness {
+            Harness::Plain(expected) => format!("{} test", scalar_type(&expected.ty())),
+            _ => format!("void program{index}"),
+        };
         // Never inlined, so that a program compiles the same alone as among others.
-        emitter.function(&format!("__attribute__((noinline)) void program{index}(void)"), |it| {
+        emitter.function(&format!("__attribute__((noinline)) {head}(void)"), |it| {
             for (global, node) in top_level {
+                if is_plain && matches!(node.kind, NodeKind::Print) {
+                    return it.result(&node.children[0]);
+                }
                 let value = it.value(node);
                 match global {
                     Some(Variable { name, ty, .. }) => {
@@ -75,12 +79,57 @@ pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
                 }
             }
         });
-        let _ = writeln!(calls, "  program{index}();{after_program}");
+        let end_line = if matches!(harness, Harness::Report) { " puts(\"\");" } else { "" };
+        let _ = writeln!(calls, "  program{index}();{end_line}");
     }
+    let (observer, main) = match harness {
+        Harness::Report => (REPORT.to_owned(), calls + "  return 0;"),
+        Harness::Check(outputs) => {
+            (checking_observer(outputs), calls + "  return wrong || printed != COUNT;")
+        }
+        Harness::Plain(expected) => (String::new(), plain_check(expected)),
+    };
     let CEmitter { type_definitions, code, .. } = emitter;
     let runtime = runtime::used_by(&code, &RUNTIME);
-    let main = format!("int main(void) {{\n{calls}  return {status};\n}}");
-    format!("{INCLUDES}\n{observer}{runtime}{type_definitions}{declarations}{code}\n{main}\n")
+    let definitions = format!("{observer}{runtime}{type_definitions}{declarations}");
+    let gap = if definitions.is_empty() { "" } else { "\n" };
+    let needs_memory = runtime.contains("memcpy");
+    let includes = if is_plain && !needs_memory { INCLUDES } else { &[INCLUDES, MEMORY].concat() };
+    format!("{includes}{gap}{definitions}{code}\nint main(void) {{\n{main}\n}}\n")
+}
+
+fn plain_check(expected: Scalar) -> String {
+    let (ty, value) = (expected.ty(), unwrapped(literal(expected, true)));
+    let is_wrong = match expected.class() {
+        ValueClass::Nan => "!isnan(result)".to_owned(),
+        ValueClass::Zero if ty.is_float() => "result != 0 || signbit(result)".to_owned(),
+        ValueClass::MinusZero => "result != 0 || !signbit(result)".to_owned(),
+        _ => format!("result != {value}"),
+    };
+    let format = match ty {
+        Type::F64 => "%.17g",
+        Type::F32 => "%.9g",
+        Type::I64 => "%lld",
+        _ => "%d",
+    };
+    let ty = scalar_type(&ty);
+    format!(
+        "  {ty} result = test();\n  if ({is_wrong}) {{\n    \
+         printf(\"got {format}, expected {value}\\n\", result);\n    return 1;\n  }}\n  return 0;"
+    )
+}
+
+/// `expression` without a pair of parentheses around all of it.
+fn unwrapped(expression: String) -> String {
+    let mut depth = 0;
+    let first_close = expression.bytes().position(|byte| {
+        depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        depth == 0
+    });
+    match expression.starts_with('(') && first_close == Some(expression.len() - 1) {
+        true => expression[1..expression.len() - 1].to_owned(),
+        false => expression,
+    }
 }
 
 fn checking_observer(outputs: &[Output]) -> String {
@@ -96,6 +145,8 @@ fn checking_observer(outputs: &[Output]) -> String {
 
 #[derive(Default)]
 struct CEmitter {
+    /// The code is for people to read.
+    is_plain: bool,
     structs: Vec<Type>,
     has_closures: bool,
     type_definitions: String,
@@ -116,8 +167,9 @@ fn scalar_type(ty: &Type) -> &'static str {
     }
 }
 
-/// Decimal only where that is exact, since C lets a compiler round a constant either way.
-fn literal(scalar: Scalar) -> String {
+/// Decimal only where that is exact, since C lets a compiler round a constant either way. For
+/// people it is always decimal, which Annex F.5 has rounded correctly.
+fn literal(scalar: Scalar, is_plain: bool) -> String {
     let (number, suffix) = (scalar.number().abs(), if scalar.ty() == Type::F32 { "f" } else { "" });
     let magnitude = match scalar {
         Scalar::Int(i32::MIN) => "2147483647 - 1".to_owned(),
@@ -128,7 +180,10 @@ fn literal(scalar: Scalar) -> String {
             let cast = if suffix.is_empty() { "(double)" } else { "" };
             format!("{cast}{}", if number.is_nan() { "NAN" } else { "INFINITY" })
         }
-        _ if number < 1e10 && (number * 16.0).fract() == 0.0 => format!("{number:?}{suffix}"),
+        Scalar::F32(x) if is_plain => format!("{:?}f", x.abs()),
+        _ if is_plain || number < 1e10 && (number * 16.0).fract() == 0.0 => {
+            format!("{number:?}{suffix}")
+        }
         _ => {
             let (exponent, fraction) =
                 ((number.to_bits() >> 52) as i32, number.to_bits() & !(0xfff << 52));
@@ -194,6 +249,11 @@ impl CEmitter {
         let _ = write!(self.code, "\n{signature} {{\n  {lines}\n}}\n");
     }
 
+    fn result(&mut self, node: &Node) {
+        let value = unwrapped(self.value(node));
+        self.line(format!("return {value};"));
+    }
+
     fn line(&mut self, line: String) {
         self.lines.push(line);
     }
@@ -241,13 +301,13 @@ impl CEmitter {
         let count_up =
             |index: &str, count| format!("for (int {index} = 0; {index} < {count}; {index}++)");
         match &node.kind {
-            NodeKind::Literal(scalar) => literal(*scalar),
+            NodeKind::Literal(scalar) => literal(*scalar, self.is_plain),
             NodeKind::Input(scalar) => {
                 let name = self.fresh("input");
                 self.inputs.push(format!(
                     "volatile {} {name} = {};",
                     scalar_type(&node.ty),
-                    literal(*scalar)
+                    unwrapped(literal(*scalar, self.is_plain))
                 ));
                 name
             }

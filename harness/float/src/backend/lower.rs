@@ -1,7 +1,7 @@
 //! The front end. It copies a polymorphic function for each use, lifts inner functions by passing
 //! what they capture, and builds closures for lambdas and partial applications.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::ir::{Function, Node, NodeKind, Unit, Variable, fields, payload_field};
@@ -45,6 +45,7 @@ struct Lowering<'a> {
     instance: (&'a [Name], Vec<Type>),
     instances: HashMap<(usize, Vec<Type>), Rc<Lifted>>,
     names_made: usize,
+    letters_used: HashSet<Name>,
 }
 
 type Lets = Vec<(Variable, Node)>;
@@ -81,6 +82,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn unique(&mut self, stem: &str) -> Name {
+        // Minimal cases have such names, and they clash with nothing in C or in our runtimes.
+        if matches!(stem.as_bytes(), [b'a'..=b'z']) && self.letters_used.insert(stem.into()) {
+            return stem.into();
+        }
         self.names_made += 1;
         // C keeps the names that start with an underscore for itself.
         let prefix = if stem.starts_with('_') { "v" } else { "" };

@@ -53,8 +53,16 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
     let mut calls = String::new();
     for (index, top_level) in unit.programs.iter().enumerate() {
         // Exported, so that an optimizer treats a program the same alone as among others.
-        emitter.function(&format!("$program{index} (export \"program{index}\")"), |it| {
+        let mut head = format!("$program{index} (export \"program{index}\")");
+        if let Harness::Plain(expected) = harness {
+            let _ = write!(head, " (result {})", raw_type(&expected.ty()));
+        }
+        emitter.function(&head, |it| {
             for (global, node) in top_level {
+                if let (Harness::Plain(_), NodeKind::Print) = (harness, &node.kind) {
+                    it.put("\n  ");
+                    return it.raw(&node.children[0]);
+                }
                 let ty = it.ty(&node.ty);
                 let head = global.as_ref().map_or("drop".to_owned(), |global| {
                     let _ =
@@ -73,7 +81,8 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
     let WasmEmitter { table, mut globals, code, .. } = emitter;
     let imports = imports(&code);
     let runtime = runtime::used_by(&code, &RUNTIME);
-    if matches!(harness, Harness::Report) || runtime.contains("$alloc") {
+    let uses_memory = runtime.contains("$alloc") || code.contains(".load");
+    if matches!(harness, Harness::Report) || uses_memory {
         globals += "(memory 1)\n(global $heap (mut i32) (i32.const 0))\n";
     }
     if !table.is_empty() || code.contains("call_indirect") {
@@ -86,6 +95,11 @@ pub fn emit(unit: &Unit, floats: Floats, harness: Harness<'_>) -> String {
             let is_wrong = format!("(i32.ne (global.get $printed) (i32.const {}))", outputs.len());
             let _ = write!(calls, "\n  (if {is_wrong} (then unreachable))");
             checking_observer(outputs)
+        }
+        Harness::Plain(expected) => {
+            calls =
+                format!("\n  (if {} (then unreachable))", differs("(call $program0)", expected));
+            String::new()
         }
     };
     let main = format!("(func (export \"main\"){calls})");
@@ -103,6 +117,18 @@ fn imports(code: &str) -> String {
         }
     }
     imports
+}
+
+/// Whether `value` is not `expected`. Floats are compared as bits, which tells the zeros apart.
+fn differs(value: &str, expected: Scalar) -> String {
+    let (ty, constant) = (raw_type(&expected.ty()), constant(expected));
+    let bits = ty.replace('f', "i");
+    let cast = format!("{bits}.reinterpret_{ty}");
+    match expected {
+        _ if expected.is_nan() => format!("({ty}.eq {value} {value})"),
+        _ if ty != bits => format!("({bits}.ne ({cast} {value}) ({cast} {constant}))"),
+        _ => format!("({ty}.ne {value} {constant})"),
+    }
 }
 
 fn checking_observer(outputs: &[Output]) -> String {

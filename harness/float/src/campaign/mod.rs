@@ -21,9 +21,13 @@ pub use self::speed::{campaign_rate, speed};
 use crate::explain::{self, reproducer};
 use crate::language::Program;
 use crate::run::FloatOptions;
-use crate::run::outside::Purpose;
-use crate::run::{Testbed, Toolchain};
+use crate::run::outside::{Purpose, pack};
+use crate::run::{Testbed, Toolchain, parallel};
 use crate::search::Explorer;
+
+/// The nodes of the candidates that one core gives an outside compiler at once. They take about as
+/// long as starting it does, and those after the first that fails are wasted.
+const OUTSIDE_NODES: usize = 800;
 
 pub struct FloatCampaign {
     testbed: Arc<Testbed>,
@@ -92,9 +96,15 @@ impl Campaign for FloatCampaign {
     ) -> Result<Option<(usize, Failure)>> {
         let is_alike = |verdict: &Verdict| verdict.failure().is_some_and(|it| failure.is_like(it));
         let (purpose, target) = (Purpose::Reproduce(failure), &self.testbed.targets[target]);
-        let verdicts = self.testbed.run_all_for(purpose, target, candidates, &is_alike)?;
-        let found = verdicts.into_iter().find_position(is_alike);
-        Ok(found.and_then(|(index, verdict)| Some((index, verdict.failure()?.clone()))))
+        let most = target.outside().map_or(usize::MAX, |_| OUTSIDE_NODES * parallel::cores());
+        for round in pack(candidates.iter().map(Program::nodes), most) {
+            let programs = &candidates[round[0]..][..round.len()];
+            let verdicts = self.testbed.run_all_for(purpose, target, programs, &is_alike)?;
+            if let Some((at, Verdict::Fail(found))) = verdicts.into_iter().find_position(is_alike) {
+                return Ok(Some((round[at], *found)));
+            }
+        }
+        Ok(None)
     }
 
     fn batch_size(&self, target: TargetId) -> usize {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use layerfuzz_core::Verdict;
+use layerfuzz_core::{Layer, Verdict};
 
 use crate::language::Program;
 use crate::run::FloatTarget;
@@ -36,9 +36,29 @@ pub trait CaseRunner: Sync {
     fn run(&self, experiment: Experiment<'_>) -> Result<Verdict>;
 
     /// Runs other programs on the same target. Those past `deadline` may get no verdict.
-    fn run_variants(&self, programs: &[Program], purpose: Purpose<'_>, deadline: Instant) -> Result<Vec<Verdict>>;
+    fn run_variants(
+        &self,
+        programs: &[Program],
+        purpose: Purpose<'_>,
+        deadline: Instant,
+    ) -> Result<Vec<Verdict>>;
 
     /// The optimizations of a build that can be turned off: the passes that clang runs on the
     /// program, in order, or the names of gcc's `-f` flags.
     fn optimizations(&self, build: &Build) -> Result<Vec<String>>;
+
+    /// The C, LLVM IR or WAT that the target's backend makes of a program.
+    fn generated_code(&self, _program: &Program) -> Option<String> {
+        None
+    }
+
+    /// The program as gcc's front end hands it on, before any pass has run.
+    fn front_end_tree(&self, _build: &Build) -> Option<String> {
+        None
+    }
+
+    /// What the tool in this layer of the target prints about its version and configuration.
+    fn configuration(&self, _layer: Layer) -> Option<String> {
+        None
+    }
 }

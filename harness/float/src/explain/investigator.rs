@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 use itertools::Itertools;
-use layerfuzz_core::{Evidence, Failure, Inference, Layer, Outcome, StackLayer, Verdict};
+use layerfuzz_core::{
+    Evidence, Explanation, Failure, Inference, Layer, Location, Outcome, StackLayer, Verdict,
+};
 
 use super::experiment::{CaseRunner, Experiment};
 use crate::run::judge::TestProgram;
@@ -22,6 +24,8 @@ pub struct Investigator<'a> {
     pub deadline: Instant,
     pub stack: Vec<StackLayer>,
     pub evidence: Vec<Evidence>,
+    /// The passes and workarounds that the experiments have found.
+    pub explanation: Explanation,
 }
 
 /// What one tool made of the program, with the tool's name for the report.
@@ -94,6 +98,13 @@ impl Investigator<'_> {
                 self.record(format!("{experiment} {names}"), outcome, inference(outcome));
             }
         }
+    }
+
+    /// Names the pass that the failure needs, as the component of its layer and as a location.
+    pub fn blame_pass(&mut self, layer: Layer, pass: &str, evidence: String) {
+        let function = pass.to_owned();
+        self.explanation.locations.push(Location { function, file: None, line: None, evidence });
+        self.set_component(layer, pass.to_owned());
     }
 
     /// Names the part of a layer that the failure needs, such as a pass.

@@ -4,6 +4,7 @@
 //! An experiment only reports what its outcome shows or clears. Triage picks the layer.
 
 mod backends;
+mod describe;
 mod experiment;
 mod investigator;
 mod native;
@@ -15,24 +16,21 @@ mod tools;
 mod trigger;
 mod variants;
 mod wasm;
+mod workarounds;
 
 use std::time::Instant;
 
 use anyhow::Result;
-use itertools::Itertools;
-use layerfuzz_core::{Failure, Inference, Investigation, Outcome, Symptom, Verdict};
+use layerfuzz_core::{Explanation, Failure, Inference, Investigation, Outcome, Symptom, Verdict};
 
 use self::backends::TargetVerdict;
 use self::experiment::Experiment;
 use self::investigator::Investigator;
 use self::tools::ToolRunner;
 use crate::language::Program;
-use crate::run::judge::{WRONG_VALUE, wrong_float};
+use crate::run::judge::wrong_float;
 use crate::run::outside::{Downstream, OutsideBackend};
 use crate::run::{FloatTarget, Testbed, Toolchain};
-
-/// Past this many characters, a title leaves out the program.
-const MAX_CODE_IN_TITLE: usize = 100;
 
 pub fn investigate(
     testbed: &Testbed,
@@ -55,12 +53,13 @@ pub fn investigate(
         deadline,
         stack,
         evidence,
+        explanation: Explanation::default(),
     })
 }
 
 /// The experiments that tell layers apart come first, in case time runs out.
 fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> {
-    let Investigator { target, test, failure, .. } = investigator;
+    let Investigator { target, failure, .. } = investigator;
     // A search for a pass makes sense only if the same C can be compiled correctly.
     let mut build_to_bisect = None;
     match &target.toolchain {
@@ -73,7 +72,9 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
     let trigger = investigator.find_trigger()?;
     if let Some(build) = build_to_bisect {
         investigator.find_pass(build)?;
+        investigator.try_stricter_flags(build)?;
     }
+    let (title, explanation) = describe::describe(&investigator, &trigger, &verdicts);
 
     let names = |outcome| {
         let found = verdicts.iter().filter(|(_, verdict)| Outcome::from(verdict) == outcome);
@@ -84,8 +85,8 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
         verdict.failure().is_some() && !has_cpu_flags
     };
     Ok(Investigation {
-        explanation: Default::default(),
-        title: title(&test.program, failure) + &target.caveat(failure),
+        title,
+        explanation,
         trigger: trigger.to_text(),
         fails_on: names(Outcome::Fails),
         passes_on: names(Outcome::Passes),
@@ -128,21 +129,4 @@ fn agree_against_model(verdicts: &[TargetVerdict<'_>], failure: &Failure) -> boo
     failure.symptom == Symptom::WrongResult
         && compared.len() > 1
         && compared.iter().all(|(_, verdict)| verdict.failure().is_some_and(is_same))
-}
-
-fn title(case: &Program, failure: &Failure) -> String {
-    let (text, summary) = (case.to_string(), &failure.summary);
-    let code = text.lines().skip(1 + case.declarations().len()).join("; ");
-    if code.len() > MAX_CODE_IN_TITLE {
-        summary.clone()
-    } else if let [only] = &case.items[..]
-        && let Some(value) = only.printed()
-        && failure.site == WRONG_VALUE
-    {
-        format!("`{value}` {}", summary.replacen("prints", "gives", 1))
-    } else if failure.symptom == Symptom::WrongResult {
-        format!("`{code}` {summary}")
-    } else {
-        format!("For `{code}`, {summary}")
-    }
 }

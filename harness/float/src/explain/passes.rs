@@ -11,20 +11,16 @@ use crate::run::tool::words;
 impl Investigator<'_> {
     pub fn find_pass(&mut self, build: &Build) -> Result<()> {
         let family = build.compiler.family;
-        let component = if family == Family::Tcc || self.is_late() {
-            None
+        if family == Family::Tcc || self.is_late() {
+            Ok(())
         } else if self.fails_alike(&self.run(Experiment::OwnC(&build.compiler.with(["-O0"])))?) {
-            Some("code generation, even at -O0".to_owned())
+            self.set_component(Layer::CCompiler, "code generation, even at -O0".to_owned());
+            Ok(())
         } else if family == Family::Clang {
-            self.clang_pass(build)?
+            self.clang_pass(build)
         } else {
-            self.gcc_flag(build)?
-        };
-        // Past the deadline no experiment passes, which misleads the bisection.
-        if let Some(component) = component.filter(|_| !self.is_late()) {
-            self.set_component(Layer::CCompiler, component);
+            self.gcc_flag(build)
         }
-        Ok(())
     }
 
     fn passes_with(&self, build: &Build) -> Result<bool> {
@@ -32,34 +28,42 @@ impl Investigator<'_> {
     }
 
     /// The first pass after which the program fails.
-    fn clang_pass(&mut self, build: &Build) -> Result<Option<String>> {
+    fn clang_pass(&mut self, build: &Build) -> Result<()> {
         let passes = self.runner.optimizations(build)?;
         let limit = |count: usize| words(["-mllvm", &format!("-opt-bisect-limit={count}")]);
         let fails = |count| Ok(!self.passes_with(&build.and(&limit(count)))?);
+        // Past the deadline no experiment passes, which misleads the bisection.
         let Some(index) = deciding_item(passes.len(), fails)?.filter(|_| !self.is_late()) else {
-            return Ok(None);
+            return Ok(());
         };
         let (pass, flags) = (&passes[index], limit(index).join(" "));
         let experiment = format!("only the passes before {pass} ({flags})");
         self.record(experiment, Outcome::Passes, Inference::Nothing);
-        Ok(Some(pass.clone()))
+        let evidence = format!("the program passes with {flags}, and fails with one pass more");
+        self.blame_pass(Layer::CCompiler, pass, evidence);
+        Ok(())
     }
 
     /// The flag that the failure needs, if turning that one off is enough.
-    fn gcc_flag(&mut self, build: &Build) -> Result<Option<String>> {
+    fn gcc_flag(&mut self, build: &Build) -> Result<()> {
         let flags = self.runner.optimizations(build)?;
         let negated = Vec::from_iter(flags.iter().map(|flag| format!("-fno-{flag}")));
         let passes = |count| self.passes_with(&build.and(&negated[..count]));
         let Some(index) = deciding_item(negated.len(), passes)?.filter(|_| !self.is_late()) else {
             let experiment = "the same level with every optimization flag turned off";
             self.record(experiment, Outcome::Fails, Inference::Nothing);
-            return Ok(None);
+            return Ok(());
         };
         let is_enough = self.passes_with(&build.and(&negated[index..=index]))?;
         let others = if is_enough { String::new() } else { format!(" and {index} other flags") };
         let experiment = format!("the same level with {}{others}", negated[index]);
         self.record(experiment, Outcome::Passes, Inference::Nothing);
-        Ok(is_enough.then(|| format!("-f{}", flags[index])))
+        if is_enough {
+            let evidence = format!("the program passes with {}", negated[index]);
+            self.blame_pass(Layer::CCompiler, &format!("-f{}", flags[index]), evidence);
+            self.add_workaround(vec![negated[index].clone()]);
+        }
+        Ok(())
     }
 }
 

@@ -33,18 +33,28 @@ pub fn write(
         (Toolchain::C(build), _) => Language::C(build),
         (Toolchain::Wasm(toolchain), _) => Language::Wat(toolchain),
     };
-    let mut reproducer = writer.write(language);
-    let check = |on: &FloatTarget| {
+    let check = |reproducer: &Reproducer, on: &FloatTarget| {
         let verdict = writer.check(language, &reproducer.source, on)?;
         Some(verdict.map(|verdict| (on.name.clone(), Outcome::from(&verdict))))
     };
+    let attempt = |harness| {
+        let mut reproducer = writer.write(language, harness);
+        reproducer.checked.extend(check(&reproducer, target).transpose()?);
+        anyhow::Ok(reproducer)
+    };
+    // The plain form changes the code around the failing operation, which can hide the fault.
+    let outputs = &writer.tests[0].trace.outputs;
+    let has_harness = matches!(language, Language::C(_) | Language::Wat(_));
+    let plain = Harness::plain(case, outputs).filter(|_| has_harness).map(attempt).transpose()?;
+    let plain = plain.filter(|it| it.checked.iter().any(|(_, it)| *it == Outcome::Fails));
+    let mut reproducer = plain.map_or_else(|| attempt(Harness::Check(outputs)), Ok)?;
     // If our own backend wrote wrong code, the reproducer fails on every tool.
     let is_in_text =
         target.outside().is_none() && matches!(culprit, Layer::CBackend | Layer::WasmBackend);
     let mut healthy =
         testbed.targets.iter().filter(|it| !is_in_text && passes_on.contains(&it.name));
-    let checked = [check(target), healthy.find_map(check)];
-    reproducer.checked = checked.into_iter().flatten().collect::<Result<_>>()?;
+    let passed = healthy.find_map(|other| check(&reproducer, other));
+    reproducer.checked.extend(passed.transpose()?);
     Ok(reproducer)
 }
 
@@ -89,10 +99,9 @@ struct ReproducerWriter<'a> {
 }
 
 impl ReproducerWriter<'_> {
-    fn write(&self, language: Language<'_>) -> Reproducer {
+    fn write(&self, language: Language<'_>, harness: Harness<'_>) -> Reproducer {
         let (faults, heading) = (&self.testbed.faults, &self.heading);
-        let TestProgram { program, trace } = &self.tests[0];
-        let harness = Harness::Check(&trace.outputs);
+        let program = &self.tests[0].program;
         let (file_name, source, commands) = match language {
             Language::C(build) => {
                 let code = faults.emit_c(&self.tests, harness);

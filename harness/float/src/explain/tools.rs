@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
-use layerfuzz_core::Verdict;
+use layerfuzz_core::{Layer, Verdict};
 
 use super::experiment::{CaseRunner, Experiment};
 use crate::backend::Harness;
@@ -64,13 +64,16 @@ impl<'a> ToolRunner<'a> {
         Ok(module)
     }
 
-    fn clang_passes(&self, build: &Build) -> Vec<String> {
-        let listing = build.and(&words(["-mllvm", "-opt-bisect-limit=-1"]));
-        let faults = &self.testbed.faults;
+    /// What the compiler prints while it builds our own C with `flags` added.
+    fn compiler_log(&self, build: &Build, flags: &[String]) -> Option<String> {
+        let (build, faults) = (build.and(flags), &self.testbed.faults);
         let source = faults.emit_c(&self.tests, Harness::Report);
-        let built = Executable::build(&listing, faults, "program.c", source);
-        let log = built.map(|executable| executable.log).unwrap_or_default();
-        first_groups(r"running pass \([0-9]+\) (.+?) on ", &log)
+        Executable::build(&build, faults, "program.c", source).ok().map(|it| it.log)
+    }
+
+    fn clang_passes(&self, build: &Build) -> Vec<String> {
+        let log = self.compiler_log(build, &words(["-mllvm", "-opt-bisect-limit=-1"]));
+        first_groups(r"running pass \([0-9]+\) (.+?) on ", &log.unwrap_or_default())
     }
 }
 
@@ -95,7 +98,12 @@ impl CaseRunner for ToolRunner<'_> {
         testbed.judge_one(target, &tests[0], printed)
     }
 
-    fn run_variants(&self, programs: &[Program], purpose: Purpose<'_>, deadline: Instant) -> Result<Vec<Verdict>> {
+    fn run_variants(
+        &self,
+        programs: &[Program],
+        purpose: Purpose<'_>,
+        deadline: Instant,
+    ) -> Result<Vec<Verdict>> {
         self.testbed.run_all_for(purpose, self.target, programs, &|_| Instant::now() > deadline)
     }
 
@@ -105,6 +113,28 @@ impl CaseRunner for ToolRunner<'_> {
             Family::Gcc | Family::Other => gcc_flags(build),
             Family::Tcc => Ok(Vec::new()),
         }
+    }
+
+    fn generated_code(&self, program: &Program) -> Option<String> {
+        let faults = &self.testbed.faults;
+        let tests = [TestProgram { program: program.clone(), trace: Default::default() }];
+        match &self.target.toolchain {
+            Toolchain::Interpreter => None,
+            Toolchain::C(_) => Some(faults.emit_c(&tests, Harness::Report)),
+            Toolchain::Wasm(wasm) => Some(faults.emit_wat(&tests, wasm.floats, Harness::Report)),
+            Toolchain::Outside(backend) => {
+                let emitted = backend.emit(faults, &backend.compiler.dialect.write(program));
+                String::from_utf8(emitted.ok()?).ok()
+            }
+        }
+    }
+
+    fn front_end_tree(&self, build: &Build) -> Option<String> {
+        self.compiler_log(build, &words(["-fdump-tree-original=stderr"]))
+    }
+
+    fn configuration(&self, layer: Layer) -> Option<String> {
+        self.testbed.configurations.of(self.target, layer)
     }
 }
 

@@ -123,7 +123,7 @@ fn widen_for_rounding(Trigger(mut clauses): FloatTrigger, main: &Expr) -> FloatT
 ///
 /// It is in the item that uses the most constructs. There it is the outermost operation, or else
 /// an expression in a function, or else a leaf.
-fn main_expression<'a>(
+pub fn main_expression<'a>(
     program: &'a Program,
     failure: &Failure,
     observed: &'a ObservedValues,

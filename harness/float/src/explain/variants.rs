@@ -24,7 +24,7 @@ pub struct MainExpr<'a> {
 
 impl MainExpr<'_> {
     /// The program with `new` for the node at `old`.
-    fn with(&self, old: &Expr, new: Expr) -> Program {
+    pub fn with(&self, old: &Expr, new: Expr) -> Program {
         fn swap(expr: &Expr, old: &Expr, new: &Expr) -> Expr {
             match std::ptr::eq(expr, old) {
                 true => new.clone(),

@@ -9,8 +9,21 @@ use super::investigator::{Investigator, any_passes};
 use crate::run::WasmToolchain;
 use crate::run::wasm::{Embedded, Optimizer, WasmEngine};
 
-/// The passes of `wasm-opt` that rewrite arithmetic.
-const PASSES: [&str; 3] = ["--precompute", "--optimize-instructions", "--precompute-propagate"];
+/// The passes of `wasm-opt -O3` that change code, first those that rewrite arithmetic.
+const PASSES: [&str; 12] = [
+    "--precompute",
+    "--optimize-instructions",
+    "--precompute-propagate",
+    "--remove-unused-brs",
+    "--simplify-locals",
+    "--local-cse",
+    "--code-folding",
+    "--rse",
+    "--coalesce-locals",
+    "--dae-optimizing",
+    "--inlining-optimizing",
+    "--simplify-globals-optimizing",
+];
 
 impl Investigator<'_> {
     pub fn try_own_module(&mut self, toolchain: &WasmToolchain) -> Result<()> {
@@ -88,10 +101,11 @@ impl Investigator<'_> {
             let alone = Optimizer { name: name.clone(), passes: pass };
             if self.fails_alike(&self.run(Experiment::OwnModule(Some(&alone), engine))?) {
                 self.record(format!("{name} {pass} alone"), Outcome::Fails, Inference::Nothing);
-                self.set_component(Layer::WasmOptimizer, pass.trim_start_matches('-').to_owned());
+                let evidence = "this pass alone gives the failure".to_owned();
+                self.blame_pass(Layer::WasmOptimizer, pass.trim_start_matches('-'), evidence);
                 break;
             }
         }
-        Ok(())
+        self.try_lower_levels(optimizer, engine)
     }
 }

@@ -25,6 +25,13 @@ pub fn usages(program: &Program) -> BTreeSet<Usage> {
     tags.filter_map(|tag| if let Tag::Uses(usage) = tag { Some(usage) } else { None }).collect()
 }
 
+/// Each name that `program` binds, as often as it does.
+pub fn bindings(program: &Program) -> Vec<(Name, NameRole)> {
+    let mut walk = StructureWalk::default();
+    program.items.iter().for_each(|item| walk.binder(&item.binder, &item.children, None));
+    walk.ever_bound.into_iter().map(|(name, role)| (name.clone(), role)).collect()
+}
+
 /// What a name in scope stands for.
 #[derive(Clone, Copy)]
 struct Bound {
@@ -50,7 +57,8 @@ impl Bound {
 #[derive(Default)]
 struct StructureWalk<'a> {
     scope: Vec<(&'a Name, Bound)>,
-    ever_bound: BTreeSet<&'a Name>,
+    ever_bound: Vec<(&'a Name, NameRole)>,
+    ever_named: BTreeSet<&'a Name>,
     /// The type arguments of the first use of each polymorphic function.
     instances: BTreeMap<&'a Name, &'a [Type]>,
     /// How many functions are around the current expression.
@@ -68,7 +76,8 @@ impl<'a> StructureWalk<'a> {
     }
 
     fn bind(&mut self, name: &'a Name, bound: Bound) {
-        let is_reused = !self.ever_bound.insert(name);
+        self.ever_bound.push((name, bound.role));
+        let is_reused = !self.ever_named.insert(name);
         let clash = match self.look_up(name) {
             Some(shadowed) => Some(NameHazard::Shadows(shadowed.role)),
             None => is_reused.then_some(NameHazard::Reused),
@@ -137,6 +146,9 @@ impl<'a> StructureWalk<'a> {
 
     fn ty(&mut self, ty: &Type) {
         self.tags.extend(Usage::of_value(ty.sort()).map(Tag::Uses));
+        if ty.declaration().is_some() && !ty.parts().iter().all(|part| part.is_scalar()) {
+            self.uses(Usage::NestedType);
+        }
     }
 
     /// A use of `name` that is called with this many arguments.

@@ -78,6 +78,8 @@ pub enum Usage {
     Tuple,
     Record,
     Variant,
+    /// A record or a variant with a member that is not a scalar.
+    NestedType,
     Field,
     Update,
     Match,

@@ -77,7 +77,10 @@ pub fn tool_output(
     what: &str,
 ) -> RunResult<Vec<u8>> {
     static CRASHED: LazyLock<Regex> = LazyLock::new(|| {
-        regex("internal compiler error|PLEASE submit a bug report|Fatal error: exception")
+        regex(concat!(
+            "internal compiler error|PLEASE submit a bug report|Fatal error: exception",
+            "|thread .* panicked at"
+        ))
     });
     rule_out_interference(&finished, tool)?;
     let errors = finished.stderr_text();

@@ -30,7 +30,10 @@ pub enum Printed {
 pub enum RunError {
     Failed(Box<Failure>),
     /// The target declined the program, which is never a finding.
-    Refused { reason: String, output: String },
+    Refused {
+        reason: String,
+        output: String,
+    },
     Inconclusive(String),
     /// layerfuzz itself could not do its part, such as making a scratch folder.
     Broken(anyhow::Error),

@@ -4,6 +4,7 @@
 //! that were found on this machine.
 
 pub mod c;
+mod configuration;
 pub mod diagnose;
 mod discover;
 mod faults;

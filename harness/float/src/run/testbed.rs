@@ -2,15 +2,17 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use layerfuzz_core::Verdict;
 use layerfuzz_faults::float::Stage;
 
 use super::c::{Build, CCompiler, Executable};
+use super::configuration::Configurations;
 use super::faults::Faults;
 use super::judge::{self, Judgement, Printed, RunError, RunResult, TestProgram, time_limit};
-use super::outside::{Ending, OutsideBackend, Purpose};
+use super::outside::{Ending, OutsideBackend, Purpose, is_disagreement};
 use super::parallel;
 use super::target::{FloatTarget, Toolchain, WasmToolchain};
 use super::wasm::{Module, Optimizer, WasmEngine};
@@ -29,6 +31,7 @@ pub struct Testbed {
     pub compilers: Vec<Arc<CCompiler>>,
     pub engines: Vec<Arc<dyn WasmEngine>>,
     pub faults: Faults,
+    pub configurations: Configurations,
     /// What is not being tested and why, a sentence each.
     pub left_out: Vec<String>,
 }
@@ -77,8 +80,18 @@ impl Testbed {
         programs: &[Program],
         is_enough: &(dyn Fn(&Verdict) -> bool + Sync),
     ) -> Result<Vec<Verdict>> {
-        let share = programs.len().div_ceil(parallel::cores()).max(LEAST_PROGRAMS_FOR_A_CORE);
-        let shares = parallel::map(programs.chunks(share), |programs| {
+        // An outside compiler takes so long for each program that two always keep two cores busy.
+        let least = if target.outside().is_some() { 1 } else { LEAST_PROGRAMS_FOR_A_CORE };
+        let share = programs.len().div_ceil(parallel::cores()).max(least);
+        let first_with_enough = AtomicUsize::new(usize::MAX);
+        let shares = parallel::map(programs.chunks(share).enumerate(), |(index, programs)| {
+            let is_enough = &|verdict: &Verdict| {
+                let is_own = is_enough(verdict);
+                if is_own {
+                    first_with_enough.fetch_min(index, Ordering::Relaxed);
+                }
+                is_own || first_with_enough.load(Ordering::Relaxed) < index
+            };
             let prepared = Vec::from_iter(programs.iter().map(|program| target.prepare(program)));
             let tests = Vec::from_iter(prepared.iter().flatten().cloned());
             let batch = Batch { purpose, ..Batch::new(&tests) };
@@ -183,7 +196,13 @@ impl Testbed {
             });
         }
         let tests = Vec::from_iter(ran.iter().map(|index| batch.tests[*index].clone()));
-        for (index, verdict) in ran.into_iter().zip(self.judge(target, &tests, &printed)?) {
+        let verdicts = match batch.purpose {
+            Purpose::Reproduce(failure) if !is_disagreement(failure) => {
+                against_model(&tests, &printed)
+            }
+            _ => self.judge(target, &tests, &printed)?,
+        };
+        for (index, verdict) in ran.into_iter().zip(verdicts) {
             judged[index] = verdict.into();
         }
         Ok(judged)
@@ -221,10 +240,7 @@ impl Testbed {
         tests: &[TestProgram],
         printed: &[Vec<Printed>],
     ) -> Result<Vec<Verdict>> {
-        let each = tests.iter().zip(printed);
-        let verdicts =
-            each.map(|(test, printed)| judge::against_model(&test.trace.outputs, printed));
-        let mut verdicts = Vec::from_iter(verdicts);
+        let mut verdicts = against_model(tests, printed);
         if let Some(backend) = target.outside() {
             let outside = self.targets.iter().filter_map(FloatTarget::outside);
             let siblings = Vec::from_iter(outside.filter(|other| other.is_sibling(backend)));
@@ -232,4 +248,9 @@ impl Testbed {
         }
         Ok(verdicts)
     }
+}
+
+fn against_model(tests: &[TestProgram], printed: &[Vec<Printed>]) -> Vec<Verdict> {
+    let each = tests.iter().zip(printed);
+    each.map(|(test, printed)| judge::against_model(&test.trace.outputs, printed)).collect()
 }

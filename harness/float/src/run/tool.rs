@@ -59,6 +59,9 @@ impl Scratch {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.0.path());
         command.env("TMPDIR", self.0.path()).env("LC_ALL", "C");
+        // A compiler that is written in Rust or OCaml then says where it crashed.
+        let ocaml = std::env::var("OCAMLRUNPARAM").map_or("b".to_owned(), |it| it + ",b");
+        command.env("RUST_BACKTRACE", "1").env("OCAMLRUNPARAM", ocaml);
         Ok(command)
     }
 }

@@ -118,7 +118,10 @@ fn failing(
 ) -> impl Iterator<Item = Suspect<Program>> {
     let each = tests.iter().zip(judged);
     let failing = each.filter_map(|(test, it)| Some((&test.program, it.verdict.failure()?)));
-    failing.sorted_by_cached_key(|(case, _)| case.nodes()).map(move |(case, failure)| {
-        Suspect { target, case: case.clone(), failure: failure.clone(), history: Vec::new() }
+    failing.sorted_by_cached_key(|(case, _)| case.nodes()).map(move |(case, failure)| Suspect {
+        target,
+        case: case.clone(),
+        failure: failure.clone(),
+        history: Vec::new(),
     })
 }

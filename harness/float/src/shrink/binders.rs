@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::measure::is_plain;
+use super::names::is_plain;
 use super::rewrite::{Tree, plainest, with_child};
 use super::types::retype;
+use crate::features;
 use crate::language::{Binder, Expr, Group, Header, Kind, Name, Pattern, Program, Type};
 
 pub fn simpler(expr: &Expr) -> Vec<Expr> {
@@ -223,16 +224,11 @@ fn monomorphic(header: &Header, body: &Expr, scope: &Expr) -> Option<Expr> {
 
 /// The program with one awkward or repeated name replaced by a new, plain one.
 pub fn plainer_names(program: &Program) -> impl Iterator<Item = Program> + use<> {
-    let mut taken = Vec::new();
-    program.to_expr().walk(&mut |expr| {
-        taken.extend(expr.kind.clone().binders_mut().into_iter().map(|it| it.clone()))
-    });
-    let fresh =
-        (1..).map(|number| Name::from(format!("v{number}"))).find(|name| !taken.contains(name));
-    // Renaming everywhere at once keeps any shadowing that the failure needs.
-    let awkward = taken.iter().filter(|name| !is_plain(name)).unique();
+    let taken = bound_names(program);
+    let fresh = unused_names(&taken).next();
     let everywhere = Vec::from_iter(
-        awkward.filter_map(|old| Some(renamed_everywhere(program, old, fresh.as_ref()?))),
+        awkward_names(&taken)
+            .filter_map(|old| Some(renamed_everywhere(program, old, fresh.as_ref()?))),
     );
     everywhere.into_iter().chain(Tree::new(program).rewrites(move |expr, _| {
         let mut kind = expr.kind.clone();
@@ -244,6 +240,26 @@ pub fn plainer_names(program: &Program) -> impl Iterator<Item = Program> + use<>
     }))
 }
 
+/// The program with a plain name for each awkward one.
+pub fn with_plain_names(program: &Program) -> Program {
+    let taken = bound_names(program);
+    let pairs = awkward_names(&taken).zip(unused_names(&taken));
+    pairs.fold(program.clone(), |program, (old, new)| renamed_everywhere(&program, old, &new))
+}
+
+fn bound_names(program: &Program) -> Vec<Name> {
+    features::bindings(program).into_iter().map(|(name, _)| name).collect()
+}
+
+fn awkward_names(taken: &[Name]) -> impl Iterator<Item = &Name> {
+    taken.iter().filter(|name| !is_plain(name)).unique()
+}
+
+fn unused_names(taken: &[Name]) -> impl Iterator<Item = Name> {
+    (1..).map(|number| Name::from(format!("v{number}"))).filter(|name| !taken.contains(name))
+}
+
+/// Renaming everywhere at once keeps any shadowing that the failure needs.
 fn renamed_everywhere(program: &Program, old: &Name, new: &Name) -> Program {
     Program::from_expr(&program.to_expr().map(&|mut expr| {
         let names = match &mut expr.kind {

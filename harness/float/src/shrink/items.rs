@@ -31,6 +31,25 @@ pub fn fewer(program: &Program, failing: Option<usize>) -> impl Iterator<Item = 
     kept.into_iter().map(|kept| program.retain(|index| kept.contains(&index)))
 }
 
+/// Proposes the items that have a name from the first error in `output`, without and then with
+/// the items that use them.
+pub fn named_in_error(program: &Program, output: &str) -> Vec<Program> {
+    // The second line quotes the code. Generated code adds prefixes and suffixes to names.
+    let error = output.lines().skip_while(|line| !line.contains("error")).take(2);
+    let words = Vec::from_iter(error.flat_map(|it| it.split(|c: char| !c.is_alphanumeric())));
+    let (dependencies, mut found) = (program.dependencies(), Vec::new());
+    let binds = Vec::from_iter(
+        program.items.iter().map(|item| features::bindings(&Program { items: vec![item.clone()] })),
+    );
+    let binder =
+        |word: &&str| binds.iter().position(|it| it.iter().any(|(name, _)| **name == **word));
+    for item in words.iter().filter_map(binder).unique().take(2) {
+        let users = dependencies.iter().positions(|needs| needs.contains(&item));
+        found.extend([slice(&dependencies, [item]), slice(&dependencies, users.chain([item]))]);
+    }
+    found.into_iter().map(|kept| program.retain(|index| kept.contains(&index))).collect()
+}
+
 /// Each operation alone, on the values that it had. Those with special values come first.
 pub fn single_operations(program: &Program, failing: Option<usize>) -> Vec<Program> {
     let (observed, mut found) = (features::observe(program), Vec::new());

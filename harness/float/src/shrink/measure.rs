@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::language::{Binder, Expr, Kind, Name, Op, Pattern, Program, Scalar, Spelling, Type};
+use super::names::{is_plain, tidied};
+use crate::language::{Binder, Expr, Kind, Op, Pattern, Program, Scalar, Spelling, Type};
 
 /// Compared by `nodes` first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -10,6 +11,7 @@ pub struct Complexity {
     nodes: usize,
     /// Grows with unusual types, constants, operations and names.
     weight: usize,
+    has_untidy_names: bool,
 }
 
 pub fn complexity(program: &Program) -> Complexity {
@@ -23,12 +25,7 @@ pub fn complexity(program: &Program) -> Complexity {
     });
     // An inner binder weighs more than one at top level.
     program.walk(&mut |expr| weight += usize::from(matches!(expr.kind, Kind::Bind(_))));
-    Complexity { nodes: program.nodes(), weight }
-}
-
-/// Whether the name is one of these letters and a number. No name in C or libm has that form.
-pub fn is_plain(name: &Name) -> bool {
-    name.strip_prefix(['v', 'x', 'f', 'n', 'i']).is_some_and(|rest| rest.parse::<u32>().is_ok())
+    Complexity { nodes: program.nodes(), weight, has_untidy_names: tidied(program) != *program }
 }
 
 fn type_weight(ty: &Type) -> usize {

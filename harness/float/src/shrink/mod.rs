@@ -7,6 +7,7 @@ mod binders;
 mod items;
 mod leaves;
 mod measure;
+mod names;
 pub mod rewrite;
 pub mod types;
 
@@ -28,14 +29,23 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
     let trace = program.trace(Semantics::default());
     let failing = failure.step.and_then(|step| trace.outputs.get(step)).map(|output| output.item);
     let proposals: Proposals<'a> = match pass {
-        0 => Box::new(items::fewer(program, failing)),
+        0 => {
+            // Awkward names go early, since candidates that have them can disturb each other.
+            let mut fewer = items::fewer(program, failing);
+            let mut guesses = items::named_in_error(program, &failure.output);
+            guesses.extend(failing.and_then(|_| fewer.next()));
+            guesses.push(program.clone());
+            let guesses = guesses.into_iter().flat_map(|it| [binders::with_plain_names(&it), it]);
+            Box::new(guesses.chain(fewer))
+        }
         1 => Box::new(items::single_operations(program, failing).into_iter()),
         2 => Box::new(Tree::new(program).rewrites(leaves::smaller_expressions)),
         3 => Box::new(Tree::new(program).rewrites(|expr, _| binders::simpler(expr))),
         4 => Box::new(types::simpler(program)),
         _ => {
             let names = binders::plainer_names(program).chain(leaves::plainer_repeats(program));
-            Box::new(names.chain(Tree::new(program).rewrites(|expr, _| leaves::plainer(expr))))
+            let leaves = Tree::new(program).rewrites(|expr, _| leaves::plainer(expr));
+            Box::new(names.chain(leaves).chain([names::tidied(program)]))
         }
     };
     let limit = StepLimit { steps: (2 * trace.steps + 1000).min(StepLimit::STORED.steps) };

@@ -1,6 +1,6 @@
 //! Descriptions of outside compilers, and compilers that misbehave.
 
-use layerfuzz_core::{Symptom, Verdict};
+use layerfuzz_core::{Campaign, Start, Symptom, Verdict};
 use layerfuzz_float::{FloatCampaign, FloatOptions};
 
 use crate::{explore, program, run};
@@ -77,6 +77,19 @@ fn where_a_language_has_its_own_answer_the_odd_backend_fails() {
     assert_eq!(run(&mut campaign, "node even", &case), Verdict::Pass);
     let verdict = run(&mut campaign, "node odd", &case);
     assert_eq!(verdict.failure().unwrap().summary, "prints 7.5, not nan as on default and even");
+}
+
+#[test]
+fn among_joined_programs_the_one_that_fails_is_found() {
+    let description = DESCRIPTION.to_owned() + &backend("dies", "kill -SEGV $$");
+    let mut campaign = load(&description, DIALECT).unwrap();
+    let id = crate::target(&campaign, "dies");
+    let cases = ["1.5", "2.5", "3.5", "4.5", "5.5", "7.5", "8.5", "17.5"]
+        .map(|value| program(&format!("let x = {value} print(x)")));
+    let failure = run(&mut campaign, "dies", &cases[5]).failure().unwrap().clone();
+    let mut first = |cases| campaign.first_failing(id, cases, &failure, Start::Warm).unwrap();
+    assert_eq!(first(&cases).map(|(index, _)| index), Some(5));
+    assert_eq!(first(&cases[..5]), None);
 }
 
 #[test]

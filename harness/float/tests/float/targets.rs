@@ -81,6 +81,7 @@ fn an_invalid_module_is_shown_to_need_a_function() {
     assert_eq!(failure.symptom, Symptom::InvalidOutput);
     let found = campaign.investigate(id, &case, &failure, 1, far_off()).unwrap();
     assert!(found.evidence.iter().any(|it| it.inference == Inference::Shows(Layer::WasmBackend)));
+    assert!(found.explanation.locations[0].function.starts_with('f'), "{found:?}");
     let at_top_level = found.evidence.iter().find(|it| it.experiment.ends_with("at top level"));
     assert_eq!(at_top_level.map(|it| it.outcome), Some(Outcome::Passes));
 
@@ -112,8 +113,22 @@ fn a_reproducer_fails_on_the_faulty_tool_and_passes_on_a_healthy_one() {
         let reproducer = campaign.reproducer(id, &case, &failure, layer, &healthy).unwrap();
         let outcomes = Vec::from_iter(reproducer.checked.iter().map(|(_, outcome)| *outcome));
         assert_eq!(outcomes, [Outcome::Fails, Outcome::Passes], "{fault}");
-        assert!(reproducer.source.lines().count() <= 60, "{}", reproducer.source);
+        let source = &reproducer.source;
+        assert!(source.lines().count() <= 20 && !source.contains("0x"), "{source}");
     }
+}
+
+#[test]
+fn a_finding_in_a_c_compiler_has_that_compiler_s_configuration_and_a_workaround() {
+    let mut campaign = campaign(&["reciprocal-division"], false);
+    let (id, case) = (target(&campaign, "gcc -O2"), program("print(@input(5.0) / 3.0)"));
+    let Verdict::Fail(failure) = campaign.run(id, &case, Start::Fresh).unwrap() else {
+        panic!("it passes")
+    };
+    let found = campaign.investigate(id, &case, &failure, 1, far_off()).unwrap();
+    assert!(found.title.starts_with("`x / 3.0` for x = 5.0 gives 1.66"), "{}", found.title);
+    assert!(found.explanation.configuration.unwrap().contains("gcc version"));
+    assert!(found.explanation.workarounds.iter().any(|it| it.flags == ["-O1"]));
 }
 
 #[test]

@@ -10,16 +10,16 @@ use crate::explain::experiment::{CaseRunner, Experiment};
 use crate::features;
 use crate::language::{Expr, Kind, Op, Program, Scalar, Type};
 use crate::run::Testbed;
-use crate::run::outside::Purpose;
 use crate::run::c::{Build, Family};
 use crate::run::judge::{Printed, wrong_value};
+use crate::run::outside::Purpose;
 
-struct Fake<'a> {
-    failure: Failure,
+pub struct Fake<'a> {
+    pub failure: Failure,
     /// How an experiment fails, if it does.
-    symptom: &'a (dyn Fn(Experiment<'_>) -> Option<Symptom> + Sync),
+    pub symptom: &'a (dyn Fn(Experiment<'_>) -> Option<Symptom> + Sync),
     /// Whether a program with this expression fails, given the first values of its operands.
-    is_miscompiled: fn(&Expr, &[Scalar]) -> bool,
+    pub is_miscompiled: fn(&Expr, &[Scalar]) -> bool,
 }
 
 impl Default for Fake<'_> {
@@ -35,7 +35,12 @@ impl CaseRunner for Fake<'_> {
         Ok((self.symptom)(experiment).map_or(Verdict::Pass, fail))
     }
 
-    fn run_variants(&self, programs: &[Program], _: Purpose<'_>, _: Instant) -> Result<Vec<Verdict>> {
+    fn run_variants(
+        &self,
+        programs: &[Program],
+        _: Purpose<'_>,
+        _: Instant,
+    ) -> Result<Vec<Verdict>> {
         let verdict = |program: &Program| {
             let (observed, mut fails) = (features::observe(program), false);
             program.walk(&mut |expr| {
@@ -54,7 +59,7 @@ impl CaseRunner for Fake<'_> {
 }
 
 impl Fake<'_> {
-    fn investigate_until(&self, target: &str, body: &str, deadline: Instant) -> Investigation {
+    pub fn investigate_until(&self, target: &str, body: &str, deadline: Instant) -> Investigation {
         let testbed = Testbed::fixture(&[]).with_outside_compiler();
         let target = &testbed.targets[testbed.target_named(target)];
         investigate(&testbed, self, target, &program(body), &self.failure, deadline)
@@ -69,11 +74,11 @@ impl Fake<'_> {
     }
 }
 
-fn wrong_if(fails: bool) -> Option<Symptom> {
+pub fn wrong_if(fails: bool) -> Option<Symptom> {
     fails.then_some(Symptom::WrongResult)
 }
 
-fn has_flag(build: &Build, flag: &str) -> bool {
+pub fn has_flag(build: &Build, flag: &str) -> bool {
     build.flags.iter().any(|it| it == flag)
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the experiments that need no faulty tool.
 
+mod explanations;
 mod fakes;
 mod recordings;
 
@@ -32,8 +33,19 @@ fn investigate(
 ) -> Investigation {
     let (test, repeats) = (&target.prepare(case).unwrap(), 1);
     let (stack, evidence) = (target.stack(), Vec::new());
-    let investigator =
-        Investigator { testbed, runner, target, test, failure, repeats, deadline, stack, evidence };
+    let explanation = Default::default();
+    let investigator = Investigator {
+        testbed,
+        runner,
+        target,
+        test,
+        failure,
+        repeats,
+        deadline,
+        stack,
+        evidence,
+        explanation,
+    };
     super::run_experiments(investigator).unwrap()
 }
 

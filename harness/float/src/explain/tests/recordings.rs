@@ -17,8 +17,8 @@ use crate::explain::experiment::{CaseRunner, Experiment};
 use crate::explain::tools::ToolRunner;
 use crate::language::Program;
 use crate::run::Testbed;
-use crate::run::outside::Purpose;
 use crate::run::c::Build;
+use crate::run::outside::Purpose;
 use crate::run::wasm::{Optimizer, WasmEngine};
 
 #[derive(Deserialize)]

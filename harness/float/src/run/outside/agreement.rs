@@ -3,6 +3,9 @@
 //! A language can have its own answer for min, max and structural comparison, and not say what it
 //! is. The reference interpreter cannot check such a value, but the backends must still agree.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::Result;
 use itertools::{Itertools, izip};
 use layerfuzz_core::{Failure, Verdict};
@@ -14,6 +17,19 @@ use crate::language::program::slice;
 use crate::language::value::Unspecified;
 use crate::run::faults::Faults;
 use crate::run::judge::{self, Printed, RunError, TestProgram};
+
+const DISAGREEMENT: &str = "IEEE 754 does not settle this, but the backends disagree";
+const MAX_REMEMBERED: usize = 500;
+
+/// What each backend, by its index, has printed for a program that it was asked about. Triage runs
+/// one case many times, and would otherwise run it on every sibling each time.
+#[derive(Default)]
+pub struct Answers(Mutex<HashMap<(usize, String), Vec<Printed>>>);
+
+/// Whether `failure` is that a backend was outvoted.
+pub fn is_disagreement(failure: &Failure) -> bool {
+    failure.mismatches.iter().any(|it| it.remark == DISAGREEMENT)
+}
 
 /// What the backends printed for one program. The first vote is that of the backend under test.
 struct Poll<'a> {
@@ -82,8 +98,7 @@ impl<'a> Poll<'a> {
             let names = Vec::from_iter(votes_for(winner).map(|it| &*it.backend.description().name));
             let mut failure = judge::wrong_value(*step, winner, &printed[*step]);
             failure.summary += &format!(" as on {}", names.join(" and "));
-            failure.mismatches[0].remark =
-                "IEEE 754 does not settle this, but the backends disagree".to_owned();
+            failure.mismatches[0].remark = DISAGREEMENT.to_owned();
             Some(failure)
         })
     }
@@ -110,14 +125,9 @@ impl OutsideBackend {
                 !poll.is_settled() && sibling.profile.allows(&poll.question.program)
             };
             let asked = Vec::from_iter(polls.iter_mut().filter(is_asked));
-            let tests = Vec::from_iter(asked.iter().map(|poll| poll.question.clone()));
-            let endings = sibling.run_joined(faults, &tests, Purpose::Search, &|_, _| false);
-            for (poll, ending) in asked.into_iter().zip(endings) {
-                match ending {
-                    Ok(Some(it)) => poll.votes.extend(Vote::new(sibling, &poll.question, &it)),
-                    Err(RunError::Broken(error)) => return Err(error),
-                    _ => {}
-                }
+            let questions = Vec::from_iter(asked.iter().map(|poll| poll.question.clone()));
+            for (poll, printed) in asked.into_iter().zip(sibling.answers(faults, &questions)?) {
+                poll.votes.extend(Vote::new(sibling, &poll.question, &printed));
             }
         }
         for (poll, printed, verdict) in izip!(polls, printed, verdicts) {
@@ -126,5 +136,29 @@ impl OutsideBackend {
             }
         }
         Ok(())
+    }
+
+    /// What each program prints, which is nothing where it fails.
+    fn answers(&self, faults: &Faults, questions: &[TestProgram]) -> Result<Vec<Vec<Printed>>> {
+        let known = || self.compiler.answers.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let keys = questions.iter().map(|it| (self.index, it.program.to_string())).collect_vec();
+        let mut answers = Vec::from_iter(keys.iter().map(|key| known().get(key).cloned()));
+        let open = answers.iter().positions(Option::is_none).collect_vec();
+        let tests = Vec::from_iter(open.iter().map(|at| questions[*at].clone()));
+        let endings = self.run_joined(faults, &tests, Purpose::Search, &|_, _| false);
+        if known().len() > MAX_REMEMBERED {
+            known().clear();
+        }
+        for (at, ending) in open.into_iter().zip(endings) {
+            match ending {
+                Ok(Some(printed)) => {
+                    known().insert(keys[at].clone(), printed.clone());
+                    answers[at] = Some(printed);
+                }
+                Err(RunError::Broken(error)) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(answers.into_iter().map(Option::unwrap_or_default).collect())
     }
 }

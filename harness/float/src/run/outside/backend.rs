@@ -8,6 +8,7 @@ use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 use regex::RegexSet;
 
+use super::agreement::Answers;
 use super::description::{BackendDescription, Description, Emits, HostKind};
 use super::dialect::{Dialect, without};
 use super::mere_host::MereHost;
@@ -26,6 +27,7 @@ pub struct OutsideCompiler {
     pub description: Description,
     pub dialect: Dialect,
     refusals: RegexSet,
+    pub(super) answers: Answers,
 }
 
 /// The compilers that build what an outside compiler emits.
@@ -56,7 +58,7 @@ pub struct OutsideBackend {
 impl OutsideCompiler {
     pub fn new(name: String, description: Description, dialect: Dialect) -> Result<Arc<Self>> {
         let refusals = RegexSet::new(&description.refusals).context("in `refusals`")?;
-        Ok(Arc::new(Self { name, description, dialect, refusals }))
+        Ok(Arc::new(Self { name, description, dialect, refusals, answers: Answers::default() }))
     }
 
     /// The backends whose output can be run here. Each other one adds a note to `left_out`.

@@ -12,13 +12,11 @@ use regex::Regex;
 
 use super::backend::OutsideBackend;
 use super::writer::{AwkwardNames, MEMBER_SUFFIX};
+use crate::features::names::awkwardness;
 use crate::run::diagnose::{self, Position};
 use crate::run::faults::Faults;
 use crate::run::judge::{Printed, RunError, RunResult, TestProgram};
 use crate::run::tool::regex;
-
-/// A candidate after the first that fails is wasted work, so fewer of them are joined.
-const MAX_NODES_OF_CANDIDATES: usize = 1500;
 
 /// Why programs are run, which decides how they are joined and how far each is taken.
 #[derive(Clone, Copy)]
@@ -53,13 +51,20 @@ impl OutsideBackend {
         is_enough: &dyn Fn(&TestProgram, &Ending) -> bool,
     ) -> Vec<Ending> {
         let (endings, needed) = (tests.iter().map(|_| None).collect(), tests.len());
-        let mut run = JointRun { backend: self, faults, tests, purpose, is_enough, endings, needed };
+        let mut run =
+            JointRun { backend: self, faults, tests, purpose, is_enough, endings, needed };
         let most = self.compiler.dialect.max_nodes_together();
-        let most = match purpose {
-            Purpose::Search => most,
-            Purpose::Reproduce(_) => most.min(MAX_NODES_OF_CANDIDATES),
+        // Two definitions of one global name would hide each other's failure, so those run alone.
+        let size = |test: &TestProgram| {
+            let mut globals = test.program.items.iter().flat_map(|item| item.binder.names());
+            let clashes = globals.any(|name| awkwardness(name).is_some());
+            if clashes && matches!(purpose, Purpose::Reproduce(_)) {
+                most
+            } else {
+                test.program.nodes()
+            }
         };
-        for members in pack(tests.iter().map(|test| test.program.nodes()), most) {
+        for members in pack(tests.iter().map(size), most) {
             run.settle(members);
         }
         run.endings.into_iter().map_while(|ending| ending).collect()
@@ -135,7 +140,7 @@ fn is_rejection(failure: &Failure) -> bool {
 }
 
 /// Runs of consecutive indices whose sizes add up to `most` at most, or that hold only one.
-fn pack(sizes: impl Iterator<Item = usize>, most: usize) -> Vec<Vec<usize>> {
+pub fn pack(sizes: impl Iterator<Item = usize>, most: usize) -> Vec<Vec<usize>> {
     let (mut units, mut total) = (Vec::<Vec<usize>>::new(), 0);
     for (index, size) in sizes.enumerate() {
         total += size.max(1);

@@ -13,9 +13,10 @@ mod probe;
 mod templates;
 mod writer;
 
+pub use agreement::is_disagreement;
 #[cfg(test)]
 pub use backend::OutsideCompiler;
 pub use backend::{Downstream, NativeCompilers, OutsideBackend};
-pub use joint::{Ending, Purpose};
+pub use joint::{Ending, Purpose, pack};
 pub use native::NativeBuild;
 pub use probe::load;

@@ -10,6 +10,7 @@ use super::{EngineKind, WasmEngine};
 use crate::language::Profile;
 use crate::run::diagnose;
 use crate::run::judge::{Printed, RunError, RunResult};
+use crate::run::tool::words;
 use crate::run::wasm::host::OwnHost;
 use crate::run::wasm::module::Module;
 
@@ -23,7 +24,9 @@ impl Embedded {
         Err(match self.0.run(&module.binary, host, limit) {
             Ok(host) => return Ok(host),
             // An engine may decline a valid module that uses a feature which it lacks.
-            Err(Trouble::Rejected(reason)) => module.validate().map(|()| RunError::Refused { reason, output: String::new() })?,
+            Err(Trouble::Rejected(reason)) => {
+                module.validate().map(|()| RunError::Refused { reason, output: String::new() })?
+            }
             Err(Trouble::Trapped(message)) => crash("the module traps", &message),
             Err(Trouble::Panicked(message)) => crash("the engine panics", &message),
             Err(Trouble::StackExhausted) => crash("the module exhausts the call stack", ""),
@@ -59,14 +62,21 @@ impl WasmEngine for Embedded {
         Ok(self.run_with_host(module, OwnHost::default(), limit)?.programs)
     }
 
+    fn flags(&self) -> Vec<String> {
+        match self.0 {
+            Engine::Cranelift | Engine::Wasmi => Vec::new(),
+            Engine::CraneliftUnoptimized => words(["-O", "opt-level=0"]),
+            Engine::Winch => words(["-C", "compiler=winch"]),
+            Engine::Pulley => words(["--target", "pulley64"]),
+        }
+    }
+
+    fn version_command(&self) -> Option<Vec<String>> {
+        None
+    }
+
     fn reproducer_command(&self) -> String {
-        let tool = match self.0 {
-            Engine::Cranelift => "wasmtime run",
-            Engine::CraneliftUnoptimized => "wasmtime run -O opt-level=0",
-            Engine::Winch => "wasmtime run -C compiler=winch",
-            Engine::Pulley => "wasmtime run --target pulley64",
-            Engine::Wasmi => "wasmi_cli",
-        };
-        format!("{tool} --invoke main repro.wasm")
+        let tool = if self.0 == Engine::Wasmi { "wasmi_cli" } else { "wasmtime run" };
+        [words([tool]), self.flags(), words(["--invoke main repro.wasm"])].concat().join(" ")
     }
 }

@@ -49,6 +49,12 @@ pub trait WasmEngine: Send + Sync {
     /// Calls `main` of a module from our backend, and gives what each of its programs printed.
     fn execute(&self, module: &Module, limit: Duration) -> RunResult<Vec<Vec<Printed>>>;
 
+    /// The flags of its command line that select this component. The default one has none.
+    fn flags(&self) -> Vec<String>;
+
+    /// The command that prints its version. `None` if it is linked into this program.
+    fn version_command(&self) -> Option<Vec<String>>;
+
     /// The shell command that calls `main` of `repro.wasm`, for a reproducer.
     fn reproducer_command(&self) -> String;
 

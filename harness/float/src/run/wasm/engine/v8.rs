@@ -75,6 +75,15 @@ impl WasmEngine for V8 {
         }
     }
 
+    fn flags(&self) -> Vec<String> {
+        self.flags.iter().map(|flag| flag.to_string()).collect()
+    }
+
+    fn version_command(&self) -> Option<Vec<String>> {
+        let script = "`node ${process.version}, V8 ${process.versions.v8}, ${process.arch}`";
+        Some(words(["node", "-p", script]))
+    }
+
     fn reproducer_command(&self) -> String {
         shell::line([&["node"], self.flags, &["-e", REPRODUCER_SCRIPT]].concat())
     }
