@@ -151,7 +151,12 @@ impl Campaign for MpiCampaign {
         deadline: Instant,
     ) -> Result<Investigation> {
         let testbed = &mut LiveTestbed::new(&mut self.runner);
-        explain::investigate(Investigator::new(testbed, target, case, failure, repeats, deadline))
+        let investigator = Investigator::new(testbed, target, case, failure, repeats, deadline);
+        let mut investigation = explain::investigate(investigator)?;
+        let explanation = &mut investigation.explanation;
+        explanation.legality = Some(explain::legality::sentence(case, failure.step));
+        explanation.configuration = Some(self.runner.stacks[target].configuration());
+        Ok(investigation)
     }
 
     fn reproducer(

@@ -3,6 +3,7 @@
 //! It names no layer. The experiments say what each outcome shows, and attribution concludes.
 
 mod experiments;
+pub mod legality;
 #[cfg(test)]
 mod recordings;
 pub mod reproducer;

@@ -43,6 +43,19 @@ impl<'a> Data<'a> {
         data
     }
 
+    pub fn period(&self) -> usize {
+        self.period
+    }
+
+    /// How many inputs a reduction has.
+    pub fn members(&self) -> usize {
+        self.members
+    }
+
+    pub fn columns(&self) -> &[Vec<Value>] {
+        &self.columns
+    }
+
     /// The bytes that one unit takes in a tile.
     pub fn unit_bytes(&self) -> usize {
         self.unit.iter().map(|primitive| values::encoded_length(*primitive)).sum()

@@ -25,6 +25,7 @@ pub use self::scope::{Effect, Pending, Resolved, Scope, SlotSizes};
 pub use self::settings::Settings;
 pub use self::shape::{Shape, common_multiple};
 pub use self::transfer::{Flag, Memory, Options, Order, Placement, Transfer};
+pub use self::values::Value;
 
 pub const MAX_REPEAT: u32 = 100_000;
 

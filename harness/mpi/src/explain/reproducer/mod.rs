@@ -1,109 +1,117 @@
 //! Stand-alone C programs that make a plan's calls, built and run before they are handed over.
 
-mod check;
-mod helpers;
-mod merge;
+mod attempts;
+mod checks;
+mod code;
+mod exact;
+mod names;
+mod plain;
 mod source;
-mod statements;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod writer;
 
 use anyhow::{Context, Result};
-use layerfuzz_core::{Failure, Outcome, Reproducer, Symptom, shell};
+use layerfuzz_core::{Failure, Outcome, Reproducer};
 
-use self::check::check;
-use self::source::Detail;
-pub use self::statements::handle_names;
+use self::attempts::Attempt;
+pub use self::names::handle_names;
+use self::trial::{Expected, HeapCheck, Program, SOURCE};
 use crate::case::Plan;
-use crate::model::Memory;
-use crate::run::stack::{Stack, assignments};
+use crate::run::stack::Stack;
 
-const SOURCE: &str = "repro.c";
-const PROGRAM: &str = "./repro";
-/// A race may need a few runs to show.
-const TRIES: usize = 3;
-const MANY_ROUNDS: u32 = 24;
-
+/// The first program that fails on `stack` and not on `healthy`, where the plan passes. If there is
+/// none, the plainest one, which is then not said to fail.
 pub fn make(
     stack: &Stack,
     healthy: Option<&Stack>,
     plan: &Plan,
     failure: &Failure,
 ) -> Result<Reproducer> {
-    let env = stack.rank_environment(&plan.settings, &[]);
-    let compiler = stack.wrapper.environment().into_iter();
-    let compiler = compiler.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    let wrapper = vec![stack.wrapper.path.display().to_string()];
-    let build = [assignments(&compiler), wrapper, build_arguments(stack, plan)].concat();
-    let run = stack.command_words(plan.ranks, &env, &[PROGRAM.to_owned()])?;
-    let commands =
-        Vec::from([build, run].map(|words| shell::hide_home_in_command(&shell::line(words))));
+    let mut plainest = None;
+    for attempt in attempts::in_order(plan, failure) {
+        let Some(program) = source::program(&attempt.plan, &attempt.checks, attempt.style) else {
+            continue;
+        };
+        let with_commands = |heap| {
+            let commands = trial::commands(stack, plan, heap)?;
+            let source = source::opening_comment(failure, &stack.name, &commands) + &program;
+            anyhow::Ok((source, commands))
+        };
+        let (source, _) = with_commands(attempt.runs[0])?;
+        let (heap, checked) = try_on_both(stack, healthy, &attempt, &source)?;
+        let (source, commands) = with_commands(heap)?;
+        let reproducer = Reproducer {
+            file_name: SOURCE.to_owned(),
+            source,
+            commands,
+            ranks: Some(plan.ranks),
+            env: heap.environment(stack, &plan.settings),
+            checked,
+        };
+        if reproducer.checked[0].1 == Outcome::Fails {
+            return Ok(reproducer);
+        }
+        plainest.get_or_insert(reproducer);
+    }
+    plainest.context("the plan cannot be written as a program")
+}
 
-    // The shorter program is tried first. Only the full one can map its buffers anew.
-    let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
-    let (mut source, mut checked) = (String::new(), Vec::new());
-    // Damage to the heap may need many rounds to show in a program that does nothing else.
-    let longer = plan.with_transfers(|transfer| transfer.repeat = transfer.repeat.max(MANY_ROUNDS));
-    let longer = longer.validate().is_ok().then_some((&longer, Detail::Full));
-    let delayed = with_late_ranks(plan, failure);
-    let attempts = [(plan, Detail::Lean)]
-        .into_iter()
-        .chain(delayed.iter().map(|plan| (plan, Detail::Lean)))
-        .chain([(plan, Detail::Full)])
-        .chain(longer);
-    for (plan, detail) in attempts.skip(usize::from(remaps)) {
-        source = source::write(plan, failure, detail, &stack.name, &commands);
-        let check_on = |(stack, tries): (&Stack, usize)| {
-            Ok((stack.name.clone(), check(stack, plan, &source, tries, failure.symptom)?))
+/// How the program was run, and its outcomes. That on `stack` comes first.
+fn try_on_both(
+    stack: &Stack,
+    healthy: Option<&Stack>,
+    attempt: &Attempt,
+    source: &str,
+) -> Result<(HeapCheck, Vec<(String, Outcome)>)> {
+    let build = |stack| anyhow::Ok(Program::build(stack, &attempt.plan, source, &[])?.ok());
+    let run_healthy = |program: &Option<Program<'_>>, heap| match program {
+        Some(program) => program.run(heap, Expected::Pass),
+        None => Ok(Outcome::Inconclusive),
+    };
+    let usual = attempt.runs[0];
+    let (own, other) = std::thread::scope(|scope| {
+        let on_healthy = move |healthy| -> Result<_> {
+            let program = build(healthy)?;
+            Ok((run_healthy(&program, usual)?, program))
         };
-        let stacks = [(stack, TRIES)].into_iter().chain(healthy.map(|healthy| (healthy, 1)));
-        // Side by side, spinning ranks could hold a healthy run up until its watchdog ends it.
-        checked = match failure.symptom == Symptom::Hang || detail == Detail::Full {
-            true => stacks.map(check_on).collect::<Result<_>>()?,
-            false => std::thread::scope(|scope| {
-                let start =
-                    |pair| std::thread::Builder::new().spawn_scoped(scope, move || check_on(pair));
-                let running = Vec::from_iter(stacks.map(start)).into_iter();
-                running
-                    .map(|run| {
-                        run.context("cannot start a thread")?
-                            .join()
-                            .expect("a check does not panic")
-                    })
-                    .collect::<Result<_>>()
-            })?,
+        let start = |it| std::thread::Builder::new().spawn_scoped(scope, move || on_healthy(it));
+        let other = healthy.map(start).transpose().context("cannot start a thread")?;
+        let own = match build(stack)? {
+            Some(program) => run_until_it_fails(&program, stack, attempt)?,
+            None => (usual, Outcome::Inconclusive),
         };
-        if checked[0].1 == Outcome::Fails {
-            break;
+        let other = other.map(|it| it.join().expect("a trial does not panic")).transpose()?;
+        anyhow::Ok((own, other))
+    })?;
+    let (heap, outcome) = own;
+    let mut checked = vec![(stack.name.clone(), outcome)];
+    if let Some((healthy, (outcome, program))) = healthy.zip(other) {
+        let outcome = if heap == usual { outcome } else { run_healthy(&program, heap)? };
+        // The plan passes there, so the fault may be the program's own.
+        if outcome == Outcome::Fails && checked[0].1 == Outcome::Fails {
+            checked[0].1 = Outcome::Inconclusive;
+        }
+        checked.push((healthy.name.clone(), outcome));
+    }
+    Ok((heap, checked))
+}
+
+fn run_until_it_fails(
+    program: &Program<'_>,
+    stack: &Stack,
+    attempt: &Attempt,
+) -> Result<(HeapCheck, Outcome)> {
+    let expected =
+        if attempt.checks.watchdog { Expected::FailureOrHang } else { Expected::Failure };
+    let mut outcome = Outcome::Inconclusive;
+    for &heap in attempt.runs.iter().filter(|heap| heap.is_available(stack)) {
+        match program.run(heap, expected)? {
+            Outcome::Fails => return Ok((heap, Outcome::Fails)),
+            Outcome::Passes => outcome = Outcome::Passes,
+            Outcome::Inconclusive => {}
         }
     }
-    Ok(Reproducer {
-        file_name: SOURCE.to_owned(),
-        source,
-        commands,
-        ranks: Some(plan.ranks),
-        env,
-        checked,
-    })
-}
-
-/// A reproducer learns of an early exit by a message, which only a late rank gets before it enters.
-fn with_late_ranks(plan: &Plan, failure: &Failure) -> Vec<Plan> {
-    if failure.symptom != Symptom::EarlyBarrier {
-        return Vec::new();
-    }
-    let with_late = |rank| {
-        plan.with_transfers(|transfer| {
-            if !transfer.call.has_data() {
-                transfer.late.get_or_insert(rank);
-            }
-        })
-    };
-    let delayed = [0, plan.ranks - 1].map(with_late).into_iter();
-    delayed.filter(|delayed| delayed != plan && delayed.validate().is_ok()).collect()
-}
-
-fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {
-    let mut words = [SOURCE, "-o", "repro"].map(String::from).to_vec();
-    words.extend(stack.libraries_for(&plan.steps).map(|library| library.display().to_string()));
-    words.extend(stack.wrapper.run_paths().into_iter().filter(|flag| !flag.contains(",/usr/lib")));
-    words
+    Ok((attempt.runs[0], outcome))
 }

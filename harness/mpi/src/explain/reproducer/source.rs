@@ -2,24 +2,47 @@
 
 use itertools::Itertools;
 use layerfuzz_core::text::printable;
-use layerfuzz_core::{Failure, Symptom, shell};
-use layerfuzz_rank::script::Instruction;
+use layerfuzz_core::{Failure, shell};
+use layerfuzz_rank::script::{Instruction, Script};
 
-use super::helpers;
-use super::merge::{Statement, merge};
-use super::statements::{Writer, handle_names};
+use super::checks::Checks;
+use super::code::{Statement, merge, wrap};
+use super::exact::ExactBuffers;
+use super::plain::PlainBuffers;
+use super::writer::{Buffers, Writer};
 use crate::case::{self, Plan, Step};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    /// Checks only for the symptom that was seen.
-    Lean,
-    /// Checks all that the worker does, in buffers like the worker's.
-    Full,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Style {
+    /// Typed arrays, with values that follow a formula.
+    Plain,
+    /// The bytes that the worker used.
+    Exact,
+    /// The same, in pages like the worker's.
+    Mapped,
 }
 
-/// Long enough for a healthy library whose ranks spin on too few cores. Our own run of a reproducer
-/// waits this long, and a user's, on a machine that we do not know, ten times as long.
+/// A header, and the words that need it.
+const HEADERS: [(&str, &[&str]); 11] = [
+    ("complex.h", &[" complex"]),
+    ("math.h", &["fabs(", "INFINITY"]),
+    ("mpi.h", &["MPI_"]),
+    ("stdbool.h", &["bool "]),
+    ("stdint.h", &["8_t ", "16_t ", "32_t ", "64_t "]),
+    ("stdio.h", &["printf("]),
+    ("stdlib.h", &["alloc(", " NULL", "(NULL"]),
+    ("string.h", &["memset(", "memcmp("]),
+    ("sys/mman.h", &["mmap("]),
+    ("unistd.h", &["alarm(", "usleep("]),
+    ("wchar.h", &["wchar_t"]),
+];
+
+/// Constants that stand for an array, and the false warning that some `mpi.h` gives for each.
+const FALSE_WARNINGS: [(&str, &str); 2] =
+    [("MPI_STATUSES_IGNORE", "-Wstringop-overflow"), ("MPI_UNWEIGHTED", "-Wstringop-overread")];
+
+/// Long enough for a healthy library on a machine that we do not know, whose ranks may spin on too
+/// few cores.
 pub fn watchdog_seconds(plan: &Plan) -> u64 {
     let rounds = |step: &Step| match step {
         Step::Create(create) => create.repeat,
@@ -27,142 +50,104 @@ pub fn watchdog_seconds(plan: &Plan) -> u64 {
         Step::Transfer(transfer) => transfer.repeat * (1 + u32::from(transfer.late.is_some())),
         _ => 1,
     };
-    plan.ranks.div_ceil(2) as u64
-        + plan.steps.iter().map(|step| u64::from(rounds(step))).sum::<u64>() / 8
+    let rounds: u64 = plan.steps.iter().map(|step| u64::from(rounds(step))).sum();
+    10 * (plan.ranks.div_ceil(2) as u64 + rounds / 8)
 }
 
-pub fn write(
-    plan: &Plan,
-    failure: &Failure,
-    detail: Detail,
-    target: &str,
-    commands: &[String],
-) -> String {
-    let scripts = case::scripts(plan.ranks, &plan.steps, &plan.resolve());
-    let mut writer = Writer::new(scripts.iter().flatten(), failure.symptom, detail);
+/// The program without its opening comment. `None` if the plan cannot be said in this style.
+pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
+    let resolved = plan.resolve();
+    let scripts = case::scripts(plan.ranks, &plan.steps, &resolved);
+    let mut buffers: Box<dyn Buffers> = match style {
+        Style::Plain => Box::new(PlainBuffers::new(plan, &resolved, checks)?),
+        Style::Exact | Style::Mapped => {
+            Box::new(ExactBuffers::new(plan, &scripts, checks, style == Style::Mapped))
+        }
+    };
+    let mut writer = Writer::new(plan, &scripts, checks, &mut *buffers);
+    let steps = steps(plan, &scripts, &mut writer)?;
+    let has_notes = steps.iter().any(|step| step.contains("tell_left("));
+
+    let mut start = vec!["MPI_Init(&argc, &argv);".to_owned()];
+    start.push("MPI_Comm_rank(MPI_COMM_WORLD, &rank);".to_owned());
+    start.extend(has_notes.then(|| "MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned()));
+    let watchdog = || format!("alarm({}); /* ends a hang */", watchdog_seconds(plan));
+    start.extend(checks.watchdog.then(watchdog));
+    let wait = "while (note_count) MPI_Wait(&noted[--note_count], MPI_STATUS_IGNORE);\n";
+    let end = format!("{}MPI_Finalize();", if has_notes { wait } else { "" });
+    let start = [writer.definitions.locals(), start].concat().join("\n");
+    let main = [start].into_iter().chain(steps).chain([end]).join("\n\n");
+
+    let mut functions = writer.definitions.functions().to_vec();
+    let mut helpers = writer.buffers.helpers();
+    helpers.push(("notes", include_str!("barrier.c").trim().to_owned()));
+    helpers.push(("be_late(", include_str!("late.c").trim().to_owned()));
+    for (usage, piece) in helpers.into_iter().rev() {
+        if functions.iter().chain([&main]).any(|text| text.contains(usage)) {
+            functions.insert(0, piece);
+        }
+    }
+    let (globals, status) = match functions.iter().any(|text| text.contains("errors++")) {
+        true => ("static int rank, errors;", "errors != 0"),
+        false => ("static int rank;", "0"),
+    };
+    let main = format!("{main}\nreturn {status};");
+    let main = main.lines().map(|line| format!("    {line}").trim_end().to_owned()).join("\n");
+    functions.push(format!("int main(int argc, char **argv) {{\n{main}\n}}"));
+    let variables = [writer.definitions.variables(), vec![globals.to_owned()]].concat().join("\n");
+    let text = [variables].into_iter().chain(functions).join("\n\n");
+    let text = format!("{}\n\n{text}", preamble(&writer, &text));
+    Some(text.lines().flat_map(wrap::code).join("\n") + "\n")
+}
+
+/// The lines of each step that has any.
+fn steps(plan: &Plan, scripts: &[Script], writer: &mut Writer<'_>) -> Option<Vec<String>> {
     // Each rank's statements, by the step during which it comes to them.
     let mut by_step: Vec<Vec<Vec<Statement>>> =
         vec![vec![Vec::new(); plan.ranks]; plan.steps.len() + 1];
     for (rank, script) in scripts.iter().enumerate() {
-        writer.begin_rank();
+        writer.begin_rank(rank);
         let mut current = 0;
         for instruction in script {
             if let Instruction::Step(step) = instruction {
                 current = current.max(*step as usize);
             }
-            by_step[current][rank].extend(writer.statements(instruction));
+            by_step[current][rank].extend(writer.statements(instruction)?);
         }
     }
-
-    let handles = writer.handles.iter().map(|(kind, count)| {
-        format!("{} {}[{count}];", handle_names(*kind).0, handle_names(*kind).1)
-    });
-    let buffers = writer.slots.keys().map(|slot| format!("*buf{slot}")).join(", ");
-    let mut main = vec![
-        (!buffers.is_empty())
-            .then(|| format!("char {buffers};"))
-            .into_iter()
-            .chain(handles)
-            .join(" "),
-    ];
-    main.extend(
-        ["MPI_Init(&argc, &argv);", "MPI_Comm_rank(MPI_COMM_WORLD, &rank);"].map(String::from),
-    );
-    if writer.checks_barriers {
-        main.push("MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned());
-    }
-    if failure.symptom == Symptom::Hang || detail == Detail::Full {
-        let seconds = 10 * watchdog_seconds(plan);
-        main.push(format!("alarm(argc > 1 ? atoi(argv[1]) : {seconds}); /* ends a hang */"));
-    }
-    main.extend(
-        by_step
-            .iter()
-            .flat_map(|ranks| merge(ranks.iter().map(Vec::as_slice).enumerate().collect())),
-    );
-    if writer.checks_barriers {
-        main.push(
-            "while (note_count) MPI_Wait(&noted[--note_count], MPI_STATUS_IGNORE);".to_owned(),
-        );
-    }
-    main.extend(["MPI_Finalize();", "return wrong != 0;"].map(String::from));
-    let main =
-        main.iter().filter(|line| !line.is_empty()).map(|line| format!("    {line}\n")).join("");
-
-    let maps = writer
-        .maps
-        .iter()
-        .enumerate()
-        .map(|(index, map)| format!("static const long map{index}[] = {map};"));
-    let operators = writer
-        .operators
-        .iter()
-        .enumerate()
-        .map(|(index, body)| format!("static void combine{index}{body}"));
-    let declared = writer.prototypes.values().cloned().chain(maps).chain(operators);
-    let mut text =
-        declared.chain([format!("\nint main(int argc, char **argv) {{\n{main}}}\n")]).join("\n");
-    for (name, piece) in
-        helpers::pieces(detail, writer.has_maps, writer.has_rounds).into_iter().rev()
-    {
-        if text.contains(name) {
-            text = format!("{piece}\n{text}");
-        }
-    }
-    format!("{}\n{}\n{text}", header(failure, target, commands), preamble(&writer, &text))
+    let lines = |ranks: &Vec<Vec<Statement>>| {
+        let ranks = ranks.iter().map(Vec::as_slice).enumerate().collect();
+        merge(ranks, &mut writer.definitions).join("\n")
+    };
+    Some(by_step.iter().map(lines).filter(|lines| !lines.is_empty()).collect())
 }
 
-fn header(failure: &Failure, target: &str, commands: &[String]) -> String {
-    let lines =
-        [format!("Exits 0 where MPI is right. On {target}:"), shell::hide_home(&failure.summary)];
-    let lines = lines.into_iter().chain(commands.iter().map(|command| format!("  $ {command}")));
+pub fn opening_comment(failure: &Failure, target: &str, commands: &[String]) -> String {
+    const INDENT: &str = "   ";
+    let columns = wrap::COLUMNS - INDENT.len() - " */".len();
     // A library's words and a user's paths must not end the comment.
-    format!(
-        "/* {} */",
-        lines
-            .map(|line| printable(&line)
-                .replace("*/", "* /")
-                .replace("/*", "/ *")
-                .replace('\n', " "))
-            .join("\n * ")
-    )
+    let harmless =
+        |text: &str| printable(text).replace("*/", "* /").replace("/*", "/ *").replace('\n', " ");
+    let summary = shell::hide_home(&failure.summary);
+    let summary = harmless(&format!("Exits 0 where MPI is right. On {target}: {summary}"));
+    let commands = commands.iter().flat_map(|it| wrap::command(&harmless(it), columns));
+    let mut lines = wrap::prose(&summary, columns).into_iter().chain(commands);
+    format!("/* {}\n*/\n", lines.join(&format!("\n{INDENT}")))
 }
 
-fn preamble(writer: &Writer, text: &str) -> String {
-    let uses = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    let headers: [(&str, &[&str]); 6] = [
-        ("mpi.h", &["MPI_"]),
-        ("stdio.h", &["printf("]),
-        ("stdlib.h", &["alloc(", "atoi(", "NULL"]),
-        ("string.h", &["memset(", "memcpy(", "memcmp("]),
-        ("sys/mman.h", &["mmap("]),
-        ("unistd.h", &["alarm(", "usleep("]),
-    ];
-    let mut lines = headers
-        .iter()
-        .filter(|header| uses(header.1))
-        .map(|header| format!("#include <{}>", header.0))
-        .collect_vec();
+fn preamble(writer: &Writer<'_>, text: &str) -> String {
+    let used = HEADERS.iter().filter(|(_, words)| words.iter().any(|word| text.contains(word)));
+    let mut lines = used.map(|(header, _)| format!("#include <{header}>")).collect_vec();
     if !writer.persistent.is_empty() {
-        lines.extend(
-            ["#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5", "#include <mpi-ext.h>"]
-                .map(String::from),
-        );
-        lines.extend(
-            writer
-                .persistent
-                .iter()
-                .map(|name| format!("#define {name} {}", name.replace("MPI_", "MPIX_"))),
-        );
+        lines.push("#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5".to_owned());
+        lines.push("#include <mpi-ext.h>".to_owned());
+        let extension = |name: &&str| format!("#define {name} {}", name.replace("MPI_", "MPIX_"));
+        lines.extend(writer.persistent.iter().map(extension));
         lines.push("#endif".to_owned());
     }
-    let globals = [("turn", "static long turn, shift;"), ("scratch", "static void *scratch;")];
-    let globals = globals
-        .iter()
-        .filter(|global| if global.0 == "turn" { writer.has_rounds } else { uses(&[global.0]) });
-    lines.push(format!(
-        "\n{}",
-        ["static int rank, wrong;"].into_iter().chain(globals.map(|global| global.1)).join(" ")
-    ));
+    for (constant, warning) in FALSE_WARNINGS.iter().filter(|row| text.contains(row.0)) {
+        lines.push(format!("#if __GNUC__ >= 11 /* It takes {constant} for an empty array. */"));
+        lines.push(format!("#pragma GCC diagnostic ignored \"{warning}\"\n#endif"));
+    }
     lines.join("\n")
 }

@@ -29,6 +29,9 @@ pub use self::timeouts::Purpose;
 use super::Cores;
 use crate::model::Settings;
 
+/// The site of a failure in which the library wrote beside a heap block of its own.
+pub const HEAP_SITE: &str = "heap";
+
 /// How often a waiting driver looks at the board.
 const TICK: Duration = Duration::from_millis(10);
 

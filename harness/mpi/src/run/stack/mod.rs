@@ -1,6 +1,7 @@
 //! A stack: one installed MPI, with the worker built for it and all that was learned about it.
 
 mod capabilities;
+mod configuration;
 mod environment;
 mod launch;
 mod obstacles;
@@ -14,7 +15,7 @@ mod wrapper;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -24,7 +25,7 @@ use layerfuzz_rank::protocol::Survey;
 use regex::Regex;
 
 pub use self::capabilities::{capabilities_in, survey_request};
-pub use self::environment::{QUICK_START, assignments};
+pub use self::environment::{Environment, QUICK_START, assignments};
 pub use self::launch::{Launch, can_isolate};
 pub use self::options::MpiOptions;
 pub use self::tuning::{Tunable, Tuning};
@@ -68,6 +69,7 @@ pub struct Stack {
     pub tuning: Tuning,
     pub user_settings: UserSettings,
     variables: Variables,
+    configuration: OnceLock<String>,
     /// Counts the launches since it was last taken.
     pub launches: Mutex<Tally>,
 }
@@ -101,6 +103,7 @@ impl Stack {
             edges: 0,
             user_settings: UserSettings::new(family, options),
             variables: Variables::default(),
+            configuration: OnceLock::new(),
             launches: Mutex::default(),
             name,
             family,

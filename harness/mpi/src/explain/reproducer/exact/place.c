@@ -1,4 +1,4 @@
-/* Where a byte of data lies. A map is a size and an extent, then pairs of an offset and a length. */
+/* Where a byte of data lies. A map is a size, an extent, then pairs of an offset and a length. */
 static char *place(char *at, long byte, const long *map) {
     if (!map) return at + byte;
     at += byte / map[0] * map[1];

@@ -1,15 +1,19 @@
-/* Notes in the file `started`, beside the program, that a rank got through MPI_Init. */
+/* Notes how far each rank got, in `started` beside the program. It leaves the heap alone. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+int __real_main(int argc, char **argv);
 int __real_MPI_Init(int *argc, char ***argv);
+int __real_MPI_Finalize(void);
 
-static int log_file;
+static int log_file = -1;
 
-static void note_exit(void) { (void)!write(log_file, "exited\n", 7); }
+static void note(const char *line) { (void)!write(log_file, line, strlen(line)); }
+
+static void note_exit(void) { note("exited\n"); }
 
 int __wrap_MPI_Init(int *argc, char ***argv) {
     static char text[1 << 20];
@@ -23,6 +27,20 @@ int __wrap_MPI_Init(int *argc, char ***argv) {
     while ((more = read(maps, text + length, sizeof text - length)) > 0) length += more;
     close(maps);
     (void)!write(log_file, text, length);
+    /* Among Valgrind's reports, this line marks the end of those from start-up. */
+    (void)!write(2, text, sprintf(text, "==%d== started\n", (int)getpid()));
+    note("started\n");
     atexit(note_exit);
+    return status;
+}
+
+int __wrap_MPI_Finalize(void) {
+    note("finalizing\n");
+    return __real_MPI_Finalize();
+}
+
+int __wrap_main(int argc, char **argv) {
+    int status = __real_main(argc, argv);
+    if (status) note("failed\n");
     return status;
 }

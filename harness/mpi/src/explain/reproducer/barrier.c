@@ -1,4 +1,4 @@
-/* A rank that has left a barrier tells its peers. One that hears it before entering needs no clock. */
+/* A rank that has left a barrier tells its peers. None of them may hear that before entering. */
 static MPI_Comm notes;
 static MPI_Request *noted;
 static int note_count;
@@ -11,5 +11,6 @@ static void enter(int barrier) {
     MPI_Status note;
     int heard;
     MPI_Iprobe(MPI_ANY_SOURCE, barrier, notes, &heard, &note);
-    if (heard && !wrong++) printf("rank %d left the barrier before rank %d entered\n", note.MPI_SOURCE, rank);
+    if (heard && errors++ < 10)
+        printf("rank %d left the barrier before rank %d entered\n", note.MPI_SOURCE, rank);
 }

@@ -1,0 +1,72 @@
+//! The programs that are tried as a failure's reproducer, from the plainest on.
+
+use layerfuzz_core::{Failure, Symptom};
+
+use super::checks::Checks;
+use super::source::Style;
+use super::trial::HeapCheck;
+use crate::case::Plan;
+use crate::model::Memory;
+use crate::run::pool::HEAP_SITE;
+
+const MANY_ROUNDS: u32 = 24;
+
+pub struct Attempt {
+    pub plan: Plan,
+    pub style: Style,
+    pub checks: Checks,
+    /// Each is one run. A race may need a few to show.
+    pub runs: &'static [HeapCheck],
+}
+
+pub fn in_order(plan: &Plan, failure: &Failure) -> Vec<Attempt> {
+    use HeapCheck::{Glibc, None as AsItIs, Valgrind};
+    let (narrow, wide) = (Checks::of(failure), Checks::of(failure).widened());
+    let attempt = |plan: &Plan, style, checks: &Checks, runs| Attempt {
+        plan: plan.clone(),
+        style,
+        checks: checks.clone(),
+        runs,
+    };
+    let mut attempts = Vec::new();
+    if failure.site == HEAP_SITE {
+        let runs = &[AsItIs, Glibc, Valgrind];
+        attempts.extend([Style::Plain, Style::Mapped].map(|it| attempt(plan, it, &narrow, runs)));
+    } else {
+        for delayed in with_late_ranks(plan, failure) {
+            attempts.push(attempt(&delayed, Style::Plain, &narrow, &[AsItIs]));
+        }
+        attempts.push(attempt(plan, Style::Plain, &narrow, &[AsItIs; 2]));
+        attempts.push(attempt(plan, Style::Exact, &narrow, &[AsItIs]));
+        attempts.push(attempt(plan, Style::Mapped, &wide, &[AsItIs; 2]));
+        // Damage to the heap may need many rounds to show in a program that does nothing else.
+        let longer = plan.with_transfers(|it| it.repeat = it.repeat.max(MANY_ROUNDS));
+        if longer.validate().is_ok() {
+            attempts.push(attempt(&longer, Style::Mapped, &wide, &[AsItIs; 2]));
+        }
+        if failure.symptom == Symptom::Crash {
+            attempts.push(attempt(plan, Style::Plain, &narrow, &[Glibc, Valgrind]));
+        }
+    }
+    // Only that style can map its buffers anew.
+    if plan.transfers().any(|transfer| transfer.memory == Memory::Remapped) {
+        attempts.sort_by_key(|attempt| attempt.style != Style::Mapped);
+    }
+    attempts
+}
+
+/// A reproducer learns of an early exit by a message, which only a late rank gets before it enters.
+fn with_late_ranks(plan: &Plan, failure: &Failure) -> Vec<Plan> {
+    if failure.symptom != Symptom::EarlyBarrier {
+        return Vec::new();
+    }
+    let with_late = |rank| {
+        plan.with_transfers(|transfer| {
+            if !transfer.call.has_data() {
+                transfer.late.get_or_insert(rank);
+            }
+        })
+    };
+    let delayed = [0, plan.ranks - 1].map(with_late).into_iter();
+    delayed.filter(|delayed| delayed != plan && delayed.validate().is_ok()).collect()
+}

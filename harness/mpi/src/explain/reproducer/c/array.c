@@ -1,1 +1,0 @@
-#define ARRAY(T, ...) memcpy(malloc(sizeof (T[]){__VA_ARGS__}), (T[]){__VA_ARGS__}, sizeof (T[]){__VA_ARGS__})

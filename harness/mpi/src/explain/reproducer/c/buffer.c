@@ -1,1 +1,0 @@
-static char *buffer(long bytes, int fill) { return (char *)memset(malloc(bytes + 512), fill, bytes + 512) + 256; }

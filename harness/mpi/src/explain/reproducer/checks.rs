@@ -1,0 +1,80 @@
+//! Which of the worker's checks a reproducer keeps: the one that showed the failure.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use layerfuzz_core::{Failure, Symptom};
+use regex::Regex;
+
+use crate::calls::{Class, Direction, Variety};
+use crate::model::Transfer;
+use crate::run::pool::HEAP_SITE;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checks {
+    /// That received data, and the numbers that calls give, are right.
+    pub data: bool,
+    /// That nothing else in a buffer was written.
+    pub overwrites: bool,
+    pub barriers: bool,
+    pub watchdog: bool,
+    /// `None` for every step.
+    pub step: Option<usize>,
+    /// `None` for every buffer.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub rank: usize,
+    pub direction: Direction,
+    /// From the start of the buffer.
+    pub bytes: Range<i64>,
+}
+
+impl Checks {
+    pub fn of(failure: &Failure) -> Self {
+        Self {
+            data: failure.symptom == Symptom::WrongResult,
+            overwrites: failure.symptom == Symptom::Overwrite && failure.site != HEAP_SITE,
+            barriers: failure.symptom == Symptom::EarlyBarrier,
+            watchdog: failure.symptom == Symptom::Hang,
+            step: failure.step,
+            place: failure.mismatches.first().and_then(|mismatch| Place::parse(&mismatch.place)),
+        }
+    }
+
+    /// All that the worker checks. The check of barriers sends messages of its own, so it is not
+    /// added.
+    pub fn widened(&self) -> Self {
+        Self { data: true, overwrites: true, watchdog: true, step: None, place: None, ..*self }
+    }
+
+    pub fn covers_step(&self, step: usize) -> bool {
+        self.step.is_none_or(|own| own == step)
+    }
+
+    /// In a uniform collective, one check for all ranks is shorter than a check for one.
+    pub fn covers(&self, step: usize, transfer: &Transfer, rank: usize, side: Direction) -> bool {
+        let call = transfer.call;
+        let is_uniform = call.class() == Class::Collective && call.variety() == Variety::Uniform;
+        let is_here = |place: &Place| place.direction == side && (is_uniform || place.rank == rank);
+        self.covers_step(step) && self.place.as_ref().is_none_or(is_here)
+    }
+}
+
+impl Place {
+    /// A stored failure has its place only as text.
+    fn parse(text: &str) -> Option<Self> {
+        static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^rank (\d+), (send|receive) buffer, bytes (-?\d+)\.\.(-?\d+)")
+                .expect("the pattern is fixed")
+        });
+        let [rank, buffer, start, end] = PLACE.captures(text)?.extract().1;
+        Some(Self {
+            rank: rank.parse().ok()?,
+            direction: if buffer == "send" { Direction::Send } else { Direction::Recv },
+            bytes: start.parse().ok()?..end.parse().ok()?,
+        })
+    }
+}

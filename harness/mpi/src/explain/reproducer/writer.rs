@@ -1,0 +1,383 @@
+//! A script's instructions as C statements. Every form of reproducer makes its calls through this,
+//! and has its own way to fill and check buffers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use layerfuzz_rank::script::{
+    Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, Until,
+};
+
+use super::checks::Checks;
+use super::code::wrap::BREAK;
+use super::code::{Array, Code, Definitions, NAME, Part, Statement};
+use super::names::{self, handle_names};
+use crate::case::{Plan, Step};
+use crate::script::names::text;
+use crate::script::{FLAG, INDEX};
+
+/// How late a late rank is. A reproducer may run on a slow or busy machine.
+pub const DELAY_MILLISECONDS: u32 = 100;
+/// The variable that counts the rounds of a step.
+pub const ROUND: &str = "iter";
+
+/// The rank whose script is being written, and the step that its instruction belongs to.
+#[derive(Clone, Copy, Default)]
+pub struct Position {
+    pub rank: usize,
+    pub step: usize,
+}
+
+/// How a form of reproducer holds data. `None` says that the form cannot express the plan.
+pub trait Buffers {
+    /// For `Prepare`, `Put`, `Expect` and `ExpectUntouched`.
+    fn statements(
+        &mut self,
+        at: Position,
+        instruction: &Instruction,
+        definitions: &mut Definitions,
+    ) -> Option<Vec<Statement>>;
+
+    fn address(&self, at: Position, slot: u8, offset: i64, definitions: &mut Definitions)
+    -> String;
+
+    /// The name of the function of the step's user operator.
+    fn operator(
+        &self,
+        at: Position,
+        commutative: bool,
+        layout: &Layout,
+        definitions: &mut Definitions,
+    ) -> Option<String>;
+
+    /// What starts each round of a step whose data shifts, and what follows the last.
+    fn around_rounds(&self, _shift: u32) -> Option<[Statement; 2]> {
+        None
+    }
+
+    /// C that the statements may need, each piece after the text that shows its use.
+    fn helpers(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+}
+
+pub struct Writer<'a> {
+    plan: &'a Plan,
+    checks: &'a Checks,
+    pub buffers: &'a mut dyn Buffers,
+    pub definitions: Definitions,
+    /// The persistent collectives that are called.
+    pub persistent: BTreeSet<&'static str>,
+    /// The most that a rank has at once.
+    requests: u32,
+    /// The longest array of them that a call takes.
+    most_datatypes: usize,
+    at: Position,
+    /// The variables of the rank's datatypes that have not been freed.
+    datatypes: BTreeMap<Handle, String>,
+    last_scratch: String,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        scripts: &[Script],
+        checks: &'a Checks,
+        buffers: &'a mut dyn Buffers,
+    ) -> Self {
+        let length = |arg: &Arg| if let Arg::Datatypes(all) = arg { all.len() } else { 0 };
+        Self {
+            plan,
+            checks,
+            buffers,
+            definitions: Definitions::default(),
+            persistent: BTreeSet::new(),
+            requests: scripts.iter().map(count_requests).max().unwrap_or(0),
+            most_datatypes: scripts.iter().flat_map(arguments).map(length).fold(1, usize::max),
+            at: Position::default(),
+            datatypes: BTreeMap::new(),
+            last_scratch: String::new(),
+        }
+    }
+
+    pub fn begin_rank(&mut self, rank: usize) {
+        self.at = Position { rank, step: 0 };
+    }
+
+    pub fn statements(&mut self, instruction: &Instruction) -> Option<Vec<Statement>> {
+        // Every MPI has tags up to 32767. The notes of one step's rounds are matched in order.
+        let barrier = |step: usize| step % 32768;
+        let barriers = self.checks.barriers;
+        let lines = match instruction {
+            Instruction::Step(step) => {
+                self.at.step = *step as usize;
+                Vec::new()
+            }
+            Instruction::Prepare(_)
+            | Instruction::Put(_)
+            | Instruction::Expect(..)
+            | Instruction::ExpectUntouched(_) => {
+                return self.buffers.statements(self.at, instruction, &mut self.definitions);
+            }
+            Instruction::Query(query) if self.checks.data => return self.query(query),
+            Instruction::Call(call) => return self.call(call),
+            Instruction::Zero(handle) => vec![format!("{} = 0;", self.handle(*handle, "MPI_Pack"))],
+            Instruction::Delay if barriers => vec![format!("be_late({DELAY_MILLISECONDS});")],
+            Instruction::Delay => vec![format!("usleep({});", DELAY_MILLISECONDS * 1000)],
+            Instruction::Enter if barriers => vec![format!("enter({});", barrier(self.at.step))],
+            Instruction::Left { step, members } if barriers => {
+                let tell = |member| format!("tell_left({member}, {});", barrier(*step as usize));
+                members.iter().map(tell).collect()
+            }
+            Instruction::Repeat { times, shift, body } => return self.repeat(*times, *shift, body),
+            Instruction::Query(_) | Instruction::Enter | Instruction::Left { .. } => Vec::new(),
+        };
+        Some(lines.into_iter().map(Statement::new).collect())
+    }
+
+    fn repeat(&mut self, times: u32, shift: u32, body: &Script) -> Option<Vec<Statement>> {
+        let mut inside = Vec::new();
+        for instruction in body {
+            inside.extend(self.statements(instruction)?);
+        }
+        if inside.is_empty() {
+            return Some(inside);
+        }
+        let mut after = None;
+        if let Some([first, last]) = self.buffers.around_rounds(shift) {
+            inside.insert(0, first);
+            after = Some(last);
+        }
+        let head = Statement::new(format!("for (int {ROUND} = 0; {ROUND} < {times}; {ROUND}++)"));
+        Some([Statement { body: Some(inside), ..head }].into_iter().chain(after).collect())
+    }
+
+    fn query(&mut self, Query { call, result, legal }: &Query) -> Option<Vec<Statement>> {
+        if !self.checks.covers_step(self.at.step) {
+            return Some(Vec::new());
+        }
+        let report = r#"printf("rank %d: %s gave %d, expected %d\n", rank, call, got, expected);"#;
+        let check = self.definitions.function(
+            "check_number",
+            &format!("static void {NAME}(const char *call, int got, int expected)"),
+            &[format!("if (got != expected && errors++ < 10){BREAK}{report}")],
+        );
+        let function = text(call.function);
+        let (mut statements, result) = (self.call(call)?, self.handle(*result, function));
+        // Any of the other legal values counts as the first.
+        let got =
+            legal[1..].iter().map(|it| format!("{result} == {it} ? {} : ", legal[0])).join("");
+        let start = Code::from(format!("{check}(\"{function}\", {got}{result}, "));
+        statements.push(Statement::new(start + Part::Choice(legal[0].to_string()) + ");"));
+        Some(statements)
+    }
+
+    fn call(&mut self, call: &Call) -> Option<Vec<Statement>> {
+        let function = text(call.function);
+        // The program ends with MPI_Finalize in any case.
+        if function == "MPI_Finalize" {
+            return Some(Vec::new());
+        }
+        self.declare(call);
+        if function.starts_with("MPI_Type_") {
+            return self.datatype_call(function, &call.args).map(|it| vec![Statement::new(it)]);
+        }
+        let (mut statements, mut code) = (Vec::new(), Code::from(format!("{function}(")));
+        for position in 0..call.args.len() {
+            let argument = match &call.args[position] {
+                // A request may read the array until it completes.
+                Arg::Datatypes(datatypes) => {
+                    let stem = self.array_name(function, &call.args, position);
+                    let name = self.datatype_array(stem);
+                    for index in 0..datatypes.len() {
+                        let datatype = self.argument(function, datatypes, index)?;
+                        let assignment = Code::from(format!("{name}[{index}] = ")) + datatype;
+                        statements.push(Statement::new(assignment + ";"));
+                    }
+                    Part::Choice(name)
+                }
+                _ => self.argument(function, &call.args, position)?,
+            };
+            code = code + if position == 0 { "" } else { ", " } + argument;
+        }
+        let code = code + ");";
+        let mut variable = |handle| self.handle(handle, function);
+        statements.push(Statement::new(match (call.returns, call.until) {
+            (Returns::Int(handle), _) => Code::from(variable(handle) + " = ") + code,
+            (_, Some(Until::Set(flag))) => {
+                Code::from("do ") + code + format!(" while (!{});", variable(flag))
+            }
+            (_, Some(Until::Equal(number, constant))) => {
+                let condition = format!(" while ({} != {});", variable(number), text(constant));
+                Code::from("do ") + code + condition
+            }
+            _ => code,
+        }));
+        Some(statements)
+    }
+
+    fn declare(&mut self, call: &Call) {
+        let function = text(call.function);
+        let is_message = function.ends_with("end_init") || function == "MPI_Recv_init";
+        if function.ends_with("_init") && !is_message {
+            self.persistent.insert(function);
+        }
+        if !function.starts_with("MPI_") {
+            let result = if call.returns == Returns::Nothing { "void" } else { "int" };
+            let parameters = call.args.iter().map(parameter_type).join(", ");
+            self.definitions.declare(format!("{result} {function}({parameters});"));
+        }
+    }
+
+    /// A datatype is named for its constructor, and has that name on every rank that builds it.
+    fn datatype_call(&mut self, function: &str, args: &[Arg]) -> Option<String> {
+        let [inputs @ .., Arg::Pointer(handle)] = args else { return None };
+        if inputs.is_empty() {
+            let name = self.datatypes[handle].clone();
+            if function == "MPI_Type_free" {
+                self.datatypes.remove(handle);
+            }
+            return Some(format!("{function}(&{name});"));
+        }
+        let inputs: Option<Vec<_>> =
+            (0..inputs.len()).map(|at| self.argument_text(function, inputs, at)).collect();
+        let inputs = inputs?.join(", ");
+        let stem = function.trim_start_matches("MPI_Type_").trim_start_matches("create_");
+        let copy = |copy: usize| {
+            let (stem, identity) = (format!("{stem}_type"), format!("{inputs} {copy}"));
+            self.definitions.local(&stem, &identity, "MPI_Datatype", NAME)
+        };
+        let name = (0..).map(copy).find(|name| !self.datatypes.values().contains(name))?;
+        self.datatypes.insert(*handle, name.clone());
+        Some(format!("{function}({inputs}, &{name});"))
+    }
+
+    fn datatype_array(&mut self, stem: &str) -> String {
+        let declarator = format!("{NAME}[{}]", self.most_datatypes);
+        self.definitions.local(stem, &self.at.step.to_string(), "MPI_Datatype", &declarator)
+    }
+
+    fn argument_text(&mut self, function: &str, args: &[Arg], position: usize) -> Option<String> {
+        Some(match self.argument(function, args, position)? {
+            Part::Fixed(text) | Part::Choice(text) => text,
+            Part::Array(it) => self.definitions.table(it.name, it.c_type, &it.values),
+            Part::Sum(sum) => sum.to_string(),
+        })
+    }
+
+    fn argument(&mut self, function: &str, args: &[Arg], position: usize) -> Option<Part> {
+        let array = |c_type, values: Vec<String>| {
+            let name = self.array_name(function, args, position);
+            Some(Part::Array(Array { name, c_type, values }))
+        };
+        Some(Part::Choice(match &args[position] {
+            Arg::Ints(values) => return array("int", texts(values)),
+            Arg::Addresses(values) => return array("MPI_Aint", texts(values)),
+            Arg::Counts(values) => return array("MPI_Count", texts(values)),
+            Arg::Pointer(handle) => {
+                let pointer = format!("&{}", self.handle(*handle, function));
+                let takes_array = ["all", "any", "some"].iter().any(|it| function.ends_with(it));
+                let is_array = takes_array && pointer == "&requests[0]";
+                return Some(Part::Fixed(if is_array { "requests".to_owned() } else { pointer }));
+            }
+            Arg::Int(value) => value.to_string(),
+            Arg::Constant(name) => text(*name).to_owned(),
+            Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
+            Arg::Value(handle) => self.handle(*handle, function),
+            Arg::Buffer { slot, offset } => {
+                self.buffers.address(self.at, *slot, *offset, &mut self.definitions)
+            }
+            Arg::Operator { commutative, layout, .. } => {
+                self.buffers.operator(self.at, *commutative, layout, &mut self.definitions)?
+            }
+            Arg::Scratch(bytes) => {
+                let (stem, c_type, size) = names::scratch(function);
+                self.last_scratch = match c_type.strip_suffix(" *") {
+                    Some(target) => format!("&{}", self.definitions.local(stem, "", target, "*@")),
+                    // Two buffers of one call must not be the same.
+                    None => self.definitions.array(stem, position, c_type, [bytes / size, size]),
+                };
+                self.last_scratch.clone()
+            }
+            Arg::LastScratch => self.last_scratch.clone(),
+            Arg::Datatypes(datatypes) => {
+                let names: Option<Vec<_>> = (0..datatypes.len())
+                    .map(|at| self.argument_text(function, datatypes, at))
+                    .collect();
+                let names = Some(names?.join(", ")).filter(|names| !names.is_empty());
+                format!("(MPI_Datatype[]){{{}}}", names.as_deref().unwrap_or("MPI_DATATYPE_NULL"))
+            }
+        }))
+    }
+
+    fn array_name(&self, function: &str, args: &[Arg], position: usize) -> &'static str {
+        let is_array = |arg: &&Arg| matches!(arg, Arg::Ints(_) | Arg::Addresses(_));
+        let transfer = self.plan.steps.get(self.at.step).and_then(Step::transfer);
+        names::array(function, args[..position].iter().filter(is_array).count())
+            .or_else(|| names::array_of_transfer(transfer?.call, position))
+            .unwrap_or("values")
+    }
+
+    fn handle(&mut self, handle: Handle, function: &str) -> String {
+        let Handle(kind, index) = handle;
+        let (c_type, stem) = handle_names(kind);
+        let stem = match kind {
+            HandleKind::Datatype => return self.datatypes[&handle].clone(),
+            HandleKind::Request if self.requests > 1 => {
+                let declarator = format!("{NAME}[{}]", self.requests);
+                let array = self.definitions.local("requests", "", c_type, &declarator);
+                return format!("{array}[{index}]");
+            }
+            HandleKind::Int if handle == FLAG && function.contains("_Test") => "flag",
+            HandleKind::Int if handle == FLAG => stem,
+            HandleKind::Int if handle == INDEX => names::result(function),
+            HandleKind::Int => "context",
+            HandleKind::Comm if index == 0 => "temporary_comm",
+            HandleKind::Group if index == 0 => "parent_group",
+            HandleKind::Comm | HandleKind::Group | HandleKind::Op | HandleKind::Request => stem,
+        };
+        self.definitions.local(stem, &index.to_string(), c_type, NAME)
+    }
+}
+
+/// The instructions of a script, with those inside its loops.
+pub fn flattened(script: &Script) -> Vec<&Instruction> {
+    let mut all = Vec::new();
+    for instruction in script {
+        all.push(instruction);
+        if let Instruction::Repeat { body, .. } = instruction {
+            all.extend(flattened(body));
+        }
+    }
+    all
+}
+
+fn arguments(script: &Script) -> impl Iterator<Item = &Arg> {
+    flattened(script).into_iter().flat_map(|instruction| match instruction {
+        Instruction::Call(call) => &call.args[..],
+        _ => &[],
+    })
+}
+
+fn count_requests(script: &Script) -> u32 {
+    let end = |arg: &Arg| match arg {
+        Arg::Pointer(Handle(HandleKind::Request, index)) => index + 1,
+        _ => 0,
+    };
+    arguments(script).map(end).max().unwrap_or(0)
+}
+
+fn texts(values: &[impl ToString]) -> Vec<String> {
+    values.iter().map(ToString::to_string).collect()
+}
+
+fn parameter_type(arg: &Arg) -> &'static str {
+    match arg {
+        Arg::Int(_) | Arg::Value(Handle(HandleKind::Int, _)) => "int",
+        Arg::Value(_) => "MPI_Comm",
+        Arg::Constant(name) if text(*name).starts_with("MPI_COMM") => "MPI_Comm",
+        Arg::Letter(_) => "const char *",
+        Arg::Ints(_) => "const int *",
+        _ => "void *",
+    }
+}
