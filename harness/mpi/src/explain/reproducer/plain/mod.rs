@@ -1,6 +1,6 @@
 //! The plain form: typed arrays, filled and checked by loops over a formula.
 //!
-//! The calls are the script's. The data is not, and comes from what the model says each block holds.
+//! The calls are the script's. The data follows what the model says each block holds.
 
 mod arrays;
 mod elements;

@@ -64,8 +64,8 @@ impl HangWatch {
         }
     }
 
-    /// The ranks, if they are stuck. To be asked once all are through `MPI_Init`. Ranks that are not
-    /// below `launcher`, as on other hosts, are left to the watchdog.
+    /// The ranks, if they are stuck. To be asked once all are through `MPI_Init`. Ranks that are
+    /// not below `launcher`, as on other hosts, are left to the watchdog.
     pub fn stuck_ranks(&mut self, launcher: i32) -> Option<Vec<i32>> {
         let now = self.stopwatch.elapsed();
         let (mut ranks, mut has_spun, mut are_all_served) = (Vec::new(), false, true);

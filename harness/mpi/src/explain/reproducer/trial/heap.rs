@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::model::Settings;
-use crate::run::stack::{Environment, Stack};
+use crate::run::stack::{Environment, Family, Stack};
 
 const MALLOC_DEBUG: &str = "libc_malloc_debug.so.0";
 const VALGRIND: [&str; 4] = ["valgrind", "-q", "--error-exitcode=1", "--undef-value-errors=no"];
@@ -35,6 +35,10 @@ impl HeapCheck {
             let preloads = env.remove("LD_PRELOAD").into_iter().chain([MALLOC_DEBUG.to_owned()]);
             env.insert("LD_PRELOAD".to_owned(), preloads.collect_vec().join(":"));
             env.insert("MALLOC_CHECK_".to_owned(), "3".to_owned());
+            // Open MPI's handler of SIGABRT allocates, and so waits for the lock that `free` holds.
+            if stack.family == Family::OpenMpi {
+                env.insert("OMPI_MCA_opal_signal".to_owned(), String::new());
+            }
         }
         env
     }
