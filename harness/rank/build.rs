@@ -8,8 +8,14 @@ fn main() {
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
         let files = ["constants", "edges", "exits", "single_copy", "yield"]
             .map(|name| format!("src/worker/c/{name}.c"));
-        for object in cc::Build::new().compiler(wrapper).files(files).compile_intermediates() {
+        for object in cc::Build::new().compiler(&wrapper).files(files).compile_intermediates() {
             println!("cargo::rustc-link-arg={}", object.display());
+        }
+        // Without that flag, the compiler would make `calloc` call itself.
+        let mut allocator = cc::Build::new();
+        allocator.compiler(&wrapper).flag("-fno-builtin").file("src/worker/c/red_zones.c");
+        for object in allocator.compile_intermediates() {
+            println!("cargo::rustc-link-arg-bins={}", object.display());
         }
         // Exported, the definitions in these files come before the libraries' own.
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::StackTrace;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Pass,
@@ -65,6 +67,13 @@ pub struct Failure {
     pub ranks: Vec<RankState>,
     /// What the target printed, such as a diagnostic or a backtrace.
     pub output: String,
+    /// A digest of the stack that crashed, or that allocated an overrun block. Failures that have
+    /// the same one are the same fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack_digest: Option<String>,
+    /// A finding stores them in its explanation.
+    #[serde(skip)]
+    pub stack_traces: Vec<StackTrace>,
 }
 
 impl Failure {
@@ -77,6 +86,8 @@ impl Failure {
             mismatches: Vec::new(),
             ranks: Vec::new(),
             output: String::new(),
+            stack_digest: None,
+            stack_traces: Vec::new(),
         }
     }
 

@@ -51,7 +51,7 @@ pub const FAULTS: &[MpiFault] = faults! {
         "every scan after a process's 300th fails",
     "flaky-alltoall" in Collective:
         "one all-to-all in four misses its last byte on rank 0",
-    "split-ignores-key" in Collective:
+    "split-ignores-key" in Communicator:
         "a split of three or more ranks keeps their old order",
     "narrow-xor" in ReductionOp:
         "MPI_BXOR clears the upper half of 64-bit integers",

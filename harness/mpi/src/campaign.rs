@@ -15,8 +15,8 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
-    Campaign, Case, CoverageKey, CoverageTable, Exploration, Failure, Investigation, Layer,
-    Reproducer, Round, StackLayer, Start, Suspect, Target, TargetId, Trigger, Verdict,
+    Campaign, Case, CoverageKey, CoverageTable, Explanation, Exploration, Failure, Investigation,
+    Layer, Reproducer, Round, StackLayer, Start, Suspect, Target, TargetId, Trigger, Verdict,
 };
 
 /// The share of mutants that force another algorithm. Each costs a launch.
@@ -26,6 +26,9 @@ pub struct MpiCampaign {
     runner: Runner,
     explorers: Vec<Explorer>,
     indirect_triggers: Vec<(TargetId, features::Trigger)>,
+    /// From the latest investigation: a plan that fails without the layers above the one at fault.
+    lowest_failure: Option<(Plan, Failure)>,
+    copies: explain::Copies,
     rounds: u64,
     targets: Vec<Target>,
     left_out: Vec<String>,
@@ -51,6 +54,8 @@ impl MpiCampaign {
                 .collect(),
             runner: Runner::new(stacks),
             indirect_triggers: Vec::new(),
+            lowest_failure: None,
+            copies: explain::Copies::default(),
             rounds: 0,
             left_out,
         })
@@ -152,11 +157,32 @@ impl Campaign for MpiCampaign {
     ) -> Result<Investigation> {
         let testbed = &mut LiveTestbed::new(&mut self.runner);
         let investigator = Investigator::new(testbed, target, case, failure, repeats, deadline);
-        let mut investigation = explain::investigate(investigator)?;
+        let (mut investigation, lowest_failure) = explain::investigate(investigator)?;
+        self.lowest_failure = lowest_failure;
         let explanation = &mut investigation.explanation;
         explanation.legality = Some(explain::legality::sentence(case, failure.step));
         explanation.configuration = Some(self.runner.stacks[target].configuration());
         Ok(investigation)
+    }
+
+    fn locate(
+        &mut self,
+        target: TargetId,
+        plan: &Plan,
+        failure: &Failure,
+        layer: Layer,
+        repeats: usize,
+        explanation: &mut Explanation,
+    ) -> Result<()> {
+        explanation.stack_traces.clone_from(&failure.stack_traces);
+        let lowest = self.lowest_failure.take().filter(|_| layer != Layer::Collective);
+        let (plan, failure) = lowest.as_ref().map_or((plan, failure), |it| (&it.0, &it.1));
+        let forced = self.runner.stacks[target].family.own_settings(&plan.settings);
+        let fault = explain::Fault { plan, failure, layer, forced };
+        explain::locate(&mut self.runner, target, &fault, repeats, explanation)?;
+        let for_all_calls = self.copies.add(target, plan, &explanation.cause_keys);
+        self.indirect_triggers.extend(for_all_calls.map(|trigger| (target, trigger)));
+        Ok(())
     }
 
     fn reproducer(

@@ -10,6 +10,7 @@ pub mod mirror;
 pub mod protocol;
 pub mod script;
 pub mod shared_memory;
+pub mod trace;
 #[cfg(feature = "worker")]
 pub mod worker;
 

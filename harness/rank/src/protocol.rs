@@ -21,6 +21,24 @@ pub const SOCKET: &str = "socket";
 pub const BOARD: &str = "board";
 pub const OUTPUT: &str = "output";
 
+/// Starts a line of output that holds a call stack. Tabs separate the rank, the [`StackEvent`] and
+/// the frames. A frame is an offset in hex, a space and a file.
+pub const STACK_LINE: &str = "layerfuzz-stack";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StackEvent {
+    /// The allocation of a heap block that was later overrun.
+    Allocation,
+    /// A crash, or an exit by the library.
+    Death,
+    /// The driver has asked for it with SIGVTALRM.
+    Sample,
+}
+
+impl StackEvent {
+    pub const ALL: [Self; 3] = [Self::Allocation, Self::Death, Self::Sample];
+}
+
 /// A TCP connection starts with the secret, and then this byte.
 pub enum Channel {
     Control,
@@ -54,6 +72,15 @@ pub enum Request {
     Load(PathBuf),
     /// Asks which of these functions exist, and what can be tuned. Answered by a [`Survey`].
     Survey { functions: Vec<String> },
+    /// Sets breakpoints that fill the rank's trace file. Answered by a `Result<(), String>`.
+    Trace(Vec<Breakpoints>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Breakpoints {
+    pub library: PathBuf,
+    /// Sorted 32-bit numbers in little-endian order, since a list of them is slow to encode.
+    pub offsets: Bytes,
 }
 
 /// Cases that the ranks run one after another, up to the first in which any rank has a problem.
@@ -69,6 +96,13 @@ pub struct Batch {
     pub delay_micros: u32,
     /// The most bytes of buffers to keep from one case to the next.
     pub keep_bytes: u64,
+    /// How many frames of its stack each of the library's heap blocks keeps. With 0, blocks get no
+    /// red zones.
+    pub allocation_frames: u8,
+    /// From now on a new copy of the world stands in for it, so no left-over message is received.
+    pub renews_world: bool,
+    /// Whether the trace starts anew.
+    pub is_traced: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,6 +127,11 @@ pub enum ProblemKind {
         check: Option<Check>,
         slot: u8,
         difference: Difference,
+    },
+    /// The library wrote beside a heap block of its own. `offset` counts from the block's start.
+    HeapOverrun {
+        block_bytes: u64,
+        offset: i64,
     },
     LeftEarly {
         absent: u32,

@@ -8,7 +8,7 @@ use crate::budget::Budget;
 
 /// A case counts as deterministic after this many failures with no pass.
 const DETERMINISTIC_RUNS: usize = 3;
-/// Runs for a case that has not failed yet, or that has several steps. A flaky fault can look
+/// Runs for a case that has not failed yet, or that has several steps with state. A flaky fault can look
 /// deterministic in a long case, because each step is another chance to fail.
 const UNCERTAIN_RUNS: usize = 5;
 /// Runs that measure a flaky case.
@@ -140,7 +140,7 @@ pub(crate) fn measure<K: Campaign>(
             _ if known_flaky => FLAKY_RUNS,
             0 => UNCERTAIN_RUNS,
             _ if rate.is_flaky() => FLAKY_RUNS,
-            _ if failing.case.size() > 1 => UNCERTAIN_RUNS,
+            _ if failing.case.size() > 1 && failing.case.after(&[]).is_some() => UNCERTAIN_RUNS,
             _ => DETERMINISTIC_RUNS,
         };
         if rate.runs >= enough {

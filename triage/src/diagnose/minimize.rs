@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use layerfuzz_core::{Campaign, Case, Start, TargetId, digest};
+use layerfuzz_core::{Campaign, Case, Start, TargetId, Verdict, digest};
 
 use super::confirm::{Failing, recurs};
 use crate::budget::Budget;
@@ -89,6 +89,24 @@ impl<'a, K: Campaign> Minimizer<'a, K> {
             }
         }
         Ok(StopReason::Minimal)
+    }
+
+    /// The first of the case's leaner forms that fails, with any symptom.
+    pub(crate) fn leaner(
+        &mut self,
+        minimal: &Failing<K::Case>,
+    ) -> Result<Option<Failing<K::Case>>> {
+        // Where warm processes have misled the search, they would do so again.
+        let start = if self.mode == RunMode::Warm { Start::Warm } else { Start::Fresh };
+        for case in minimal.case.leaner().into_iter().take_while(|_| !self.budget.is_spent()) {
+            if let Verdict::Fail(failure) = self.campaign.run(self.target, &case, start)? {
+                let leaner = Failing { case, failure: *failure };
+                if !matches!((self.filter)(&leaner), Action::Skip) {
+                    return Ok(Some(leaner));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The first candidate of a pass that fails, from `resume_at` on, with its index in the pass.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use layerfuzz_core::{Campaign, Case, TargetId};
 
 use super::confirm::{Confirmed, Failing, FailureRate, measure, recurs};
-use super::minimize::{Filter, Minimizer, RunMode, StopReason};
+use super::minimize::{Action, Filter, Minimizer, RunMode, StopReason};
 use crate::budget::Budget;
 
 const MAX_SEARCHES: usize = 6;
@@ -40,6 +40,14 @@ pub(crate) fn reduce<K: Campaign>(
     let mut stop_reason = StopReason::OutOfTime;
     for _ in 0..MAX_SEARCHES {
         stop_reason = search.extend(&mut chain)?;
+        while stop_reason == StopReason::Minimal
+            && let Some(leaner) = search.leaner(&chain[chain.len() - 1])?
+        {
+            let is_known = matches!(filter(&leaner), Action::StopIfFailing);
+            chain.push(leaner);
+            stop_reason =
+                if is_known { StopReason::KnownTrigger } else { search.extend(&mut chain)? };
+        }
         let last = chain.len() - 1;
         if stop_reason == StopReason::KnownTrigger || budget.is_interrupted() {
             return Ok(Reduced { failing: chain.swap_remove(last), stop_reason, rate });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, Case, Trigger};
+use layerfuzz_core::{CampaignKind, Case, Symptom, Trigger};
 
 use super::finding::Finding;
 use super::index::{Index, Key, entries};
@@ -24,6 +24,18 @@ impl Report {
         let mut all = found.chain(known.map(|known| (&known.entry.id, &known.entry.signatures)));
         let explains = |signature: &Signature| signature.recognises(symptom, &places);
         all.find(|(_, signatures)| signatures.iter().any(explains)).map(|(id, _)| id.clone())
+    }
+
+    /// The id of the finding whose failure on `target` had the same stack.
+    pub fn recognise_stack<C: Case>(&self, target: &String, it: &Failing<C>) -> Option<String> {
+        let own = it.failure.stack_digest.as_ref()?;
+        let mut found = self.unfixed_on(C::CAMPAIGN, target);
+        // Forced algorithms can each make the code that they share crash in the same place.
+        let is_same = |finding: &&Finding| {
+            finding.failure.stack_digest.as_ref() == Some(own)
+                && (finding.default_settings || finding.symptom != Symptom::Crash)
+        };
+        found.find(is_same).map(|finding| finding.id.clone())
     }
 
     /// The triggers to steer around on `target`.

@@ -1,5 +1,5 @@
-//! The pipeline for one failure: recognise, confirm, reduce, control, investigate, group, reproduce
-//! and save.
+//! The pipeline for one failure: recognise, confirm, reduce, control, investigate, group, locate,
+//! reproduce and save.
 //!
 //! Recognising a repeat is far cheaper than the other stages, so it is tried again between them.
 
@@ -79,7 +79,10 @@ impl<K: Campaign> Pipeline<'_, K> {
         let Some(confirmed) = confirm(self.campaign, suspect, &searching)? else {
             return self.set_aside(&suspect.into(), self.budget.is_spent());
         };
-        if let Some(id) = explain(&confirmed.failing) {
+        let is_new = matches!(origin, Origin::Explored | Origin::StaleBucket);
+        let by_stack =
+            || store.report.recognise_stack(&name, &confirmed.failing).filter(|_| is_new);
+        if let Some(id) = explain(&confirmed.failing).or_else(by_stack) {
             return Ok(Triaged::Repeat(id));
         }
 
@@ -275,6 +278,9 @@ impl<K: Campaign> Pipeline<'_, K> {
             Some(old) => Triaged::Joined(old.id.clone()),
             None => Triaged::New(finding.new_id(|id| self.store.report.finding(id).is_some())),
         };
+        let (Failing { case, failure }, repeats) = (failing, finding.reproduces.repeats());
+        let explanation = &mut finding.explanation;
+        self.campaign.locate(self.target, case, failure, finding.layer, repeats, explanation)?;
         self.reproduce(&mut finding, failing);
         // The target may have broken down during the experiments, or have recovered since.
         if let Some(triaged) = self.control(failing, 1)? {

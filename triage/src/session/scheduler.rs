@@ -19,9 +19,10 @@ use crate::target_names::tool_of;
 
 const ROUND: Duration = Duration::from_secs(1);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
-/// Exploring gets this share of the time even while failures wait, so that the queue learns which
-/// are common.
-const MIN_EXPLORING_SHARE: f64 = 0.2;
+/// Exploring gets a share of the time even while failures wait. The share grows over [`RAMP`], since
+/// the first failures are the commonest and gravest, and later ones mostly have known causes.
+const EXPLORING_SHARE: [f64; 2] = [0.2, 0.56];
+const RAMP: Duration = Duration::from_secs(570);
 /// Stale buckets are skipped once triage that gave no new finding has used this share of the time.
 const MAX_UNPRODUCTIVE_SHARE: f64 = 0.15;
 /// Even in a shorter run, a tool that the user named gets this long to finish its first case.
@@ -194,7 +195,10 @@ impl<'a> Session<'a> {
         let may_triage = self.budget.left() > reserve / 2
             || (usage.triage.is_zero() && self.store.report.open_findings() == 0);
         let include_stale = !may_explore || share(usage.unproductive) < MAX_UNPRODUCTIVE_SHARE;
-        let has_explored = !may_explore || share(usage.exploring) >= MIN_EXPLORING_SHARE;
+        let ([first, last], ramp) =
+            (EXPLORING_SHARE, self.started.elapsed().div_duration_f64(RAMP));
+        let due = first + (last - first) * ramp.min(1.0);
+        let has_explored = !may_explore || share(usage.exploring) >= due;
         if may_triage && has_explored && fuzzer.waiting(include_stale) > 0 {
             return Some(Work::Triage { include_stale });
         }
@@ -220,7 +224,7 @@ impl<'a> Session<'a> {
 
     fn triage(&mut self, index: usize, include_stale: bool) -> Result<Option<Triaged>> {
         self.show(index, true);
-        let search_time = self.time.map_or(UNTIMED_SEARCH_TIME, |_| self.share(2, 10, 45));
+        let search_time = self.time.map_or(UNTIMED_SEARCH_TIME, |_| self.share(2, 10, 30));
         let limits = TriageLimits {
             budget: &self.budget,
             search_time,

@@ -12,6 +12,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::evidence::{Investigation, Outcome, StackLayer};
+use self::explanation::Explanation;
 use self::layer::Layer;
 use self::tally::Tally;
 use crate::case::trigger::Trigger;
@@ -110,6 +111,20 @@ pub trait Campaign {
         repeats: usize,
         deadline: Instant,
     ) -> Result<Investigation>;
+
+    /// Adds the places in the code of the layer at fault, where [`Self::investigate`] has not. A
+    /// flaky case may need `repeats` runs to fail.
+    fn locate(
+        &mut self,
+        _target: TargetId,
+        _case: &Self::Case,
+        _failure: &Failure,
+        _culprit: Layer,
+        _repeats: usize,
+        _explanation: &mut Explanation,
+    ) -> Result<()> {
+        Ok(())
+    }
 
     /// Writes a stand-alone reproducer for the layer at fault, then builds and runs it.
     fn reproducer(

@@ -55,6 +55,12 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         failure: &'a Failure,
     ) -> Box<dyn Iterator<Item = Self> + 'a>;
 
+    /// This minimal case without one setting, step or option each. If one of these fails with any
+    /// symptom, that part was needless.
+    fn leaner(&self) -> Vec<Self> {
+        Vec::new()
+    }
+
     /// The features of each step or expression that may have caused `failure`. Triggers are matched
     /// against them.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features>;

@@ -72,6 +72,12 @@ impl Plan {
         features
     }
 
+    /// The tags of all steps, without those that come from the settings.
+    pub(crate) fn tags(&self) -> BTreeSet<Tag> {
+        let steps = self.steps.iter().zip(self.resolve());
+        steps.flat_map(|(step, resolved)| step.features(&resolved, self.ranks).tags).collect()
+    }
+
     /// The same ranks and settings, with other steps.
     pub(crate) fn with_steps(&self, steps: Vec<Step>) -> Self {
         Self { ranks: self.ranks, settings: self.settings.clone(), steps }

@@ -26,6 +26,10 @@ impl Case for Plan {
         shrink::candidates(self, pass, failure)
     }
 
+    fn leaner(&self) -> Vec<Self> {
+        shrink::leaner(self)
+    }
+
     /// Damage can surface later, so every step up to the failing one is a suspect.
     fn suspect_features(&self, failure: &Failure) -> Vec<Features> {
         let last = failure.step.unwrap_or(usize::MAX);

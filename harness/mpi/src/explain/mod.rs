@@ -2,8 +2,11 @@
 //!
 //! It names no layer. The experiments say what each outcome shows, and attribution concludes.
 
+mod circumstances;
+mod copies;
 mod experiments;
 pub mod legality;
+mod locate;
 #[cfg(test)]
 mod recordings;
 pub mod reproducer;
@@ -11,24 +14,45 @@ pub mod suite;
 mod testbed;
 mod title;
 mod trigger;
+mod workaround;
 
 use anyhow::Result;
-use layerfuzz_core::Investigation;
+use layerfuzz_core::{Explanation, Failure, Investigation};
 
+use crate::case::Plan;
+
+pub use self::copies::Copies;
 pub use self::experiments::{Investigator, SINGLE_COPY};
+pub use self::locate::{Fault, locate};
 pub use self::testbed::LiveTestbed;
 
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
 const MOST_TRANSFERS: usize = 8;
 
-pub fn investigate(mut investigator: Investigator<'_>) -> Result<Investigation> {
+/// Also gives a plan that fails without the layers above the one at fault, if one was found.
+pub fn investigate(
+    mut investigator: Investigator<'_>,
+) -> Result<(Investigation, Option<(Plan, Failure)>)> {
     let (plan, failure) = (investigator.plan, investigator.failure);
     investigator.try_siblings()?;
     if plan.transfers().count() > MOST_TRANSFERS {
-        return Ok(investigator.report(title::of_long_plan(plan, failure), &Default::default()));
+        return Ok((
+            investigator.report(title::of_long_plan(plan, failure), &Default::default()),
+            None,
+        ));
     }
     investigator.run_experiments()?;
     let trigger = trigger::find(&mut investigator)?;
-    let culprit = trigger::culprit(plan);
-    Ok(investigator.report(title::title(plan, culprit, failure, &trigger), &trigger))
+    let title = match trigger::wrong_constructor(&investigator) {
+        Some(features) => title::of_wrong_communicator(plan, &features, failure),
+        None => title::title(plan, trigger::culprit(plan), failure, &trigger),
+    };
+    let explanation = Explanation {
+        workarounds: workaround::find(&mut investigator)?.into_iter().collect(),
+        needs: circumstances::needs(plan, &investigator.own_settings(), &trigger),
+        ..Explanation::default()
+    };
+    let lowest_failure = investigator.lowest_failure.take();
+    let found = investigator.report(title, &trigger);
+    Ok((Investigation { explanation, ..found }, lowest_failure))
 }

@@ -55,7 +55,7 @@ fn investigate_on(testbed: &mut dyn Testbed, text: &str) -> Result<Investigation
         testbed.targets().iter().position(|it| it.name == name).context("no such target")?;
     let failure = testbed.run(target, &plan)?.failure().cloned().context("the plan passes")?;
     let deadline = Instant::now() + Duration::from_secs(3600);
-    investigate(Investigator::new(testbed, target, &plan, &failure, 1, deadline))
+    investigate(Investigator::new(testbed, target, &plan, &failure, 1, deadline)).map(|it| it.0)
 }
 
 struct Playback<'a> {

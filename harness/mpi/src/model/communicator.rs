@@ -1,5 +1,6 @@
 //! Communicators: who is in one, and who is whose peer.
 
+use super::features::Property;
 use std::fmt;
 use std::num::ParseIntError;
 use std::ops::Range;
@@ -75,6 +76,12 @@ pub type Neighbors = Vec<Vec<Option<usize>>>;
 impl Communicator {
     pub fn size(&self) -> usize {
         self.members.len()
+    }
+
+    /// The kind of its topology, if it has one.
+    pub fn topology(&self) -> Option<Property> {
+        let Structure::Topology { cartesian, .. } = self.structure else { return None };
+        Some(if cartesian { Property::Cartesian } else { Property::Graph })
     }
 
     pub fn is_inter(&self) -> bool {

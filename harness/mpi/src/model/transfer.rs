@@ -157,6 +157,10 @@ impl Transfer {
         Self { form, comm, root, options, buffers, counts, ..Self::new(call) }
     }
 
+    pub fn has_wildcard(&self) -> bool {
+        self.has(Flag::AnySource) || self.has(Flag::AnyTag)
+    }
+
     /// A copy with one change.
     pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
         let mut changed = self.clone();

@@ -114,6 +114,9 @@ impl LocalMpi {
             scripts: lowered.scripts.clone(),
             delay_micros: 0,
             keep_bytes: budget,
+            allocation_frames: 0,
+            renews_world: false,
+            is_traced: false,
         };
         self.names_sent += batch.new_names.len();
         let endings = vec![Ending::Answered(ask(self.entry, &Request::Run(batch))?)];

@@ -1,10 +1,12 @@
 //! Runs single plans for triage, on pools that it keeps for as long as they stay healthy.
 
-use super::pool::{Pool, Purpose};
+use super::code::Address;
+use super::pool::{CallStack, Pool, Purpose, Trace};
 use super::stack::Stack;
 use crate::case::{Lowered, Plan};
 use crate::model::{Settings, Transfer};
 use anyhow::Result;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use layerfuzz_core::{CoverageKey, Start, Tally, TargetId, Verdict, coverage_key, process};
 
@@ -20,6 +22,29 @@ pub struct Runner {
     pub edges: Vec<CoverageKey>,
     /// The least recently used comes first.
     kept: Vec<IdlePool>,
+    /// The target, ranks and settings of the latest new pool.
+    last_launch: Option<(TargetId, usize, Settings)>,
+}
+
+/// What was seen of one run.
+pub struct Observation {
+    pub verdict: Verdict,
+    /// Every rank is done with the plan, if perhaps with wrong data or an error.
+    pub is_complete: bool,
+    pub stacks: Vec<CallStack>,
+    /// The reason if there is none.
+    pub trace: Result<Trace, String>,
+}
+
+impl Observation {
+    fn not_run(reason: String) -> Self {
+        Self {
+            verdict: Verdict::Inconclusive(reason.clone()),
+            is_complete: false,
+            stacks: Vec::new(),
+            trace: Err(reason),
+        }
+    }
 }
 
 struct IdlePool {
@@ -31,7 +56,7 @@ struct IdlePool {
 
 impl Runner {
     pub fn new(stacks: Vec<Stack>) -> Self {
-        Self { stacks, edges: Vec::new(), kept: Vec::new() }
+        Self { stacks, edges: Vec::new(), kept: Vec::new(), last_launch: None }
     }
 
     pub fn suspend(&mut self) {
@@ -43,36 +68,67 @@ impl Runner {
     }
 
     pub fn run(&mut self, target: TargetId, plan: &Plan, start: Start) -> Result<Verdict> {
+        let purpose = if start == Start::Fresh { Purpose::Confirming } else { Purpose::Shrinking };
+        Ok(self.observe(target, plan, start, purpose, None)?.verdict)
+    }
+
+    /// Records which of these blocks run, or else which of all the library's.
+    pub fn trace(
+        &mut self,
+        target: TargetId,
+        plan: &Plan,
+        start: Start,
+        only: Option<&IndexSet<Address>>,
+    ) -> Result<Observation> {
+        self.observe(target, plan, start, Purpose::Tracing, only)
+    }
+
+    fn observe(
+        &mut self,
+        target: TargetId,
+        plan: &Plan,
+        start: Start,
+        purpose: Purpose,
+        only: Option<&IndexSet<Address>>,
+    ) -> Result<Observation> {
         let (settings, resolved) =
             (self.stacks[target].family.own_settings(&plan.settings), plan.resolve());
         if let Some(reason) = self.stacks[target].obstacle(plan, &resolved, &settings) {
-            return Ok(Verdict::Inconclusive(reason));
+            return Ok(Observation::not_run(reason));
         }
         let mut kept = match self.take(target, plan.ranks, &settings, start)? {
             Ok(kept) => kept,
-            Err(reason) => return Ok(Verdict::Inconclusive(reason)),
+            Err(reason) => return Ok(Observation::not_run(reason)),
         };
-        let purpose = if start == Start::Fresh { Purpose::Confirming } else { Purpose::Shrinking };
         let stack = &self.stacks[target];
-        let run = kept.pool.run(
-            stack,
-            &[&Lowered::new(plan.ranks, plan.steps.clone(), resolved)],
-            purpose,
-        )?;
+        let plans = [&Lowered::new(plan.ranks, plan.steps.clone(), resolved)];
+        let mut tracing = Ok(());
+        if purpose == Purpose::Tracing && kept.pool.load_libraries(stack, &plans)?.is_none() {
+            tracing = kept.pool.start_tracing(stack, only).map_err(|error| format!("{error:#}"));
+        }
+        let run = kept.pool.run(stack, &plans, purpose)?;
+        let trace = tracing.map(|()| kept.pool.trace());
         self.edges = run.edges.iter().map(|edge| coverage_key((target, edge))).collect();
         // The earlier failure may have caused this one, so it is tried again in another pool.
         if kept.has_failed && !run.is_complete {
             drop(kept);
-            return self.run(target, plan, start);
+            return self.observe(target, plan, start, purpose, only);
         }
         kept.has_failed |= run.verdict != Verdict::Pass;
         let is_alive = run.is_complete && !plan.finalizes();
         let is_clean =
             run.verdict == Verdict::Pass && !plan.transfers().any(Transfer::may_leave_messages);
-        if is_alive && (is_clean || is_undamaged(stack, &mut kept.pool, plan)?) {
+        // An upper library has its own copies of the world.
+        let can_renew = stack.libraries_for(&plan.steps).next().is_none();
+        if is_alive && (is_clean || can_renew && kept.pool.renew_world()) {
             self.keep(kept);
         }
-        Ok(run.verdict)
+        Ok(Observation {
+            verdict: run.verdict,
+            is_complete: run.is_complete,
+            stacks: run.stacks,
+            trace,
+        })
     }
 
     fn take(
@@ -89,8 +145,10 @@ impl Runner {
         if let Some(index) = self.kept.iter().rposition(is_used).filter(|_| start == Start::Warm) {
             return Ok(Ok(self.kept.remove(index)));
         }
-        // Only a pool that was asked for before is likely to be asked for again.
-        let is_recurring = settings.len() <= 2 || self.kept.iter().any(fits);
+        // A spare that is never used costs as much as one that is, so only a launch that has just
+        // been needed twice gets one.
+        let launch = Some((target, ranks, settings.clone()));
+        let is_recurring = std::mem::replace(&mut self.last_launch, launch) == self.last_launch;
         self.kept.retain(|kept| !is_used(kept));
         let spare = self.kept.iter().position(fits).map(|index| self.kept.remove(index).pool);
         self.make_room(target, ranks);
@@ -120,13 +178,6 @@ impl Runner {
         self.kept.drain(..(self.kept.len() + 1).saturating_sub(MOST_IDLE_POOLS));
         self.kept.push(kept);
     }
-}
-
-/// Whether the plan's calls work on plain data. One of them would receive a left-over message.
-fn is_undamaged(stack: &Stack, pool: &mut Pool, failed: &Plan) -> Result<bool> {
-    let plain = failed.with_transfers(|transfer| *transfer = transfer.with_plain_data());
-    let is_usable = plain != *failed && plain.validate().is_ok();
-    Ok(is_usable && pool.run_plan(stack, &plain, Purpose::Shrinking)?.verdict == Verdict::Pass)
 }
 
 /// A library may refuse forced settings. One that does not start without any is a broken set-up.

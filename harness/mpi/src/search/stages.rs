@@ -19,6 +19,9 @@ use crate::random::{Choices, Stage};
 
 /// The tour starts after this many plans.
 const BASIC_PLANS: u64 = 200;
+/// Up to here, the plans after the tour are basic too. A library's bugs in rarer steps end its pool,
+/// and would hide those that need many calls in one process.
+const LAST_BASIC_PLAN: u64 = 1000;
 /// Settings are forced after this many.
 const EARLY_PLANS: u64 = 2200;
 /// The most plans that are generated for the tour. Some kinds cannot be had, as on one rank.
@@ -72,7 +75,7 @@ impl Stages {
             return Stage::EVERY_STEP;
         }
         match (self.plans, random.below(100)) {
-            (..BASIC_PLANS, _) | (..EARLY_PLANS, ..40) => Stage::BASIC,
+            (..LAST_BASIC_PLAN, _) | (..EARLY_PLANS, ..40) => Stage::BASIC,
             (..EARLY_PLANS, ..95) => Stage::COMMON,
             _ => Stage::ALL,
         }

@@ -1,6 +1,7 @@
 //! Plans on the real MPI libraries of this machine. Without two of them, these tests fail.
 
 mod blacs;
+mod places;
 mod reproducers;
 mod search;
 mod stored;

@@ -34,7 +34,7 @@ pub fn covers(found: &Investigation, text: &str) -> bool {
 }
 
 /// With a fault that only these tests have, in `preloads/NAME.c`.
-fn investigated_with(name: &str, text: &str) -> Investigation {
+pub fn investigated_with(name: &str, text: &str) -> Investigation {
     let folder = tempfile::tempdir().unwrap();
     investigated_on(preloading(name, "mpicc.openmpi", &[], folder.path()), text)
 }

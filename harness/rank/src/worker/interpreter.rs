@@ -8,9 +8,9 @@ use super::connection::Peers;
 use super::foreign::{self, Function};
 use super::handles::{Handles, Variable};
 use super::headroom::MemoryLimits;
-use super::operators;
 use super::runtime::{LibraryError, Linked, Runtime};
 use super::symbols::Symbols;
+use super::{operators, red_zones};
 use crate::board::{RankStatus, logical_time};
 use crate::protocol::{Batch, Difference, Problem, ProblemKind};
 use crate::script::{
@@ -30,6 +30,7 @@ pub struct Interpreter {
     last_scratch: isize,
     delay: Duration,
     keep_bytes: u64,
+    allocation_frames: u8,
     position: Position,
     /// The first thing that went wrong in this case.
     problem: Option<Problem>,
@@ -62,6 +63,7 @@ impl Interpreter {
             last_scratch: 0,
             delay: Duration::ZERO,
             keep_bytes: 0,
+            allocation_frames: 0,
             position: Position::default(),
             problem: None,
         }
@@ -72,6 +74,10 @@ impl Interpreter {
         self.symbols.extend(std::mem::take(&mut batch.new_names));
         self.delay = Duration::from_micros(batch.delay_micros.into());
         self.keep_bytes = batch.keep_bytes;
+        self.allocation_frames = batch.allocation_frames;
+        if let Some((name, copy)) = batch.renews_world.then(Linked::copy_world).flatten() {
+            self.symbols.redefine(name, copy);
+        }
     }
 
     pub fn run(&mut self, case: u32, script: &[Instruction]) -> Option<Problem> {
@@ -197,8 +203,13 @@ impl Interpreter {
         function: Function,
         arguments: [isize; MAX_ARGUMENTS],
     ) -> Result<bool, Stop> {
+        red_zones::guard(self.allocation_frames);
         // SAFETY: scripts come from valid plans, whose calls are legal.
         let result = unsafe { foreign::call(function, arguments) };
+        red_zones::guard(0);
+        if let Some(overrun) = red_zones::take_overrun(self.peers.rank, false) {
+            self.note(overrun);
+        }
         match call.returns {
             Returns::ErrorCode => check_code(self.symbols.text(call.function), result)?,
             Returns::Int(handle) => self.variable(handle)?.set_int(result),

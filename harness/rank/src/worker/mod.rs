@@ -8,9 +8,12 @@ mod handles;
 mod headroom;
 mod interpreter;
 mod operators;
+mod red_zones;
 mod runtime;
 mod serve;
 mod signals;
+mod stacks;
 mod symbols;
+mod tracer;
 
 pub use self::serve::serve;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::connection::{Connection, Peers};
 use super::interpreter::Interpreter;
 use super::runtime::{Linked, Runtime};
-use super::{foreign, signals};
+use super::{foreign, signals, tracer};
 use crate::protocol::{self, Answer, Batch, Hello, Request, Survey};
 use crate::shared_memory;
 
@@ -55,6 +55,10 @@ impl Server {
         match request {
             Request::Run(batch) => self.run(batch, driver),
             Request::Load(path) => protocol::send(driver, &foreign::load(&path)),
+            Request::Trace(breakpoints) => {
+                let started = tracer::start(breakpoints, self.peers.rank, self.peers.own());
+                protocol::send(driver, &started.map_err(|error| error.to_string()))
+            }
             Request::Survey { mut functions } => {
                 functions.retain(|name| Linked::function(name).is_some());
                 let library = Linked::version().unwrap_or_default();
@@ -69,6 +73,9 @@ impl Server {
     /// No rank starts a case before all have finished the last, so a failure belongs to one case.
     fn run(&mut self, mut batch: Batch, driver: &mut impl Write) -> io::Result<()> {
         self.interpreter.begin(&mut batch);
+        if batch.is_traced {
+            tracer::restart();
+        }
         let end = batch.first_case + batch.scripts.len() as u32;
         for (case, script) in (batch.first_case..).zip(&batch.scripts) {
             let problem = self.interpreter.run(case, &protocol::decode(script)?);

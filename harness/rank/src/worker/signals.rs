@@ -11,7 +11,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::connection::{Peers, exit_now};
+use super::{red_zones, stacks, tracer};
 use crate::board::Death;
+use crate::protocol::StackEvent;
 
 const CRASH_SIGNALS: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP];
@@ -35,10 +37,10 @@ unsafe extern "C" {
 pub fn record_deaths(peers: &'static Peers, socket: RawFd) {
     RANK.get_or_init(|| Rank { peers, socket, pid: std::process::id() });
     let stack = Vec::leak(vec![0_u8; 1 << 17]);
+    stacks::prepare();
     // SAFETY: the structures are valid when zeroed, the stack is never freed, and nothing else
-    // writes the hook. The first backtrace loads a library, which must not happen in a handler.
+    // writes the hook.
     unsafe {
-        libc::backtrace([std::ptr::null_mut()].as_mut_ptr(), 1);
         let stack =
             libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
         libc::sigaltstack(&stack, std::ptr::null_mut());
@@ -48,6 +50,9 @@ pub fn record_deaths(peers: &'static Peers, socket: RawFd) {
         for signal in CRASH_SIGNALS {
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
+        action.sa_sigaction = on_sample as extern "C" fn(_, _, _) as usize;
+        action.sa_flags = libc::SA_ONSTACK | libc::SA_SIGINFO | libc::SA_RESTART;
+        libc::sigaction(libc::SIGVTALRM, &action, std::ptr::null_mut());
         libc::atexit(on_exit);
         layerfuzz_before_exit = Some(on_exit);
     }
@@ -66,11 +71,16 @@ fn serving_rank() -> Option<&'static Rank> {
 extern "C" fn on_exit() {
     if let Some(rank) = serving_rank() {
         rank.peers.own().set_death(Death::Exit);
+        rank.print_last_stacks(None);
         rank.await_release();
     }
 }
 
-extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let counter = program_counter(context);
+    if let Some(start) = (signal == libc::SIGTRAP).then(|| tracer::hit(*counter)).flatten() {
+        return *counter = start;
+    }
     let Some(rank) = serving_rank() else { exit_now(128 + signal) };
     let status = rank.peers.own();
     // Unwinding a damaged stack can crash again, and comes back here.
@@ -83,17 +93,41 @@ extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
             libc::BUS_ADRERR if signal == libc::SIGBUS => Death::UnbackedPage,
             _ => Death::Crash,
         });
-        let mut frames = [std::ptr::null_mut(); 24];
-        // SAFETY: `frames` has the length given, and none of these calls allocates.
-        unsafe {
-            let depth = libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int);
-            libc::backtrace_symbols_fd(frames[1..].as_ptr(), depth - 1, libc::STDERR_FILENO);
-        }
+        rank.print_last_stacks(Some(*counter));
     }
     rank.await_release();
 }
 
+extern "C" fn on_sample(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    if let Some(rank) = serving_rank() {
+        stacks::print_current(rank.peers.rank, StackEvent::Sample, Some(*program_counter(context)));
+    }
+}
+
+/// Where the thread goes on once the handler that was given `context` returns.
+fn program_counter<'a>(context: *mut c_void) -> &'a mut usize {
+    // SAFETY: the kernel passes a valid structure, and a register is as wide as an address.
+    unsafe {
+        let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext;
+        #[cfg(target_arch = "x86_64")]
+        let counter = &raw mut registers.gregs[libc::REG_RIP as usize];
+        #[cfg(target_arch = "aarch64")]
+        let counter = &raw mut registers.pc;
+        #[cfg(target_arch = "riscv64")]
+        let counter = &raw mut registers.__gregs[0];
+        #[cfg(target_arch = "powerpc64")]
+        let counter = &raw mut registers.gp_regs[32];
+        &mut *counter.cast()
+    }
+}
+
 impl Rank {
+    fn print_last_stacks(&self, interrupted: Option<usize>) {
+        red_zones::guard(0);
+        stacks::print_current(self.peers.rank, StackEvent::Death, interrupted);
+        red_zones::take_overrun(self.peers.rank, true);
+    }
+
     /// Tells the driver that no answer will come. It is safe in a signal handler.
     fn await_release(&self) -> ! {
         self.peers.await_heartbeat();

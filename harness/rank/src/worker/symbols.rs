@@ -23,6 +23,11 @@ impl Symbols {
         }));
     }
 
+    pub fn redefine(&mut self, name: &str, value: isize) {
+        let named = self.0.iter_mut().filter(|symbol| symbol.name == name);
+        named.for_each(|symbol| symbol.constant = Some(value));
+    }
+
     pub fn text(&self, name: Name) -> &str {
         &self.0[usize::from(name.0)].name
     }

@@ -14,7 +14,7 @@ pub use self::method::Method;
 pub use self::propose::{creation_percent, draw_divisor, draw_subset};
 pub use self::shrink::{list_complexity, remove_from_list};
 use super::{Area, Aspect, Complexity, Proposal};
-use crate::model::features::Features;
+use crate::model::features::{Features, Tag};
 use crate::model::{MAX_REPEAT, Resolved, Scope};
 use crate::script::RankScript;
 
@@ -41,7 +41,8 @@ impl Area for Creations {
         }
     }
 
-    fn features(&self, create: &Self::Step, _: &Resolved, features: &mut Features) {
+    fn features(&self, create: &Self::Step, resolved: &Resolved, features: &mut Features) {
+        features.tags.extend(resolved.comm.topology().map(Tag::Property));
         create.add_features(create.method.constructor(), features);
     }
 

@@ -4,9 +4,7 @@ use itertools::Itertools;
 
 use crate::calls::Op;
 use crate::model::features::{Amount, Features, Property, Tag, add_properties};
-use crate::model::{
-    Datatype, Exchange, MatrixPart, Memory, Resolved, Shape, Side, Structure, Transfer,
-};
+use crate::model::{Datatype, Exchange, MatrixPart, Memory, Resolved, Shape, Side, Transfer};
 
 pub fn add(transfer: &Transfer, resolved: &Resolved, features: &mut Features) {
     let exchange = resolved.exchange.as_ref().expect("a transfer has one");
@@ -20,9 +18,7 @@ pub fn add(transfer: &Transfer, resolved: &Resolved, features: &mut Features) {
     let derived = transfer.datatypes().filter(|datatype| datatype.primitive().is_none());
     let constructors = derived.flat_map(Datatype::nodes).filter_map(Datatype::constructor);
     tags.extend(constructors.map(Tag::TypeConstructor));
-    if let Structure::Topology { cartesian, .. } = resolved.comm.structure {
-        tags.insert(if cartesian { Property::Cartesian } else { Property::Graph }.into());
-    }
+    tags.extend(resolved.comm.topology().map(Tag::Property));
     let has_root = transfer.call.has_root() && !transfer.call.is_message();
     add_properties(
         features,

@@ -3,12 +3,14 @@
 //! A candidate that passes costs a millisecond, and one that fails costs a launch. So each pass
 //! counts up from the simplest candidate, and the first to fail is nearly minimal.
 
+mod leaner;
 mod ranks;
 mod settings;
 mod steps;
 
 use layerfuzz_core::Failure;
 
+pub use self::leaner::leaner;
 pub use self::ranks::with_world;
 use super::{Plan, Step};
 use crate::area::transfer::with_counts_up_to;
@@ -23,7 +25,7 @@ pub const PASSES: [Pass; 11] = [
     settings::likely_settings,
     ranks::simpler_communicators,
     ranks::fewer_ranks,
-    settings::fewer_settings,
+    |plan, _| settings::fewer_settings(plan),
     |plan, _| each_step(plan, Aspect::Options),
     |plan, _| each_step(plan, Aspect::Call),
     |plan, _| each_step(plan, Aspect::Datatypes),
@@ -34,12 +36,11 @@ pub const PASSES: [Pass; 11] = [
 
 pub fn candidates<'a>(plan: &'a Plan, pass: usize, failure: &'a Failure) -> Candidates<'a> {
     let before = complexity(plan);
-    let is_progress = move |candidate: &Plan| {
-        !candidate.steps.is_empty()
-            && complexity(candidate) < before
-            && candidate.validate().is_ok()
-    };
-    Box::new(PASSES[pass](plan, failure).filter(is_progress))
+    Box::new(PASSES[pass](plan, failure).filter(move |candidate| is_progress(candidate, &before)))
+}
+
+fn is_progress(candidate: &Plan, before: &Complexity) -> bool {
+    !candidate.steps.is_empty() && complexity(candidate) < *before && candidate.validate().is_ok()
 }
 
 fn complexity(plan: &Plan) -> Complexity {

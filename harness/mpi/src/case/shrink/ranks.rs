@@ -21,7 +21,7 @@ pub fn fewer_ranks<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'a> {
     }))
 }
 
-fn without_rank(plan: &Plan, rank: usize) -> Option<Plan> {
+pub fn without_rank(plan: &Plan, rank: usize) -> Option<Plan> {
     let mut smaller = Plan { ranks: plan.ranks - 1, ..plan.clone() };
     for (step, resolved) in smaller.steps.iter_mut().zip(plan.validate().ok()?) {
         if let Some(gone) = resolved.comm.members.iter().position(|member| *member == rank) {

@@ -38,7 +38,7 @@ pub fn likely_settings<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'a> {
     Box::new(choices.into_iter().unique().map(|settings| plan.with_settings(settings)))
 }
 
-pub fn fewer_settings<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'a> {
+pub fn fewer_settings(plan: &Plan) -> Candidates<'_> {
     let count = plan.settings.len();
     let few = plan.settings.iter().filter(move |_| count <= 3);
     let direct = few.filter_map(|(name, value)| calling_directly(plan, name, value));

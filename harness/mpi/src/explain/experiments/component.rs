@@ -46,15 +46,14 @@ impl Investigator<'_> {
         };
         let (family, is_inter) =
             (self.info().family, plan.resolve().iter().any(|it| it.comm.is_inter()));
-        // The component that runs with nothing forced, and the setting that puts another first.
-        let basic_first = Some(("coll_basic_priority", "100"));
+        // The component that runs with nothing forced, and the setting that puts it last.
         let (mut component, substitute) = match family {
             Family::Mpich if own.contains_key(DEVICE_COLLECTIVES) => (MPIR, None),
             Family::Mpich => ("ch4 device collectives", Some((DEVICE_COLLECTIVES, "none"))),
             _ if collective.has_request => ("libnbc", None),
-            _ if is_inter => ("inter", basic_first),
-            _ if plan.ranks == 1 => ("self", basic_first),
-            _ => ("tuned", basic_first),
+            _ if is_inter => ("inter", Some(("coll_inter_priority", "0"))),
+            _ if plan.ranks == 1 => ("self", Some(("coll_self_priority", "0"))),
+            _ => ("tuned", Some(("coll_tuned_priority", "0"))),
         };
         if let Some((name, value)) = substitute {
             let swapped = plan.with_setting(name, Some(value));

@@ -11,6 +11,9 @@ use crate::model::{Datatype, Memory, Transfer};
 
 impl Investigator<'_> {
     pub fn run_experiments(&mut self) -> Result<()> {
+        if self.try_bookkeeping()? {
+            return Ok(());
+        }
         let plain = self.try_in_plain_mpi()?;
         let mut may_be_in_collective = false;
         if !self.try_local_layers(&plain)? && self.has_layer(Layer::Transport) {
@@ -27,10 +30,6 @@ impl Investigator<'_> {
         }
         self.name_components();
         Ok(())
-    }
-
-    fn is_suspect(&self, layer: Layer) -> bool {
-        self.has_layer(layer) && !self.log.clears(layer)
     }
 
     /// Gives the plan without its upper library, which the later experiments start from.
@@ -66,7 +65,7 @@ impl Investigator<'_> {
 
     /// Says whether the failure needs no more than messages.
     fn try_as_messages(&mut self, plan: &Plan) -> Result<bool> {
-        let above = [Layer::UpperLibrary, Layer::Collective];
+        let above = [Layer::UpperLibrary, Layer::Communicator, Layer::Collective];
         if !above.into_iter().any(|layer| self.is_suspect(layer)) {
             return Ok(true);
         }
@@ -76,6 +75,12 @@ impl Investigator<'_> {
             // The messages with which a communicator is made are not known.
             None => (Suggests(self.found.stack[0].layer), Nothing),
         };
+        if self.try_without_single_copy(plan)? {
+            self.lowest_failure = self.latest_failure.take();
+            let experiment = Experiment::BufferedSendWithoutSingleCopy;
+            self.log.add(experiment, Outcome::Fails, if_fails);
+            return Ok(true);
+        }
         let plans = [variants::as_messages(plan), self.plan.as_upper_library_messages()].concat();
         if self.run(Experiment::AsMessages, &plans, if_passes, if_fails)? == Outcome::Fails {
             return Ok(true);
@@ -111,6 +116,10 @@ impl Investigator<'_> {
         let datatypes = transfers.flat_map(Transfer::datatypes).map(Datatype::name);
         let components = [
             (Layer::UpperLibrary, functions(|_, _| true)),
+            (
+                Layer::Communicator,
+                self.plan.steps.iter().filter_map(Step::function).unique().join(", "),
+            ),
             (Layer::ReductionOp, ops.unique().join(", ")),
             (Layer::Datatype, datatypes.unique().join(", ")),
             (

@@ -12,14 +12,19 @@ pub enum Experiment {
     InPlainMpi {
         library: &'static str,
     },
+    OtherCompletion,
+    OtherConstructor,
     DatatypeAlone,
     OperatorAlone,
     AsMessages,
     AsInts,
+    WithoutWildcards,
+    TypeOnItsTransport,
     /// `None` is shared memory as the library sets it up.
     OtherTransport(Option<Transport>),
     EveryStackWithSingleCopy,
     BufferedSend,
+    BufferedSendWithoutSingleCopy,
     LongerBufferedSendOverTcp,
     FreshBuffers,
     DefaultSettings,
@@ -41,6 +46,12 @@ impl fmt::Display for Experiment {
             Self::InPlainMpi { library } => {
                 return write!(f, "the {library} call as plain MPI calls");
             }
+            Self::OtherCompletion => "the same requests completed by other calls",
+            Self::OtherConstructor => "an equal communicator made another way",
+            Self::WithoutWildcards => "the same messages received by source and tag",
+            Self::TypeOnItsTransport => {
+                "this datatype on this transport, each of which works alone"
+            }
             Self::DatatypeAlone => "the datatype alone, through MPI_Pack and MPI_Unpack",
             Self::OperatorAlone => "the operator alone, through MPI_Reduce_local",
             Self::AsMessages => "the same messages sent point to point",
@@ -55,6 +66,9 @@ impl fmt::Display for Experiment {
                 "every stack with single copy, which is all that they share"
             }
             Self::BufferedSend => "the same data packed by the sender, through MPI_Bsend",
+            Self::BufferedSendWithoutSingleCopy => {
+                "the same data through MPI_Bsend, without single copy"
+            }
             Self::LongerBufferedSendOverTcp => "a longer such message over TCP",
             Self::FreshBuffers => "fresh buffers in place of reused ones",
             Self::DefaultSettings => "the library's default settings",
@@ -99,6 +113,13 @@ impl Log {
     pub fn withdraw_clearing(&mut self, layer: Layer) {
         let clearing = self.0.iter_mut().filter(|entry| entry.clears(layer));
         clearing.for_each(|entry| entry.inference = Inference::Nothing);
+    }
+
+    /// A later experiment explains why the earlier swaps hid the failure.
+    pub fn withdraw_suggestions(&mut self) {
+        let suggesting =
+            self.0.iter_mut().filter(|it| matches!(it.inference, Inference::Suggests(_)));
+        suggesting.for_each(|entry| entry.inference = Inference::Nothing);
     }
 
     pub fn into_evidence(self) -> Vec<Evidence> {

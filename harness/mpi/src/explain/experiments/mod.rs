@@ -3,6 +3,7 @@
 //! A lower layer is tested on its own, with the plan's data. Swapping a part only ever suggests
 //! it: a wrong collective can go unnoticed on another transport.
 
+mod bookkeeping;
 mod component;
 mod layers;
 mod log;
@@ -38,6 +39,10 @@ pub struct Investigator<'a> {
     pub log: Log,
     /// The failure needs no collective, and goes away on another transport.
     pub needs_its_transport: bool,
+    /// The latest plan that failed, with its failure.
+    latest_failure: Option<(Plan, Failure)>,
+    /// A plan that showed the failure without the layers above the one at fault.
+    pub lowest_failure: Option<(Plan, Failure)>,
     /// The parts of the result that the experiments fill in as they go.
     found: Investigation,
 }
@@ -61,8 +66,20 @@ impl<'a> Investigator<'a> {
             fails_on: vec![info.name.clone()],
             ..Investigation::default()
         };
-        let (log, needs_its_transport) = Default::default();
-        Self { testbed, target, plan, failure, repeats, deadline, log, needs_its_transport, found }
+        let (log, needs_its_transport, latest_failure, lowest_failure) = Default::default();
+        Self {
+            testbed,
+            target,
+            plan,
+            failure,
+            repeats,
+            deadline,
+            log,
+            needs_its_transport,
+            latest_failure,
+            lowest_failure,
+            found,
+        }
     }
 
     pub fn report(self, title: String, trigger: &Trigger) -> Investigation {
@@ -86,6 +103,10 @@ impl<'a> Investigator<'a> {
         self.found.stack.iter().any(|own| own.layer == layer)
     }
 
+    pub fn is_suspect(&self, layer: Layer) -> bool {
+        self.has_layer(layer) && !self.log.clears(layer)
+    }
+
     /// The first verdict that is no pass, over all repeats.
     fn verdict(&mut self, target: TargetId, plan: &Plan) -> Result<Verdict> {
         if Instant::now() > self.deadline || plan.validate().is_err() {
@@ -94,7 +115,10 @@ impl<'a> Investigator<'a> {
         for _ in 0..self.repeats {
             match self.testbed.run(target, plan)? {
                 Verdict::Pass => {}
-                other => return Ok(other),
+                other => {
+                    self.latest_failure = other.failure().map(|it| (plan.clone(), it.clone()));
+                    return Ok(other);
+                }
             }
         }
         Ok(Verdict::Pass)
@@ -147,7 +171,12 @@ impl<'a> Investigator<'a> {
         }
         let inference = match outcome {
             Outcome::Passes => if_passes,
-            Outcome::Fails => if_fails,
+            Outcome::Fails => {
+                if if_fails != Inference::Nothing {
+                    self.lowest_failure = self.latest_failure.take();
+                }
+                if_fails
+            }
             Outcome::Inconclusive => Inference::Nothing,
         };
         self.log.add(experiment, outcome, inference);
@@ -202,8 +231,8 @@ impl<'a> Investigator<'a> {
 fn stack(plan: &Plan, target: &str) -> Vec<StackLayer> {
     let mut layers = BTreeSet::from_iter(plan.steps.iter().flat_map(Step::layers));
     if layers.is_empty() {
-        // Communicators are made by collectives.
-        layers.extend([Layer::Collective, Layer::PointToPoint, Layer::Transport]);
+        // The plan only makes communicators, for which the ranks exchange messages.
+        layers.extend([Layer::Communicator, Layer::PointToPoint, Layer::Transport]);
     }
     let upper = plan.steps.iter().find_map(Step::upper_library);
     let upper = upper.and_then(|it| Some((it.layer()?, format!("{} on {target}", it.name()))));

@@ -8,7 +8,7 @@ use layerfuzz_core::{Layer, Outcome};
 use super::{Experiment, Investigator, variants};
 use crate::case::Plan;
 use crate::model::settings::{TRANSPORT, Transport};
-use crate::model::{Datatype, Shape, Transfer};
+use crate::model::{Datatype, Flag, Shape, Transfer};
 
 /// Below every stack on Linux.
 pub const SINGLE_COPY: &str = "single-copy transfer between processes";
@@ -27,6 +27,7 @@ impl Investigator<'_> {
 
     /// For a failure that needs no collective: is it in the messages, or in what carries them?
     pub(super) fn swap_transports(&mut self) -> Result<()> {
+        self.try_without_wildcards()?;
         self.try_as_ints()?;
         let mut outcomes = Vec::new();
         for (experiment, plan) in self.other_transports() {
@@ -37,6 +38,19 @@ impl Investigator<'_> {
             last.inference = Clears(vec![Layer::Transport]);
         }
         self.needs_its_transport = outcomes.contains(&Outcome::Passes);
+        // The transport carries these bytes, and the datatype works on another transport. Between
+        // the two, the protocol cuts a message into fragments.
+        if self.needs_its_transport
+            && self.log.has(Outcome::Passes, |it| *it == Experiment::AsInts)
+            && !self.log.has_failed(&Experiment::LongerBufferedSendOverTcp)
+        {
+            self.log.withdraw_suggestions();
+            self.log.add(
+                Experiment::TypeOnItsTransport,
+                Outcome::Fails,
+                Suggests(Layer::PointToPoint),
+            );
+        }
         if !self.needs_its_transport {
             return Ok(());
         }
@@ -50,6 +64,18 @@ impl Investigator<'_> {
             transport.implementation = SINGLE_COPY.to_owned();
             let inference = Clears(vec![Layer::PointToPoint]);
             self.log.add(Experiment::EveryStackWithSingleCopy, Outcome::Fails, inference);
+        }
+        Ok(())
+    }
+
+    /// Matching is no work of the transport, even where only one transport's code for it is wrong.
+    fn try_without_wildcards(&mut self) -> Result<()> {
+        let is_wildcard = |flag: &Flag| matches!(flag, Flag::AnySource | Flag::AnyTag);
+        let exact = self.plan.with_transfers(|it| it.flags.retain(|flag| !is_wildcard(flag)));
+        if exact != *self.plan {
+            let others =
+                self.found.stack.iter().map(|it| it.layer).filter(|it| *it != Layer::PointToPoint);
+            self.run(Experiment::WithoutWildcards, &[exact], Clears(others.collect()), Nothing)?;
         }
         Ok(())
     }

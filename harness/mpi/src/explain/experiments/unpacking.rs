@@ -19,6 +19,18 @@ use crate::model::{Datatype, Shape, Transfer};
 const LONGER_OVER_TCP: [u64; 3] = [2, 4, 16];
 
 impl Investigator<'_> {
+    /// Whether a buffered send fails only without single copy. A collective's own messages may
+    /// take the path that others take then.
+    pub(super) fn try_without_single_copy(&mut self, plan: &Plan) -> Result<bool> {
+        let may_swap = self.info().can_swap_transport && !plan.settings.contains_key(TRANSPORT);
+        if !may_swap || !self.has_large_message() {
+            return Ok(false);
+        }
+        let copying = plan.with_setting(TRANSPORT, Some(&Transport::NoSingleCopy.to_string()));
+        Ok(self.first_failing(buffered_sends(&copying))?.is_some()
+            && self.first_failing(buffered_sends(plan))?.is_none())
+    }
+
     /// If a buffered send of the plan's data fails in any way, nothing has cleared the datatype.
     pub(super) fn try_unpacking(&mut self, plan: &Plan) -> Result<()> {
         let plans = buffered_sends(plan);
@@ -29,6 +41,7 @@ impl Investigator<'_> {
             self.log.add(Experiment::BufferedSend, Outcome::Passes, Inference::Nothing);
             return Ok(());
         };
+        self.lowest_failure = self.latest_failure.take();
         self.log.add(
             Experiment::BufferedSend,
             Outcome::Fails,

@@ -29,6 +29,14 @@ pub fn as_messages(plan: &Plan) -> Vec<Plan> {
             *step = Step::Transfer(moved);
         }
     }
+    // The blocks of a gather must not overlap, which those of a reduction's datatype may.
+    if let Some(first) = plan.transfers().next().filter(|_| exact.validate().is_err()) {
+        let send = Transfer {
+            counts: vec![first.largest_count()],
+            ..Transfer::message(1, SendMode::Standard)
+        };
+        exact = plan.with_only(send.of_type(first.send[0].clone()));
+    }
     if plan.transfers().next().is_none() {
         exact = plan.with_only(Transfer { form: Form::Messages, ..Transfer::new(Call::Alltoall) });
     }

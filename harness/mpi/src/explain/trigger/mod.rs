@@ -13,6 +13,7 @@ use layerfuzz_core::Outcome;
 
 use self::needed::{Reduced, is_needed, is_ordinary};
 use self::probe::Probe;
+use super::circumstances::circumstances;
 use super::experiments::{Experiment, Investigator};
 use crate::area::Alternatives;
 use crate::area::requests::Wait;
@@ -46,12 +47,15 @@ pub fn culprit(plan: &Plan) -> Option<(usize, Features)> {
             _ if step.resources().makes.is_some() => 2,
             _ => 1,
         };
-        (precedence, features.tags.len())
+        (precedence, circumstances(|tag| features.tags.contains(tag)).count(), features.tags.len())
     })
 }
 
 pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
     let plan = investigator.plan;
+    if let Some(features) = wrong_constructor(investigator) {
+        return Ok(layerfuzz_core::Trigger(first_clauses(investigator, &features, Reduced::Call)));
+    }
     let Some((index, features)) = culprit(plan) else { return Ok(Trigger::default()) };
     if let Some(trigger) = unpacking::trigger(investigator, &features)? {
         return Ok(trigger);
@@ -84,6 +88,16 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
         probe.refine(reduced)?;
     }
     Ok(layerfuzz_core::Trigger(probe.clauses))
+}
+
+/// The features of the step that made a wrong communicator. Any call on it may then fail.
+pub fn wrong_constructor(investigator: &Investigator<'_>) -> Option<Features> {
+    let plan = investigator.plan;
+    let is_wrong = investigator.log.has(Outcome::Passes, |it| *it == Experiment::OtherConstructor);
+    let mut steps = plan.steps.iter().zip(plan.resolve()).filter(|_| is_wrong);
+    steps
+        .rfind(|(step, _)| step.resources().makes.is_some())
+        .map(|(step, it)| plan.features(step, &it))
 }
 
 fn first_clauses(

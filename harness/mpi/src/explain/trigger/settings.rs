@@ -14,9 +14,6 @@ use crate::model::features::{Amount, Clause, Property, Tag};
 use crate::model::{CommId, Settings, Transfer, WORLD, settings};
 use crate::run::stack::Tunable;
 
-/// If this many other collectives pass, the rest are not tried. Each costs a launch.
-const FIRST_TRIES: usize = 4;
-
 /// An algorithm that fails on the plainest call may fail under its name in other collectives too,
 /// which is one fault. Gives all those settings, if there are others.
 pub fn same_named_algorithms(investigator: &mut Investigator<'_>) -> Result<Option<BTreeSet<Tag>>> {
@@ -27,13 +24,17 @@ pub fn same_named_algorithms(investigator: &mut Investigator<'_>) -> Result<Opti
     };
     let algorithms = investigator.info().tuning.algorithms.iter();
     let others = algorithms.filter(|other| other.values.contains(value) && other.name != *name);
+    let others = others.map(|other| other.name.clone()).collect_vec();
     let mut failing = BTreeSet::from([Tag::setting(name, value)]);
-    for (tries, other) in (1..).zip(others.map(|other| other.name.clone()).collect_vec()) {
-        let Some(plan) = plainest_use(&other, own.clone()) else { continue };
-        if investigator.fails(plan.with_setting(name, None).with_setting(&other, Some(value)))? {
+    // They are all forced at once, so that one launch serves.
+    let mut all = own.clone();
+    all.remove(name);
+    all.extend(others.iter().map(|other| (other.clone(), value.clone())));
+    for other in others {
+        if let Some(plan) = plainest_use(&other, all.clone())
+            && investigator.fails(plan)?
+        {
             failing.insert(Tag::setting(&other, value));
-        } else if tries >= FIRST_TRIES && failing.len() == 1 {
-            break;
         }
     }
     Ok((failing.len() > 1).then_some(failing))

@@ -8,14 +8,15 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow};
 use layerfuzz_core::process::{State, Status};
-use layerfuzz_core::{Failure, Verdict};
+use layerfuzz_core::{Failure, Symptom, Verdict};
 use layerfuzz_rank::protocol::{self, Answer, Batch, Request};
 use rustix::event::{PollFd, PollFlags};
 
 use super::hang::HangDetector;
 use super::interference::Aftermath;
 use super::listener::Connection;
-use super::{Ending, Outcome, Pool, Purpose, ready};
+use super::stacks::stack_traces;
+use super::{CallStack, Ending, Outcome, Pool, Purpose, ready};
 use crate::case::{Lowered, Plan, Step, rank_memory};
 use crate::model::Settings;
 use crate::model::settings::TRANSPORT;
@@ -30,10 +31,11 @@ pub struct BatchResult {
     pub last: usize,
     /// Of that plan.
     pub verdict: Verdict,
-    /// Every rank ran that plan to its end, if perhaps with wrong data.
+    /// Every rank is done with that plan, if perhaps with wrong data or an error.
     pub is_complete: bool,
     /// Those that an instrumented library took, on any rank and in any plan.
     pub edges: Vec<u32>,
+    pub stacks: Vec<CallStack>,
 }
 
 impl Pool {
@@ -60,8 +62,13 @@ impl Pool {
         purpose: Purpose,
     ) -> Result<BatchResult> {
         if let Some(reason) = self.load_libraries(stack, plans)? {
-            let verdict = Verdict::Inconclusive(reason);
-            return Ok(BatchResult { last: 0, verdict, is_complete: false, edges: Vec::new() });
+            return Ok(BatchResult {
+                last: 0,
+                verdict: Verdict::Inconclusive(reason),
+                is_complete: false,
+                edges: Vec::new(),
+                stacks: Vec::new(),
+            });
         }
         let printed_before = self.output.metadata()?.len() as usize;
         let cases = self.send(stack, plans, purpose);
@@ -76,18 +83,37 @@ impl Pool {
         }
         let last = (case - cases.start()) as usize;
         let outcome = Outcome { plan: plans[last], statuses, endings };
-        let verdict = outcome.verdict(|| self.last_output());
+        let mut verdict = outcome.verdict(|| self.last_output());
+        let stacks = match &mut verdict {
+            Verdict::Fail(failure) if purpose != Purpose::Shrinking => {
+                self.add_stacks(failure, stack, printed_before)
+            }
+            _ => Vec::new(),
+        };
         let excuse = |failure| self.interference(&outcome, printed_before, failure);
         Ok(BatchResult {
             last,
             is_complete: outcome.is_complete(),
             edges: self.board.take_edges(self.edges),
             verdict: verdict.failure().and_then(excuse).map_or(verdict, Verdict::Inconclusive),
+            stacks,
         })
     }
 
+    fn add_stacks(&self, failure: &mut Failure, stack: &Stack, since: usize) -> Vec<CallStack> {
+        if failure.symptom == Symptom::Hang {
+            self.sample_stacks();
+        }
+        let output = self.output();
+        let stacks = CallStack::all_in(output.get(since..).unwrap_or(&output), &stack.worker);
+        let finished = failure.ranks.iter().filter(|it| it.step.is_none()).map(|it| it.rank);
+        failure.stack_traces = stack_traces(&stacks, &Vec::from_iter(finished));
+        failure.stack_digest = stacks.first().and_then(|it| it.digest(stack));
+        stacks
+    }
+
     /// Says why, if the ranks did not answer.
-    fn load_libraries(&mut self, stack: &Stack, plans: &[&Lowered]) -> Result<Option<String>> {
+    pub fn load_libraries(&mut self, stack: &Stack, plans: &[&Lowered]) -> Result<Option<String>> {
         if self.loaded.len() == stack.upper_libraries.len() {
             return Ok(None);
         }
@@ -113,6 +139,7 @@ impl Pool {
         self.cases += plans.len() as u32;
         self.names_sent += new_names.len();
         let delay_micros = purpose.delay_micros(&plans[0].steps, stack.options.listen.is_some());
+        let renews_world = std::mem::take(&mut self.renews_world);
         // A rank that has its batch spins and takes the core, so all are ready before one is sent.
         let messages = Vec::from_iter((0..self.size).map(|rank| {
             let batch = Batch {
@@ -121,6 +148,11 @@ impl Pool {
                 scripts: plans.iter().map(|plan| plan.scripts[rank].clone()).collect(),
                 delay_micros,
                 keep_bytes: stack.options.kept_bytes(),
+                // A sanitizer has red zones of its own.
+                allocation_frames: purpose.allocation_frames()
+                    * u8::from(stack.sanitizer.is_none()),
+                renews_world,
+                is_traced: purpose == Purpose::Tracing,
             };
             let mut message = Vec::new();
             protocol::send(&mut message, &Request::Run(batch)).map(|()| message)

@@ -13,9 +13,9 @@ use layerfuzz_core::Stopwatch;
 use layerfuzz_rank::board::{CpuUsage, RankStatus};
 
 /// What a call that moves next to nothing may take.
-const WALL: Duration = Duration::from_millis(60);
-const CPU: Duration = Duration::from_millis(20);
-const TIMESLICES: u64 = 150;
+const WALL: Duration = Duration::from_millis(40);
+const CPU: Duration = Duration::from_millis(15);
+const TIMESLICES: u64 = 100;
 /// The least work that a rank is expected to get through in a second, and in a timeslice.
 const WORK_PER_SECOND: f64 = 30e6;
 const WORK_PER_TIMESLICE: u64 = 64;
@@ -73,7 +73,7 @@ impl HangDetector {
         let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
         // `MPI_Finalize` talks to the launcher over a socket.
         let uses_network = self.forces_transport || plan.finalizes();
-        let factor = self.purpose.hang_factor() + 3 * u32::from(uses_network);
+        let factor = self.purpose.hang_factor() + 4 * u32::from(uses_network);
         let waited = now.time - last.time;
         let was_scheduled_enough = |(before, after): (&Option<CpuUsage>, &Option<CpuUsage>)| {
             let Some((before, after)) = before.zip(*after) else {

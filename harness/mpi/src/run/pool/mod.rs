@@ -5,8 +5,10 @@ mod hang;
 mod interference;
 mod listener;
 mod outcome;
+mod stacks;
 mod start;
 mod timeouts;
+mod tracing;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -17,7 +19,7 @@ use anyhow::{Result, anyhow};
 use layerfuzz_core::process::{self, Supervised};
 use layerfuzz_core::scratch::TempDir;
 use layerfuzz_rank::board::Board;
-use layerfuzz_rank::protocol::{self, Request};
+use layerfuzz_rank::protocol::{self, Request, STACK_LINE};
 use layerfuzz_rank::shared_memory;
 use rustix::event::{PollFd, Timespec, poll};
 use rustix::process::{Pid, Signal};
@@ -25,7 +27,10 @@ use rustix::process::{Pid, Signal};
 pub use self::batch::BatchResult;
 use self::listener::{Connection, Listener};
 pub use self::outcome::{Ending, Outcome};
+pub use self::stacks::CallStack;
 pub use self::timeouts::Purpose;
+pub use self::tracing::Trace;
+use self::tracing::Tracing;
 use super::Cores;
 use crate::model::Settings;
 
@@ -58,6 +63,10 @@ pub struct Pool {
     names_sent: usize,
     /// The upper libraries that the ranks have loaded.
     loaded: Vec<PathBuf>,
+    tracing: Option<Tracing>,
+    /// Whether the next batch gets a new copy of the world, and how many have had one.
+    renews_world: bool,
+    renewals: u32,
 }
 
 impl Pool {
@@ -73,6 +82,15 @@ impl Pool {
     pub fn confine_to(&self, cores: &Cores) {
         let pids = self.ranks.iter().filter_map(|rank| Pid::from_raw(rank.pid?));
         pids.for_each(|pid| cores.confine(Some(pid)));
+    }
+
+    /// Lets later plans run on a new copy of the world, where they meet no left-over message. That is
+    /// far cheaper than a launch. Says whether it may be done once more.
+    pub fn renew_world(&mut self) -> bool {
+        // The old copies are not freed, since their contexts would be used again.
+        const MOST_RENEWALS: u32 = 40;
+        (self.renews_world, self.renewals) = (true, self.renewals + 1);
+        self.renewals <= MOST_RENEWALS
     }
 
     pub fn size(&self) -> usize {
@@ -109,7 +127,9 @@ impl Pool {
         const MOST_LINES: usize = 60;
         let output = self.output();
         let is_noise = |line: &&str| {
-            line.ends_with("cannot be applied.") || line.starts_with("User set collective")
+            line.is_empty()
+                || line.ends_with("cannot be applied.")
+                || ["User set collective", STACK_LINE].iter().any(|it| line.starts_with(it))
         };
         let lines = Vec::from_iter(output.lines().filter(|line| !is_noise(line)));
         // A sanitizer's report starts with what matters most.

@@ -1,6 +1,9 @@
 //! Makes one verdict of what the ranks answered, and of where the silent ones stood.
 
+use super::HEAP_SITE;
+use crate::calls::{Form, SendMode};
 use crate::case::{Lowered, Step};
+use crate::model::Transfer;
 use crate::script::names;
 use itertools::Itertools;
 use layerfuzz_core::environment::with_limits;
@@ -28,8 +31,9 @@ impl Ending {
 
     pub fn stops_early(&self) -> bool {
         let kind = self.problem().map(|problem| &problem.kind);
+        use ProblemKind::{Bytes, HeapOverrun, LeftEarly};
         let runs_on =
-            matches!(kind, None | Some(ProblemKind::Bytes { .. } | ProblemKind::LeftEarly { .. }));
+            matches!(kind, None | Some(Bytes { .. } | HeapOverrun { .. } | LeftEarly { .. }));
         matches!(self, Self::Died { .. }) || !runs_on
     }
 }
@@ -60,11 +64,24 @@ struct RankFailure {
     mismatch: Option<Mismatch>,
 }
 
+impl RankFailure {
+    fn is_heap_overrun(&self) -> bool {
+        self.symptom == Symptom::Overwrite && self.mismatch.is_none()
+    }
+}
+
 impl Outcome<'_> {
+    /// Whether every rank has answered, and has left nothing under way in the library.
     pub fn is_complete(&self) -> bool {
-        self.endings
-            .iter()
-            .all(|ending| matches!(ending, Ending::Answered(_)) && !ending.stops_early())
+        // An error ends a script before it completes its requests or detaches its buffer.
+        let is_over_on_return =
+            |it: &Transfer| it.form == Form::Blocking && it.mode() == SendMode::Standard;
+        let may_stop_early =
+            self.plan.steps.iter().filter_map(Step::transfer).all(is_over_on_return);
+        self.endings.iter().all(|ending| match ending.problem().map(|problem| &problem.kind) {
+            Some(ProblemKind::Error { .. }) => may_stop_early,
+            _ => matches!(ending, Ending::Answered(_)) && !ending.stops_early(),
+        })
     }
 
     pub fn verdict(&self, output: impl FnOnce() -> String) -> Verdict {
@@ -78,14 +95,21 @@ impl Outcome<'_> {
             (
                 failure.symptom == Symptom::Hang,
                 failure.step,
+                !failure.is_heap_overrun(),
                 PRECEDENCE.iter().position(|known| *known == failure.symptom),
             )
         };
         let Some(first) = failures.iter().min_by_key(precedence) else { return Verdict::Pass };
-        let output = output();
+        // The summary has room only for the start of an error's text.
+        let error = match self.endings[first.rank].problem().map(|problem| &problem.kind) {
+            Some(ProblemKind::Error { message, .. }) if message.contains('\n') => message.as_str(),
+            _ => "",
+        };
+        let output = format!("{}\n{error}", output()).trim_matches('\n').to_owned();
         let alike = failures
             .iter()
             .filter(|other| (other.step, other.symptom) == (first.step, first.symptom))
+            .filter(|other| other.is_heap_overrun() == first.is_heap_overrun())
             .collect_vec();
         let step = self.plan.steps.get(first.step);
         let place = step.map_or("the end of the plan".to_owned(), |step| {
@@ -105,8 +129,8 @@ impl Outcome<'_> {
             output,
             ..Failure::new(
                 first.symptom,
-                // No site: damage can surface in another call, and shrinking changes the call.
-                "",
+                // The call is no site: damage can surface in another, and shrinking changes it.
+                if first.is_heap_overrun() { HEAP_SITE } else { "" },
                 format!("At {place}, rank {} {}{others}.{report}", first.rank, first.words),
             )
         })
@@ -152,6 +176,11 @@ impl Outcome<'_> {
         let step = problem.step as usize;
         let (symptom, mut words, mismatch) = match &problem.kind {
             ProblemKind::Unable(_) => return None,
+            ProblemKind::HeapOverrun { block_bytes, offset } => (
+                Symptom::Overwrite,
+                format!("wrote at offset {offset} of a heap block of {block_bytes} bytes"),
+                None,
+            ),
             ProblemKind::LeftEarly { absent } => (
                 Symptom::EarlyBarrier,
                 format!("left the barrier before rank {absent} had entered"),

@@ -73,6 +73,9 @@ impl Pool {
             cases: 0,
             names_sent: 0,
             loaded: Vec::new(),
+            tracing: None,
+            renews_world: false,
+            renewals: 0,
         })
     }
 

@@ -13,6 +13,8 @@ pub enum Purpose {
     /// Most candidates that seem to hang do, and the result is confirmed anyway.
     Shrinking,
     Confirming,
+    /// Breakpoints record the code that runs.
+    Tracing,
 }
 
 impl Purpose {
@@ -22,7 +24,7 @@ impl Purpose {
         let (least, shared) = match (self, spans_hosts) {
             (Self::Searching, false) => (600, 0),
             (Self::Searching, true) => (5_000, 0),
-            (Self::Shrinking, false) => (10_000, 0),
+            (Self::Shrinking | Self::Tracing, false) => (10_000, 0),
             (Self::Confirming, false) => (10_000, 100_000),
             (_, true) => (10_000, 400_000),
         };
@@ -32,12 +34,20 @@ impl Purpose {
         least.max(shared / calls.max(1))
     }
 
+    /// How many frames a heap block keeps of the stack that allocated it. Only the first is cheap.
+    pub(super) fn allocation_frames(self) -> u8 {
+        match self {
+            Self::Searching | Self::Shrinking => 1,
+            Self::Confirming | Self::Tracing => 12,
+        }
+    }
+
     /// Multiplies the time for which no rank must get anywhere before a plan counts as hung.
     pub(super) fn hang_factor(self) -> u32 {
         match self {
             Self::Shrinking => 1,
-            Self::Searching => 2,
-            Self::Confirming => 6,
+            Self::Searching | Self::Tracing => 2,
+            Self::Confirming => 4,
         }
     }
 }

@@ -23,6 +23,9 @@ pub trait Runtime {
     /// Lets the library work on other ranks' transfers.
     fn make_progress();
 
+    /// Makes a new communicator of all ranks. Gives the constant that it can replace, and its value.
+    fn copy_world() -> Option<(&'static str, isize)>;
+
     fn is_finalized() -> bool;
 
     fn function(name: &str) -> Option<Function>;

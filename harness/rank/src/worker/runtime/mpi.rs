@@ -11,6 +11,7 @@ use super::{LibraryError, Runtime, mpi_variables};
 use crate::protocol::Variable;
 use crate::script::{HandleKind, MAX_ARGUMENTS};
 use crate::worker::foreign::{self, Function};
+use crate::worker::handles::read_handle;
 
 pub struct Mpi;
 
@@ -37,6 +38,17 @@ impl Runtime for Mpi {
 
     fn make_progress() {
         SimpleCommunicator::world().any_process().immediate_probe();
+    }
+
+    fn copy_world() -> Option<(&'static str, isize)> {
+        const WORLD: &str = "MPI_COMM_WORLD";
+        let (mut copy, mut arguments) = (0_u64, [0; MAX_ARGUMENTS]);
+        (arguments[0], arguments[1]) = (foreign::constant(WORLD)?, &raw mut copy as isize);
+        // SAFETY: the function takes a communicator and the place for another, which `copy` fits.
+        unsafe {
+            let code = foreign::call(Self::function("MPI_Comm_dup")?, arguments);
+            (code == 0).then(|| (WORLD, read_handle(HandleKind::Comm, (&raw const copy).cast())))
+        }
     }
 
     fn is_finalized() -> bool {

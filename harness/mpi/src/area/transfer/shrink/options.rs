@@ -49,16 +49,22 @@ pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer
 pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
     let (comm, call) = (&resolved.comm, transfer.call);
     let mut variants = Vec::new();
+    // A wrong extent shows only with several elements.
+    let packs = |it: &Transfer| {
+        [1, 3].map(|times| recast(it, Call::Pack, comm).with_counts(|count| count * times))
+    };
     if call.reduces() {
         // Other inputs, since a local reduction has only two of them.
         let local = recast(transfer, Call::ReduceLocal, comm);
         variants.extend([transfer.seed, 1, 2].map(|seed| local.with(|local| local.seed = seed)));
+        let is_derived = transfer.send[0].primitive().is_none();
+        variants.extend(is_derived.then(|| packs(transfer)).into_iter().flatten());
     } else if call.has_data() && transfer.topology().is_none() {
         let pairs = transfer.send.iter().cartesian_product(&transfer.recv);
         for (send, recv) in pairs.take(9) {
             let typed = transfer
                 .with(|typed| (typed.send, typed.recv) = (vec![send.clone()], vec![recv.clone()]));
-            variants.push(recast(&typed, Call::Pack, comm));
+            variants.extend(packs(&typed));
             // A collective may send several blocks as one message.
             let message = recast(&typed, Call::Send, comm);
             let sizes = [1, comm.size() as u64]

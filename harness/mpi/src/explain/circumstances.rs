@@ -1,0 +1,162 @@
+//! The features that are worth a word in a report, and how seldom an application has each.
+
+use itertools::Itertools;
+use layerfuzz_core::Need;
+use layerfuzz_core::Rarity::{self, Common, Ordinary, Rare, Uncommon};
+
+use crate::calls::{Form, Op, Primitive, SendMode};
+use crate::case::Plan;
+use crate::model::features::Property::*;
+use crate::model::features::{Amount, Clause, Tag, Trigger};
+use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, TRANSPORT, Transport};
+use crate::model::{Flag, Settings};
+
+use Tag::{Flag as F, Property as P};
+
+pub struct Circumstance {
+    pub tag: Tag,
+    /// Follows the name of a call.
+    pub phrase: &'static str,
+    pub rarity: Rarity,
+    /// The tags that say more, and so replace it.
+    stronger: &'static [Tag],
+}
+
+const fn row(
+    tag: Tag,
+    phrase: &'static str,
+    rarity: Rarity,
+    stronger: &'static [Tag],
+) -> Circumstance {
+    Circumstance { tag, phrase, rarity, stronger }
+}
+
+const fn outstanding(form: Form, is_message: bool) -> Tag {
+    Tag::Outstanding { form, is_message }
+}
+
+const OUTSTANDING: &[Tag] = &[
+    Tag::Outstanding { form: Form::Persistent, is_message: false },
+    Tag::Outstanding { form: Form::Nonblocking, is_message: false },
+    Tag::Outstanding { form: Form::Persistent, is_message: true },
+    Tag::Outstanding { form: Form::Nonblocking, is_message: true },
+];
+
+/// The rarities are our judgement of how applications use MPI.
+#[rustfmt::skip]
+const CIRCUMSTANCES: &[Circumstance] = &[
+    row(outstanding(Form::Persistent, false), "with a persistent collective outstanding", Common, &[]),
+    row(outstanding(Form::Nonblocking, false), "with a non-blocking collective outstanding", Common, &[]),
+    row(outstanding(Form::Persistent, true), "with a persistent message outstanding", Ordinary, &[]),
+    row(outstanding(Form::Nonblocking, true), "with a message outstanding", Ordinary, &[]),
+    row(F(Flag::InPlace), "in place", Common, &[]),
+    row(P(RootOther), "to a non-zero root", Ordinary, &[]),
+    row(P(ToSelf), "to itself", Common, &[]),
+    row(P(Inter), "on an inter-communicator", Uncommon, &[]),
+    row(P(Subset), "on a subset of the ranks", Ordinary, &[P(Inter)]),
+    row(P(Reordered), "on reordered ranks", Common, &[]),
+    row(P(Cartesian), "on a Cartesian topology", Common, &[P(RepeatedNeighbor)]),
+    row(P(RepeatedNeighbor), "on a periodic dimension of size 1 or 2", Common, &[]),
+    row(P(Graph), "on a graph topology", Common, &[]),
+    row(Tag::Op(Op::UserCompose), "with a non-commutative operator", Uncommon, &[]),
+    row(P(UserOp), "with a user operator", Common, &[Tag::Op(Op::UserCompose)]),
+    row(P(NoData), "with no data", Common, &[P(EmptyType)]),
+    row(P(IdleRank), "with no data on one rank", Common, &[P(EmptyType)]),
+    row(P(ZeroCount), "with a zero count", Common, &[P(NoData), P(EmptyType), P(IdleRank)]),
+    row(P(UnevenCounts), "with uneven counts", Ordinary, &[]),
+    row(P(EmptyType), "with an empty datatype", Rare, &[]),
+    row(P(Interleaved), "with interleaved elements", Uncommon, &[]),
+    row(P(NegativeOffset), "with data below the buffer's address", Rare, &[]),
+    row(P(OffsetData), "with a non-zero true lower bound", Uncommon, &[P(NegativeOffset)]),
+    row(P(LooseBound), "with a lower bound away from the data", Uncommon, &[]),
+    row(P(Unordered), "with a type map out of order", Common, &[P(NegativeOffset)]),
+    row(P(Gaps), "with gaps in the datatype", Common, &[P(Interleaved), P(Padded), P(Trapezoid)]),
+    row(P(MixedSizes), "with datatypes of different sizes", Uncommon, &[P(EmptyType)]),
+    row(P(MixedTypes), "with different datatypes", Common, &[P(MixedSizes)]),
+    row(P(Derived), "with a derived datatype", Common, &[
+        P(MixedTypes), P(Gaps), P(OffsetData), P(LooseBound), P(Unordered), P(EmptyType),
+        Tag::Form(Form::Blacs),
+    ]),
+    row(P(Padded), "with a padded leading dimension", Ordinary, &[]),
+    row(P(UnitDiagonal), "with a unit diagonal", Common, &[]),
+    row(P(Permuted), "with permuted displacements", Common, &[]),
+    row(P(Holes), "with holes between blocks", Common, &[]),
+    row(F(Flag::Nulls), "with null insignificant arguments", Common, &[]),
+    row(F(Flag::FreeEarly), "with handles freed while it is outstanding", Uncommon, &[]),
+    row(F(Flag::Pending), "while other calls run", Ordinary, OUTSTANDING),
+    row(F(Flag::Poll), "when polled with MPI_Test", Ordinary, &[]),
+    row(F(Flag::LargeCount), "in its large-count form", Common, &[]),
+    row(F(Flag::AnySource), "from any source", Ordinary, &[]),
+    row(F(Flag::AnyTag), "with any tag", Ordinary, &[]),
+    row(P(Unaligned), "on unaligned buffers", Uncommon, &[]),
+    row(P(Remapped), "on a remapped buffer", Ordinary, &[]),
+];
+
+/// The types that most applications keep to.
+const EVERYDAY_TYPES: [Primitive; 4] =
+    [Primitive::INT, Primitive::DOUBLE, Primitive::FLOAT, Primitive::BYTE];
+
+/// Those that hold, without the ones that another replaces.
+pub fn circumstances(holds: impl Fn(&Tag) -> bool) -> impl Iterator<Item = &'static Circumstance> {
+    CIRCUMSTANCES.iter().filter(move |it| holds(&it.tag) && !it.stronger.iter().any(&holds))
+}
+
+/// What an application must do to meet the failure of a minimal plan.
+pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
+    let tags = plan.tags();
+    let need = |what: &str, rarity| Need { what: what.to_owned(), rarity };
+    let of_row = |it: &Circumstance| need(it.phrase.trim_start_matches("with "), it.rarity);
+    let mut needs = circumstances(|tag| tags.contains(tag)).map(of_row).collect_vec();
+    let is_pair = |tag: &Tag| matches!(tag, Tag::Type(it) if it.is_pair());
+    let is_moved_pair = tags.iter().any(is_pair) && plan.transfers().all(|it| it.op.is_none());
+    needs.extend(tags.iter().filter_map(|tag| match tag {
+        Tag::Type(it) if is_moved_pair && it.is_pair() => {
+            Some(need("a pair type outside a reduction", Uncommon))
+        }
+        Tag::Type(Primitive::INT) if !tags.contains(&P(Derived)) => {
+            Some(need("plain ints", Ordinary))
+        }
+        Tag::Type(it) if EVERYDAY_TYPES.contains(it) => None,
+        Tag::Type(it) => Some(need(&it.constant(), Common)),
+        Tag::Mode(mode @ (SendMode::Buffered | SendMode::Ready)) => {
+            Some(need(&format!("a {mode} send"), Common))
+        }
+        Tag::Form(Form::Persistent) if !tags.contains(&outstanding(Form::Persistent, false)) => {
+            Some(need("a persistent request", Common))
+        }
+        P(Free) => Some(need("a communicator freed early", Common)),
+        _ => None,
+    }));
+    needs.extend(
+        trigger
+            .0
+            .contains(&Clause::AtMost(Amount::Ranks, 1))
+            .then(|| need("a single rank", Uncommon)),
+    );
+    needs.extend(forced_in_words(forced).map(|(what, rarity)| need(&what, rarity)));
+    needs.extend(forced.keys().all(|it| is_placement(it)).then(|| need("nothing tuned", Ordinary)));
+    needs.into_iter().unique_by(|it| it.what.clone()).collect()
+}
+
+/// Whether a setting only stands in for where the ranks run, which no user has to force.
+pub fn is_placement(name: &str) -> bool {
+    [NODES, TRANSPORT].contains(&name)
+}
+
+/// Each setting, as words that can follow a sentence.
+pub fn forced_in_words(forced: &Settings) -> impl Iterator<Item = (String, Rarity)> {
+    let has_algorithm = forced.keys().any(|name| settings::is_algorithm(name));
+    let told =
+        forced.iter().filter(move |(name, _)| !(*name == DEVICE_COLLECTIVES && has_algorithm));
+    told.map(|(name, value)| {
+        match (name.as_str(), value.parse(), settings::selects_algorithm_of(name)) {
+            (NODES, ..) => (format!("on {value} nodes"), Ordinary),
+            (TRANSPORT, Ok(Transport::Tcp), _) => ("over TCP".to_owned(), Ordinary),
+            (TRANSPORT, Ok(Transport::Ucx), _) => ("over UCX".to_owned(), Ordinary),
+            // Containers often forbid it.
+            (TRANSPORT, ..) => ("without single copy".to_owned(), Common),
+            (.., Some(collective)) => (format!("{collective} algorithm {value}"), Rare),
+            _ => (format!("{}={value}", name.trim_start_matches("MPIR_CVAR_")), Rare),
+        }
+    })
+}

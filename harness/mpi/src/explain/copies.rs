@@ -1,0 +1,58 @@
+//! Notices a mistake that a library has copied into several calls.
+//!
+//! Each further copy would cost a whole triage and add no cause. If the mistake needs something
+//! rare, the search can avoid that in every call and lose little.
+
+use std::collections::{BTreeSet, HashMap};
+
+use layerfuzz_core::{Rarity, TargetId};
+
+use super::circumstances::circumstances;
+use crate::case::Plan;
+use crate::model::features::{Clause, Property, Tag, Trigger};
+
+/// The tags of the first plan with nothing forced that had each cause key.
+#[derive(Default)]
+pub struct Copies(HashMap<(TargetId, String), BTreeSet<Tag>>);
+
+impl Copies {
+    /// Takes note of a minimal plan. Gives a trigger for all calls, if it is the second copy or later.
+    pub fn add(
+        &mut self,
+        target: TargetId,
+        plan: &Plan,
+        keys: &BTreeSet<String>,
+    ) -> Option<Trigger> {
+        let key = keys.first().filter(|_| plan.settings.is_empty())?;
+        let tags = plan.tags();
+        let first = self.0.entry((target, key.clone())).or_insert_with(|| tags.clone());
+        let is_in_another_call =
+            first.iter().any(|it| matches!(it, Tag::Call(_)) && !tags.contains(it));
+        let shared = &*first & &tags;
+        let is_rare = circumstances(|tag| shared.contains(tag)).any(|it| it.rarity == Rarity::Rare);
+        let of_data = shared.into_iter().filter(|tag| {
+            matches!(tag, Tag::Property(it) if ![Property::Intra, Property::RootZero].contains(it))
+        });
+        (is_in_another_call && is_rare)
+            .then(|| layerfuzz_core::Trigger(of_data.map(Clause::tag).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rare_input_is_avoided_in_all_calls_once_two_have_failed_on_it() {
+        let (mut copies, keys) = (Copies::default(), BTreeSet::from(["key".to_owned()]));
+        let mut add = |target, step: &str| {
+            let plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
+            copies.add(target, &plan, &keys).map(|it| it.to_text().to_string())
+        };
+        assert_eq!(add(0, "bcast count=0 recv=contiguous(0,int)"), None);
+        assert_eq!(add(0, "bcast count=0 send=contiguous(0,int)"), None);
+        let trigger = add(0, "gather count=0 recv=contiguous(0,int)").unwrap();
+        assert!(trigger.contains("empty-type") && !trigger.contains("call="), "{trigger}");
+        assert_eq!([add(1, "gather in-place"), add(1, "scatter in-place")], [None, None]);
+    }
+}

@@ -1,0 +1,146 @@
+//! The keys by which findings are grouped into causes. Two that share a key have one cause.
+//!
+//! A key joins where the fault is to what kind of input it needs. The place alone would join two
+//! bugs of one function, and the input alone the bugs of unrelated code.
+
+use std::collections::BTreeSet;
+
+use itertools::{Itertools, iproduct};
+use layerfuzz_core::{Layer, MOST_LOCATIONS};
+
+use super::rank::{DISPATCHER, Suspect, is_binding};
+use super::spectrum::contrasts;
+use super::{Evidence, Fault, parting};
+use crate::calls::{Op, Primitive};
+use crate::model::features::{Property, Tag};
+use crate::model::{Flag, settings};
+
+use Property::*;
+use Tag::{Flag as F, Property as P};
+
+/// Features that one mistake mishandles alike.
+struct Kind {
+    name: &'static str,
+    tags: &'static [Tag],
+    /// Libraries copy this mistake from one call to the next.
+    is_copied: bool,
+}
+
+const fn kind(name: &'static str, tags: &'static [Tag], is_copied: bool) -> Kind {
+    Kind { name, tags, is_copied }
+}
+
+/// A plan has the kinds of the first row that it fits. Those of later rows come along with them:
+/// a datatype with odd bounds needs a user operator in a reduction.
+const KINDS: [&[Kind]; 4] = [
+    &[kind("empty datatype", &[P(EmptyType)], true)],
+    &[
+        kind("bounds", &[P(OffsetData), P(NegativeOffset), P(LooseBound), P(Interleaved)], false),
+        kind("unequal arguments", &[P(MixedSizes), F(Flag::Nulls)], true),
+        kind("zero count", &[P(ZeroCount), P(IdleRank), P(NoData)], true),
+        kind("root", &[P(RootOther)], false),
+        kind("wildcard", &[F(Flag::AnySource), F(Flag::AnyTag)], false),
+        kind("early free", &[F(Flag::FreeEarly), P(Free)], true),
+        kind("repeated neighbour", &[P(RepeatedNeighbor)], true),
+    ],
+    &[
+        kind("layout", &[P(Gaps), P(Unordered), P(MixedTypes), P(Padded), P(Trapezoid)], false),
+        kind("displacements", &[P(Holes), P(Permuted), P(UnevenCounts)], false),
+    ],
+    &[
+        kind("in place", &[F(Flag::InPlace)], false),
+        kind("order of operands", &[Tag::Op(Op::UserCompose)], false),
+    ],
+];
+
+const PLAIN: Kind = kind("plain", &[], false);
+
+pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTreeSet<String> {
+    let Fault { plan, layer, .. } = *fault;
+    let tags = plan.tags();
+    let has = |it: &&Kind| it.tags.iter().any(|tag| tags.contains(tag));
+    let mut rows = KINDS.iter().map(|row| row.iter().filter(has).collect_vec());
+    let kinds = rows.find(|row| !row.is_empty()).unwrap_or(vec![&PLAIN]);
+    let function = suspects.first().map(|it| it.location.function.as_str());
+    let with_each_kind =
+        |place: String| kinds.iter().map(move |it| format!("{place} | {}", it.name));
+    match layer {
+        Layer::Collective | Layer::UpperLibrary | Layer::Unknown => {
+            in_collective(fault, evidence, suspects, &kinds)
+        }
+        // A datatype is handled by a few large functions, and a fault there depends on its elements.
+        Layer::Datatype => match (function, unusual_elements(&tags)) {
+            (Some(function), Some(elements)) => [format!("{function} | {elements}")].into(),
+            (Some(function), None) => with_each_kind(function.to_owned()).collect(),
+            (None, _) => BTreeSet::new(),
+        },
+        // A wrong communicator breaks whichever call uses it.
+        Layer::Communicator => {
+            let mut steps = plan.steps.iter().zip(plan.resolve());
+            let last = steps.rfind(|(step, _)| step.resources().makes.is_some());
+            let key = last.and_then(|(step, resolved)| {
+                let parent =
+                    if resolved.comm.topology().is_some() { "a topology" } else { "any parent" };
+                Some(format!("{} | from {parent}", step.function()?))
+            });
+            key.into_iter().collect()
+        }
+        // Which functions run in these depends on timing, so the likeliest varies between findings.
+        Layer::PointToPoint | Layer::Transport => {
+            let is_told_apart = kinds[0].name != PLAIN.name;
+            let symptom = with_each_kind(format!("{layer} | {}", fault.failure.symptom));
+            let diverging = contrasts(evidence).into_iter().filter(|(_, it)| it.passes == 0);
+            let diverging = diverging.filter(|(_, it)| it.divergence.is_some()).map(|it| it.0);
+            let functions = function.into_iter().chain(diverging.take(usize::from(is_told_apart)));
+            let places = functions.flat_map(|it| with_each_kind(it.to_owned()));
+            places.chain(symptom.filter(|_| is_told_apart)).collect()
+        }
+        _ => function.into_iter().map(str::to_owned).collect(),
+    }
+}
+
+fn in_collective(
+    fault: &Fault<'_>,
+    evidence: &Evidence,
+    suspects: &[Suspect],
+    kinds: &[&Kind],
+) -> BTreeSet<String> {
+    let mut functions =
+        suspects.iter().take(MOST_LOCATIONS).map(|it| it.location.function.as_str());
+    let Some(call) = &fault.name_parts().pop() else { return BTreeSet::new() };
+    let is_for_the_call = |name: &str| name.to_lowercase().contains(call);
+    let (parting, contrasts) = (parting::find(evidence, is_for_the_call), contrasts(evidence));
+    let parting = parting.map(|block| evidence.blocks[block].function.as_str());
+    // Several algorithms run the shared functions, the bindings and the dispatchers.
+    let is_an_algorithm = |name: &str| {
+        let is_long = contrasts.get(name).is_some_and(|it| it.blocks >= DISPATCHER);
+        is_for_the_call(name) && is_long && !is_binding(name)
+    };
+    let function = functions.find(|it| Some(*it) == parting || is_an_algorithm(it));
+    let algorithms = fault.forced.iter().filter(|(name, _)| settings::is_algorithm(name));
+    let algorithms = algorithms.map(|(name, value)| format!("{name}={value}")).collect_vec();
+    let calls = fault.plan.steps.iter().filter_map(|it| it.function()).unique().join(", ");
+    let fallback = (function.is_none() && algorithms.is_empty()).then_some(calls);
+    let places = function.map(str::to_owned).into_iter().chain(algorithms).chain(fallback);
+    let for_any_call =
+        |place: &str| place.to_lowercase().replace(&format!("i{call}"), "*").replace(call, "*");
+    let is_tiny = fault.plan.ranks <= 2 && fault.plan.transfers().all(|it| it.largest_count() <= 1);
+    let keys = iproduct!(places, kinds).map(|(place, kind)| {
+        // An algorithm that fails on any input is a name that the library does not handle.
+        let is_copied =
+            kind.is_copied || (kind.name == PLAIN.name && place.contains('=') && is_tiny);
+        let is_exact = !is_copied || (function.is_none() && !place.contains('='));
+        format!("{} | {}", if is_exact { place } else { for_any_call(&place) }, kind.name)
+    });
+    keys.collect()
+}
+
+/// `None` for ints, at which shrinking ends when the elements do not matter.
+fn unusual_elements(tags: &BTreeSet<Tag>) -> Option<String> {
+    let mut types =
+        tags.iter().filter_map(|it| if let Tag::Type(it) = it { Some(*it) } else { None });
+    match types.find(|it| *it != Primitive::INT)? {
+        _ if tags.contains(&P(MixedSignature)) => Some("mixed elements".to_owned()),
+        primitive => Some(format!("{:?} elements", primitive.class())),
+    }
+}
