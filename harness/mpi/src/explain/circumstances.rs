@@ -124,14 +124,14 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
         Tag::Form(Form::Persistent) if !tags.contains(&outstanding(Form::Persistent, false)) => {
             Some(need("a persistent request", Common))
         }
-        P(Free) => Some(need("a communicator freed early", Common)),
+        P(Free) => Some(need("a communicator freed early", Uncommon)),
         _ => None,
     }));
     needs.extend(
         trigger
             .0
             .contains(&Clause::AtMost(Amount::Ranks, 1))
-            .then(|| need("a single rank", Uncommon)),
+            .then(|| need("a single rank", Common)),
     );
     needs.extend(forced_in_words(forced).map(|(what, rarity)| need(&what, rarity)));
     needs.extend(forced.keys().all(|it| is_placement(it)).then(|| need("nothing tuned", Ordinary)));

@@ -132,7 +132,14 @@ fn in_collective(
         let is_exact = !is_copied || (function.is_none() && !place.contains('='));
         format!("{} | {}", if is_exact { place } else { for_any_call(&place) }, kind.name)
     });
-    keys.collect()
+    // An algorithm is written again for the other forms of its call, with the same mistakes.
+    let algorithm =
+        function.and_then(|it| Some(it.split_once("_intra_")?.1.trim_start_matches("sched_")));
+    let pattern = fault.plan.transfers().last().map(|it| it.call.pattern());
+    let unusual = kinds.iter().filter(|kind| kind.name != PLAIN.name);
+    let in_any_form = iproduct!(pattern.zip(algorithm), unusual)
+        .map(|((pattern, algorithm), kind)| format!("{pattern:?} by {algorithm} | {}", kind.name));
+    keys.chain(in_any_form).collect()
 }
 
 /// `None` for ints, at which shrinking ends when the elements do not matter.

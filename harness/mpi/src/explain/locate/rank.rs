@@ -22,6 +22,7 @@ mod weight {
     pub const RARE_AND_LONG: f64 = 0.7;
     pub const NEEDS_THE_SETTINGS: f64 = 0.35;
     pub const NAMED_FOR_THE_ALGORITHM: f64 = 0.3;
+    pub const NAMED_FOR_TWO_GROUPS: f64 = 0.5;
     pub const DIVERGES: f64 = 0.25;
     pub const DIVERGES_FROM_THE_NEAREST: f64 = 0.3;
     pub const RAISES_AN_ERROR: f64 = 0.4;
@@ -116,6 +117,7 @@ fn weigh(
     let share = |holds: bool| f64::from(u8::from(holds));
     let earliness = |before: Option<usize>| before.map_or(0.0, |it| 1.0 / (1 + it) as f64);
     let substance = (it.blocks as f64 / DISPATCHER as f64).min(1.0);
+    let is_for_two_groups = is_for_the_call && name.contains("_inter");
     let terms = [
         (weight::RARE_AND_LONG, rarity * length),
         (weight::DIVERGES, earliness(it.divergence)),
@@ -126,6 +128,7 @@ fn weigh(
         ),
         (weight::NAMED_FOR_THE_CALL, share(is_for_the_call) * substance.max(0.4)),
         (weight::NAMED_FOR_THE_ALGORITHM, named_parts as f64 / parts.len().max(1) as f64),
+        (weight::NAMED_FOR_TWO_GROUPS, share(is_for_two_groups)),
         (weight::NEEDS_THE_SETTINGS, share(it.needs_settings) * substance),
         (weight::RAISES_AN_ERROR, share(it.raises_error && fault.layer != Layer::Collective)),
         (weight::IS_A_BINDING, share(is_binding(name))),

@@ -158,7 +158,10 @@ fn simpler(datatype: &Datatype) -> Vec<Datatype> {
             change(&|changed| *changed.children_mut()[index] = new.clone());
         }
     }
-    variants.extend(datatype.primitive().map(|_| Datatype::INT));
+    match Shape::of(datatype).ok().filter(|_| datatype.primitive().is_none()) {
+        Some(shape) => variants.push(Datatype::INT.contiguous(shape.units as i64)),
+        None => variants.extend([Primitive::INT, Primitive::DOUBLE].map(Datatype::Primitive)),
+    }
     variants.retain(|variant| variant != datatype);
     variants
 }
