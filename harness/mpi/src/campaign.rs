@@ -28,6 +28,8 @@ pub struct MpiCampaign {
     indirect_triggers: Vec<(TargetId, features::Trigger)>,
     /// From the latest investigation: a plan that fails without the layers above the one at fault.
     lowest_failure: Option<(Plan, Failure)>,
+    /// From the latest investigation: how many runs its plan may need to fail.
+    repeats: usize,
     copies: explain::Copies,
     rounds: u64,
     targets: Vec<Target>,
@@ -55,6 +57,7 @@ impl MpiCampaign {
             runner: Runner::new(stacks),
             indirect_triggers: Vec::new(),
             lowest_failure: None,
+            repeats: 1,
             copies: explain::Copies::default(),
             rounds: 0,
             left_out,
@@ -158,10 +161,8 @@ impl Campaign for MpiCampaign {
         let testbed = &mut LiveTestbed::new(&mut self.runner);
         let investigator = Investigator::new(testbed, target, case, failure, repeats, deadline);
         let (mut investigation, lowest_failure) = explain::investigate(investigator)?;
-        self.lowest_failure = lowest_failure;
-        let explanation = &mut investigation.explanation;
-        explanation.legality = Some(explain::legality::sentence(case, failure.step));
-        explanation.configuration = Some(self.runner.stacks[target].configuration());
+        (self.lowest_failure, self.repeats) = (lowest_failure, repeats);
+        investigation.explanation.configuration = Some(self.runner.stacks[target].configuration());
         Ok(investigation)
     }
 
@@ -201,6 +202,7 @@ impl Campaign for MpiCampaign {
             stacks.iter().find(|stack| passes_on.contains(&stack.name)),
             case,
             failure,
+            self.repeats,
         )
     }
 

@@ -8,8 +8,8 @@ use crate::budget::Budget;
 
 /// A case counts as deterministic after this many failures with no pass.
 const DETERMINISTIC_RUNS: usize = 3;
-/// Runs for a case that has not failed yet, or that has several steps with state. A flaky fault can look
-/// deterministic in a long case, because each step is another chance to fail.
+/// Runs for a case that has not failed yet, or that has several steps with state. A flaky fault can
+/// look deterministic in a long case, because each step is another chance to fail.
 const UNCERTAIN_RUNS: usize = 5;
 /// Runs that measure a flaky case.
 const FLAKY_RUNS: usize = 16;

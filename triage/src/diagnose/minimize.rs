@@ -101,7 +101,9 @@ impl<'a, K: Campaign> Minimizer<'a, K> {
         for case in minimal.case.leaner().into_iter().take_while(|_| !self.budget.is_spent()) {
             if let Verdict::Fail(failure) = self.campaign.run(self.target, &case, start)? {
                 let leaner = Failing { case, failure: *failure };
-                if !matches!((self.filter)(&leaner), Action::Skip) {
+                // With a step less, it is no second bug that is being lost.
+                let is_shorter = leaner.case.size() < minimal.case.size();
+                if is_shorter || !matches!((self.filter)(&leaner), Action::Skip) {
                     return Ok(Some(leaner));
                 }
             }

@@ -43,7 +43,7 @@ pub(crate) fn reduce<K: Campaign>(
         while stop_reason == StopReason::Minimal
             && let Some(leaner) = search.leaner(&chain[chain.len() - 1])?
         {
-            let is_known = matches!(filter(&leaner), Action::StopIfFailing);
+            let is_known = !matches!(filter(&leaner), Action::Run);
             chain.push(leaner);
             stop_reason =
                 if is_known { StopReason::KnownTrigger } else { search.extend(&mut chain)? };

@@ -102,6 +102,9 @@ pub struct StandAlone {
     pub lines: usize,
     pub commands: Vec<String>,
     pub checked: BTreeMap<String, Outcome>,
+    /// The mismatches that it printed, if its data is not that of the case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     /// Why there is no file.
     pub error: Option<String>,
 }

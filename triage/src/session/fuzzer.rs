@@ -52,7 +52,8 @@ pub trait Fuzzer {
     /// no new finding.
     fn waiting(&self, include_stale: bool) -> usize;
 
-    /// Takes the most promising failure through the pipeline, and saves the report.
+    /// Takes the most promising failure through the pipeline, and saves the report. `None` if there
+    /// is none, or if it was put back for later.
     fn triage_next(
         &mut self,
         store: &mut Store,
@@ -240,6 +241,12 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
     ) -> Result<Option<Triaged>> {
         let TriageLimits { budget, search_time, started, include_stale } = *limits;
         let Some(job) = self.queue.pop(include_stale) else { return Ok(None) };
+        let Suspect { target, case, .. } = &job.suspect;
+        if job.origin == Origin::StaleFamily && self.run_fresh(case, *target, 1)? == Verdict::Pass {
+            self.queue.record_result(&key(&job.suspect), false);
+            self.queue.push(job.suspect);
+            return Ok(None);
+        }
         let (campaign, target) = (&mut self.campaign, job.suspect.target);
         let triaged =
             match (Pipeline { campaign, store, target, budget, search_time, started }).run(&job) {
@@ -271,8 +278,11 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
         if let Triaged::New(id) = &triaged {
             store.report.relate_to_lookalikes(id);
         }
-        if matches!(job.origin, Origin::Explored | Origin::StaleBucket) {
-            self.queue.record_result(&key(&job.suspect), matches!(triaged, Triaged::New(_)));
+        if job.origin.is_explored() {
+            let is_alone =
+                |id: &String| store.report.causes.iter().any(|it| it.findings == [id.clone()]);
+            let is_new = matches!(&triaged, Triaged::New(id) if is_alone(id));
+            self.queue.record_result(&key(&job.suspect), is_new);
             let finding = triaged.id().and_then(|id| store.report.finding(id));
             let signatures = finding.iter().flat_map(|finding| &finding.signatures);
             self.campaign.note_triggers(

@@ -79,9 +79,9 @@ impl<K: Campaign> Pipeline<'_, K> {
         let Some(confirmed) = confirm(self.campaign, suspect, &searching)? else {
             return self.set_aside(&suspect.into(), self.budget.is_spent());
         };
-        let is_new = matches!(origin, Origin::Explored | Origin::StaleBucket);
-        let by_stack =
-            || store.report.recognise_stack(&name, &confirmed.failing).filter(|_| is_new);
+        let by_stack = || {
+            store.report.recognise_stack(&name, &confirmed.failing).filter(|_| origin.is_explored())
+        };
         if let Some(id) = explain(&confirmed.failing).or_else(by_stack) {
             return Ok(Triaged::Repeat(id));
         }
@@ -119,7 +119,7 @@ impl<K: Campaign> Pipeline<'_, K> {
         let same = match origin {
             Origin::Unfinished(id) => Some(id.clone()),
             Origin::StaleBucket => self.shrinks_into(&reduced.failing, &finding)?,
-            Origin::Explored | Origin::OtherTarget(_) => None,
+            Origin::Explored | Origin::StaleFamily | Origin::OtherTarget(_) => None,
         };
         self.save(finding, &reduced.failing, same)
     }
@@ -314,6 +314,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             commands: made.commands,
             checked: made.checked.into_iter().collect(),
             source: Some(made.source),
+            output: made.output.filter(|_| proven),
             error: None,
         };
     }

@@ -1,16 +1,20 @@
 //! The queue of failures that wait for triage.
 //!
-//! A run can hit more failures than it has time to triage. Similar failures share a bucket. A
-//! bucket goes first if it is hit often, needs no forced setting, and has seldom been triaged.
+//! A run can hit more failures than it has time to triage. Failures in the same place share a
+//! bucket, and buckets with the same symptom form a family. A bucket goes first if it is hit often,
+//! needs no forced setting, and has seldom been triaged.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use layerfuzz_core::{Case, Suspect, Symptom, TargetId};
 
-/// Each suspect can hold a long history, so a bucket keeps only its simplest few.
-const SUSPECTS_PER_BUCKET: usize = 4;
+/// A bucket keeps only its simplest suspects.
+const SUSPECTS_PER_BUCKET: usize = 3;
+/// A history takes much memory, so only this many suspects of a family keep theirs.
+const HISTORIES_PER_FAMILY: usize = 6;
 const DEFAULT_SETTINGS_WEIGHT: f64 = 2.0;
-/// A bucket is stale once this many of its suspects in a row have given no new finding.
+/// A bucket or a family is stale once this many of its suspects in a row have given no new cause.
+/// In a stale family, one is enough for a bucket.
 const STALE_AFTER: u32 = 2;
 
 pub(crate) struct Job<C> {
@@ -21,6 +25,9 @@ pub(crate) struct Job<C> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Origin {
     Explored,
+    /// From an untried bucket of a stale family. A known fault often shows in new places by damage
+    /// that it leaves, so this is triaged at once only if it fails on its own.
+    StaleFamily,
     /// From a stale bucket. It is minimized without entering known triggers, in case it is a second
     /// bug that keeps shrinking into the first.
     StaleBucket,
@@ -30,16 +37,25 @@ pub(crate) enum Origin {
     Unfinished(String),
 }
 
-/// The target, symptom and site of a bucket, and whether its cases force settings.
-pub(crate) type Key = (TargetId, Symptom, String, bool);
+impl Origin {
+    pub fn is_explored(&self) -> bool {
+        matches!(self, Self::Explored | Self::StaleFamily | Self::StaleBucket)
+    }
+}
+
+/// The target, symptom and site of some failures, and whether their cases force settings.
+type Family = (TargetId, Symptom, String, bool);
+pub(crate) type Key = (Family, String);
 
 pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
     let Suspect { target, case, failure, .. } = suspect;
-    (*target, failure.symptom, failure.site.clone(), case.forces_settings())
+    ((*target, failure.symptom, failure.site.clone(), case.forces_settings()), case.bucket(failure))
 }
 
 pub(crate) struct Queue<C> {
     buckets: BTreeMap<Key, Bucket<C>>,
+    /// For each family, how many of its suspects in a row have given no new cause.
+    fruitless: BTreeMap<Family, u32>,
     follow_ups: VecDeque<Job<C>>,
 }
 
@@ -47,17 +63,24 @@ struct Bucket<C> {
     suspects: Vec<Suspect<C>>,
     hits: f64,
     taken: u32,
-    triaged_since_new: u32,
+    /// How many of its suspects in a row have given no new cause.
+    fruitless: u32,
 }
 
 impl<C: Case> Queue<C> {
     pub fn new() -> Self {
-        Self { buckets: BTreeMap::new(), follow_ups: VecDeque::new() }
+        Self { buckets: BTreeMap::new(), fruitless: BTreeMap::new(), follow_ups: VecDeque::new() }
     }
 
-    pub fn push(&mut self, suspect: Suspect<C>) {
-        let empty = || Bucket { suspects: Vec::new(), hits: 0.0, taken: 0, triaged_since_new: 0 };
-        let bucket = self.buckets.entry(key(&suspect)).or_insert_with(empty);
+    pub fn push(&mut self, mut suspect: Suspect<C>) {
+        let key = key(&suspect);
+        let family = self.buckets.iter().filter(|((family, _), _)| *family == key.0);
+        let histories = family.flat_map(|(_, it)| &it.suspects).filter(|it| !it.history.is_empty());
+        if histories.count() >= HISTORIES_PER_FAMILY {
+            suspect.history = Vec::new();
+        }
+        let empty = || Bucket { suspects: Vec::new(), hits: 0.0, taken: 0, fruitless: 0 };
+        let bucket = self.buckets.entry(key).or_insert_with(empty);
         bucket.hits += if suspect.case.forces_settings() { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
         bucket.suspects.push(suspect);
         bucket.suspects.sort_by_cached_key(|kept| kept.case.complexity(&kept.failure));
@@ -73,26 +96,29 @@ impl<C: Case> Queue<C> {
             return Some(job);
         }
         let priority = |bucket: &Bucket<C>| bucket.hits / f64::from(1 + bucket.taken);
-        let ready = self.buckets.values_mut().filter(|bucket| bucket.is_ready(include_stale));
-        let bucket = ready.max_by(|a, b| {
-            b.is_stale().cmp(&a.is_stale()).then(priority(a).total_cmp(&priority(b)))
+        let (key, _, origin) = self.ready(include_stale).max_by(|(_, a, of_a), (_, b, of_b)| {
+            let [a_is_stale, b_is_stale] = [of_a, of_b].map(|it| *it == Origin::StaleBucket);
+            b_is_stale.cmp(&a_is_stale).then(priority(a).total_cmp(&priority(b)))
         })?;
+        let key = key.clone();
+        let bucket = self.buckets.get_mut(&key)?;
         bucket.taken += 1;
         bucket.hits -= bucket.hits / bucket.suspects.len() as f64;
-        let origin = if bucket.is_stale() { Origin::StaleBucket } else { Origin::Explored };
         Some(Job { suspect: bucket.suspects.remove(0), origin })
     }
 
     /// Records whether a suspect from this bucket gave a new finding.
     pub fn record_result(&mut self, key: &Key, is_new: bool) {
+        let in_a_row = self.fruitless.entry(key.0.clone()).or_default();
+        *in_a_row = if is_new { 0 } else { *in_a_row + 1 };
         if let Some(bucket) = self.buckets.get_mut(key) {
-            bucket.triaged_since_new = if is_new { 0 } else { bucket.triaged_since_new + 1 };
+            bucket.fruitless = if is_new { 0 } else { bucket.fruitless + 1 };
         }
     }
 
     /// Drops the suspects that `is_explained` accounts for.
     pub fn sweep(&mut self, mut is_explained: impl FnMut(&Suspect<C>) -> bool) {
-        for bucket in self.buckets.values_mut().filter(|bucket| bucket.is_ready(true)) {
+        for bucket in self.buckets.values_mut().filter(|bucket| !bucket.suspects.is_empty()) {
             let before = bucket.suspects.len();
             bucket.suspects.retain(|suspect| !is_explained(suspect));
             bucket.hits *= bucket.suspects.len() as f64 / before as f64;
@@ -101,17 +127,21 @@ impl<C: Case> Queue<C> {
 
     /// How many jobs and non-empty buckets wait.
     pub fn waiting(&self, include_stale: bool) -> usize {
-        let ready = self.buckets.values().filter(|bucket| bucket.is_ready(include_stale));
-        self.follow_ups.len() + ready.count()
-    }
-}
-
-impl<C> Bucket<C> {
-    fn is_stale(&self) -> bool {
-        self.triaged_since_new >= STALE_AFTER
+        self.follow_ups.len() + self.ready(include_stale).count()
     }
 
-    fn is_ready(&self, include_stale: bool) -> bool {
-        !self.suspects.is_empty() && (include_stale || !self.is_stale())
+    /// The buckets that have a suspect, each with the origin that it would have.
+    fn ready(&self, include_stale: bool) -> impl Iterator<Item = (&Key, &Bucket<C>, Origin)> {
+        let buckets = self.buckets.iter().filter(|(_, bucket)| !bucket.suspects.is_empty());
+        let with_origins = buckets.map(|(key, bucket)| {
+            let is_family_stale = self.fruitless.get(&key.0).is_some_and(|it| *it >= STALE_AFTER);
+            let origin = match (is_family_stale, bucket.fruitless) {
+                (true, 1..) | (_, STALE_AFTER..) => Origin::StaleBucket,
+                (true, 0) => Origin::StaleFamily,
+                (false, _) => Origin::Explored,
+            };
+            (key, bucket, origin)
+        });
+        with_origins.filter(move |(.., origin)| include_stale || *origin != Origin::StaleBucket)
     }
 }

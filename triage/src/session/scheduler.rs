@@ -19,8 +19,8 @@ use crate::target_names::tool_of;
 
 const ROUND: Duration = Duration::from_secs(1);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
-/// Exploring gets a share of the time even while failures wait. The share grows over [`RAMP`], since
-/// the first failures are the commonest and gravest, and later ones mostly have known causes.
+/// Exploring gets a share of the time even while failures wait. The share grows over [`RAMP`],
+/// since the first failures are the commonest and gravest, and later ones mostly have known causes.
 const EXPLORING_SHARE: [f64; 2] = [0.2, 0.56];
 const RAMP: Duration = Duration::from_secs(570);
 /// Stale buckets are skipped once triage that gave no new finding has used this share of the time.

@@ -308,6 +308,7 @@ impl Campaign for Fake {
     ) -> Result<Reproducer> {
         let outcome = if self.reproducer_fails { Outcome::Fails } else { Outcome::Passes };
         Ok(Reproducer {
+            output: None,
             file_name: "repro.c".into(),
             source: format!("/* {case} {MARKUP} */"),
             commands: vec!["cc repro.c".into()],

@@ -200,6 +200,8 @@ pub struct Reproducer {
     /// The outcome of running it, by target name. It counts as a reproducer only if it failed on
     /// the target of the finding.
     pub checked: Vec<(String, Outcome)>,
+    /// The mismatches that it printed, if its data is not that of the case.
+    pub output: Option<String>,
 }
 
 /// Counts of what ran. Tables with one target and title add up across runs.

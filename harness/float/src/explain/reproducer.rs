@@ -133,7 +133,7 @@ impl ReproducerWriter<'_> {
         };
         let commands = commands.iter().map(|line| shell::hide_home_in_command(line)).collect();
         let (env, checked) = Default::default();
-        Reproducer { file_name, source, commands, ranks: None, env, checked }
+        Reproducer { file_name, source, commands, ranks: None, env, checked, output: None }
     }
 
     fn outside_commands(&self, backend: &OutsideBackend, file: &str, source: &str) -> Vec<String> {

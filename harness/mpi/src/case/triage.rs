@@ -7,6 +7,7 @@ use super::coverage_keys::Forced;
 use super::{Plan, Step, shrink};
 use crate::area::transfer::data_properties;
 use crate::calls::{Call, Form, SendMode};
+use crate::model::settings::Collective;
 use crate::model::{Flag, Resolved, Transfer, settings};
 
 impl Case for Plan {
@@ -71,7 +72,12 @@ impl Case for Plan {
     }
 
     fn bucket(&self, failure: &Failure) -> String {
-        failure.step.and_then(|step| self.steps[step].function()).unwrap_or_default()
+        let Some(step) = failure.step.map(|step| &self.steps[step]) else { return String::new() };
+        let own = step.transfer().map(Collective::of);
+        let is_own =
+            |(name, _): &(&String, _)| own.is_some() && settings::selects_algorithm_of(name) == own;
+        let algorithms = self.settings.iter().filter(is_own).map(|(_, value)| value.clone());
+        step.function().into_iter().chain(algorithms).join(" ")
     }
 
     fn after(&self, history: &[Self]) -> Option<Self> {

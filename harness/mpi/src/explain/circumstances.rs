@@ -45,9 +45,12 @@ const OUTSTANDING: &[Tag] = &[
 /// The rarities are our judgement of how applications use MPI.
 #[rustfmt::skip]
 const CIRCUMSTANCES: &[Circumstance] = &[
-    row(outstanding(Form::Persistent, false), "with a persistent collective outstanding", Common, &[]),
-    row(outstanding(Form::Nonblocking, false), "with a non-blocking collective outstanding", Common, &[]),
-    row(outstanding(Form::Persistent, true), "with a persistent message outstanding", Ordinary, &[]),
+    row(outstanding(Form::Persistent, false), "with a persistent collective outstanding",
+        Common, &[]),
+    row(outstanding(Form::Nonblocking, false), "with a non-blocking collective outstanding",
+        Common, &[]),
+    row(outstanding(Form::Persistent, true), "with a persistent message outstanding",
+        Ordinary, &[]),
     row(outstanding(Form::Nonblocking, true), "with a message outstanding", Ordinary, &[]),
     row(F(Flag::InPlace), "in place", Common, &[]),
     row(P(RootOther), "to a non-zero root", Ordinary, &[]),
@@ -150,7 +153,7 @@ pub fn forced_in_words(forced: &Settings) -> impl Iterator<Item = (String, Rarit
         forced.iter().filter(move |(name, _)| !(*name == DEVICE_COLLECTIVES && has_algorithm));
     told.map(|(name, value)| {
         match (name.as_str(), value.parse(), settings::selects_algorithm_of(name)) {
-            (NODES, ..) => (format!("on {value} nodes"), Ordinary),
+            (NODES, ..) => ("on several nodes".to_owned(), Ordinary),
             (TRANSPORT, Ok(Transport::Tcp), _) => ("over TCP".to_owned(), Ordinary),
             (TRANSPORT, Ok(Transport::Ucx), _) => ("over UCX".to_owned(), Ordinary),
             // Containers often forbid it.

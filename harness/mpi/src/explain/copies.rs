@@ -16,7 +16,7 @@ use crate::model::features::{Clause, Property, Tag, Trigger};
 pub struct Copies(HashMap<(TargetId, String), BTreeSet<Tag>>);
 
 impl Copies {
-    /// Takes note of a minimal plan. Gives a trigger for all calls, if it is the second copy or later.
+    /// Takes note of a minimal plan. From the second copy on, gives a trigger for all calls.
     pub fn add(
         &mut self,
         target: TargetId,

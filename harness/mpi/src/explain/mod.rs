@@ -5,7 +5,7 @@
 mod circumstances;
 mod copies;
 mod experiments;
-pub mod legality;
+mod legality;
 mod locate;
 #[cfg(test)]
 mod recordings;
@@ -50,6 +50,7 @@ pub fn investigate(
     let explanation = Explanation {
         workarounds: workaround::find(&mut investigator)?.into_iter().collect(),
         needs: circumstances::needs(plan, &investigator.own_settings(), &trigger),
+        legality: Some(legality::sentence(plan, trigger::culprit(plan).map(|(index, _)| index))),
         ..Explanation::default()
     };
     let lowest_failure = investigator.lowest_failure.take();

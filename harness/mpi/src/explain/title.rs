@@ -17,7 +17,7 @@ pub fn title(
     failure: &Failure,
     trigger: &Trigger,
 ) -> String {
-    let earlier = &plan.steps[..culprit.as_ref().map_or(0, |(index, _)| *index)];
+    let index = culprit.as_ref().map_or(0, |(index, _)| *index);
     let (step, features) = culprit.map(|(index, it)| (&plan.steps[index], it)).unzip();
     let own = features.unwrap_or_default().tags;
     let in_order = |clause| tags_of(clause).sorted_by_cached_key(|tag| tag.to_string());
@@ -47,16 +47,24 @@ pub fn title(
         _ => verb(failure).to_owned(),
     });
     words.extend(trigger.0.iter().filter_map(bound));
-    let before = earlier.iter().rfind(|it| it.transfer().is_some_and(|it| !it.has(Flag::Pending)));
-    let repeats_its_call = before.and_then(Step::function) == step.and_then(Step::function);
-    words.extend(match before.and_then(Step::function) {
-        Some(_) if repeats_its_call => Some("after another such call".to_owned()),
-        Some(function) => Some(format!("after {function}")),
-        None => None,
-    });
+    words.extend(other_call(plan, index, failure));
     let forced = forced_in_words(&plan.settings).map(|(words, _)| words).join(", ");
     words.extend((!forced.is_empty()).then(|| format!("({forced})")));
     join(&words)
+}
+
+/// The other call that the failure of the step at `index` needs.
+fn other_call(plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
+    let is_done = |step: &&Step| step.transfer().is_some_and(|it| !it.has(Flag::Pending));
+    let later = failure.step.filter(|step| *step > index).and_then(|step| plan.steps.get(step));
+    if let Some(later) = later.filter(is_done) {
+        return Some(format!("in a later {}", later.function()?));
+    }
+    let earlier = plan.steps[..index].iter().rfind(is_done)?;
+    Some(match earlier.transfer()?.call.is_message() {
+        true => "after another message".to_owned(),
+        false => format!("after {}", earlier.function()?),
+    })
 }
 
 /// A step that sends also receives, and wildcards belong to that side.

@@ -19,8 +19,8 @@ use crate::random::{Choices, Stage};
 
 /// The tour starts after this many plans.
 const BASIC_PLANS: u64 = 200;
-/// Up to here, the plans after the tour are basic too. A library's bugs in rarer steps end its pool,
-/// and would hide those that need many calls in one process.
+/// Up to here, the plans after the tour are basic too. A library's bugs in rarer steps end its
+/// pool, and would hide those that need many calls in one process.
 const LAST_BASIC_PLAN: u64 = 1000;
 /// Settings are forced after this many.
 const EARLY_PLANS: u64 = 2200;

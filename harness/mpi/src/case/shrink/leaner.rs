@@ -13,7 +13,7 @@ use crate::model::settings::{Settings, is_algorithm};
 use crate::model::{Datatype, Transfer};
 
 /// A longer plan is not minimal for other reasons, and each candidate costs a launch.
-const MOST_STEPS: usize = 4;
+const MOST_STEPS: usize = 8;
 
 pub fn leaner(plan: &Plan) -> Vec<Plan> {
     if plan.steps.len() > MOST_STEPS {

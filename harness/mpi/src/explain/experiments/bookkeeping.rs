@@ -13,13 +13,14 @@ use crate::area::communicators::{Create, Method};
 use crate::area::requests::Wait;
 use crate::calls::Completion;
 use crate::case::{Plan, Step};
-use crate::model::{Flag, WORLD, settings};
+use crate::model::{Flag, WORLD};
 
 impl Investigator<'_> {
     /// Says whether one of the two layers is all that is left.
     pub(super) fn try_bookkeeping(&mut self) -> Result<bool> {
-        // A failure that needs a forced algorithm is not in these layers alone.
-        if self.own_settings().keys().any(|name| settings::is_algorithm(name)) {
+        // A failure that needs a setting is not in these layers alone, and other calls would hide a
+        // race by their timing.
+        if !self.own_settings().is_empty() || self.repeats > 1 {
             return Ok(false);
         }
         let experiments = [

@@ -68,11 +68,16 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
         Layer::Collective | Layer::UpperLibrary | Layer::Unknown => {
             in_collective(fault, evidence, suspects, &kinds)
         }
-        // A datatype is handled by a few large functions, and a fault there depends on its elements.
-        Layer::Datatype => match (function, unusual_elements(&tags)) {
-            (Some(function), Some(elements)) => [format!("{function} | {elements}")].into(),
-            (Some(function), None) => with_each_kind(function.to_owned()).collect(),
+        // A few large functions handle all datatypes, and a fault there depends on the elements.
+        Layer::Datatype => match (function, unusual_element(&tags)) {
             (None, _) => BTreeSet::new(),
+            (Some(function), _) if tags.contains(&P(MixedSignature)) => {
+                [format!("{function} | mixed elements")].into()
+            }
+            (Some(function), None) => with_each_kind(function.to_owned()).collect(),
+            (_, Some(it)) => {
+                [format!("{layer} | {} | {:?} elements", fault.failure.symptom, it.class())].into()
+            }
         },
         // A wrong communicator breaks whichever call uses it.
         Layer::Communicator => {
@@ -142,12 +147,9 @@ fn in_collective(
     keys.chain(in_any_form).collect()
 }
 
-/// `None` for ints, at which shrinking ends when the elements do not matter.
-fn unusual_elements(tags: &BTreeSet<Tag>) -> Option<String> {
+/// `None` for the types at which shrinking ends when only their size matters.
+fn unusual_element(tags: &BTreeSet<Tag>) -> Option<Primitive> {
     let mut types =
         tags.iter().filter_map(|it| if let Tag::Type(it) = it { Some(*it) } else { None });
-    match types.find(|it| *it != Primitive::INT)? {
-        _ if tags.contains(&P(MixedSignature)) => Some("mixed elements".to_owned()),
-        primitive => Some(format!("{:?} elements", primitive.class())),
-    }
+    types.find(|it| ![Primitive::INT, Primitive::DOUBLE].contains(it))
 }

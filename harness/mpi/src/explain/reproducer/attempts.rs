@@ -10,6 +10,8 @@ use crate::model::Memory;
 use crate::run::pool::HEAP_SITE;
 
 const MANY_ROUNDS: u32 = 24;
+/// Of the plain program, for a flaky failure.
+const MOST_RUNS: &[HeapCheck] = &[HeapCheck::None; 10];
 
 pub struct Attempt {
     pub plan: Plan,
@@ -19,7 +21,7 @@ pub struct Attempt {
     pub runs: &'static [HeapCheck],
 }
 
-pub fn in_order(plan: &Plan, failure: &Failure) -> Vec<Attempt> {
+pub fn in_order(plan: &Plan, failure: &Failure, repeats: usize) -> Vec<Attempt> {
     use HeapCheck::{Glibc, None as AsItIs, Valgrind};
     let (narrow, wide) = (Checks::of(failure), Checks::of(failure).widened());
     let attempt = |plan: &Plan, style, checks: &Checks, runs| Attempt {
@@ -36,14 +38,18 @@ pub fn in_order(plan: &Plan, failure: &Failure) -> Vec<Attempt> {
         for delayed in with_late_ranks(plan, failure) {
             attempts.push(attempt(&delayed, Style::Plain, &narrow, &[AsItIs]));
         }
-        attempts.push(attempt(plan, Style::Plain, &narrow, &[AsItIs; 2]));
+        attempts.push(attempt(
+            plan,
+            Style::Plain,
+            &narrow,
+            &MOST_RUNS[..repeats.clamp(2, MOST_RUNS.len())],
+        ));
         attempts.push(attempt(plan, Style::Exact, &narrow, &[AsItIs]));
         attempts.push(attempt(plan, Style::Mapped, &wide, &[AsItIs; 2]));
         // Damage to the heap may need many rounds to show in a program that does nothing else.
         let longer = plan.with_transfers(|it| it.repeat = it.repeat.max(MANY_ROUNDS));
-        if longer.validate().is_ok() {
-            attempts.push(attempt(&longer, Style::Mapped, &wide, &[AsItIs; 2]));
-        }
+        let longer = longer.validate().is_ok().then_some(longer);
+        attempts.extend(longer.iter().map(|it| attempt(it, Style::Mapped, &wide, &[AsItIs; 2])));
         if failure.symptom == Symptom::Crash {
             attempts.push(attempt(plan, Style::Plain, &narrow, &[Glibc, Valgrind]));
         }

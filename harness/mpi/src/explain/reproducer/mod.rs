@@ -13,24 +13,29 @@ mod trial;
 mod writer;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use layerfuzz_core::{Failure, Outcome, Reproducer};
 
 use self::attempts::Attempt;
 pub use self::names::handle_names;
+use self::source::Style;
 use self::trial::{Expected, HeapCheck, Program, SOURCE};
 use crate::case::Plan;
 use crate::run::stack::Stack;
 
+const MOST_MISMATCHES: usize = 10;
+
 /// The first program that fails on `stack` and not on `healthy`, where the plan passes. If there is
-/// none, the plainest one, which is then not said to fail.
+/// none, the plainest one, which is then not said to fail. A flaky plan may need `repeats` runs.
 pub fn make(
     stack: &Stack,
     healthy: Option<&Stack>,
     plan: &Plan,
     failure: &Failure,
+    repeats: usize,
 ) -> Result<Reproducer> {
     let mut plainest = None;
-    for attempt in attempts::in_order(plan, failure) {
+    for attempt in attempts::in_order(plan, failure, repeats) {
         let Some(program) = source::program(&attempt.plan, &attempt.checks, attempt.style) else {
             continue;
         };
@@ -40,7 +45,7 @@ pub fn make(
             anyhow::Ok((source, commands))
         };
         let (source, _) = with_commands(attempt.runs[0])?;
-        let (heap, checked) = try_on_both(stack, healthy, &attempt, &source)?;
+        let Tried { heap, checked, output } = try_on_both(stack, healthy, &attempt, &source)?;
         let (source, commands) = with_commands(heap)?;
         let reproducer = Reproducer {
             file_name: SOURCE.to_owned(),
@@ -49,6 +54,7 @@ pub fn make(
             ranks: Some(plan.ranks),
             env: heap.environment(stack, &plan.settings),
             checked,
+            output: mismatches_in(&output).filter(|_| attempt.style == Style::Plain),
         };
         if reproducer.checked[0].1 == Outcome::Fails {
             return Ok(reproducer);
@@ -58,13 +64,27 @@ pub fn make(
     plainest.context("the plan cannot be written as a program")
 }
 
-/// How the program was run, and its outcomes. That on `stack` comes first.
+/// The lines in which a program reports wrong data, without what the launcher adds.
+fn mismatches_in(output: &str) -> Option<String> {
+    let lines = output.lines().filter(|line| line.starts_with("rank ")).sorted();
+    Some(lines.take(MOST_MISMATCHES).join("\n")).filter(|text| !text.is_empty())
+}
+
+struct Tried {
+    /// How the program was run.
+    heap: HeapCheck,
+    /// The outcome on the failing stack comes first.
+    checked: Vec<(String, Outcome)>,
+    /// What it printed there.
+    output: String,
+}
+
 fn try_on_both(
     stack: &Stack,
     healthy: Option<&Stack>,
     attempt: &Attempt,
     source: &str,
-) -> Result<(HeapCheck, Vec<(String, Outcome)>)> {
+) -> Result<Tried> {
     let build = |stack| anyhow::Ok(Program::build(stack, &attempt.plan, source, &[])?.ok());
     let run_healthy = |program: &Option<Program<'_>>, heap| match program {
         Some(program) => program.run(heap, Expected::Pass),
@@ -79,13 +99,13 @@ fn try_on_both(
         let start = |it| std::thread::Builder::new().spawn_scoped(scope, move || on_healthy(it));
         let other = healthy.map(start).transpose().context("cannot start a thread")?;
         let own = match build(stack)? {
-            Some(program) => run_until_it_fails(&program, stack, attempt)?,
-            None => (usual, Outcome::Inconclusive),
+            Some(program) => (run_until_it_fails(&program, stack, attempt)?, program.output()),
+            None => ((usual, Outcome::Inconclusive), String::new()),
         };
         let other = other.map(|it| it.join().expect("a trial does not panic")).transpose()?;
         anyhow::Ok((own, other))
     })?;
-    let (heap, outcome) = own;
+    let ((heap, outcome), output) = own;
     let mut checked = vec![(stack.name.clone(), outcome)];
     if let Some((healthy, (outcome, program))) = healthy.zip(other) {
         let outcome = if heap == usual { outcome } else { run_healthy(&program, heap)? };
@@ -95,7 +115,7 @@ fn try_on_both(
         }
         checked.push((healthy.name.clone(), outcome));
     }
-    Ok((heap, checked))
+    Ok(Tried { heap, checked, output })
 }
 
 fn run_until_it_fails(

@@ -84,8 +84,8 @@ impl Pool {
         pids.for_each(|pid| cores.confine(Some(pid)));
     }
 
-    /// Lets later plans run on a new copy of the world, where they meet no left-over message. That is
-    /// far cheaper than a launch. Says whether it may be done once more.
+    /// Lets later plans run on a new copy of the world, where they meet no left-over message. That
+    /// is far cheaper than a launch. Says whether it may be done once more.
     pub fn renew_world(&mut self) -> bool {
         // The old copies are not freed, since their contexts would be used again.
         const MOST_RENEWALS: u32 = 40;

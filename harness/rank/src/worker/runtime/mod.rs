@@ -23,7 +23,7 @@ pub trait Runtime {
     /// Lets the library work on other ranks' transfers.
     fn make_progress();
 
-    /// Makes a new communicator of all ranks. Gives the constant that it can replace, and its value.
+    /// Makes a new communicator of all ranks. Gives the constant that it replaces, and its value.
     fn copy_world() -> Option<(&'static str, isize)>;
 
     fn is_finalized() -> bool;
