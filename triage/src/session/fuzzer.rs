@@ -241,8 +241,7 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
     ) -> Result<Option<Triaged>> {
         let TriageLimits { budget, search_time, started, include_stale } = *limits;
         let Some(job) = self.queue.pop(include_stale) else { return Ok(None) };
-        let Suspect { target, case, .. } = &job.suspect;
-        if job.origin == Origin::StaleFamily && self.run_fresh(case, *target, 1)? == Verdict::Pass {
+        if job.origin == Origin::StaleFamily && !self.fails_on_its_own(&job.suspect)? {
             self.queue.record_result(&key(&job.suspect), false);
             self.queue.push(job.suspect);
             return Ok(None);
@@ -335,6 +334,12 @@ impl<K: Campaign> CampaignFuzzer<K> {
             }
         }
         Ok(Verdict::Pass)
+    }
+
+    fn fails_on_its_own(&mut self, suspect: &Suspect<K::Case>) -> Result<bool> {
+        let Suspect { target, case, failure, .. } = suspect;
+        let part = case.failing_part(failure);
+        Ok(self.run_fresh(part.as_ref().unwrap_or(case), *target, 1)?.failure().is_some())
     }
 
     fn count(&self, store: &mut Store, target: TargetId, tally: &Tally) {

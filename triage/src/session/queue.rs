@@ -13,9 +13,12 @@ const SUSPECTS_PER_BUCKET: usize = 3;
 /// A history takes much memory, so only this many suspects of a family keep theirs.
 const HISTORIES_PER_FAMILY: usize = 6;
 const DEFAULT_SETTINGS_WEIGHT: f64 = 2.0;
-/// A bucket or a family is stale once this many of its suspects in a row have given no new cause.
-/// In a stale family, one is enough for a bucket.
+/// A bucket is stale once this many of its suspects in a row have given no new cause. In a stale
+/// family, one is enough.
 const STALE_AFTER: u32 = 2;
+/// A family's count rises with each suspect that gives no new cause, up to this, and falls with
+/// each that does. It is stale from [`STALE_AFTER`] on.
+const MOST_FRUITLESS: u32 = 4;
 
 pub(crate) struct Job<C> {
     pub suspect: Suspect<C>,
@@ -26,7 +29,7 @@ pub(crate) struct Job<C> {
 pub(crate) enum Origin {
     Explored,
     /// From an untried bucket of a stale family. A known fault often shows in new places by damage
-    /// that it leaves, so this is triaged at once only if it fails on its own.
+    /// that it leaves, so this is triaged at once only if its failing step fails on its own.
     StaleFamily,
     /// From a stale bucket. It is minimized without entering known triggers, in case it is a second
     /// bug that keeps shrinking into the first.
@@ -54,7 +57,7 @@ pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
 
 pub(crate) struct Queue<C> {
     buckets: BTreeMap<Key, Bucket<C>>,
-    /// For each family, how many of its suspects in a row have given no new cause.
+    /// See [`MOST_FRUITLESS`].
     fruitless: BTreeMap<Family, u32>,
     follow_ups: VecDeque<Job<C>>,
 }
@@ -109,8 +112,8 @@ impl<C: Case> Queue<C> {
 
     /// Records whether a suspect from this bucket gave a new finding.
     pub fn record_result(&mut self, key: &Key, is_new: bool) {
-        let in_a_row = self.fruitless.entry(key.0.clone()).or_default();
-        *in_a_row = if is_new { 0 } else { *in_a_row + 1 };
+        let count = self.fruitless.entry(key.0.clone()).or_default();
+        *count = if is_new { count.saturating_sub(1) } else { MOST_FRUITLESS.min(*count + 1) };
         if let Some(bucket) = self.buckets.get_mut(key) {
             bucket.fruitless = if is_new { 0 } else { bucket.fruitless + 1 };
         }

@@ -71,6 +71,11 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         Vec::new()
     }
 
+    /// The failing step with only what it needs to be valid. `None` if the case cannot be cut so.
+    fn failing_part(&self, _failure: &Failure) -> Option<Self> {
+        None
+    }
+
     /// The combinations of features in the case. A case with a new one joins the corpus.
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         Vec::new()

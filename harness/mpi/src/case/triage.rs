@@ -60,6 +60,10 @@ impl Case for Plan {
         Vec::from_iter(nearest.map(|index| self.slice(&[index])))
     }
 
+    fn failing_part(&self, failure: &Failure) -> Option<Self> {
+        failure.step.map(|step| self.slice(&[step])).filter(|part| !part.steps.is_empty())
+    }
+
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         let (forced, steps) = (Forced::new(&self.settings), self.steps.iter().zip(self.resolve()));
         let keys =

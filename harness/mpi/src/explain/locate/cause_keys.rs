@@ -37,7 +37,7 @@ const KINDS: [&[Kind]; 4] = [
     &[
         kind("bounds", &[P(OffsetData), P(NegativeOffset), P(LooseBound), P(Interleaved)], false),
         kind("unequal arguments", &[P(MixedSizes), F(Flag::Nulls)], true),
-        kind("zero count", &[P(ZeroCount), P(IdleRank), P(NoData)], true),
+        kind("zero count", &[P(ZeroCount), P(IdleRank), P(NoData)], false),
         kind("root", &[P(RootOther)], false),
         kind("wildcard", &[F(Flag::AnySource), F(Flag::AnyTag)], false),
         kind("early free", &[F(Flag::FreeEarly), P(Free)], true),
@@ -64,7 +64,12 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
     let function = suspects.first().map(|it| it.location.function.as_str());
     let with_each_kind =
         |place: String| kinds.iter().map(move |it| format!("{place} | {}", it.name));
-    match layer {
+    // Experiments may blame either layer for an error in unpacking, but one line makes it.
+    let origin = evidence
+        .error_origin
+        .iter()
+        .filter_map(|it| Some(format!("error in {}:{}", it.function, it.line?)));
+    let mut keys: BTreeSet<String> = match layer {
         Layer::Collective | Layer::UpperLibrary | Layer::Unknown => {
             in_collective(fault, evidence, suspects, &kinds)
         }
@@ -101,7 +106,9 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
             places.chain(symptom.filter(|_| is_told_apart)).collect()
         }
         _ => function.into_iter().map(str::to_owned).collect(),
-    }
+    };
+    keys.extend(origin.filter(|_| [Layer::Datatype, Layer::PointToPoint].contains(&layer)));
+    keys
 }
 
 fn in_collective(
@@ -124,6 +131,8 @@ fn in_collective(
     let function = functions.find(|it| Some(*it) == parting || is_an_algorithm(it));
     let algorithms = fault.forced.iter().filter(|(name, _)| settings::is_algorithm(name));
     let algorithms = algorithms.map(|(name, value)| format!("{name}={value}")).collect_vec();
+    // A call that needs another collective's algorithm only leads there.
+    let function = function.filter(|_| algorithms.iter().all(|it| is_for_the_call(it)));
     let calls = fault.plan.steps.iter().filter_map(|it| it.function()).unique().join(", ");
     let fallback = (function.is_none() && algorithms.is_empty()).then_some(calls);
     let places = function.map(str::to_owned).into_iter().chain(algorithms).chain(fallback);
