@@ -136,6 +136,7 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
             .contains(&Clause::AtMost(Amount::Ranks, 1))
             .then(|| need("a single rank", Common)),
     );
+    needs.extend(super::is_long(plan).then(|| need("a long sequence of calls", Uncommon)));
     needs.extend(forced_in_words(forced).map(|(what, rarity)| need(&what, rarity)));
     needs.extend(forced.keys().all(|it| is_placement(it)).then(|| need("nothing tuned", Ordinary)));
     needs.into_iter().unique_by(|it| it.what.clone()).collect()

@@ -29,17 +29,21 @@ pub use self::testbed::LiveTestbed;
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.
 const MOST_TRANSFERS: usize = 8;
 
+fn is_long(plan: &Plan) -> bool {
+    plan.transfers().count() > MOST_TRANSFERS
+}
+
 /// Also gives a plan that fails without the layers above the one at fault, if one was found.
 pub fn investigate(
     mut investigator: Investigator<'_>,
 ) -> Result<(Investigation, Option<(Plan, Failure)>)> {
     let (plan, failure) = (investigator.plan, investigator.failure);
     investigator.try_siblings()?;
-    if plan.transfers().count() > MOST_TRANSFERS {
-        return Ok((
-            investigator.report(title::of_long_plan(plan, failure), &Default::default()),
-            None,
-        ));
+    if is_long(plan) {
+        let needs = circumstances::needs(plan, &investigator.own_settings(), &Default::default());
+        let found = investigator.report(title::of_long_plan(plan, failure), &Default::default());
+        let explanation = Explanation { needs, ..Explanation::default() };
+        return Ok((Investigation { explanation, ..found }, None));
     }
     investigator.run_experiments()?;
     let trigger = trigger::find(&mut investigator)?;

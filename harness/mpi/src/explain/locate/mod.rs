@@ -74,6 +74,11 @@ pub fn locate(
     repeats: usize,
     explanation: &mut Explanation,
 ) -> Result<()> {
+    if super::is_long(fault.plan) {
+        let limit = "The case has too many calls to tell the code of one from the others'.";
+        explanation.locations_limit = Some(limit.to_owned());
+        return Ok(());
+    }
     let collected = collect::collect(runner, target, fault, repeats)?;
     runner.discard_used_pools();
     let suspects = rank::suspects(fault, &collected.evidence);
