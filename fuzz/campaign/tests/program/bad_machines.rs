@@ -77,8 +77,9 @@ fn threads_that_cannot_start_give_an_error_and_no_panic() {
 #[test]
 fn a_start_that_fails_is_explained_in_the_librarys_words() {
     let workdir = prepared();
-    let output = workdir.run("replay ok.plan --mpi mpicc.openmpi --env OMPI_MCA_pml=absent");
-    let output = output.expect(2, &["cannot start openmpi", "absent"]);
+    // Not on Open MPI, whose launcher sometimes loses the message.
+    let output = workdir.run("replay ok.plan --mpi mpicc.mpich --env UCX_TLS=absent");
+    let output = output.expect(2, &["cannot start mpich", "absent"]);
     assert!(!output.stderr.contains("failed to fill"), "{}", output.stderr);
 }
 
