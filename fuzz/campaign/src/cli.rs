@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use layerfuzz_core::CampaignKind;
 use layerfuzz_core::text::suggestion;
+use layerfuzz_mpi::{Selection, Subject};
 
 const DEFAULT_OUT: &str = "layerfuzz-out";
 const MPI: &str = "MPI targets";
@@ -83,6 +84,8 @@ pub struct RunArgs {
     /// One seed gives one sequence of cases [default: a new one each time]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    #[command(flatten)]
+    pub subjects: Subjects,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -209,6 +212,8 @@ pub struct ScoreArgs {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub out: Option<PathBuf>,
     #[command(flatten)]
+    pub subjects: Subjects,
+    #[command(flatten)]
     pub targets: Targets,
 }
 
@@ -222,21 +227,53 @@ pub struct Output {
     pub known: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct Subjects {
+    /// Fuzz only these MPI calls, such as allreduce or MPI_Put, and these areas: collectives,
+    /// datatypes, point-to-point, one-sided, io, partitioned, threads, sessions, blacs
+    #[arg(long, value_name = "WHAT", num_args = 1.., value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Leave out these MPI calls and areas
+    #[arg(long, value_name = "WHAT", num_args = 1.., value_delimiter = ',')]
+    pub skip: Vec<String>,
+}
+
+impl Subjects {
+    /// As [`Targets::take_operands`].
+    pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
+        take_strays([&mut self.only, &mut self.skip], is_operand)
+    }
+
+    pub fn selection(&self) -> anyhow::Result<Selection> {
+        let read = |flag: &str, words: &[String]| {
+            let subjects = words.iter().map(|word| word.trim().parse::<Subject>());
+            subjects.collect::<Result<_, _>>().map_err(|error| anyhow::anyhow!("{flag}: {error}"))
+        };
+        Ok(Selection { only: read("--only", &self.only)?, skip: read("--skip", &self.skip)? })
+    }
+}
+
 #[derive(Args, Clone)]
 pub struct Targets {
+    /// From [`Subjects`], in the commands that have them.
+    #[arg(skip)]
+    pub selection: Selection,
     /// Add a planted fault; `layerfuzz doctor` lists them
     #[arg(long, value_name = "FAULT", value_parser = fault)]
     pub plant: Vec<String>,
     /// Stacks, by compiler wrapper [default: all that are found]
     #[arg(long, value_name = "MPICC", num_args = 1.., help_heading = MPI)]
     pub mpi: Vec<String>,
-    /// How many ranks to start [default: 5]
+    /// How many ranks to start [default: 5, and 8 to 32 now and then]
     #[arg(long, value_name = "N", help_heading = MPI)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub ranks: Option<u16>,
-    /// The largest message, such as 4KiB [default: 64MiB]
+    /// The largest message, such as 4KiB [default: 64MiB, and over 2 GiB now and then]
     #[arg(long, value_name = "SIZE", help_heading = MPI)]
     pub max_bytes: Option<ByteSize>,
+    /// Where MPI's file calls make their files, to test that file system [default: memory]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = MPI)]
+    pub files: Option<PathBuf>,
     /// Set for the ranks only; an LD_PRELOAD here is added to ours
     #[arg(long, value_name = "NAME=VALUE", num_args = 1.., help_heading = MPI)]
     pub env: Vec<String>,
@@ -279,7 +316,7 @@ impl Targets {
         let named = match kind {
             CampaignKind::Mpi => {
                 let is_placed = self.launcher.is_some() || self.listen.is_some();
-                self.mpi.len() + self.env.len() > 0 || is_placed || self.as_installed
+                self.mpi.len() + self.env.len() > 0 || is_placed || self.as_installed || self.files.is_some()
             }
             CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
         };
@@ -289,12 +326,15 @@ impl Targets {
     /// Clap gives a flag with several values all the operands that follow it too. This removes and
     /// returns them.
     pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
-        let lists = [&mut self.mpi, &mut self.env, &mut self.cc];
-        let strays = |list: &mut Vec<String>| {
-            Vec::from_iter(list.extract_if(list.len().min(1).., |value| is_operand(value)))
-        };
-        lists.into_iter().flat_map(strays).collect()
+        take_strays([&mut self.mpi, &mut self.env, &mut self.cc], is_operand)
     }
+}
+
+fn take_strays<const N: usize>(lists: [&mut Vec<String>; N], is_operand: impl Fn(&str) -> bool) -> Vec<String> {
+    let strays = |list: &mut Vec<String>| {
+        Vec::from_iter(list.extract_if(list.len().min(1).., |value| is_operand(value)))
+    };
+    lists.into_iter().flat_map(strays).collect()
 }
 
 fn campaign() -> impl TypedValueParser<Value = CampaignKind> {

@@ -1,5 +1,6 @@
 //! The MPI campaign, as triage and the program see it.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use crate::case::Plan;
@@ -11,7 +12,7 @@ use crate::random::Choices;
 use crate::run::stack::MpiOptions;
 use crate::run::{Runner, setup};
 use crate::search::{self, Explorer, draw_settings};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
@@ -31,6 +32,8 @@ pub struct MpiCampaign {
     /// From the latest investigation: how many runs its plan may need to fail.
     repeats: usize,
     copies: explain::Copies,
+    /// Those of all findings so far.
+    cause_keys: HashSet<(TargetId, String)>,
     rounds: u64,
     targets: Vec<Target>,
     left_out: Vec<String>,
@@ -43,17 +46,18 @@ impl MpiCampaign {
         for stack in stacks.iter().filter(|stack| !stack.lacks().is_empty()) {
             left_out.push(format!("{} has no {}.", stack.name, stack.lacks().join(", and no ")));
         }
+        let explorers = stacks.iter().enumerate().map(|(target, stack)| Explorer::new(target, stack));
+        let explorers = explorers.collect_vec();
+        let is_idle = |it: &Explorer| it.scheduler.shares.is_empty();
+        ensure!(stacks.is_empty() || !explorers.iter().all(is_idle), "--only and --skip leave nothing that these MPIs can run. {}", left_out.join(" "));
         let requested = !options.wrappers.is_empty();
         Ok(Self {
             targets: stacks
                 .iter()
                 .map(|stack| Target { name: stack.name.clone(), requested })
                 .collect(),
-            explorers: stacks
-                .iter()
-                .enumerate()
-                .map(|(target, stack)| Explorer::new(target, stack))
-                .collect(),
+            explorers,
+            cause_keys: HashSet::new(),
             runner: Runner::new(stacks),
             indirect_triggers: Vec::new(),
             lowest_failure: None,
@@ -176,11 +180,16 @@ impl Campaign for MpiCampaign {
         explanation: &mut Explanation,
     ) -> Result<()> {
         explanation.stack_traces.clone_from(&failure.stack_traces);
+        let focus = plan.focus();
         let lowest = self.lowest_failure.take().filter(|_| layer != Layer::Collective);
         let (plan, failure) = lowest.as_ref().map_or((plan, failure), |it| (&it.0, &it.1));
         let forced = self.runner.stacks[target].family.own_settings(&plan.settings);
         let fault = explain::Fault { plan, failure, layer, forced };
         explain::locate(&mut self.runner, target, &fault, repeats, explanation)?;
+        let keys = explanation.cause_keys.iter();
+        if keys.filter(|key| !self.cause_keys.insert((target, (*key).clone()))).count() == 0 {
+            self.explorers[target].scheduler.shares.add_cause(focus);
+        }
         let for_all_calls = self.copies.add(target, plan, &explanation.cause_keys);
         self.indirect_triggers.extend(for_all_calls.map(|trigger| (target, trigger)));
         Ok(())

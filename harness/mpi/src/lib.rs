@@ -31,6 +31,7 @@ pub use benchmark::speed;
 pub use campaign::MpiCampaign;
 pub use case::Plan;
 pub use explain::suite::{Suite, SuiteRun, conclude};
+pub use model::{Selection, Subject};
 pub use run::LocalMpi;
 pub use run::setup::{doctor, prepare};
 pub use run::stack::MpiOptions;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use memmap2::{MmapMut, MmapRaw};
 
-pub const MAX_RANKS: usize = 64;
+pub const MAX_RANKS: usize = 256;
 /// One byte for each edge. In a library with more edges, several share a byte.
 pub const EDGE_BYTES: usize = 1 << 20;
 
@@ -30,6 +30,7 @@ impl Word {
 }
 
 /// Where one rank stands. Only that rank writes it.
+#[derive(Default)]
 #[repr(C, align(64))]
 pub struct RankStatus {
     /// The case that the rank is in, and the last one that it finished.

@@ -17,9 +17,16 @@ pub const ADDRESS_VARIABLE: &str = "LAYERFUZZ_DRIVER";
 pub const SECRET_VARIABLE: &str = "OMPI_LAYERFUZZ_SECRET";
 /// Set when ranks should give up the CPU while UCX has nothing to do.
 pub const YIELD_VARIABLE: &str = "LAYERFUZZ_YIELD";
+/// Set when ranks should ask for `MPI_THREAD_MULTIPLE`.
+pub const THREADS_VARIABLE: &str = "LAYERFUZZ_THREADS";
+/// The folder for the files that scripts open.
+pub const FILES_VARIABLE: &str = "LAYERFUZZ_FILES";
 pub const SOCKET: &str = "socket";
 pub const BOARD: &str = "board";
 pub const OUTPUT: &str = "output";
+
+/// Stands for the function in a [`ProblemKind::WrongNumber`] about a file that was read past MPI.
+pub const FILE_SIZE: &str = "the file's size";
 
 /// Starts a line of output that holds a call stack. Tabs separate the rank, the [`StackEvent`] and
 /// the frames. A frame is an offset in hex, a space and a file.
@@ -70,8 +77,8 @@ pub enum Request {
     Run(Batch),
     /// Loads a library. Answered by a `Result<(), String>`.
     Load(PathBuf),
-    /// Asks which of these functions exist, and what can be tuned. Answered by a [`Survey`].
-    Survey { functions: Vec<String> },
+    /// Asks which of these functions and datatypes exist, and what can be tuned. Answered by a [`Survey`].
+    Survey { names: Vec<String> },
     /// Sets breakpoints that fill the rank's trace file. Answered by a `Result<(), String>`.
     Trace(Vec<Breakpoints>),
 }
@@ -140,6 +147,8 @@ pub enum ProblemKind {
         function: String,
         legal: Vec<i64>,
         actual: i64,
+        /// The script has stopped.
+        is_vital: bool,
     },
     Error {
         function: String,
@@ -161,7 +170,8 @@ pub struct Difference {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub library: String,
-    pub functions: Vec<String>,
+    /// Those that were asked for and exist.
+    pub names: Vec<String>,
     pub variables: Vec<Variable>,
 }
 

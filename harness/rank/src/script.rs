@@ -37,11 +37,32 @@ pub enum Instruction {
     Put(Placement),
     /// Compares the placement's bytes, then overwrites them with the background.
     Expect(Placement, Check),
+    /// Each placement must hold the data of one of them, and no two the same one's. Erases them.
+    ExpectInAnyOrder(Vec<Placement>),
     /// All of the buffer in this slot, guards included, must be background.
     ExpectUntouched(u8),
+    /// Reads a file past MPI into a buffer, from `offset` on. The file must have `bytes`.
+    LoadFile {
+        file: FileId,
+        slot: u8,
+        offset: i64,
+        bytes: u64,
+    },
+    /// Reverses the bytes of each value of this width in a buffer of `bytes`.
+    SwapBytes {
+        slot: u8,
+        width: u8,
+        bytes: u64,
+    },
+    /// Any of `legal` is right.
+    ExpectField {
+        status: Handle,
+        field: StatusField,
+        legal: Vec<Arg>,
+    },
     Query(Query),
     Call(Call),
-    /// Sets an int to zero.
+    /// Sets a number to zero.
     Zero(Handle),
     /// Holds this rank back for the batch's delay, so that the others run ahead.
     Delay,
@@ -58,16 +79,72 @@ pub enum Instruction {
         shift: u32,
         body: Script,
     },
+    /// Starts the threads of all groups at once, and waits for them.
+    Threads(Vec<ThreadGroup>),
+}
+
+/// Threads that run one script, each with handles and buffers of its own. A thread's number in its
+/// group is added to its rounds, so that its data differs from the others'.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadGroup {
+    /// The main thread's handle of each thread's communicator.
+    pub given: Vec<Handle>,
+    /// The handle by which the script names it.
+    pub own: Handle,
+    pub script: Arc<Script>,
+}
+
+/// The calls in a script's text, where a repeated one stands once. The board numbers them from 1.
+pub fn calls(script: &[Instruction]) -> Vec<&Call> {
+    let mut all = Vec::new();
+    for instruction in script {
+        match instruction {
+            Instruction::Call(call) | Instruction::Query(Query { call, .. }) => all.push(call),
+            Instruction::Repeat { body, .. } => all.extend(calls(body)),
+            Instruction::Threads(groups) => {
+                all.extend(groups.iter().flat_map(|group| calls(&group.script)));
+            }
+            _ => {}
+        }
+    }
+    all
+}
+
+/// A file in the ranks' scratch folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileId(pub u32);
+
+impl FileId {
+    pub fn name(self) -> String {
+        format!("scratch{}.dat", self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StatusField {
+    Source,
+    Tag,
+}
+
+impl StatusField {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Source => "MPI_SOURCE",
+            Self::Tag => "MPI_TAG",
+        }
+    }
 }
 
 /// A call that only asks for a number, such as the rank in a new communicator, and its check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
     pub call: Call,
-    /// The int that the call writes.
+    /// The number that the call writes.
     pub result: Handle,
     /// Any of these is right.
-    pub legal: Vec<i64>,
+    pub legal: Vec<Arg>,
+    /// After a wrong answer, such as a wrong rank, the rest of the script could make illegal calls.
+    pub is_vital: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +165,8 @@ pub enum Memory {
     Remapped,
     /// An address that no recent call has seen.
     Fresh,
+    /// What the library has just allocated for [`Arg::NewBuffer`]. It has no guards.
+    Library,
 }
 
 /// What a buffer holds outside its data. It differs by rank and slot, so that a copied gap shows.
@@ -143,6 +222,8 @@ pub struct Placement {
     pub offset: i64,
     pub layout: Arc<Layout>,
     pub count: u64,
+    /// How many of the elements' bytes hold data. The last elements may be partly filled.
+    pub bytes: u64,
     pub tile: Bytes,
     /// The C type of the tile's values, for a reproducer. `None` if there is no single one.
     pub c_type: Option<Name>,
@@ -193,6 +274,10 @@ pub enum Arg {
         slot: u8,
         offset: i64,
     },
+    /// Where the library stores the address of memory that it allocates for this slot.
+    NewBuffer(u8),
+    Text(String),
+    Path(FileId),
     /// This many bytes that nothing checks, kept until the script ends.
     Scratch(u64),
     /// The bytes of the latest [`Self::Scratch`].
@@ -210,12 +295,16 @@ pub enum Arg {
     Value(Handle),
     /// The address of a handle. Those of its kind lie in an array.
     Pointer(Handle),
+    /// The address of the handle that lies as many places after this one as rounds have passed.
+    PointerOfRound(Handle),
+    /// A number's value plus a constant.
+    Sum(Handle, i64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Handle(pub HandleKind, pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum HandleKind {
     Comm,
     Group,
@@ -223,11 +312,26 @@ pub enum HandleKind {
     Op,
     Request,
     Int,
+    Window,
+    File,
+    Info,
+    Message,
+    Session,
+    Status,
+    /// A communicator that the main thread hands to another.
+    ThreadComm,
+    Address,
+    Offset,
 }
 
 impl HandleKind {
-    pub const ALL: [Self; 6] =
-        [Self::Comm, Self::Group, Self::Datatype, Self::Op, Self::Request, Self::Int];
+    /// In the order of their declaration.
+    #[rustfmt::skip]
+    pub const ALL: [Self; 15] = [
+        Self::Comm, Self::Group, Self::Datatype, Self::Op, Self::Request, Self::Int, Self::Window,
+        Self::File, Self::Info, Self::Message, Self::Session, Self::Status, Self::ThreadComm,
+        Self::Address, Self::Offset,
+    ];
 }
 
 /// The user operators, which work byte by byte and so suit any datatype. Both are associative. The

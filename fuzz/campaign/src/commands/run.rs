@@ -12,8 +12,14 @@ use crate::terminal::{ProgressLine, note, one_line};
 use crate::{cases, float, signals, summary};
 
 pub fn run(mut args: RunArgs) -> Result<Status> {
-    let operand = args.targets.take_operands(|value| value.parse::<CampaignKind>().is_ok()).pop();
-    let named = args.campaign.or(operand.and_then(|name| name.parse().ok()));
+    let is_campaign = |value: &str| value.parse::<CampaignKind>().is_ok();
+    let operands = [args.targets.take_operands(is_campaign), args.subjects.take_operands(is_campaign)];
+    let mut named = args.campaign.or(operands.concat().pop().and_then(|name| name.parse().ok()));
+    args.targets.selection = args.subjects.selection()?;
+    if !args.subjects.only.is_empty() {
+        let kind = *named.get_or_insert(CampaignKind::Mpi);
+        ensure!(kind == CampaignKind::Mpi, "--only names parts of MPI, and that campaign is not being run");
+    }
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (kinds, others): (Vec<_>, Vec<_>) =
         BOTH.into_iter().partition(|&kind| named.is_none_or(|named| named == kind));

@@ -24,7 +24,8 @@ use crate::terminal::{ProgressLine, note, say};
 /// How many times a case must pass once the fault is removed.
 const MIN_TRIES: usize = 2;
 
-pub fn score(args: ScoreArgs) -> Result<Status> {
+pub fn score(mut args: ScoreArgs) -> Result<Status> {
+    args.targets.selection = args.subjects.selection()?;
     let faults = choose(&args.faults)?;
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {

@@ -56,6 +56,14 @@ impl<'a> Fields<'a> {
         self.text(name)?.map(parse).transpose()
     }
 
+    pub fn choices<T: FromStr + IntoEnumIterator + Display>(
+        &mut self,
+        name: &str,
+    ) -> Result<Vec<T>, String> {
+        let parse = |text: &String| text.parse().map_err(|_| no_choice(name, text, T::iter()));
+        self.list::<String>(name)?.iter().map(parse).collect()
+    }
+
     /// A value that is given by a name from `table`.
     pub fn named<T: Copy>(&mut self, name: &str, table: &[(T, &str)]) -> Result<Option<T>, String> {
         let find = |text: &str| {

@@ -6,8 +6,11 @@ pub mod collectives;
 pub mod communicators;
 mod complexity;
 mod fields;
+pub mod files;
 pub mod local;
 pub mod messages;
+pub mod one_sided;
+pub mod partitioned;
 pub mod requests;
 pub mod transfer;
 
@@ -19,8 +22,8 @@ pub use self::complexity::{Complexity, smaller_numbers};
 pub use self::fields::{Fields, parse_value, write_field};
 use crate::calls::{Call, Capability};
 use crate::model::features::{Features, Tag};
-use crate::model::{CommId, Resolved, Scope, Transfer};
-use crate::random::{Choices, Swarm};
+use crate::model::{CommId, Resolved, Scope, Selection, Transfer};
+use crate::random::{Choices, Focus, Swarm};
 use crate::script::RankScript;
 
 /// The data of a step, and its line in a plan.
@@ -109,6 +112,8 @@ pub struct Proposal<'p, 'u, 'a> {
     pub swarm: &'p Swarm,
     pub scope: &'p Scope,
     pub capabilities: &'p [Capability],
+    pub selection: &'p Selection,
+    pub focus: Focus,
     /// Message sizes at which the library switches protocol or algorithm.
     pub thresholds: &'p [u64],
     /// Where a transfer goes, and its call. They are drawn once for all areas that move data.

@@ -68,7 +68,6 @@ fn expression(arg: &Arg) -> String {
     match arg {
         Arg::Int(value) => value.to_string(),
         Arg::Constant(name) => names::text(*name).to_owned(),
-        Arg::Operator { .. } => unreachable!("basic plans have no user operator"),
         Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
         Arg::Buffer { slot, offset } => format!("buffer[{slot}] + {offset}"),
         Arg::Scratch(_) | Arg::LastScratch => "(void *)scratch".to_owned(),
@@ -78,5 +77,6 @@ fn expression(arg: &Arg) -> String {
         Arg::Datatypes(values) => array("MPI_Datatype", values.iter().map(expression).join(", ")),
         Arg::Value(it) => handle(it),
         Arg::Pointer(it) => format!("&{}", handle(it)),
+        other => unreachable!("basic plans have no {other:?}"),
     }
 }

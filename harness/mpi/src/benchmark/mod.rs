@@ -8,7 +8,7 @@ use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
 use crate::generate::{ENTROPY_BYTES, Generated, Profile, generate};
 use crate::model::Settings;
-use crate::random::Stage;
+use crate::random::{Focus, Stage};
 use crate::run::pool::{Pool, Purpose};
 use crate::run::setup;
 use crate::run::stack::{Family, MpiOptions, Stack};
@@ -68,8 +68,8 @@ fn pool(stack: &Stack, ranks: usize) -> Result<Pool> {
 
 impl Workload {
     fn new(stacks: &[Stack], ranks: usize) -> Result<Self> {
-        let profile =
-            Profile { ranks, max_bytes: 4 << 10, stage: Stage::BASIC, ..Profile::default() };
+        let (stage, foci) = (Stage::BASIC, vec![Focus::Collectives]);
+        let profile = Profile { ranks, max_bytes: 4 << 10, stage, foci, ..Profile::default() };
         let mut workload = Self { profile, seeds: Vec::new() };
         let mut pools =
             stacks.iter().map(|stack| pool(stack, ranks)).collect::<Result<Vec<_>>>()?;

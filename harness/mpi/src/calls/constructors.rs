@@ -1,4 +1,4 @@
-//! The calls that make communicators.
+//! The calls that make communicators, windows and files.
 
 use strum::{Display, EnumIter, EnumString};
 
@@ -20,6 +20,13 @@ pub enum Constructor {
     Grid,
     Row,
     Column,
+    CartSub,
+    SplitType,
+    Session,
+    /// Copies of a communicator, each for a thread of its own.
+    Threads,
+    Window,
+    File,
 }
 
 impl Constructor {
@@ -28,10 +35,14 @@ impl Constructor {
         matches!(self, Self::Grid | Self::Row | Self::Column)
     }
 
+    pub fn makes_communicator(self) -> bool {
+        !self.makes_grid() && !matches!(self, Self::Window | Self::File)
+    }
+
     /// The function that does the main work.
     pub fn function(self) -> &'static str {
         match self {
-            Self::Dup => "MPI_Comm_dup",
+            Self::Dup | Self::Threads => "MPI_Comm_dup",
             Self::Idup => "MPI_Comm_idup",
             Self::Split => "MPI_Comm_split",
             Self::Create => "MPI_Comm_create",
@@ -42,6 +53,11 @@ impl Constructor {
             Self::Inter => "MPI_Intercomm_create",
             Self::Merge => "MPI_Intercomm_merge",
             Self::Grid | Self::Row | Self::Column => "Cblacs_gridmap",
+            Self::CartSub => "MPI_Cart_sub",
+            Self::SplitType => "MPI_Comm_split_type",
+            Self::Session => "MPI_Comm_create_from_group",
+            Self::Window => "MPI_Win_create",
+            Self::File => "MPI_File_open",
         }
     }
 }

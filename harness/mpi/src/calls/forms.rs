@@ -15,6 +15,8 @@ pub enum Form {
     /// The same data, moved by `MPI_Isend` and `MPI_Irecv`.
     Messages,
     Blacs,
+    /// A collective file access, as a call that begins it and one that ends it.
+    Split,
 }
 
 impl Form {
@@ -24,7 +26,7 @@ impl Form {
 
     /// Whether it is MPI's own function for the call, which a setting can then tune.
     pub fn is_direct(self) -> bool {
-        matches!(self, Self::Blocking | Self::Nonblocking | Self::Persistent)
+        matches!(self, Self::Blocking | Self::Nonblocking | Self::Persistent | Self::Split)
     }
 
     /// Such a call takes exactly one matrix, combines it in place, and may return before its data
@@ -39,6 +41,7 @@ impl Form {
         match self {
             Self::Nonblocking => ["MPI_I", verb].concat(),
             Self::Persistent => ["MPI_", &capital, &verb[1..], "_init"].concat(),
+            Self::Split => ["MPI_", &capital, &verb[1..], "_begin"].concat(),
             Self::Blocking | Self::Messages | Self::Blacs => {
                 ["MPI_", &capital, &verb[1..]].concat()
             }
@@ -50,7 +53,7 @@ impl Form {
         match self {
             Self::Blocking => 0,
             Self::Nonblocking => 1,
-            Self::Persistent => 2,
+            Self::Persistent | Self::Split => 2,
             Self::Messages => 3,
             Self::Blacs => 4,
         }
@@ -84,6 +87,16 @@ impl SendMode {
 pub enum Capability {
     PersistentCollectives,
     LargeCounts,
+    NonblockingSendrecv,
+    Partitions,
+    Sessions,
+    FortranTypes,
+    Windows,
+    /// MPI's file calls, and a folder that all ranks see.
+    Files,
+    Threads,
+    /// All ranks can share memory.
+    OneNode,
     /// An upper library, by its name.
     Library(&'static str),
 }
@@ -93,6 +106,14 @@ impl fmt::Display for Capability {
         f.write_str(match self {
             Self::PersistentCollectives => "persistent collectives",
             Self::LargeCounts => "large-count calls",
+            Self::NonblockingSendrecv => "MPI_Isendrecv",
+            Self::Partitions => "partitioned messages",
+            Self::Sessions => "sessions",
+            Self::FortranTypes => "Fortran types",
+            Self::Windows => "windows",
+            Self::Files => "files",
+            Self::Threads => "threads",
+            Self::OneNode => "memory that all ranks share",
             Self::Library(name) => name,
         })
     }

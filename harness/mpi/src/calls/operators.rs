@@ -27,11 +27,19 @@ pub enum Op {
     /// Of matrices only. They compare magnitudes.
     AbsMin,
     AbsMax,
+    /// Of one-sided calls only.
+    Replace,
+    NoOp,
 }
 
 impl Op {
+    /// Whether it is predefined for collectives.
     pub fn is_predefined(self) -> bool {
-        !self.is_user() && !matches!(self, Self::AbsMin | Self::AbsMax)
+        !self.is_user() && !self.is_one_sided() && !matches!(self, Self::AbsMin | Self::AbsMax)
+    }
+
+    pub fn is_one_sided(self) -> bool {
+        matches!(self, Self::Replace | Self::NoOp)
     }
 
     pub fn is_user(self) -> bool {
@@ -43,7 +51,7 @@ impl Op {
     }
 
     pub fn constant(self) -> String {
-        format!("MPI_{}", self.to_string().to_uppercase())
+        format!("MPI_{}", self.to_string().to_uppercase().replace('-', "_"))
     }
 
     /// The table of the MPI standard's section "Predefined Reduction Operations".
@@ -61,6 +69,7 @@ impl Op {
             // They can give any bit pattern, and not all are valid in a bool or a long double.
             Self::UserAdd | Self::UserCompose => class != Bool && primitive.width() <= 8,
             Self::AbsMin | Self::AbsMax => primitive.blas_letter().is_some(),
+            Self::Replace | Self::NoOp => true,
         }
     }
 }

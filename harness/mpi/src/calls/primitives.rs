@@ -1,4 +1,4 @@
-//! MPI's predefined C datatypes, as 64-bit Linux lays them out.
+//! MPI's predefined datatypes, as 64-bit Linux lays them out.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ pub enum TypeClass {
     Text,
     Signed,
     Unsigned,
-    /// The standard's "multi-language types".
+    /// The standard's "multi-language types" and Fortran's integers, which take the same operators.
     Address,
     Byte,
     Bool,
@@ -19,7 +19,7 @@ pub enum TypeClass {
 }
 
 /// Name, C type, class, and the width of the value or of one part of it.
-const TABLE: [(&str, &str, TypeClass, u64); 37] = [
+const TABLE: [(&str, &str, TypeClass, u64); 53] = [
     ("int", "int", TypeClass::Signed, 4),
     ("double", "double", TypeClass::Real, 8),
     ("float", "float", TypeClass::Real, 4),
@@ -57,6 +57,22 @@ const TABLE: [(&str, &str, TypeClass, u64); 37] = [
     ("long_double_int", "", TypeClass::RealPair, 16),
     ("long_int", "", TypeClass::IntPair, 8),
     ("short_int", "", TypeClass::IntPair, 2),
+    ("integer", "int", TypeClass::Address, 4),
+    ("integer1", "signed char", TypeClass::Address, 1),
+    ("integer2", "short", TypeClass::Address, 2),
+    ("integer4", "int", TypeClass::Address, 4),
+    ("integer8", "long", TypeClass::Address, 8),
+    ("real", "float", TypeClass::Real, 4),
+    ("real4", "float", TypeClass::Real, 4),
+    ("real8", "double", TypeClass::Real, 8),
+    ("double_precision", "double", TypeClass::Real, 8),
+    ("complex", "float", TypeClass::Complex, 4),
+    ("complex8", "float", TypeClass::Complex, 4),
+    ("complex16", "double", TypeClass::Complex, 8),
+    ("double_complex", "double", TypeClass::Complex, 8),
+    ("logical", "int", TypeClass::Bool, 4),
+    ("character", "unsigned char", TypeClass::Text, 1),
+    ("2integer", "int", TypeClass::IntPair, 4),
 ];
 
 /// An index into the table, which starts with the plainest types.
@@ -69,6 +85,8 @@ impl Primitive {
     pub const FLOAT: Self = Self(2);
     pub const BYTE: Self = Self(5);
     pub const DOUBLE_INT: Self = Self(33);
+    /// Fortran's types are the table's last rows.
+    const FIRST_FORTRAN: Self = Self(37);
 
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..TABLE.len() as u8).map(Self)
@@ -106,6 +124,21 @@ impl Primitive {
 
     pub fn is_pair(self) -> bool {
         matches!(self.class(), TypeClass::IntPair | TypeClass::RealPair)
+    }
+
+    pub fn is_fortran(self) -> bool {
+        self >= Self::FIRST_FORTRAN
+    }
+
+    /// One value, with no padding in it.
+    pub fn is_dense(self) -> bool {
+        !self.is_pair() && self.width() <= 8
+    }
+
+    /// Whether `external32` only reverses its bytes. Other types may change their size there.
+    pub fn keeps_size_in_external32(self) -> bool {
+        let may_change = ["long", "unsigned_long", "wchar", "c_bool", "logical"];
+        self.is_dense() && !may_change.contains(&self.name())
     }
 
     pub fn alignment(self) -> u64 {

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::Step;
-use crate::calls::{Call, Op};
-use crate::model::settings::{self, Collective};
+use crate::calls::{Call, Constructor, Op, WindowKind};
+use crate::model::settings::{self, Collective, NODES, OSC, TRANSPORT};
 use crate::model::{Flag, Resolved, Settings, Transfer};
 use itertools::Itertools;
 
@@ -36,11 +36,16 @@ pub struct Conditions {
     requirements: Vec<Requirement>,
     /// Settings that a forced algorithm takes for its radix, and that are below 2.
     pub unfit_fan_outs: Vec<String>,
+    /// The forced component for windows.
+    osc: Option<String>,
+    /// The library may be told that the ranks are on different nodes.
+    may_span_nodes: bool,
 }
 
 impl Conditions {
     pub fn of(settings: &Settings) -> Self {
-        let mut conditions = Self::default();
+        let may_span_nodes = [NODES, TRANSPORT].iter().any(|it| settings.contains_key(*it));
+        let mut conditions = Self { osc: settings.get(OSC).cloned(), may_span_nodes, ..Self::default() };
         for (name, algorithm) in settings.iter().filter(|(name, _)| settings::is_algorithm(name)) {
             for requirement in look_up(name, algorithm) {
                 let fan_out = match requirement.condition {
@@ -71,11 +76,22 @@ impl Conditions {
     }
 
     pub fn broken_by(&self, step: &Step, resolved: &Resolved) -> Option<String> {
-        let Step::Transfer(transfer) = step else { return None };
+        let Step::Transfer(transfer) = step else { return self.broken_by_creation(step) };
         let mut applying = self.requirements.iter().filter(|it| it.applies_to(transfer));
         let Requirement { call, condition, .. } =
             applying.find(|it| it.condition.is_broken_by(transfer, resolved))?;
         Some(format!("the forced {call} algorithm is documented to need: {condition}"))
+    }
+
+    fn broken_by_creation(&self, step: &Step) -> Option<String> {
+        let kind = if let Step::Window(create) = step { Some(create.method.kind) } else { None };
+        let is_shared = kind == Some(WindowKind::Shared);
+        if self.may_span_nodes && (is_shared || step.constructor() == Some(Constructor::SplitType)) {
+            return Some("under these settings, the ranks need not share memory".to_owned());
+        }
+        let (component, kind) = self.osc.as_deref().zip(kind)?;
+        let is_made = if component == "sm" { kind.is_allocated_by_mpi() } else { !is_shared };
+        (!is_made).then(|| format!("the forced component {component} makes no such window: {kind}"))
     }
 }
 

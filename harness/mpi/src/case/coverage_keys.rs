@@ -44,7 +44,7 @@ impl Forced {
         for (name, value) in settings {
             let digest = match settings::selects_algorithm_of(name) {
                 Some(collective) => forced.algorithms.entry(collective).or_default(),
-                None if settings::is_component(name) => &mut forced.components,
+                None if settings::is_component(name) || settings::components_of(name).is_some() => &mut forced.components,
                 None => continue,
             };
             *digest = key((*digest, name, value));

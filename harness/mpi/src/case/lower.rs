@@ -12,7 +12,8 @@ pub fn scripts(ranks: usize, steps: &[Step], resolved: &[Resolved]) -> Vec<Scrip
     for (index, (step, resolved)) in (0..).zip(steps.iter().zip(resolved)) {
         let mut unclaimed = Vec::from_iter(ranks.iter_mut().map(Some));
         let claim = |rank: &usize| unclaimed[*rank].take().expect("members differ");
-        let mut members = Vec::from_iter(resolved.comm.members.iter().map(claim));
+        let members = resolved.comm.members.iter().map(claim);
+        let mut members = Vec::from_iter(members.map(|rank| rank.of(resolved.comm.lineage.threads)));
         members.iter_mut().for_each(|member| member.begin_step(index));
         step.lower(resolved, &mut members);
     }
@@ -51,6 +52,9 @@ fn count_calls(script: &Script) -> u64 {
     let calls = |instruction: &Instruction| match instruction {
         Instruction::Call(_) => 1,
         Instruction::Repeat { times, body, .. } => u64::from(*times) * count_calls(body),
+        Instruction::Threads(groups) => {
+            groups.iter().map(|it| it.given.len() as u64 * count_calls(&it.script)).sum()
+        }
         _ => 0,
     };
     script.iter().map(calls).sum()

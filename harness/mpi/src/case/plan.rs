@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use layerfuzz_rank::board::MAX_RANKS;
 
 use super::Step;
-use crate::calls::Capability;
+use crate::calls::{Capability, Constructor};
 use crate::model::features::{Features, Property, Tag};
-use crate::model::settings::{self, Collective};
+use crate::model::settings::{self, Collective, MULTIPLE, THREADS};
 use crate::model::{Resolved, Scope, Settings, SlotSizes, Transfer};
+use crate::random::Focus;
 
 pub const MAX_STEPS: usize = 100_000;
 
@@ -58,6 +59,28 @@ impl Plan {
 
     pub(crate) fn needs(&self) -> impl Iterator<Item = Capability> {
         self.steps.iter().flat_map(Step::needs)
+    }
+
+    pub(crate) fn has_threads(&self) -> bool {
+        self.steps.iter().any(|step| step.constructor() == Some(Constructor::Threads))
+    }
+
+    /// Its settings, and the one that its threads need.
+    pub(crate) fn launch_settings(&self) -> Settings {
+        let threads = self.has_threads().then(|| (THREADS.to_owned(), MULTIPLE.to_owned()));
+        self.settings.clone().into_iter().chain(threads).collect()
+    }
+
+    /// The part of MPI that a minimal plan is about.
+    pub(crate) fn focus(&self) -> Focus {
+        let focus = |(step, resolved): (&Step, Resolved)| match step {
+            Step::Transfer(transfer) => Some(Focus::of(transfer.call, &resolved.comm)),
+            Step::Window(_) => Some(Focus::OneSided),
+            Step::File(_) => Some(Focus::Files),
+            _ => None,
+        };
+        let last = self.steps.iter().zip(self.resolve()).filter_map(focus).next_back();
+        if self.has_threads() { Focus::Threads } else { last.unwrap_or(Focus::Communicators) }
     }
 
     /// All features of a step, with those that come from the settings.

@@ -7,13 +7,15 @@ use layerfuzz_core::Layer;
 use layerfuzz_core::text::suggestion;
 
 use crate::area::communicators::{Create, Creations, Free, Frees, Method};
+use crate::area::files::Opens;
+use crate::area::one_sided::Windows;
 use crate::area::requests::{End, Ends, Wait, Waits};
 use crate::area::{Alternatives, Area, Aspect, Complexity, Fields, Proposal, Resources, StepData};
-use crate::calls::Capability;
+use crate::calls::{Capability, Constructor};
 use crate::library::blacs::{Blacs, Grid, Grids};
 use crate::library::{self, LIBRARIES, Library};
 use crate::model::features::{Amount, Features, Property, add_properties};
-use crate::model::{CommId, Resolved, Scope, Transfer, require};
+use crate::model::{CommId, File, Resolved, Scope, Transfer, Window, require};
 use crate::script::RankScript;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +23,8 @@ pub enum Step {
     Transfer(Transfer),
     Create(Create<Method>),
     Grid(Create<Grid>),
+    Window(Create<Window>),
+    File(Create<File>),
     Free(Free),
     Wait(Wait),
     End(End),
@@ -37,6 +41,8 @@ macro_rules! with_area {
             }
             Step::Create($data) => { let ($area, $variant) = (Creations, Step::Create); $body }
             Step::Grid($data) => { let ($area, $variant) = (Grids, Step::Grid); $body }
+            Step::Window($data) => { let ($area, $variant) = (Windows, Step::Window); $body }
+            Step::File($data) => { let ($area, $variant) = (Opens, Step::File); $body }
             Step::Free($data) => { let ($area, $variant) = (Frees, Step::Free); $body }
             Step::Wait($data) => { let ($area, $variant) = (Waits, Step::Wait); $body }
             Step::End($data) => { let ($area, $variant) = (Ends, Step::End); $body }
@@ -48,10 +54,12 @@ type Parser = fn(&str, &mut Fields<'_>) -> Result<Step, String>;
 
 /// Each word that can start a step, with the parser of its line.
 static WORDS: LazyLock<Vec<(String, Parser)>> = LazyLock::new(|| {
-    let kinds: [(Vec<String>, Parser); 6] = [
+    let kinds: [(Vec<String>, Parser); 8] = [
         (Transfer::words(), |word, fields| StepData::parse(word, fields).map(Step::Transfer)),
         (Create::<Method>::words(), |word, fields| StepData::parse(word, fields).map(Step::Create)),
         (Create::<Grid>::words(), |word, fields| StepData::parse(word, fields).map(Step::Grid)),
+        (Create::<Window>::words(), |word, fields| StepData::parse(word, fields).map(Step::Window)),
+        (Create::<File>::words(), |word, fields| StepData::parse(word, fields).map(Step::File)),
         (Free::words(), |word, fields| StepData::parse(word, fields).map(Step::Free)),
         (Wait::words(), |word, fields| StepData::parse(word, fields).map(Step::Wait)),
         (End::words(), |word, fields| StepData::parse(word, fields).map(Step::End)),
@@ -81,6 +89,8 @@ impl Step {
     pub fn propose_upkeep(proposal: &mut Proposal<'_, '_, '_>) -> Option<Self> {
         (Grids.propose(proposal).map(Self::Grid))
             .or_else(|| Creations.propose(proposal).map(Self::Create))
+            .or_else(|| Windows.propose(proposal).map(Self::Window))
+            .or_else(|| Opens.propose(proposal).map(Self::File))
             .or_else(|| Frees.propose(proposal).map(Self::Free))
             .or_else(|| Waits.propose(proposal).map(Self::Wait))
     }
@@ -97,7 +107,7 @@ impl Step {
                 Some(library::of_transfer(it).0).filter(|it| it.layer().is_some())
             }
             Self::Grid(_) => Some(&Blacs),
-            Self::Create(_) | Self::Free(_) | Self::Wait(_) | Self::End(_) => None,
+            _ => None,
         }
     }
 
@@ -106,12 +116,22 @@ impl Step {
         match self {
             Self::Transfer(it) => Self::Transfer(library::of_transfer(it).0.one_layer_down(it)),
             Self::Grid(grid) => Self::Create(grid.as_subset(resolved)),
-            Self::Create(_) | Self::Free(_) | Self::Wait(_) | Self::End(_) => self.clone(),
+            _ => self.clone(),
         }
     }
 
     pub fn transfer(&self) -> Option<&Transfer> {
         if let Self::Transfer(transfer) = self { Some(transfer) } else { None }
+    }
+
+    pub fn constructor(&self) -> Option<Constructor> {
+        match self {
+            Self::Create(create) => Some(create.method.constructor()),
+            Self::Grid(_) => Some(Constructor::Grid),
+            Self::Window(_) => Some(Constructor::Window),
+            Self::File(_) => Some(Constructor::File),
+            Self::Transfer(_) | Self::Free(_) | Self::Wait(_) | Self::End(_) => None,
+        }
     }
 
     pub fn resources(&self) -> Resources {
@@ -150,6 +170,8 @@ impl Step {
                 (Property::Inter, comm.is_inter()),
                 (Property::Subset, comm.size() < world),
                 (Property::Reordered, !comm.members.is_sorted() && !comm.is_inter()),
+                (Property::Threads, comm.lineage.threads.is_some()),
+                (Property::Session, comm.lineage.is_from_session),
             ],
         );
         with_area!(self, |area, data, _| area.features(data, resolved, &mut features));

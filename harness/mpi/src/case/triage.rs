@@ -1,13 +1,13 @@
 //! Plans as the cases that triage works on.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 
 use super::coverage_keys::Forced;
 use super::{Plan, Step, shrink};
 use crate::area::transfer::data_properties;
 use crate::calls::{Call, Form, SendMode};
-use crate::model::settings::Collective;
+use crate::model::settings::{Collective, IO, OSC, THREADS};
 use crate::model::{Flag, Resolved, Transfer, settings};
 
 impl Case for Plan {
@@ -81,7 +81,10 @@ impl Case for Plan {
         let is_own =
             |(name, _): &(&String, _)| own.is_some() && settings::selects_algorithm_of(name) == own;
         let algorithms = self.settings.iter().filter(is_own).map(|(_, value)| value.clone());
-        step.function().into_iter().chain(algorithms).join(" ")
+        let on_target = step.transfer().is_none_or(|it| it.call.has_target());
+        let components = [OSC, IO].into_iter().filter_map(|it| self.settings.get(it)).filter(|_| on_target);
+        let threads = self.has_threads().then(|| THREADS.to_owned());
+        chain!(step.function(), algorithms, components.cloned(), threads).join(" ")
     }
 
     fn after(&self, history: &[Self]) -> Option<Self> {
@@ -101,7 +104,7 @@ impl Case for Plan {
     }
 
     fn forces_settings(&self) -> bool {
-        !self.settings.is_empty()
+        self.settings.keys().any(|name| name != THREADS)
     }
 
     /// A message and a barrier on the same ranks and transport. Either alone could be the bug.
@@ -128,7 +131,8 @@ impl Case for Plan {
             let members = &resolved.comm.members;
             let ranks = match step {
                 Step::Transfer(send) if send.call.is_message() => {
-                    vec![members[send.root], members[send.receiver()]]
+                    let ends = send.senders(members.len()).chain([send.receiver()]);
+                    ends.map(|member| members[member]).collect()
                 }
                 _ => members.clone(),
             };

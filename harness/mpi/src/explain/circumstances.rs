@@ -4,14 +4,17 @@ use itertools::Itertools;
 use layerfuzz_core::Need;
 use layerfuzz_core::Rarity::{self, Common, Ordinary, Rare, Uncommon};
 
-use crate::calls::{Form, Op, Primitive, SendMode};
+use crate::calls::{
+    Before, Call, Choice, Etype, Flush, Form, Hint, Op, Primitive, Ready, SendMode, Synchronization,
+    Views, Whence, WindowKind,
+};
 use crate::case::Plan;
 use crate::model::features::Property::*;
 use crate::model::features::{Amount, Clause, Tag, Trigger};
-use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, TRANSPORT, Transport};
+use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, THREADS, TRANSPORT, Transport};
 use crate::model::{Flag, Settings};
 
-use Tag::{Flag as F, Property as P};
+use Tag::{Choice as C, Flag as F, Property as P};
 
 pub struct Circumstance {
     pub tag: Tag,
@@ -33,6 +36,10 @@ const fn row(
 
 const fn outstanding(form: Form, is_message: bool) -> Tag {
     Tag::Outstanding { form, is_message }
+}
+
+const fn hint(hint: Hint) -> Tag {
+    C(Choice::Hint(hint))
 }
 
 const OUTSTANDING: &[Tag] = &[
@@ -93,6 +100,88 @@ const CIRCUMSTANCES: &[Circumstance] = &[
     row(F(Flag::AnyTag), "with any tag", Ordinary, &[]),
     row(P(Unaligned), "on unaligned buffers", Uncommon, &[]),
     row(P(Remapped), "on a remapped buffer", Ordinary, &[]),
+    row(F(Flag::Bottom), "with MPI_BOTTOM", Uncommon, &[]),
+    row(F(Flag::NullBuffers), "with null buffers", Common, &[]),
+    row(F(Flag::Twice), "with a send type that repeats data", Rare, &[]),
+    row(F(Flag::LargeTypes), "with large-count constructors", Uncommon, &[]),
+    row(F(Flag::ManyTypes), "with hundreds of live datatypes", Uncommon, &[]),
+    row(F(Flag::RoundUp), "when rounding up", Rare, &[]),
+    row(F(Flag::RoundDown), "when rounding down", Rare, &[]),
+
+    row(P(Threads), "in several threads", Common, &[]),
+    row(P(Session), "in a session", Uncommon, &[]),
+    row(P(Reorder), "with reordering", Common, &[]),
+    row(P(AtOnce), "with several under way", Uncommon, &[]),
+    row(P(Peers), "with several peers", Ordinary, &[F(Flag::Ring)]),
+    row(P(Pieces), "called several times", Ordinary, &[]),
+    row(F(Flag::Probe), "after a probe", Ordinary, &[F(Flag::Matched)]),
+    row(F(Flag::Matched), "after a matched probe", Common, &[]),
+    row(F(Flag::PolledProbe), "that is polled", Ordinary, &[]),
+    row(F(Flag::Cancel), "after a cancelled receive", Uncommon, &[]),
+    row(F(Flag::ProcNull), "with MPI_PROC_NULL", Common, &[]),
+    row(F(Flag::Roomy), "with a larger receive buffer", Ordinary, &[]),
+
+    row(P(Partitions), "in several partitions", Ordinary, &[P(UnequalPartitions)]),
+    row(P(UnequalPartitions), "with unequal partitions", Common, &[]),
+    row(F(Flag::Arrived), "with MPI_Parrived", Ordinary, &[]),
+    row(C(Choice::Ready(Ready::Each)), "with MPI_Pready", Ordinary, &[]),
+    row(C(Choice::Ready(Ready::Backwards)), "with partitions made ready backwards", Ordinary, &[]),
+    row(C(Choice::Ready(Ready::List)), "with MPI_Pready_list", Common, &[]),
+
+    row(C(Choice::WindowKind(WindowKind::Create)), "on a created window", Ordinary, &[]),
+    row(C(Choice::WindowKind(WindowKind::Shared)), "on a shared window", Common, &[]),
+    row(C(Choice::WindowKind(WindowKind::Dynamic)), "on a dynamic window", Common, &[]),
+    row(P(Unit), "with a displacement unit above 1", Ordinary, &[]),
+    row(P(UnalignedWindow), "with an unaligned base", Common, &[]),
+    row(P(EmptyWindow), "with no memory on one rank", Common, &[]),
+    row(C(Choice::Synchronization(Synchronization::Pscw)), "between post and wait", Common, &[]),
+    row(C(Choice::Synchronization(Synchronization::Lock)), "under a lock", Ordinary, &[]),
+    row(C(Choice::Synchronization(Synchronization::LockShared)), "under a shared lock",
+        Ordinary, &[]),
+    row(C(Choice::Synchronization(Synchronization::LockAll)), "under MPI_Win_lock_all",
+        Ordinary, &[]),
+    row(C(Choice::Flush(Flush::Target)), "with MPI_Win_flush", Ordinary, &[]),
+    row(C(Choice::Flush(Flush::All)), "with MPI_Win_flush_all", Ordinary, &[]),
+    row(C(Choice::Flush(Flush::Local)), "with MPI_Win_flush_local", Common, &[]),
+    row(C(Choice::Flush(Flush::LocalAll)), "with MPI_Win_flush_local_all", Common, &[]),
+    row(C(Choice::Beside(Call::Put)), "beside MPI_Put", Common, &[]),
+    row(C(Choice::Beside(Call::Get)), "beside MPI_Get", Common, &[]),
+    row(C(Choice::Beside(Call::Accumulate)), "beside MPI_Accumulate", Common, &[]),
+    row(C(Choice::Beside(Call::GetAccumulate)), "beside MPI_Get_accumulate", Common, &[]),
+    row(C(Choice::Beside(Call::FetchAndOp)), "beside MPI_Fetch_and_op", Common, &[]),
+    row(F(Flag::Ring), "with several targets", Ordinary, &[]),
+    row(F(Flag::Asserts), "with assertions", Common, &[]),
+    row(F(Flag::EmptyGroups), "with empty groups", Uncommon, &[]),
+
+    row(P(DerivedTarget), "with a derived target type or filetype", Common,
+        &[P(TargetGaps), P(TargetOffset), P(MixedTargets)]),
+    row(P(TargetGaps), "with gaps in the target type or filetype", Common, &[]),
+    row(P(TargetOffset), "with a target type or filetype that starts away from 0", Uncommon, &[]),
+    row(P(MixedTargets), "with different filetypes", Common, &[]),
+    row(P(Displaced), "at a displacement", Ordinary, &[]),
+    row(P(Skipping), "at an offset", Ordinary, &[]),
+    row(P(PartialFiletype), "on part of a filetype", Common, &[]),
+    row(P(PastEnd), "past the end of the file", Common, &[]),
+    row(C(Choice::Views(Views::Interleaved)), "through interleaved views", Ordinary, &[]),
+    row(C(Choice::Views(Views::Overlapping)), "through overlapping views", Common, &[]),
+    row(C(Choice::Etype(Etype::Byte)), "with MPI_BYTE as etype", Ordinary, &[]),
+    row(C(Choice::Etype(Etype::Filetype)), "with a derived etype", Uncommon, &[]),
+    row(C(Choice::Whence(Whence::Current)), "after MPI_SEEK_CUR", Common, &[]),
+    row(C(Choice::Whence(Whence::End)), "after MPI_SEEK_END", Common, &[]),
+    row(C(Choice::Before(Before::Data)), "into a file with data", Ordinary, &[]),
+    row(C(Choice::Before(Before::SetSize)), "after MPI_File_set_size", Common, &[]),
+    row(C(Choice::Before(Before::Preallocate)), "after MPI_File_preallocate", Uncommon, &[]),
+    row(F(Flag::External32), "in external32", Uncommon, &[]),
+    row(P(AtomicMode), "in atomic mode", Uncommon, &[]),
+    row(hint(Hint::NoncontiguousMemory), "with alloc_shared_noncontig", Common, &[]),
+    row(hint(Hint::SameOperator), "with accumulate_ops=same_op", Uncommon, &[]),
+    row(hint(Hint::SmallCollectiveBuffer), "with more data than cb_buffer_size", Common, &[]),
+    row(hint(Hint::SmallSieveBuffer), "with more data than the sieving buffer", Common, &[]),
+    row(hint(Hint::TwoAggregators), "with two aggregators", Common, &[]),
+    row(hint(Hint::CollectiveBuffering), "with collective buffering on", Common, &[]),
+    row(hint(Hint::NoCollectiveBuffering), "with collective buffering off", Common, &[]),
+    row(hint(Hint::Sieving), "with data sieving on", Common, &[]),
+    row(hint(Hint::NoSieving), "with data sieving off", Common, &[]),
 ];
 
 /// The types that most applications keep to.
@@ -124,7 +213,7 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
         Tag::Mode(mode @ (SendMode::Buffered | SendMode::Ready)) => {
             Some(need(&format!("a {mode} send"), Common))
         }
-        Tag::Form(Form::Persistent) if !tags.contains(&outstanding(Form::Persistent, false)) => {
+        Tag::Form(Form::Persistent) if !tags.contains(&Tag::Call(Call::Psend)) && !tags.contains(&outstanding(Form::Persistent, false)) => {
             Some(need("a persistent request", Common))
         }
         P(Free) => Some(need("a communicator freed early", Uncommon)),
@@ -155,6 +244,8 @@ pub fn forced_in_words(forced: &Settings) -> impl Iterator<Item = (String, Rarit
     told.map(|(name, value)| {
         match (name.as_str(), value.parse(), settings::selects_algorithm_of(name)) {
             (NODES, ..) => ("on several nodes".to_owned(), Ordinary),
+            (THREADS, ..) => ("under MPI_THREAD_MULTIPLE".to_owned(), Common),
+            _ if settings::components_of(name).is_some() => (format!("{name}={value}"), Uncommon),
             (TRANSPORT, Ok(Transport::Tcp), _) => ("over TCP".to_owned(), Ordinary),
             (TRANSPORT, Ok(Transport::Ucx), _) => ("over UCX".to_owned(), Ordinary),
             // Containers often forbid it.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::calls::{Call, Class, Completion, Constructor, Form, Op, SendMode};
+use crate::calls::{Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Views, WindowKind};
 use crate::case::{Plan, Step};
 use crate::model::features::{Property, Tag};
-use crate::model::{Flag, TypeConstructor};
+use crate::model::{Flag, Resolved, TypeConstructor};
 
 /// The sections are numbered as in its PDF.
 const STANDARD: &str = "MPI 4.1";
@@ -16,11 +16,11 @@ const BLACS_GUIDE: &str = "A User's Guide to the BLACS v1.1 (LAPACK Working Note
 const MOST_REASONS: usize = 3;
 
 /// A section, and the calls that it defines.
-const DEFINITIONS: [(&str, &[Tag]); 28] = {
+const DEFINITIONS: [(&str, &[Tag]); 51] = {
     use {Call::*, Completion as By, Constructor as New};
     [
         ("3.2", &[Tag::Call(Send)]),
-        ("3.2.7", &[Tag::Call(SendrecvReplace)]),
+        ("3.2.7", &[Tag::Call(Sendrecv), Tag::Call(SendrecvReplace)]),
         ("3.7.3", &[Tag::Wait(By::Each), Tag::Wait(By::TestEach)]),
         ("3.7.5", &[Tag::Wait(By::All), Tag::Wait(By::Any), Tag::Wait(By::Some)]),
         ("3.7.5", &[Tag::Wait(By::TestAll), Tag::Wait(By::TestAny), Tag::Wait(By::TestSome)]),
@@ -47,11 +47,35 @@ const DEFINITIONS: [(&str, &[Tag]); 28] = {
         ("8.6.2", &[Tag::Call(NeighborAlltoall), Tag::Call(NeighborAlltoallv)]),
         ("8.6.2", &[Tag::Call(NeighborAlltoallw)]),
         ("11.2.2", &[Tag::Property(Property::Finalize)]),
+        ("3.8.1", &[Tag::Flag(Flag::Probe)]),
+        ("3.8.2", &[Tag::Flag(Flag::Matched)]),
+        ("4.2", &[Tag::Call(Psend)]),
+        ("5.3", &[Tag::Call(PackExternal)]),
+        ("7.4.2", &[Tag::Create(New::SplitType), Tag::Create(New::Threads)]),
+        ("8.5.7", &[Tag::Create(New::CartSub)]),
+        ("11.3", &[Tag::Create(New::Session)]),
+        ("12.2", &[Tag::Create(New::Window)]),
+        ("12.3.1", &[Tag::Call(Put)]),
+        ("12.3.2", &[Tag::Call(Get)]),
+        ("12.3.4.1", &[Tag::Call(Accumulate)]),
+        ("12.3.4.2", &[Tag::Call(GetAccumulate)]),
+        ("12.3.4.3", &[Tag::Call(FetchAndOp)]),
+        ("12.3.4.4", &[Tag::Call(CompareAndSwap)]),
+        ("14.2.1", &[Tag::Create(New::File)]),
+        ("14.4.2", &[Tag::Call(FileReadAt), Tag::Call(FileReadAtAll)]),
+        ("14.4.2", &[Tag::Call(FileWriteAt), Tag::Call(FileWriteAtAll)]),
+        ("14.4.3", &[Tag::Call(FileRead), Tag::Call(FileReadAll)]),
+        ("14.4.3", &[Tag::Call(FileWrite), Tag::Call(FileWriteAll)]),
+        ("14.4.4", &[Tag::Call(FileReadShared), Tag::Call(FileReadOrdered)]),
+        ("14.4.4", &[Tag::Call(FileWriteShared), Tag::Call(FileWriteOrdered)]),
+        ("14.4.5", &[Tag::Form(Form::Split)]),
+        ("14.5.2", &[Tag::Flag(Flag::External32)]),
     ]
 };
 
 /// The sections that add a form to the calls of a class.
-const FORMS: [(Form, Class, &str); 6] = [
+const FORMS: [(Form, Class, &str); 7] = [
+    (Form::Nonblocking, Class::OneSided, "12.3.5"),
     (Form::Nonblocking, Class::Message, "3.7"),
     (Form::Persistent, Class::Message, "3.9"),
     (Form::Nonblocking, Class::Collective, "6.12"),
@@ -78,7 +102,25 @@ const fn property(property: Property, words: &'static str) -> Reason {
 const COLLECTIVE: &[Class] = &[Class::Collective, Class::Neighbor];
 
 /// What a maintainer is likeliest to doubt comes first.
-const REASONS: [Reason; 29] = [
+const REASONS: [Reason; 47] = [
+    property(Property::Threads, "each thread makes its calls on its own communicators, under MPI_THREAD_MULTIPLE (§11.6)"),
+    property(Property::PastEnd, "a read may pass the end of the file, and its status then counts what was read (§14.4.1.4)"),
+    reason(Tag::Flag(Flag::Bottom), &[], "a datatype of absolute addresses goes with MPI_BOTTOM (§2.5.6, §5.1.12)"),
+    reason(Tag::Flag(Flag::NullBuffers), &[], "a buffer of no elements is never accessed (§3.2.2)"),
+    reason(Tag::Flag(Flag::Twice), &[], "only a datatype that receives must not overlap itself (§5.1.11)"),
+    reason(Tag::Flag(Flag::ProcNull), &[], "MPI_PROC_NULL is a valid peer, and its status is defined (§3.10, §12.3)"),
+    reason(Tag::Flag(Flag::Cancel), &[], "no send matches the receive before it has been cancelled (§3.8.4)"),
+    reason(Tag::Flag(Flag::Roomy), &[], "a message may be shorter than the receive buffer (§3.2.4)"),
+    reason(Tag::Flag(Flag::EmptyGroups), &[], "the group of a post or a start may be empty (§12.5.2)"),
+    reason(Tag::Flag(Flag::Asserts), &[], "the assertions hold, and all ranks give them (§12.5.5)"),
+    reason(Tag::Flag(Flag::Arrived), &[], "no partition can arrive before it is marked ready (§4.2.1, §4.2.2)"),
+    property(Property::UnequalPartitions, "the two sides may have different numbers of partitions (§4.2)"),
+    property(Property::UnalignedWindow, "a window may start at any address (§12.2.1)"),
+    property(Property::EmptyWindow, "a rank may expose no memory (§12.2.1)"),
+    reason(Tag::Choice(Choice::Views(Views::Overlapping)), &[], "the views of different ranks may overlap (§14.3)"),
+    reason(Tag::Property(Property::DerivedTarget), &[Class::File, Class::CollectiveFile], "the filetype's displacements ascend, and it tiles the file by its extent (§14.3)"),
+    reason(Tag::Property(Property::DerivedTarget), &[Class::OneSided], "the target datatype matches the origin's, and lies within the window (§12.3.1)"),
+    reason(Tag::Property(Property::Peers), &[Class::OneSided], "only atomic calls with one operator go to the same place (§12.7.1)"),
     property(
         Property::EmptyType,
         "a datatype may be empty, and its signature then matches a count of zero (§5.1.2, \
@@ -108,7 +150,7 @@ const REASONS: [Reason; 29] = [
     reason(
         Tag::Flag(Flag::AnySource),
         &[],
-        "the receive from MPI_ANY_SOURCE has exactly one matching send (§3.2.4)",
+        "each receive from MPI_ANY_SOURCE has a matching send, and any match is accepted (§3.2.4)",
     ),
     reason(
         Tag::Flag(Flag::AnyTag),
@@ -175,7 +217,11 @@ const REASONS: [Reason; 29] = [
 ];
 
 /// Why the ranks' calls fit together, which is said if nothing is unusual.
-const MATCHING: [(Class, &str); 4] = [
+const MATCHING: [(Class, &str); 8] = [
+    (Class::Partitioned, "both sides describe the same data, and every partition is marked ready (§4.2.1)"),
+    (Class::OneSided, "the access lies in an epoch, and conflicts with no other (§12.7)"),
+    (Class::File, "no access conflicts with another (§14.6.1)"),
+    (Class::CollectiveFile, "all ranks make it, and no access conflicts with another (§14.6.1)"),
     (Class::Collective, "all ranks make it with matching arguments (§6.1)"),
     (Class::Neighbor, "all ranks make it with matching arguments (§8.6)"),
     (Class::Message, "each send has a matching receive, and none relies on buffering (§3.5)"),
@@ -223,8 +269,29 @@ pub fn sentence(plan: &Plan, culprit_step: Option<usize>) -> String {
     let sections = sections(step, &tags(culprit)).iter().map(|it| format!("§{it}")).join(" and ");
     format!(
         "The program is legal under {STANDARD}: {function} is called as defined in {sections}\
-         {middle}{pause} and {last}."
+         {middle}{pause} and {last}.{}",
+        other_readings(plan).map(|it| format!(" The standard can also be read {it}.")).join("")
     )
+}
+
+/// The ways in which a maintainer could fairly dispute the plan.
+fn other_readings(plan: &Plan) -> impl Iterator<Item = &'static str> {
+    let steps = plan.steps.iter().zip(plan.resolve());
+    let of_step = |(step, resolved): (&Step, Resolved)| {
+        let (transfer, exchange) = step.transfer().zip(resolved.exchange.as_ref())?;
+        let has_two_buffers = exchange.parts.iter().any(|it| it[0].is_some() && it[1].is_some());
+        let is_aliased = has_two_buffers && (transfer.has(Flag::Bottom) || transfer.has(Flag::NullBuffers));
+        let is_created = resolved.comm.window().is_some_and(|it| it.kind == WindowKind::Create);
+        let has_gaps = exchange.datatypes.iter().any(|(_, shape)| !shape.layout.is_dense());
+        let readings = [
+            (is_aliased, "to forbid equal pointers as the two buffers, though no memory is shared (§2.3)"),
+            (is_created && transfer.access().sync.is_passive(), "to let a library refuse locks on memory that MPI did not allocate (§12.5.3)"),
+            (transfer.call == Call::Psend && has_gaps, "to forbid gaps in partitions, which it calls contiguous (§4.2.3)"),
+            (transfer.call.is_on_file() && transfer.has(Flag::FreeEarly), "to let the datatype be freed only once the access is complete (§14.6.7)"),
+        ];
+        Some(readings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words))
+    };
+    steps.filter_map(of_step).flatten().unique()
 }
 
 fn sections(step: &Step, tags: &BTreeSet<Tag>) -> Vec<&'static str> {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use layerfuzz_core::{Failure, Symptom};
+use layerfuzz_rank::protocol::FILE_SIZE;
 
 use super::circumstances::{circumstances, forced_in_words};
 use crate::calls::{Call, Class};
@@ -26,7 +27,7 @@ pub fn title(
 
     let mut words = vec![step.and_then(failing_function).unwrap_or_else(|| "The plan".to_owned())];
     if let Some(transfer) = step.and_then(Step::transfer)
-        && let Some(op) = transfer.op.filter(|op| op.is_predefined() && has(&Tag::Op(*op)))
+        && let Some(op) = transfer.op.filter(|op| !op.is_user() && !transfer.form.takes_matrix() && has(&Tag::Op(*op)))
     {
         let mut ops = tags
             .iter()
@@ -43,6 +44,7 @@ pub fn title(
     words.extend(letters.clone().next().map(|_| format!("in topology {}", letters.format(", "))));
     words.extend(circumstances(has).map(|it| it.phrase.to_owned()));
     words.push(match (step.and_then(|step| step.resources().makes), failure.symptom) {
+        (_, Symptom::WrongResult) if !failure.site.is_empty() => wrong_number(&failure.site),
         (Some(_), Symptom::WrongResult) => "gives a wrong rank or size".to_owned(),
         _ => verb(failure).to_owned(),
     });
@@ -69,7 +71,8 @@ fn other_call(plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
 
 /// A step that sends also receives, and wildcards belong to that side.
 fn failing_function(step: &Step) -> Option<String> {
-    match step.transfer().filter(|it| it.has_wildcard()) {
+    let is_about_receiving = |it: &&Transfer| it.has_wildcard() || [Flag::Probe, Flag::Cancel, Flag::Roomy].iter().any(|flag| it.has(*flag));
+    match step.transfer().filter(is_about_receiving) {
         Some(Transfer { call: Call::Send, form, .. }) => Some(form.function("recv")),
         _ => step.function(),
     }
@@ -132,6 +135,16 @@ pub fn of_long_plan(plan: &Plan, failure: &Failure) -> String {
         verb(failure),
         plan.steps.len()
     )
+}
+
+/// `site` is the function or the field that gave the number.
+fn wrong_number(site: &str) -> String {
+    match site {
+        FILE_SIZE => "leaves a file of the wrong size".to_owned(),
+        "MPI_Get_count" | "MPI_Get_elements" => "gives a wrong count in its status".to_owned(),
+        "MPI_SOURCE" | "MPI_TAG" => format!("gives a wrong {site} in its status"),
+        _ => format!("gets a wrong answer from {site}"),
+    }
 }
 
 fn verb(failure: &Failure) -> &'static str {

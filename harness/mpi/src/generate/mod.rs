@@ -14,10 +14,11 @@ pub use self::builder::Generated;
 pub use self::profile::Profile;
 use crate::area::Proposal;
 use crate::area::transfer::{draw_call, draw_memory, varied};
+use crate::calls::Call;
 use crate::case::{Plan, Step, slice};
 use crate::model::features::Features;
 use crate::model::{Scope, WORLD};
-use crate::random::{Choices, Swarm};
+use crate::random::{Breadth, Choices, Focus, Swarm, Switch};
 
 /// Enough bytes for the longest plan.
 pub const ENTROPY_BYTES: usize = 4096;
@@ -25,6 +26,9 @@ const MOST_PROPOSALS: usize = 24;
 const MOST_LARGE_PROPOSALS: usize = 6;
 /// Mutants could otherwise grow from one generation to the next.
 const MOST_INHERITED_WORK: u64 = 32 << 20;
+/// Bugs live where features meet, so in some plans this share of the steps has another focus.
+const MIXING: Switch = Switch::step("mixing", 30, Breadth::All);
+const MIXED_PERCENT: usize = 35;
 
 impl<'a> Arbitrary<'a> for Plan {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
@@ -46,21 +50,30 @@ pub fn generate(
     is_wanted: &mut dyn FnMut(&Step, &Features) -> bool,
 ) -> Generated {
     let random = &mut Choices(bytes);
-    let swarm = &Swarm::new(random, profile.stage, profile.max_bytes);
+    let mut swarm = Swarm::new(random, profile.stage, profile.max_bytes);
+    if profile.is_huge {
+        swarm.most_bytes = profile.max_bytes;
+    }
+    let (swarm, own_focus) = (&swarm, *random.pick(&profile.foci));
     let own_work = (swarm.most_bytes.max(8 << 10) * 8).saturating_mul(profile.ranks as u64);
     let most_work = if parent.is_empty() { own_work } else { own_work.max(MOST_INHERITED_WORK) };
     let mut builder = Builder::new(profile, most_work, is_wanted);
     for step in parent {
-        let mutant = mutate(&mut proposal(random, swarm, profile, &builder.scope), step);
+        let mutant = mutate(&mut proposal(random, swarm, profile, &builder.scope, own_focus), step);
         builder.offer(mutant.unwrap_or_else(|| step.clone()));
     }
     let most = match () {
+        () if profile.is_huge => 1,
         () if !parent.is_empty() => 2,
         () if swarm.has_large_messages() => MOST_LARGE_PROPOSALS,
         () => MOST_PROPOSALS,
     };
-    for _ in 0..random.between(1, most) {
-        let proposal = &mut proposal(random, swarm, profile, &builder.scope);
+    // Any other focus first makes something to work on.
+    let extra = if own_focus.works_on(&builder.scope.comms[&WORLD], false) { 0 } else { 2 };
+    for _ in 0..random.between(1, most) + extra {
+        let is_mixed = swarm.has(MIXING) && random.percent(MIXED_PERCENT);
+        let focus = if is_mixed { *random.pick(&profile.other_foci) } else { own_focus };
+        let proposal = &mut proposal(random, swarm, profile, &builder.scope, focus);
         let step = Step::propose_upkeep(proposal)
             .or_else(|| repeat_last(proposal, &builder.plan.steps))
             .unwrap_or_else(|| Step::propose_transfer(proposal));
@@ -77,12 +90,17 @@ fn proposal<'p, 'u, 'a>(
     swarm: &'p Swarm,
     profile: &'p Profile,
     scope: &'p Scope,
+    focus: Focus,
 ) -> Proposal<'p, 'u, 'a> {
     // The newest communicator counts twice, or few would see much use.
-    let (&comm, communicator) = random.pick(scope.comms.iter().chain(scope.comms.last_key_value()));
-    let call = draw_call(random, swarm, communicator);
-    let Profile { capabilities, thresholds, .. } = profile;
-    Proposal { random, swarm, scope, capabilities, thresholds, comm, call }
+    let all = scope.comms.iter().chain(scope.comms.last_key_value());
+    let fitting = all.filter(|(id, it)| focus.works_on(it, **id != WORLD));
+    let (&comm, communicator) = random.pick_or(fitting, scope.comms.iter().take(1));
+    let Profile { capabilities, thresholds, selection, .. } = profile;
+    // If no call suits, the step is dropped like any other that is not wanted.
+    let call = draw_call(random, swarm, (focus, selection), (communicator, comm != WORLD));
+    let call = call.unwrap_or(Call::Barrier);
+    Proposal { random, swarm, scope, capabilities, selection, focus, thresholds, comm, call }
 }
 
 fn mutate(proposal: &mut Proposal<'_, '_, '_>, step: &Step) -> Option<Step> {

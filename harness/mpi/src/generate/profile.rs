@@ -1,10 +1,12 @@
 //! What a pool of ranks can run, which is what plans are generated for.
 
+use strum::IntoEnumIterator;
+
 use crate::calls::Capability;
 use crate::case::{Conditions, Step};
 use crate::library;
-use crate::model::{Resolved, Settings};
-use crate::random::Stage;
+use crate::model::{Resolved, Selection, Settings};
+use crate::random::{Focus, Stage};
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -18,12 +20,21 @@ pub struct Profile {
     /// Sizes at which the library switches protocol or algorithm.
     pub thresholds: Vec<u64>,
     pub stage: Stage,
+    pub selection: Selection,
+    /// Each plan picks one for most of its steps. Not empty.
+    pub foci: Vec<Focus>,
+    /// Those that a plan may mix in.
+    pub other_foci: Vec<Focus>,
+    /// A plan is one step, with a message of about `max_bytes`.
+    pub is_huge: bool,
 }
 
 impl Profile {
     pub fn admits(&self, step: &Step, resolved: &Resolved) -> bool {
         resolved.exchange.as_ref().is_none_or(|it| it.largest_block() <= self.max_bytes)
             && step.needs().iter().all(|needed| self.capabilities.contains(needed))
+            && step.transfer().is_none_or(|it| self.selection.admits(it, &resolved.comm))
+            && step.constructor().is_none_or(|it| self.selection.admits_constructor(it))
             && self.conditions.broken_by(step, resolved).is_none()
     }
 }
@@ -39,6 +50,10 @@ impl Default for Profile {
             rank_budget: 16 << 20,
             thresholds: Vec::new(),
             stage: Stage::ALL,
+            selection: Selection::default(),
+            foci: Focus::iter().collect(),
+            other_foci: Focus::iter().collect(),
+            is_huge: false,
         }
     }
 }

@@ -65,5 +65,7 @@ pub fn of_transfer(transfer: &Transfer) -> (&'static dyn Library, DataArea) {
 pub fn all_capabilities() -> impl Iterator<Item = Capability> {
     let loaded = LIBRARIES.iter().filter(|it| matches!(it.start(), Start::Loaded { .. }));
     let loaded = loaded.map(|library| Capability::Library(library.name()));
-    [Capability::PersistentCollectives, Capability::LargeCounts].into_iter().chain(loaded)
+    use Capability::*;
+    let of_mpi = [PersistentCollectives, LargeCounts, NonblockingSendrecv, Partitions, Sessions, FortranTypes, Windows, Files, Threads, OneNode];
+    of_mpi.into_iter().chain(loaded)
 }

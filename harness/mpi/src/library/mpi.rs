@@ -2,8 +2,11 @@
 
 use super::{DataArea, Library, Start};
 use crate::area::collectives::Collectives;
+use crate::area::files::Files;
 use crate::area::local::LocalCalls;
 use crate::area::messages::Messages;
+use crate::area::one_sided::OneSided;
+use crate::area::partitioned::Partitioned;
 use crate::calls::Class;
 use crate::model::Transfer;
 
@@ -19,7 +22,7 @@ impl Library for Mpi {
     }
 
     fn areas(&self) -> &'static [DataArea] {
-        &[&Collectives, &Messages, &LocalCalls]
+        &[&Collectives, &Messages, &LocalCalls, &Partitioned, &OneSided, &Files]
     }
 
     fn area_of(&self, transfer: &Transfer) -> Option<DataArea> {
@@ -27,6 +30,9 @@ impl Library for Mpi {
             Class::Collective | Class::Neighbor => &Collectives,
             Class::Message => &Messages,
             Class::Local => &LocalCalls,
+            Class::Partitioned => &Partitioned,
+            Class::OneSided => &OneSided,
+            Class::File | Class::CollectiveFile => &Files,
         })
     }
 }

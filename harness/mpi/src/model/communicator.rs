@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::require;
+use super::{File, Window, require};
 
 /// A communicator's number in a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +41,21 @@ pub struct Communicator {
     /// World ranks, in this communicator's order.
     pub members: Vec<usize>,
     pub structure: Structure,
+    pub lineage: Lineage,
+}
+
+/// What a communicator hands down to all that is made from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Lineage {
+    /// The `threads` step whose threads use it.
+    pub threads: Option<CommId>,
+    pub is_from_session: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dimension {
+    pub length: usize,
+    pub is_periodic: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,13 +69,23 @@ pub enum Structure {
     Topology {
         sources: Neighbors,
         destinations: Neighbors,
-        cartesian: bool,
+        /// `None` for a graph.
+        cartesian: Option<Vec<Dimension>>,
     },
     /// All of a process grid, or one line of it, and each member's row and column.
     Grid {
         grid: CommId,
         scope: GridScope,
         places: Vec<[usize; 2]>,
+    },
+    /// The ranks of a window or of a file meet on its `parent`.
+    Window {
+        parent: CommId,
+        window: Window,
+    },
+    File {
+        parent: CommId,
+        file: File,
     },
 }
 
@@ -80,8 +105,8 @@ impl Communicator {
 
     /// The kind of its topology, if it has one.
     pub fn topology(&self) -> Option<Property> {
-        let Structure::Topology { cartesian, .. } = self.structure else { return None };
-        Some(if cartesian { Property::Cartesian } else { Property::Graph })
+        let Structure::Topology { cartesian, .. } = &self.structure else { return None };
+        Some(if cartesian.is_some() { Property::Cartesian } else { Property::Graph })
     }
 
     pub fn is_inter(&self) -> bool {
@@ -90,6 +115,36 @@ impl Communicator {
 
     pub fn has_topology(&self) -> bool {
         matches!(self.structure, Structure::Topology { .. })
+    }
+
+    pub fn dimensions(&self) -> Option<&[Dimension]> {
+        let Structure::Topology { cartesian, .. } = &self.structure else { return None };
+        cartesian.as_deref()
+    }
+
+    pub fn window(&self) -> Option<&Window> {
+        if let Structure::Window { window, .. } = &self.structure { Some(window) } else { None }
+    }
+
+    pub fn file(&self) -> Option<&File> {
+        if let Structure::File { file, .. } = &self.structure { Some(file) } else { None }
+    }
+
+    /// Of a window or a file.
+    pub fn parent(&self) -> Option<CommId> {
+        match self.structure {
+            Structure::Window { parent, .. } | Structure::File { parent, .. } => Some(parent),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an `MPI_Comm`, and no grid, window or file.
+    pub fn is_mpi_communicator(&self) -> bool {
+        self.grid().is_none() && self.parent().is_none()
+    }
+
+    pub fn with_structure(&self, structure: Structure) -> Self {
+        Self { members: self.members.clone(), structure, lineage: self.lineage }
     }
 
     pub fn grid(&self) -> Option<CommId> {
@@ -133,9 +188,11 @@ impl Communicator {
         match self.structure {
             Structure::Plain => "plain",
             Structure::Inter { .. } => "inter",
-            Structure::Topology { cartesian: true, .. } => "cartesian",
+            Structure::Topology { cartesian: Some(_), .. } => "cartesian",
             Structure::Topology { .. } => "graph",
             Structure::Grid { .. } => "grid",
+            Structure::Window { .. } => "window",
+            Structure::File { .. } => "file",
         }
     }
 
@@ -144,6 +201,7 @@ impl Communicator {
         let are_ranks =
             chosen.iter().all(|member| *member < self.size()) && chosen.iter().all_unique();
         require!(are_ranks, "members are different ranks of the parent, which has {}", self.size());
-        Ok(Self { members: chosen.iter().map(|member| self.members[*member]).collect(), structure })
+        let members = chosen.iter().map(|member| self.members[*member]).collect();
+        Ok(Self { members, structure, lineage: self.lineage })
     }
 }

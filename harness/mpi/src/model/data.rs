@@ -5,14 +5,15 @@
 use std::collections::BTreeMap;
 
 use super::values::{self, Value};
-use super::{Content, Exchange, Transfer};
-use crate::calls::{Op, Pattern, Primitive, TypeClass};
+use super::{Content, Exchange, FileLayout, Flag, Transfer};
+use crate::calls::{Op, Primitive, TypeClass};
 use fastrand::Rng;
 use layerfuzz_rank::script::{self, Bytes, combine};
 
 pub struct Data<'a> {
     transfer: &'a Transfer,
     unit: &'a [Primitive],
+    file: Option<&'a FileLayout>,
     members: usize,
     /// The units in a tile.
     period: usize,
@@ -25,13 +26,14 @@ pub struct Data<'a> {
 impl<'a> Data<'a> {
     pub fn new(transfer: &'a Transfer, exchange: &'a Exchange) -> Self {
         let longest = exchange.blocks().map(|block| block.units).max().unwrap_or(0);
-        let needed = longest + u64::from(transfer.repeat - 1);
-        let period = needed.clamp(1, transfer.period.into()) as usize;
-        // A local reduction has two inputs, whatever its communicator.
-        let members =
-            if transfer.call.pattern() == Pattern::ReduceLocal { 2 } else { exchange.parts.len() };
+        let needed = longest + u64::from(exchange.rounds - 1);
+        let period = match transfer.has(Flag::Twice) {
+            true => transfer.largest_count() / 2,
+            false => needed.min(transfer.period.into()),
+        };
+        let (period, members, file) = (period.max(1) as usize, exchange.inputs, exchange.file.as_ref());
         let (unit, columns, tiles) = (&exchange.unit, Vec::new(), BTreeMap::new());
-        let mut data = Self { transfer, unit, members, period, columns, tiles };
+        let mut data = Self { transfer, unit, file, members, period, columns, tiles };
         if let Some((op, primitive)) = data.arithmetic() {
             let mut random = data.random(0, 0);
             let column = |position| match &mut random {
@@ -39,6 +41,10 @@ impl<'a> Data<'a> {
                 None => values::counting_column(op, primitive, members, position),
             };
             data.columns = (0..period).map(column).collect();
+            for column in data.columns.iter_mut().filter(|_| exchange.has_equal_operands) {
+                let operand = column[1];
+                column[1..].fill(operand);
+            }
         }
         data
     }
@@ -75,6 +81,7 @@ impl<'a> Data<'a> {
         match content {
             Content::Background | Content::Unspecified => None,
             Content::Sent { member, block } => Some(self.given(member, block)),
+            Content::Stored { member, block } => Some(self.stored(self.file?, member, block)),
             Content::Reduced { first, end, skip } => {
                 let members = first..end;
                 let mut tile = match self.arithmetic() {
@@ -95,6 +102,18 @@ impl<'a> Data<'a> {
                 Some(tile)
             }
         }
+    }
+
+    /// The values recur once both the file's data and the filetype do.
+    fn stored(&self, file: &FileLayout, member: usize, block: usize) -> Vec<u8> {
+        let (view, size) = (&file.views[member], self.unit_bytes());
+        let (piece, whole) = (view.pieces[block], self.given(0, 0));
+        let length = piece.moved.min(self.period as u64 * view.values_in_filetype());
+        let value = |number| {
+            let index = (file.start + view.position(number)) as usize / size;
+            &whole[index % self.period * size..][..size]
+        };
+        (piece.first..piece.first + length).flat_map(value).copied().collect()
     }
 
     fn given(&self, member: usize, block: usize) -> Vec<u8> {

@@ -184,6 +184,16 @@ impl Datatype {
         std::iter::once(self).chain(below).collect()
     }
 
+    /// The same constructors around another datatype, in place of each predefined one.
+    pub fn built_of(&self, leaf: &Self) -> Self {
+        if self.primitive().is_some() {
+ return leaf.clone();
+ }
+ let mut built = self.clone();
+        built.children_mut().into_iter().for_each(|child| *child = child.built_of(leaf));
+        built
+    }
+
     /// A matrix as the MPI datatype that selects the same entries. `None` for other datatypes.
     pub fn expand_matrix(&self) -> Option<Self> {
         let &Self::Matrix { rows, columns, leading, part, of } = self else { return None };

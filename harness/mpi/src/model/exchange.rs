@@ -4,23 +4,37 @@ use itertools::Itertools;
 
 use super::patterns::{Payload, Role, Roles};
 use super::shape::bounded;
-use super::{Communicator, Content, Datatype, Flag, Order, Shape, Transfer, require};
+use super::{
+    Accesses, Communicator, Content, Datatype, FileLayout, Flag, Order, Shape, Transfer,
+    common_multiple, require,
+};
 use crate::calls::{Direction, Parameter, Pattern, Primitive, SendMode, Variety};
 
 /// Enough for any datatype, so a buffer's data is aligned wherever it starts.
 const ALIGNMENT: i64 = 16;
+/// The most threads of one `threads` step. Each starts its data one round further on.
+pub const MAX_THREADS: u32 = 8;
+/// Data that is sent twice is its own tile.
+const MAX_UNITS_SENT_TWICE: u64 = 1 << 17;
 
 pub struct Exchange {
-    /// The transfer's datatypes, each once.
+    /// The transfer's datatypes, each once. A file's image adds some of its own.
     pub datatypes: Vec<(Datatype, Shape)>,
     /// The signature that they all repeat. Empty if they all are.
     pub unit: Vec<Primitive>,
     /// One for each member.
     pub parts: Vec<Part>,
+    /// How many inputs a reduction has.
+    pub inputs: usize,
+    /// All inputs but the first are the same.
+    pub has_equal_operands: bool,
+    /// How many rounds have data of their own.
+    pub rounds: u32,
+    pub file: Option<FileLayout>,
 }
 
-/// A member's send side and its receive side, where it has them.
-pub type Part = [Option<Side>; 2];
+/// A member's side in each [`Direction`], where it has one.
+pub type Part = [Option<Side>; 3];
 
 #[derive(Clone, Debug, Default)]
 pub struct Side {
@@ -33,7 +47,9 @@ pub struct Side {
     pub datatype: usize,
     /// Bytes of the buffer below and above the address that the call is given.
     pub below: i64,
-    above: i64,
+    pub(super) above: i64,
+    /// The blocks' contents may arrive in any order.
+    pub is_unordered: bool,
 }
 
 impl Side {
@@ -42,10 +58,11 @@ impl Side {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub datatype: usize,
-    /// In elements of the datatype, and in repeats of the exchange's unit.
+    /// In elements of the datatype, and in repeats of the exchange's unit. The units may end
+    /// before the elements do.
     pub count: u64,
     pub units: u64,
     /// As the call takes it, and in bytes.
@@ -71,8 +88,24 @@ impl Exchange {
             .iter()
             .chain([&transfer.placement().hole])
             .try_for_each(|count| bounded((*count).into()).map(drop))?;
-        let mut exchange = Self { datatypes, unit, parts: Vec::new() };
-        let roles = Roles { transfer, comm };
+        let is_short = transfer.largest_count() <= MAX_UNITS_SENT_TWICE;
+        require!(is_short || !transfer.has(Flag::Twice), "`twice` is for shorter blocks");
+        let least_units = common_multiple(&datatypes.iter().map(|it| it.1.clone()).collect_vec());
+        let (roles, accesses) = (Roles { transfer, comm, least_units }, Accesses { transfer, comm });
+        let inputs = match transfer.call.pattern() {
+            Pattern::ReduceLocal => 2,
+            Pattern::Accumulate | Pattern::Fetch => accesses.inputs(),
+            _ => comm.size(),
+        };
+        let mut exchange = Self {
+            datatypes,
+            unit,
+            parts: Vec::new(),
+            inputs,
+            has_equal_operands: transfer.call.is_one_sided() && accesses.have_equal_operands(),
+            rounds: transfer.repeat + comm.lineage.threads.map_or(0, |_| MAX_THREADS - 1),
+            file: None,
+        };
         roles.check_counts()?;
         for (described, shape) in &exchange.datatypes {
             let is_whole = transfer.counts[0].is_multiple_of(shape.units);
@@ -87,11 +120,26 @@ impl Exchange {
                 "two groups cannot share out an empty datatype"
             );
         }
+        let file = transfer.call.is_on_file().then(|| FileLayout::new(transfer, &exchange));
+        let file = file.transpose()?;
         for member in 0..comm.size() {
-            let part = exchange.part(transfer, member, roles.of(member))?;
+            let part = match &file {
+                Some(file) => exchange.part_in_file(transfer, member, file)?,
+                None if transfer.call.is_one_sided() => {
+                    let target = accesses.target_side(&exchange, member)?;
+                    let mut part = exchange.part(transfer, member, accesses.role(member), target)?;
+                    part[1].iter_mut().for_each(|side| side.is_unordered = accesses.checks_order());
+                    part
+                }
+                None => exchange.part(transfer, member, roles.of(member), None)?,
+            };
             exchange.parts.push(part);
         }
-        Ok(exchange)
+        Ok(Self { file, ..exchange })
+    }
+
+    pub fn index_of(&self, datatype: &Datatype) -> usize {
+        self.datatypes.iter().position(|known| known.0 == *datatype).expect("all were listed")
     }
 
     pub fn shape(&self, block: &Block) -> &Shape {
@@ -99,8 +147,7 @@ impl Exchange {
     }
 
     pub fn side(&self, member: usize, direction: Direction) -> Option<&Side> {
-        let [send, recv] = &self.parts[member];
-        if direction == Direction::Send { send.as_ref() } else { recv.as_ref() }
+        self.parts[member][direction as usize].as_ref()
     }
 
     pub fn sides(&self) -> impl Iterator<Item = &Side> {
@@ -111,9 +158,15 @@ impl Exchange {
         self.sides().flat_map(|side| side.blocks.iter().chain(&side.input))
     }
 
+    /// Without those in a window or a file.
+    pub fn blocks_in_buffers(&self) -> impl Iterator<Item = &Block> {
+        let sides = self.parts.iter().flat_map(|part| &part[..2]).flatten();
+        sides.flat_map(|side| side.blocks.iter().chain(&side.input))
+    }
+
     /// The size of the largest message.
     pub fn largest_block(&self) -> u64 {
-        self.blocks().map(|block| block.count * self.shape(block).size).max().unwrap_or(0)
+        self.blocks_in_buffers().map(|block| block.count * self.shape(block).size).max().unwrap_or(0)
     }
 
     /// A rough measure of the work that all ranks do, in bytes copied.
@@ -131,13 +184,34 @@ impl Exchange {
         buffers.chain(self.blocks().map(cost)).fold(0, u64::saturating_add)
     }
 
-    fn part(&self, transfer: &Transfer, member: usize, role: Role) -> Result<Part, String> {
+    fn part_in_file(
+        &mut self,
+        transfer: &Transfer,
+        member: usize,
+        file: &FileLayout,
+    ) -> Result<Part, String> {
+        let image = file.image(transfer, self, member)?;
+        let mut part = self.part(transfer, member, file.role(transfer, member), image)?;
+        // After a short read, the standard does not say what the rest of the buffer holds.
+        for side in part[1].iter_mut() {
+            for (index, piece) in file.views[member].pieces.iter().enumerate() {
+                if piece.moved < piece.wanted {
+                    side.blocks.push(Block { after: Content::Unspecified, ..side.blocks[index] });
+                    side.blocks[index].units = piece.moved;
+                }
+            }
+        }
+        Ok(part)
+    }
+
+    fn part(&self, transfer: &Transfer, member: usize, role: Role, target: Option<Side>) -> Result<Part, String> {
         let side = |direction, payloads: Option<_>, input| {
             payloads.map(|it| self.place(transfer, direction, member, it, input)).transpose()
         };
         Ok([
             side(Direction::Send, role.sends, None)?,
             side(Direction::Recv, role.receives, role.input)?,
+            target,
         ])
     }
 
@@ -152,19 +226,30 @@ impl Exchange {
     ) -> Result<Side, String> {
         let (datatypes, slot) = match direction {
             Direction::Send => (&transfer.send, transfer.buffers[0]),
-            Direction::Recv => (&transfer.recv, transfer.buffers[1]),
+            Direction::Recv | Direction::Target => (&transfer.recv, transfer.buffers[1]),
         };
         let by_bytes = transfer.call.variety() == Variety::Types;
         let datatype = |block: usize| {
             let chosen = &datatypes[(member + if by_bytes { block } else { 0 }) % datatypes.len()];
-            self.datatypes.iter().position(|known| known.0 == *chosen).expect("all were listed")
+            self.index_of(chosen)
         };
-        let block = |(index, payload)| self.block(transfer, datatype(index), payload);
+        let is_halved = direction == Direction::Send && transfer.has(Flag::Twice);
+        let room = u64::from(direction == Direction::Recv && transfer.has(Flag::Roomy));
+        let block = |(index, mut payload): (usize, Payload)| {
+            require!(!is_halved || payload.units.is_multiple_of(2), "`twice` needs an even count");
+            payload.units >>= u32::from(is_halved);
+            let block = self.block(transfer, datatype(index), payload)?;
+            require!(fits(transfer, block.count + room), "`roomy` needs `large-count` here");
+            Ok(Block { count: block.count + room, ..block })
+        };
         let mut side = Side {
             blocks: payloads.into_iter().enumerate().map(block).try_collect()?,
             input: input.map(|payload| block((0, payload))).transpose()?,
             datatype: datatype(0),
             slot,
+            is_unordered: direction == Direction::Recv
+                && transfer.call.is_message()
+                && transfer.peers > 1,
             ..Side::default()
         };
         let mut order = (0..side.blocks.len()).collect_vec();
@@ -184,7 +269,7 @@ impl Exchange {
                 block.offset =
                     align(bounded((next + hole * ALIGNMENT - shape.span[0].min(0)).into())?);
                 block.displacement = block.offset;
-                next = byte_range(block, shape)?[1].max(block.offset);
+                next = block.byte_range(shape)?[1].max(block.offset);
             } else {
                 block.displacement = next + hole;
                 block.offset =
@@ -201,13 +286,13 @@ impl Exchange {
             );
         }
         for block in side.blocks.iter().chain(&side.input) {
-            let [low, high] = byte_range(block, self.shape(block))?;
+            let [low, high] = block.byte_range(self.shape(block))?;
             (side.below, side.above) = (side.below.max(align(-low)), side.above.max(high));
         }
         Ok(side)
     }
 
-    fn block(
+    pub(super) fn block(
         &self,
         transfer: &Transfer,
         datatype: usize,
@@ -225,7 +310,7 @@ impl Exchange {
         let is_packed =
             transfer.call.takes(Parameter::Packed) || transfer.mode() == SendMode::Buffered;
         let bytes = count.saturating_mul(shape.size);
-        require!(!is_packed || bytes < 1 << 30, "packed and buffered data is limited to 1 GiB");
+        require!(!is_packed || bytes.saturating_mul(transfer.pieces as u64) < 1 << 30, "packed and buffered data is limited to 1 GiB");
         require!(count <= shape.most_elements, "{count} elements of `{described}` overlap");
         Ok(Block { datatype, count, units, displacement: 0, offset: 0, before, after })
     }
@@ -239,11 +324,13 @@ fn align(bytes: i64) -> i64 {
     (bytes.max(0) as u64).next_multiple_of(ALIGNMENT as u64) as i64
 }
 
-/// The first byte of a block and the one after its last.
-fn byte_range(block: &Block, shape: &Shape) -> Result<[i64; 2], String> {
-    if block.units == 0 {
-        return Ok([block.offset; 2]);
+impl Block {
+    /// Its first byte and the one after its last.
+    pub(super) fn byte_range(&self, shape: &Shape) -> Result<[i64; 2], String> {
+        if self.count == 0 || shape.is_empty() {
+            return Ok([self.offset; 2]);
+        }
+        let last = bounded(i128::from(self.count - 1) * i128::from(shape.extent()))?;
+        Ok([self.offset + shape.span[0], self.offset + last + shape.span[1]])
     }
-    let last = bounded(i128::from(block.count - 1) * i128::from(shape.extent()))?;
-    Ok([block.offset + shape.span[0], block.offset + last + shape.span[1]])
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use strum::{Display, EnumIter, EnumString};
 
 use super::{Flag, Pending, Settings, TypeConstructor};
-use crate::calls::{Call, Completion, Constructor, Form, Op, Primitive, SendMode};
+use crate::calls::{Call, Choice, Completion, Constructor, Form, Op, Primitive, SendMode};
 
 pub type Features = layerfuzz_core::Features<Tag, Amount>;
 pub type Clause = layerfuzz_core::Clause<Tag, Amount>;
@@ -26,6 +26,7 @@ pub enum Tag {
     TypeConstructor(TypeConstructor),
     Flag(Flag),
     Mode(SendMode),
+    Choice(Choice),
     /// An upper library's letter for a tree.
     Topology(char),
     /// What is under way at a wait or a free.
@@ -107,6 +108,38 @@ pub enum Property {
     Padded,
     Trapezoid,
     UnitDiagonal,
+    /// Several threads run the step at once.
+    Threads,
+    /// The communicator comes from a session.
+    Session,
+    /// The library may choose the order of a topology's ranks.
+    Reorder,
+    /// Several copies of a communicator are under way at once.
+    AtOnce,
+    /// Several ranks send to one receiver, receive partitions, or make an access.
+    Peers,
+    /// Each rank makes several calls.
+    Pieces,
+    Partitions,
+    UnequalPartitions,
+    /// The access starts past the start of its window, or the view past that of its file.
+    Displaced,
+    /// The access starts past the start of its view.
+    Skipping,
+    PastEnd,
+    /// The access ends or starts inside a filetype.
+    PartialFiletype,
+    AtomicMode,
+    /// A displacement unit other than 1.
+    Unit,
+    UnalignedWindow,
+    /// One rank's window has no bytes.
+    EmptyWindow,
+    /// These are about the datatype in a window, or about a filetype.
+    DerivedTarget,
+    TargetGaps,
+    TargetOffset,
+    MixedTargets,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString)]
@@ -169,6 +202,7 @@ impl fmt::Display for Tag {
             Self::TypeConstructor(constructor) => write!(f, "constructor={constructor}"),
             Self::Flag(flag) => flag.fmt(f),
             Self::Mode(mode) => write!(f, "mode={mode}"),
+            Self::Choice(choice) => choice.fmt(f),
             Self::Topology(letter) => write!(f, "topology={letter}"),
             Self::Outstanding { form, is_message: true } => write!(f, "outstanding={form} message"),
             Self::Outstanding { form, .. } => write!(f, "outstanding={form} collective"),
@@ -198,7 +232,10 @@ impl FromStr for Tag {
                 let (form, kind) = what.split_once(' ')?;
                 Some(Self::Outstanding { form: form.parse().ok()?, is_message: kind == "message" })
             }
-            (name, value) => Some(Self::setting(name.strip_prefix("set ")?, value)),
+            (name, value) => match name.strip_prefix("set ") {
+                Some(name) => Some(Self::setting(name, value)),
+                None => Choice::parse(name, value).map(Self::Choice),
+            },
         };
         tag(text, Self::Property).or(tag(text, Self::Flag)).or_else(with_value).ok_or(())
     }

@@ -5,7 +5,14 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::{Communicator, Flag, Structure, Transfer, require};
-use crate::calls::{Pattern, Variety};
+use crate::calls::{Parameter, Pattern, Variety};
+
+/// The patterns of calls on windows and files.
+macro_rules! with_target {
+    () => {
+        Pattern::Put | Pattern::Get | Pattern::Accumulate | Pattern::Fetch | Pattern::Read | Pattern::Write
+    };
+}
 
 /// What a block holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +30,16 @@ pub enum Content {
         end: usize,
         skip: u64,
     },
+    /// What the file holds where this block of a member's image lies.
+    Stored {
+        member: usize,
+        block: usize,
+    },
+}
+
+impl Content {
+    /// What a whole file holds before it is read.
+    pub const FILE: Self = Self::Sent { member: 0, block: 0 };
 }
 
 /// A block before it has a datatype and a place.
@@ -44,6 +61,8 @@ pub struct Role {
 pub struct Roles<'a> {
     pub transfer: &'a Transfer,
     pub comm: &'a Communicator,
+    /// The fewest units that are a whole number of each datatype.
+    pub least_units: u64,
 }
 
 impl Roles<'_> {
@@ -98,8 +117,21 @@ impl Roles<'_> {
             self.neighbors(member, false).into_iter().enumerate().map(block).collect()
         };
         match call.pattern() {
-            Pattern::Barrier | Pattern::Swap => None,
-            Pattern::Bcast | Pattern::Send => (member == root).then(one),
+            Pattern::Barrier => None,
+            Pattern::Swap => {
+                let has_own_buffer = !call.takes(Parameter::OneBuffer);
+                ([root, self.transfer.receiver()].contains(&member) && has_own_buffer).then(one)
+            }
+            Pattern::Bcast => (member == root).then(one),
+            Pattern::Send => self.transfer.senders(self.comm.size()).contains(&member).then(|| {
+                let piece = |piece| given(member, piece, self.units_of_piece(piece));
+                (0..self.transfer.pieces).map(piece).collect()
+            }),
+            Pattern::Partitions => (member == root).then(|| {
+                let block = |block| given(member, block, self.transfer.counts[0]);
+                (0..self.transfer.peers).map(block).collect()
+            }),
+            with_target!() => unreachable!("its own model gives the roles"),
             Pattern::Gather | Pattern::Reduce => self.comm.peers(root).contains(&member).then(one),
             Pattern::Scatter => (member == root).then(each),
             Pattern::Alltoall => Some(each()),
@@ -130,15 +162,35 @@ impl Roles<'_> {
             };
             self.neighbors(member, true).into_iter().enumerate().map(block).collect()
         };
-        let hears_root = peers.contains(&root);
+        let (hears_root, is_null) = (peers.contains(&root), self.transfer.has(Flag::ProcNull));
         match call.pattern() {
             Pattern::Barrier => None,
             Pattern::Bcast => (hears_root && member != root).then(|| vec![from(root, 0)]),
-            Pattern::Send => (member == to).then(|| vec![from(root, 0)]),
+            Pattern::Send => (member == to).then(|| {
+                let messages = self.transfer.senders(self.comm.size());
+                let messages = messages.cartesian_product(0..self.transfer.pieces);
+                let message = |(member, block)| {
+                    let sent = Content::Sent { member, block };
+                    let after = if is_null { Content::Background } else { sent };
+                    filled(self.units_of_piece(block), after)
+                };
+                messages.map(message).collect()
+            }),
+            Pattern::Partitions => {
+                let block = self.transfer.receivers(self.comm.size()).position(|it| it == member);
+                block.map(|block| vec![from(root, block)])
+            }
             Pattern::Swap => [root, to].contains(&member).then(|| {
                 let partner = if member == root { to } else { root };
-                vec![Payload { before: Content::Sent { member, block: 0 }, ..from(partner, 0) }]
+                let before = match call.takes(Parameter::OneBuffer) {
+                    true => Content::Sent { member, block: 0 },
+                    false => Content::Background,
+                };
+                let sent = Content::Sent { member: partner, block: 0 };
+                let after = if is_null && member == root { before } else { sent };
+                vec![Payload { units: count, before, after }]
             }),
+            with_target!() => unreachable!("its own model gives the roles"),
             Pattern::Gather => (member == root).then(from_each),
             Pattern::Scatter => hears_root.then(|| vec![from(root, self.comm.mpi_rank(member))]),
             Pattern::Allgather | Pattern::Alltoall => Some(from_each()),
@@ -161,6 +213,12 @@ impl Roles<'_> {
                 Some(vec![Payload { units: count, before, after: combined(0..2, 0) }])
             }
         }
+    }
+
+    /// Every second message is tiny, and could overtake the one before it on a quicker protocol.
+    fn units_of_piece(&self, piece: usize) -> u64 {
+        let count = self.transfer.counts[0];
+        if piece.is_multiple_of(2) { count } else { count.min(self.least_units) }
     }
 
     /// The units in the block between two members. `None` is a missing neighbour.
@@ -215,7 +273,7 @@ impl Roles<'_> {
             _ if !call.is_neighborhood() => self.comm.mpi_rank(member),
             // What goes out in one direction comes in from the opposite one, even where both
             // neighbours are the same process.
-            Structure::Topology { cartesian: true, .. } => index ^ 1,
+            Structure::Topology { cartesian: Some(_), .. } => index ^ 1,
             _ => {
                 let destinations = self.neighbors(source, false);
                 destinations.iter().position(|to| *to == Some(member)).expect("edges have two ends")

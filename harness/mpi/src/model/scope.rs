@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{CommId, Communicator, Exchange, Structure, WORLD};
+use super::{CommId, Communicator, Exchange, Lineage, Structure, WORLD};
 use crate::calls::{Call, Form};
 
 #[derive(Clone)]
@@ -54,7 +54,8 @@ impl Resolved {
 
 impl Scope {
     pub fn new(ranks: usize) -> Self {
-        let world = Communicator { members: (0..ranks).collect(), structure: Structure::Plain };
+        let (members, lineage) = ((0..ranks).collect(), Lineage::default());
+        let world = Communicator { members, structure: Structure::Plain, lineage };
         Self { comms: [(WORLD, Arc::new(world))].into(), pending: Vec::new(), is_finalized: false }
     }
 
@@ -78,6 +79,9 @@ impl Scope {
 
     pub fn is_busy(&self, slot: u8) -> bool {
         self.pending.iter().any(|pending| pending.buffers.contains(&slot))
+            || slot.checked_sub(CommId::RESOURCES_END).is_some_and(|id| {
+                self.comms.get(&CommId(id)).is_some_and(|it| it.parent().is_some())
+            })
     }
 
     pub fn commit(&mut self, resolved: &Resolved) {
@@ -99,10 +103,15 @@ pub struct SlotSizes(Vec<u64>);
 
 impl SlotSizes {
     pub fn grow(&mut self, resolved: &Resolved) {
-        for side in resolved.exchange.iter().flat_map(Exchange::sides) {
-            let slot = usize::from(side.slot);
+        let window = match &resolved.effect {
+            Effect::Create(id, created) => created.window().map(|it| (id.slot(), it.bytes)),
+            _ => None,
+        };
+        let sides = resolved.exchange.iter().flat_map(Exchange::sides);
+        for (slot, bytes) in sides.map(|side| (side.slot, side.bytes())).chain(window) {
+            let slot = usize::from(slot);
             self.0.resize(self.0.len().max(slot + 1), 0);
-            self.0[slot] = self.0[slot].max(side.bytes());
+            self.0[slot] = self.0[slot].max(bytes);
         }
     }
 

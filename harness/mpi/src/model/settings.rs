@@ -19,6 +19,31 @@ pub type Settings = BTreeMap<String, String>;
 /// Settings that mean the same on every stack. All others are a library's own variables.
 pub const TRANSPORT: &str = "transport";
 pub const NODES: &str = "nodes";
+/// Its only value is [`MULTIPLE`]. A plan with threads has it without saying so.
+pub const THREADS: &str = "threads";
+pub const MULTIPLE: &str = "multiple";
+
+/// Open MPI's frameworks for windows and files, each with the components that a plan may force.
+pub const FRAMEWORKS: [(&str, &[&str]); 4] = [
+    (OSC, &["sm", "rdma", "pt2pt", "ucx"]),
+    (IO, &["ompio", "romio"]),
+    ("fcoll", &["individual", "dynamic", "dynamic_gen2", "two_phase", "vulcan"]),
+    ("sharedfp", &["sm", "lockedfile"]),
+];
+pub const OSC: &str = "osc";
+pub const IO: &str = "io";
+/// Open MPI's parameters for windows and files that a plan may set, with values that are legal.
+pub const FRAMEWORK_PARAMETERS: [(&str, &[&str]); 9] = [
+    ("osc_rdma_acc_use_amo", &["0"]),
+    ("osc_rdma_buffer_size", &["4096"]),
+    ("osc_rdma_locking_mode", &["on_demand"]),
+    ("osc_pt2pt_buffer_size", &["1024"]),
+    ("io_ompio_bytes_per_agg", &["1024", "8192"]),
+    ("io_ompio_cycle_buffer_size", &["1024", "8192"]),
+    ("io_ompio_num_aggregators", &["2", "3"]),
+    ("io_ompio_grouping_option", &["1", "2", "3", "4", "6", "7"]),
+    ("fcoll_vulcan_async_io", &["1", "2"]),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
 #[strum(serialize_all = "kebab-case")]
@@ -44,7 +69,9 @@ const MPICH_ENDS: &str = "ALGORITHM|COMPOSITION|KVAL|SIZE|TREE_TYPE|THROTTLE|TAS
 static TUNING: LazyLock<Regex> = LazyLock::new(|| {
     let open_mpi = format!("(coll|btl)_[a-z0-9_]*_({OPEN_MPI_ENDS})");
     let mpich = format!("MPIR_CVAR_([A-Z0-9_]*_({MPICH_ENDS})|DEVICE_COLLECTIVES)");
-    Regex::new(&format!("^({open_mpi}|{mpich}|{UCX_THRESHOLD})$")).expect("the pattern is fixed")
+    let others = FRAMEWORK_PARAMETERS.map(|(name, _)| name).join("|");
+    Regex::new(&format!("^({open_mpi}|{mpich}|{others}|{UCX_THRESHOLD})$"))
+        .expect("the pattern is fixed")
 });
 
 pub fn check(name: &str, value: &str) -> Result<(), String> {
@@ -52,6 +79,10 @@ pub fn check(name: &str, value: &str) -> Result<(), String> {
     let (fits, hint) = match name {
         TRANSPORT => (value.parse::<Transport>().is_ok(), suggestion(value, Transport::iter())),
         NODES => (value.parse::<u8>().is_ok_and(|nodes| nodes >= 2), String::new()),
+        THREADS => (value == MULTIPLE, format!("; it takes `{MULTIPLE}`")),
+        _ if let Some(components) = components_of(name) => {
+            (components.contains(&value), format!("; it takes {}", components.join(", ")))
+        }
         _ if TUNING.is_match(name) => {
             (!value.is_empty() && value.chars().all(is_plain), String::new())
         }
@@ -63,12 +94,27 @@ pub fn check(name: &str, value: &str) -> Result<(), String> {
     fits.then_some(()).ok_or_else(|| format!("`{value}` is not a value for `{name}`{hint}"))
 }
 
+pub fn components_of(framework: &str) -> Option<&'static [&'static str]> {
+    FRAMEWORKS.iter().find(|row| row.0 == framework).map(|row| row.1)
+}
+
+/// Whether a setting forces or tunes Open MPI's code for windows.
+pub fn is_for_windows(name: &str) -> bool {
+    name.split('_').next() == Some(OSC)
+}
+
+/// Whether a setting forces or tunes Open MPI's code for files.
+pub fn is_for_files(name: &str) -> bool {
+    !is_for_windows(name) && name.split('_').next().and_then(components_of).is_some()
+}
+
 /// No library has listed its settings yet, so only a name's prefix and suffix can be corrected.
 fn name_suggestion(typed: &str) -> String {
     let name = typed.strip_prefix(OPEN_MPI_PREFIX).unwrap_or(typed);
     let words = Vec::from_iter(name.split('_'));
     let mut corrected =
-        Vec::from_iter([TRANSPORT, NODES, UCX_THRESHOLD, DEVICE_COLLECTIVES].map(String::from));
+        Vec::from_iter([TRANSPORT, NODES, THREADS, UCX_THRESHOLD, DEVICE_COLLECTIVES].map(String::from));
+    corrected.extend(FRAMEWORKS.iter().chain(&FRAMEWORK_PARAMETERS).map(|row| row.0.to_owned()));
     let starts = [("coll", OPEN_MPI_ENDS), ("btl", OPEN_MPI_ENDS), ("MPIR_CVAR", MPICH_ENDS)];
     for (start, end) in
         starts.iter().flat_map(|(start, ends)| ends.split('|').map(move |end| (start, end)))
@@ -85,7 +131,7 @@ fn name_suggestion(typed: &str) -> String {
 
 /// Whether a library lists this setting of a plan through the MPI tool interface.
 pub fn is_control_variable(name: &str) -> bool {
-    ![TRANSPORT, NODES, UCX_THRESHOLD].contains(&name)
+    ![TRANSPORT, NODES, THREADS, UCX_THRESHOLD].contains(&name) && components_of(name).is_none()
 }
 
 /// A plan's name for a variable of the environment, if a plan could set it.

@@ -57,6 +57,23 @@ impl Shape {
         self.units == 0
     }
 
+    /// The same endless run of elements, without its first `bytes` of data.
+    pub fn starting_at(&self, mut bytes: u64) -> Self {
+        let (mut layout, mut passed) = (Layout { extent: self.extent(), ..Layout::default() }, Vec::new());
+        for &Segment { offset, length } in &self.layout.segments {
+            let skipped = bytes.min(length);
+            bytes -= skipped;
+            passed.push(Segment { offset: offset + layout.extent, length: skipped });
+            if skipped < length {
+                let rest = Segment { offset: offset + skipped as i64, length: length - skipped };
+                append(&mut layout.segments, rest);
+            }
+        }
+        let passed = passed.into_iter().filter(|segment| segment.length > 0);
+        passed.for_each(|segment| append(&mut layout.segments, segment));
+        Self { layout: Arc::new(layout), ..self.clone() }
+    }
+
     /// `bounds_unused` says that the parent replaces this type's bounds.
     fn build(datatype: &Datatype, bounds_unused: bool) -> Result<Self, String> {
         let child = |of: &Datatype| {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 pub use layerfuzz_rank::script::Memory;
 use strum::{Display, EnumIter, EnumString};
 
-use super::{CommId, Datatype, WORLD};
-use crate::calls::{Call, Form, Op, SendMode};
+use super::{Access, CommId, Datatype, FileAccess, Options, Partitions, Placement, WORLD};
+use crate::calls::{Call, Direction, Form, Op, Primitive, SendMode};
 
 /// Ranks are those of its communicator, and count through both groups of an inter-communicator.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +14,12 @@ pub struct Transfer {
     pub call: Call,
     pub form: Form,
     pub comm: CommId,
-    /// The root, or the sender of a message.
+    /// The root, the sender of a message, or the origin of an access.
     pub root: usize,
+    /// How many ranks send to one wildcard receiver, receive partitions, or make an access.
+    pub peers: usize,
+    /// How many calls each of them makes, with a block of its own for each.
+    pub pieces: usize,
     pub op: Option<Op>,
     pub options: Options,
     /// In repeats of the datatypes' common signature, so that they hold for any description of it.
@@ -24,6 +28,8 @@ pub struct Transfer {
     /// Ranks take datatypes from these lists in turn. A reduction has one, in both.
     pub send: Vec<Datatype>,
     pub recv: Vec<Datatype>,
+    /// The datatype in a window, or the ranks' filetypes in turn. Other calls have none.
+    pub target: Vec<Datatype>,
     /// The slots of the send and the receive buffer.
     pub buffers: [u8; 2],
     /// Moves the buffers off a well-aligned address, by this many times their data's alignment.
@@ -38,39 +44,6 @@ pub struct Transfer {
     pub flags: BTreeSet<Flag>,
 }
 
-/// What only some calls take. [`Options::plain`] says which variant a call has.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Options {
-    None,
-    Displacements(Placement),
-    Message {
-        to: usize,
-        mode: SendMode,
-    },
-    /// An upper library's letter for the tree that it broadcasts or combines along.
-    Topology(char),
-}
-
-/// Where the blocks of a v or w call lie in memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Placement {
-    pub order: Order,
-    /// The elements left free before each block.
-    pub hole: u64,
-}
-
-impl Options {
-    pub fn plain(call: Call) -> Self {
-        if call.is_message() {
-            Self::Message { to: 0, mode: SendMode::Standard }
-        } else if call.has_displacements() {
-            Self::Displacements(Placement::default())
-        } else {
-            Self::None
-        }
-    }
-}
-
 impl Transfer {
     /// Prime, so that no segment size hides data that lands in the wrong place.
     pub const PERIOD: u32 = 61;
@@ -79,14 +52,18 @@ impl Transfer {
     pub fn new(call: Call) -> Self {
         Self {
             call,
-            form: Form::Blocking,
+            form: call.forms()[0],
             comm: WORLD,
             root: 0,
-            op: call.reduces().then_some(Op::Sum),
+            peers: 1,
+            pieces: 1,
+            op: Some(if call == Call::CompareAndSwap { Op::Replace } else { Op::Sum })
+                .filter(|_| call.reduces()),
             options: Options::plain(call),
             counts: vec![1],
             send: vec![Datatype::INT],
             recv: vec![Datatype::INT],
+            target: Vec::from_iter(call.has_target().then_some(Datatype::INT)),
             buffers: [0, 1],
             skew: 0,
             memory: Memory::Reused,
@@ -103,14 +80,38 @@ impl Transfer {
         Self { options: Options::Message { to, mode }, ..Self::new(Call::Send) }
     }
 
-    /// The same transfer with this one datatype on both sides.
+    /// The same transfer with this one datatype on all sides.
     pub fn of_type(self, datatype: Datatype) -> Self {
-        Self { send: vec![datatype.clone()], recv: vec![datatype], ..self }
+        let target = Vec::from_iter(self.call.has_target().then(|| datatype.clone()));
+        Self { send: vec![datatype.clone()], recv: vec![datatype], target, ..self }
     }
 
-    /// Rank 0 if it is no message.
+    /// Rank 0 if its call has none.
     pub fn receiver(&self) -> usize {
-        if let Options::Message { to, .. } = self.options { to } else { 0 }
+        { self.options }.receiver_mut().map_or(0, |to| *to)
+    }
+
+    /// The ranks that send a message, on a communicator of this size.
+    pub fn senders(&self, size: usize) -> impl Iterator<Item = usize> + Clone {
+        let all = (self.root..self.root + size).map(move |rank| rank % size);
+        all.filter(|rank| self.peers == 1 || *rank != self.receiver()).take(self.peers)
+    }
+
+    /// The ranks that receive partitions.
+    pub fn receivers(&self, size: usize) -> impl Iterator<Item = usize> + Clone {
+        (self.receiver()..).map(move |rank| rank % size).take(self.peers)
+    }
+
+    pub fn access(&self) -> Access {
+        if let Options::Access(it) = self.options { it } else { Access::default() }
+    }
+
+    pub fn file_access(&self) -> FileAccess {
+        if let Options::File(it) = self.options { it } else { FileAccess::default() }
+    }
+
+    pub fn partitions(&self) -> Partitions {
+        if let Options::Partitions(it) = self.options { it } else { Partitions::default() }
     }
 
     pub fn mode(&self) -> SendMode {
@@ -125,12 +126,21 @@ impl Transfer {
         if let Options::Topology(letter) = self.options { Some(letter) } else { None }
     }
 
+    /// Which of its buffers is in this slot.
+    pub fn direction_of(&self, slot: u8) -> Direction {
+        Direction::ALL[self.buffers.iter().position(|own| *own == slot).unwrap_or(2)]
+    }
+
     pub fn has(&self, flag: Flag) -> bool {
         self.flags.contains(&flag)
     }
 
     pub fn datatypes(&self) -> impl Iterator<Item = &Datatype> + Clone {
-        self.send.iter().chain(&self.recv)
+        self.send.iter().chain(&self.recv).chain(&self.target)
+    }
+
+    pub fn primitives(&self) -> impl Iterator<Item = Primitive> {
+        self.datatypes().flat_map(Datatype::nodes).filter_map(Datatype::primitive)
     }
 
     pub fn largest_count(&self) -> u64 {
@@ -140,7 +150,7 @@ impl Transfer {
     /// Libraries skip empty blocks. If one rank skips a block and its peer does not, a message is
     /// left over, and a later call receives it.
     pub fn may_leave_messages(&self) -> bool {
-        !self.form.takes_matrix() && self.counts.contains(&0)
+        !self.form.takes_matrix() && !self.call.has_target() && self.counts.contains(&0)
     }
 
     /// The same call on one int in each block. It receives any message that this one has left over.
@@ -151,6 +161,12 @@ impl Transfer {
         }
         let options = match self.options {
             Options::Message { to, .. } => Options::Message { to, mode: SendMode::Standard },
+            Options::Access(Access { to, sync, .. }) => {
+                Options::Access(Access { to, sync, ..Access::default() })
+            }
+            Options::Partitions(Partitions { to, .. }) => {
+                Options::Partitions(Partitions { to, ..Partitions::default() })
+            }
             _ => Options::plain(call),
         };
         let counts = vec![1; self.counts.len()];
@@ -192,14 +208,40 @@ pub enum Flag {
     LargeCount,
     AnySource,
     AnyTag,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumIter, EnumString)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Order {
-    #[default]
-    Ascending,
-    Descending,
-    /// The odd blocks, then the even ones.
-    Riffled,
+    /// The numbers that come with the data are checked: statuses, file pointers and sizes.
+    Status,
+    /// Each message is probed for before it is received.
+    Probe,
+    /// The probe is a matched one.
+    Matched,
+    /// The probe does not block, and is repeated.
+    PolledProbe,
+    /// A receive for the message is posted and cancelled first.
+    Cancel,
+    /// The other end is `MPI_PROC_NULL`. Of two ranks that swap, only the first one's data moves.
+    ProcNull,
+    /// The receive has room for one more element.
+    Roomy,
+    /// Each origin has a target of its own.
+    Ring,
+    /// The synchronization calls get the assertions that hold.
+    Asserts,
+    /// Ranks that take no part in an epoch post and start with empty groups.
+    EmptyGroups,
+    External32,
+    /// The receiver asks for each partition before and after it is sent.
+    Arrived,
+    /// Buffers are `MPI_BOTTOM`, and the datatypes hold their addresses.
+    Bottom,
+    /// A buffer of no elements is null.
+    NullBuffers,
+    /// The send type visits its data twice.
+    Twice,
+    /// Datatypes are built by the `_c` constructors.
+    LargeTypes,
+    /// Hundreds of other datatypes exist during the call.
+    ManyTypes,
+    /// The rounding mode during the call.
+    RoundUp,
+    RoundDown,
 }

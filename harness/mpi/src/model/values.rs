@@ -98,6 +98,8 @@ fn apply(op: Op, left: Value, right: Value) -> Value {
         (Op::Max, ..) => pick(left > right),
         // Of equal values, both MINLOC and MAXLOC keep the lower index.
         (Op::Maxloc, Pair(a, i), Pair(b, j)) => pick((a, j) > (b, i)),
+        (Op::Replace, ..) => right,
+        (Op::NoOp, ..) => left,
         (Op::AbsMin, ..) => pick(left.magnitude() < right.magnitude()),
         (Op::AbsMax, ..) => pick(left.magnitude() > right.magnitude()),
         _ => unreachable!("the rules allow no {op} of {left:?}"),

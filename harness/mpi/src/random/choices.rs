@@ -28,6 +28,15 @@ impl Choices<'_, '_> {
         items.nth(index).expect("the items were counted")
     }
 
+    /// One of `items`, or of `others` if there are none.
+    pub fn pick_or<T>(
+        &mut self,
+        items: impl Iterator<Item = T> + Clone,
+        others: impl Iterator<Item = T> + Clone,
+    ) -> T {
+        if items.clone().next().is_some() { self.pick(items) } else { self.pick(others) }
+    }
+
     /// Each of `items`, with this chance.
     pub fn some<T>(&mut self, chance: usize, items: impl IntoIterator<Item = T>) -> Vec<T> {
         items.into_iter().filter(|_| self.percent(chance)).collect()

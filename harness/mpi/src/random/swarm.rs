@@ -39,6 +39,9 @@ impl Stage {
     pub const EVERY_STEP: Self =
         Self { least_step_percent: 50, ..Self::new(Breadth::All, Breadth::Basic) };
 
+    /// Every kind of step, on plain data.
+    pub const PLAIN_DATA: Self = Self::new(Breadth::All, Breadth::Basic);
+
     const fn new(steps: Breadth, data: Breadth) -> Self {
         Self { steps, data, least_step_percent: 0 }
     }

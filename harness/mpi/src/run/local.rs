@@ -12,6 +12,8 @@ use super::stack::{self, Family, MpiOptions, Wrapper};
 use crate::calls::Capability;
 use crate::case::{Lowered, Plan, rank_memory};
 use crate::generate::{self, Profile};
+use crate::model::Selection;
+use crate::random::Focus;
 use crate::script::names;
 use anyhow::{Context, Result};
 use arbitrary::Unstructured;
@@ -19,6 +21,9 @@ use layerfuzz_core::Verdict;
 use layerfuzz_rank::board::Board;
 use layerfuzz_rank::protocol::{self, Batch, Embedded, Request, Survey};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+
+/// A lone rank gets no threads, no scratch folder and no choice of components.
+const IN_PROCESS: [Capability; 2] = [Capability::PersistentCollectives, Capability::LargeCounts];
 
 /// MPI may be called only from the thread that started it, so this cannot be sent to another:
 ///
@@ -76,7 +81,7 @@ impl LocalMpi {
         Ok(Self {
             name: stack::identify(&survey.library).1,
             entry,
-            capabilities: stack::capabilities_in(&survey),
+            capabilities: stack::capabilities_in(&survey).into_iter().filter(|it| IN_PROCESS.contains(it)).collect(),
             board: Board::private()?,
             cases: 0,
             names_sent: 0,
@@ -85,8 +90,9 @@ impl LocalMpi {
     }
 
     fn profile() -> Profile {
-        let capabilities = vec![Capability::PersistentCollectives, Capability::LargeCounts];
-        Profile { ranks: 1, capabilities, ..Profile::default() }
+        let capabilities = IN_PROCESS.to_vec();
+        let foci = Focus::available(&Selection::default(), &capabilities);
+        Profile { ranks: 1, capabilities, other_foci: foci.clone(), foci, ..Profile::default() }
     }
 
     pub fn generate(bytes: &mut Unstructured<'_>) -> Plan {

@@ -92,7 +92,7 @@ impl Runner {
         only: Option<&IndexSet<Address>>,
     ) -> Result<Observation> {
         let (settings, resolved) =
-            (self.stacks[target].family.own_settings(&plan.settings), plan.resolve());
+            (self.stacks[target].family.own_settings(&plan.launch_settings()), plan.resolve());
         if let Some(reason) = self.stacks[target].obstacle(plan, &resolved, &settings) {
             return Ok(Observation::not_run(reason));
         }

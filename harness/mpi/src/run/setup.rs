@@ -8,6 +8,7 @@ use crate::library::{LIBRARIES, Start};
 use crate::model::{Settings, settings};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+use layerfuzz_core::scratch;
 use layerfuzz_rank::board::MAX_RANKS;
 
 pub(crate) const NO_MPI: &str = "MPI: no mpicc was found. Install one (on Debian: libopenmpi-dev \
@@ -23,6 +24,9 @@ pub(crate) fn stacks(options: &MpiOptions) -> Result<(Vec<Stack>, Vec<String>)> 
     }
     if options.as_installed && !options.plants.is_empty() {
         bail!("--as-installed preloads nothing, so it cannot go with an MPI fault in --plant");
+    }
+    if let Some(folder) = &options.files {
+        scratch::folder_in(folder).with_context(|| format!("--files {}", folder.display()))?;
     }
     let (mut stacks, mut left_out) = (Vec::new(), Vec::new());
     let wrappers = match Wrapper::find(&options.wrappers) {
@@ -88,6 +92,7 @@ fn describe(stack: &Stack) -> Vec<String> {
              components; other transports: {transports}"
         ),
     ];
+    lines.extend(tuning.frameworks.iter().map(|it| format!("  can force {}: {}", it.name, it.values.join(", "))));
     let mut lacks = stack.lacks();
     lacks.extend((!tuning.simulates_nodes).then(|| "simulated nodes".to_owned()));
     if !lacks.is_empty() {
@@ -111,6 +116,7 @@ fn survey(mut stack: Stack) -> Result<Stack> {
     // it was built without is an error, so UCX is let in by not ruling it out.
     let wider = [
         ("OMPI_MCA_pml", "^cm"),
+        ("OMPI_MCA_osc", "^monitoring"),
         ("OMPI_MCA_btl", "self,vader,tcp"),
         ("OMPI_MCA_btl_tcp_if_include", "lo"),
     ];

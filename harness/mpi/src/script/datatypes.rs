@@ -5,8 +5,9 @@ use crate::model::{Datatype, Indexing};
 use layerfuzz_rank::script::{Arg, Handle, HandleKind, Script};
 
 /// Builds and commits `datatype`, with handles from `*next` on, and gives what names it.
-pub fn commit(datatype: &Datatype, next: &mut u32, script: &mut Script) -> Arg {
-    let built = build(datatype, *next, script);
+/// With `is_large`, it uses the constructors whose counts have 64 bits.
+pub fn commit(datatype: &Datatype, is_large: bool, next: &mut u32, script: &mut Script) -> Arg {
+    let built = build(datatype, is_large, *next, script);
     if let Arg::Value(handle) = built {
         script.push(call("MPI_Type_commit", [Arg::Pointer(handle)]));
         *next += 1;
@@ -22,15 +23,17 @@ pub fn free(datatype: &Arg) -> Script {
 }
 
 /// Uses handle `index` for the result, and those above it while building.
-fn build(datatype: &Datatype, index: u32, script: &mut Script) -> Arg {
+fn build(datatype: &Datatype, is_large: bool, index: u32, script: &mut Script) -> Arg {
     if let Some(expanded) = datatype.expand_matrix() {
-        return build(&expanded, index, script);
+        return build(&expanded, is_large, index, script);
     }
     let parts = (index + 1..).zip(datatype.children());
-    let parts = Vec::from_iter(parts.map(|(index, child)| build(child, index, script)));
-    let narrow = |values: &mut dyn Iterator<Item = i64>| {
-        Arg::Ints(values.map(|value| value as i32).collect())
+    let parts = Vec::from_iter(parts.map(|(index, child)| build(child, is_large, index, script)));
+    let narrow = |values: &mut dyn Iterator<Item = i64>| match is_large {
+        true => Arg::Counts(values.collect()),
+        false => Arg::Ints(values.map(|value| value as i32).collect()),
     };
+    let wide = if is_large { Arg::Counts } else { Arg::Addresses };
     let of = || parts[0].clone();
     let (function, mut args) = match datatype {
         Datatype::Primitive(primitive) => return constant(&primitive.constant()),
@@ -50,7 +53,7 @@ fn build(datatype: &Datatype, index: u32, script: &mut Script) -> Arg {
                 narrow(&mut lengths)
             };
             let places = if indexing.in_bytes() {
-                Arg::Addresses(places.collect())
+                wide(places.collect())
             } else {
                 narrow(&mut places)
             };
@@ -64,7 +67,7 @@ fn build(datatype: &Datatype, index: u32, script: &mut Script) -> Arg {
         }
         Datatype::Struct(fields) => {
             let lengths = narrow(&mut fields.iter().map(|field| field.0));
-            let places = Arg::Addresses(fields.iter().map(|field| field.1).collect());
+            let places = wide(fields.iter().map(|field| field.1).collect());
             (
                 "MPI_Type_create_struct",
                 vec![int(fields.len()), lengths, places, Arg::Datatypes(parts.clone())],
@@ -85,7 +88,8 @@ fn build(datatype: &Datatype, index: u32, script: &mut Script) -> Arg {
     };
     let handle = Handle(HandleKind::Datatype, index);
     args.push(Arg::Pointer(handle));
-    script.push(call(function, args));
+    let suffix = if is_large && !matches!(datatype, Datatype::Dup(_)) { "_c" } else { "" };
+    script.push(call(&[function, suffix].concat(), args));
     script.extend(parts.iter().flat_map(free));
     Arg::Value(handle)
 }

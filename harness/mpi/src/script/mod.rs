@@ -6,9 +6,10 @@ pub mod names;
 mod rank;
 
 pub use self::arguments::{
-    FLAG, INDEX, call, communicator, constant, int, ints, query, request, returning,
+    ADDRESS, FLAG, INDEX, OFFSET, barrier, call, check, communicator, complete_one, file, window, constant, int, ints, polled, query,
+ request, returning, status, text, with_hints,
 };
-pub use self::rank::{HandleCounts, Outstanding, RankScript, complete};
+pub use self::rank::{HandleCounts, Outstanding, RankScript, Threads, complete};
 
 /// Tags of point-to-point messages. Those below are block numbers.
 pub const SETUP_TAG: i64 = 998;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use layerfuzz_rank::script::{Arg, Call, Instruction, Returns, Script, Until};
+use layerfuzz_rank::script::{Arg, Call, FileId, Handle, HandleKind, Instruction, Returns, Script, ThreadGroup, Until};
 
 use super::names::intern;
 use super::{FLAG, INDEX, constant, int, request};
@@ -17,9 +18,24 @@ pub struct RankScript {
     pub script: Script,
     /// How to free each communicator that the rank holds.
     pub frees: BTreeMap<CommId, Script>,
+    /// How to free each window and close each file, which comes first.
+    pub closes: BTreeMap<CommId, Script>,
+    /// Ends the sessions, once their communicators are gone.
+    pub last: Script,
+    /// The file behind each open handle, and whether a step has used it.
+    pub files: BTreeMap<CommId, (FileId, bool)>,
+    /// What other threads will run, when the plan ends.
+    pub threads: BTreeMap<CommId, Threads>,
     pub outstanding: Vec<Outstanding>,
     /// Held by the outstanding transfers.
     pub held: HandleCounts,
+}
+
+pub struct Threads {
+    /// The communicator of each.
+    pub given: Vec<Handle>,
+    pub rounds: u32,
+    pub rank: RankScript,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,11 +49,21 @@ pub struct Outstanding {
     pub requests: Range<u32>,
     /// The checks and the cleaning up that follow its completion.
     pub afterwards: Script,
+    /// Other ranks take part in what follows, so all must come to it in the same order.
+    pub ends_collectively: bool,
 }
 
 impl RankScript {
     pub fn new(world_rank: usize) -> Self {
         Self { world_rank, ..Self::default() }
+    }
+
+    /// The script of the threads that this step has started, or else of the main thread.
+    pub fn of(&mut self, threads: Option<CommId>) -> &mut Self {
+        match threads {
+            Some(id) => &mut self.threads.get_mut(&id).expect("their step came first").rank,
+            None => self,
+        }
     }
 
     pub fn begin_step(&mut self, step: u32) {
@@ -46,20 +72,22 @@ impl RankScript {
     }
 
     pub fn complete_pending(&mut self, completion: Completion) {
-        let mut pending = std::mem::take(&mut self.outstanding);
+        let pending = std::mem::take(&mut self.outstanding);
         let requests = std::mem::take(&mut self.held).requests;
+        let (collective, mut pending): (Vec<_>, Vec<_>) =
+            pending.into_iter().partition(|it| it.ends_collectively);
         let one_by_one = completion.is_one_by_one();
-        if one_by_one && !pending.is_empty() {
+        if !one_by_one {
+            self.script.extend(complete(0..requests, completion));
+        } else if !pending.is_empty() {
             // Each rank completes them in another order.
             let first = self.world_rank / 2 % pending.len();
             pending.rotate_left(first);
             if self.world_rank % 2 == 1 {
                 pending.reverse();
             }
-        } else {
-            self.script.extend(complete(0..requests, completion));
         }
-        for transfer in pending {
+        for transfer in pending.into_iter().chain(collective) {
             if one_by_one {
                 self.script.extend(complete(transfer.requests, completion));
             }
@@ -68,10 +96,27 @@ impl RankScript {
         }
     }
 
-    /// Completes and frees everything.
+    /// Runs the threads, and completes and frees everything.
     pub fn reset(&mut self) {
+        self.run_threads();
         self.complete_pending(Completion::All);
-        self.script.extend(std::mem::take(&mut self.frees).into_values().flatten());
+        let frees = [&mut self.closes, &mut self.frees].map(std::mem::take);
+        self.script.extend(frees.into_iter().flat_map(BTreeMap::into_values).flatten());
+        self.script.append(&mut self.last);
+    }
+
+    fn run_threads(&mut self) {
+        let group = |(id, Threads { given, rounds, mut rank }): (CommId, Threads)| {
+            rank.reset();
+            let script = match rounds {
+                1 => rank.script,
+                times => vec![Instruction::Repeat { times, shift: 0, body: rank.script }],
+            };
+            let own = Handle(HandleKind::Comm, id.0.into());
+            ThreadGroup { given, own, script: Arc::new(script) }
+        };
+        let groups = Vec::from_iter(std::mem::take(&mut self.threads).into_iter().map(group));
+        self.script.extend((!groups.is_empty()).then_some(Instruction::Threads(groups)));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The corpus: the plans that reached something new on one stack, and which of them to mutate.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use layerfuzz_core::CoverageKey;
@@ -11,7 +11,7 @@ use crate::case::{Plan, Step, slice};
 use crate::model::features::Features;
 use crate::model::settings::{self, Collective};
 use crate::model::{Resolved, Settings};
-use crate::random::Choices;
+use crate::random::{Choices, Focus};
 
 /// A parent is the best of this many entries, drawn at random.
 const TOURNAMENT_SIZE: usize = 6;
@@ -24,7 +24,7 @@ const OTHER_ALGORITHM_PENALTY: u64 = 8;
 pub struct Corpus {
     /// How often each key has been reached.
     hits: HashMap<CoverageKey, u64, FxBuildHasher>,
-    entries: Vec<Entry>,
+    entries: BTreeMap<Focus, Vec<Entry>>,
 }
 
 struct Entry {
@@ -84,25 +84,27 @@ impl Corpus {
             _ => settings.clone(),
         };
         let (cost, forced) = (cost(&plan.resolve()), Forced::new(&plan.settings));
-        self.entries.push(Entry { plan: plan.clone(), forced, keys, cost, picks: 0 });
+        let entry = Entry { plan: plan.clone(), forced, keys, cost, picks: 0 };
+        self.entries.entry(plan.focus()).or_default().push(entry);
         Added { edges: new_edges, entry: Some(plan) }
     }
 
     /// A cheap plan with rare keys. With `forced`, it is likelier one that ran under its
     /// algorithms.
-    pub fn pick(&mut self, random: &mut Choices<'_, '_>, forced: Option<&Forced>) -> Option<&Plan> {
+    pub fn pick(&mut self, random: &mut Choices<'_, '_>, focus: Focus, forced: Option<&Forced>) -> Option<&Plan> {
+        let entries = self.entries.get_mut(&focus)?;
         let penalty = |index: &usize| {
-            let entry = &self.entries[*index];
+            let entry = &entries[*index];
             let rarest = entry.keys.iter().map(|key| self.hits[key]).min().unwrap_or(0);
             let fits = forced.is_none_or(|now| {
                 entry.plan.transfers().any(|it| now.algorithm(it) == entry.forced.algorithm(it))
             });
             (rarest + entry.picks) * entry.cost * if fits { 1 } else { OTHER_ALGORITHM_PENALTY }
         };
-        let count = Some(self.entries.len()).filter(|count| *count > 0)?;
+        let count = entries.len();
         let chosen = (0..TOURNAMENT_SIZE).map(|_| random.below(count)).min_by_key(penalty)?;
-        self.entries[chosen].picks += 1;
-        Some(&self.entries[chosen].plan)
+        entries[chosen].picks += 1;
+        Some(&entries[chosen].plan)
     }
 }
 

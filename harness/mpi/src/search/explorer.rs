@@ -1,5 +1,6 @@
 //! The loop that runs what the scheduler decides, on one stack.
 
+use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -77,6 +78,9 @@ impl Explorer {
         if batch.is_empty() {
             return self.finalize(stack);
         }
+        // The memory that was free may not be enough for two stacks.
+        static HUGE_TURN: Mutex<()> = Mutex::new(());
+        let _turn = epoch.profile.is_huge.then(|| HUGE_TURN.lock());
         let plans = batch.iter().map(|it| &it.plan).collect_vec();
         let result = pool.run(stack, &plans, Purpose::Searching)?;
         self.scheduler.observe(stack, epoch, &batch, &result, tally);

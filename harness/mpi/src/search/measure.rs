@@ -14,8 +14,9 @@ use layerfuzz_core::{CoverageKey, Verdict, coverage_key};
 /// key of its own, so that it is kept. The ranks end cleanly, so a gcov build writes its counts.
 pub fn add_edges(stack: &Stack, plans: &[Plan], keys: &mut [Vec<CoverageKey>]) -> Result<()> {
     let launches =
-        plans.iter().zip(keys).into_group_map_by(|(plan, _)| (plan.ranks, &plan.settings));
+        plans.iter().zip(keys).into_group_map_by(|(plan, _)| (plan.ranks, plan.launch_settings()));
     for ((ranks, settings), group) in launches {
+        let settings = &settings;
         if stack.family.own_settings(settings) != *settings {
             continue;
         }

@@ -11,6 +11,7 @@ mod novelty;
 mod round;
 mod scheduler;
 mod settings;
+mod shares;
 mod stages;
 
 pub use self::avoid::indirect_trigger;

@@ -37,15 +37,17 @@ pub fn run_round(
     number: u64,
 ) -> Result<Exploration<Plan>> {
     let mut tallies = vec![Tally::default(); stacks.len()];
+    let has_work = |explorer: &Explorer| !explorer.scheduler.shares.is_empty();
+    let count = explorers.iter().filter(|it| has_work(it)).count() as u64;
     let cores = Cores::allowed()?;
     let mut shares =
-        cores.split(if stacks.iter().all(Stack::is_placed_by_us) { stacks.len() } else { 1 });
+        cores.split(if stacks.iter().all(Stack::is_placed_by_us) { count as usize } else { 1 });
     if shares.iter().any(|share| share.count() == 1) && number.is_multiple_of(SHARED_ROUNDS) {
         shares = vec![cores];
     }
     let mut groups = shares.iter().map(|_| Vec::new()).collect_vec();
-    for (index, explorer, stack, tally) in izip!(0.., &mut *explorers, stacks, &mut tallies) {
-        let count = stacks.len() as u64;
+    let members = izip!(&mut *explorers, stacks, &mut tallies).filter(|it| has_work(it.0));
+    for (index, (explorer, stack, tally)) in (0..).zip(members) {
         let quota = round.cases / count + u64::from(index < round.cases % count);
         groups[index as usize % shares.len()].push(Member { explorer, stack, tally, quota });
     }

@@ -7,15 +7,19 @@ use super::corpus::{Corpus, Passed, relevant_settings};
 use super::coverage::{Coverage, Exercised};
 use super::draw_settings;
 use super::novelty::Novelty;
+use super::settings::draw_for_focus;
+use super::shares::{Shares, plan_cost};
 use super::stages::Stages;
 use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
 use crate::generate::{ENTROPY_BYTES, Generated, Profile, generate};
 use crate::model::features::{Features, Trigger};
-use crate::model::{Settings, settings};
-use crate::random::{Choices, Stage};
+use crate::model::Settings;
+use crate::model::settings::{self, MULTIPLE, THREADS};
+use crate::random::{Choices, Focus, Stage};
 use crate::run::pool::BatchResult;
 use crate::run::stack::Stack;
+use crate::run::stack::memory::{HUGE_BUDGET, HUGE_MESSAGE, allows_huge_messages};
 
 /// Enough to pay for the launch, and few enough to replay as a history.
 const EPOCH_PLANS: usize = 1200;
@@ -44,11 +48,24 @@ const PLANS_WITHOUT_EDGES: u64 = 60;
 const PLANS_PER_NEW_EDGE: u64 = 3;
 /// There, a plan costs far more to run than to generate, so it is the best of this many.
 const CANDIDATES_WITH_EDGES: usize = 4;
+/// The share of the other foci's epochs with nothing forced.
+const PLAIN_EPOCH_PERCENT: usize = 35;
+/// The share of epochs that ask for `MPI_THREAD_MULTIPLE` without starting a thread.
+const MULTIPLE_PERCENT: usize = 6;
+/// Libraries pick other algorithms from 8 ranks on. Such an epoch is slow, so it is rare and short.
+const WIDE_PERCENT: usize = 4;
+const WIDE_RANKS: [u64; 2] = [8, 32];
+const WIDE_PLANS: usize = 64;
+const WIDE_MAX_BYTES: u64 = 128 << 10;
+/// A message past 2 GiB takes seconds, so one is sent after this many plans of collectives.
+const PLANS_PER_HUGE_MESSAGE: u64 = 15_000;
 
 pub struct Scheduler {
     entropy: Entropy,
     epochs: u64,
     stages: Stages,
+    pub shares: Shares,
+    huge_messages: u64,
     /// The plans since the early stages, and how many of those had nothing forced.
     late_plans: u64,
     late_plain_plans: u64,
@@ -65,6 +82,7 @@ pub struct Scheduler {
 
 pub struct Epoch {
     pub profile: Profile,
+    focus: Focus,
     forced: Forced,
     avoided: Avoided,
     /// It runs stored plans, and ends with the last of them.
@@ -89,6 +107,8 @@ impl Scheduler {
             entropy: Entropy::new(stack.options.seed.wrapping_mul(64).wrapping_add(target as u64)),
             epochs: 0,
             stages: Stages::new(&stack.profile(stack.options.ranks, Settings::new())),
+            shares: Shares::new(&Focus::available(&stack.options.selection, &stack.capabilities)),
+            huge_messages: 0,
             late_plans: 0,
             late_plain_plans: 0,
             forced_percent: FORCED_PERCENT[1],
@@ -140,25 +160,43 @@ impl Scheduler {
 
     pub fn next_epoch(&mut self, stack: &Stack) -> Epoch {
         self.epochs += 1;
-        let stored = self.unmeasured.last().map(|plan| (plan.ranks, plan.settings.clone()));
+        let stored = self.unmeasured.last().map(|plan| (plan.ranks, plan.launch_settings()));
         let is_replay = stored.is_some();
-        let (ranks, settings) = stored.unwrap_or_else(|| self.draw_launch(stack));
+        let focus = if self.is_early() { Focus::Collectives } else { self.shares.next() };
+        let is_huge = !is_replay && focus == Focus::Collectives && self.takes_huge_turn(stack);
+        let huge = is_huge.then(|| (2, Settings::new()));
+        let (ranks, settings) = stored.or(huge).unwrap_or_else(|| self.draw_launch(stack, focus));
         self.coverage.add_launch(&settings);
         // Another component has its own code for every kind of communicator.
-        let may_be_common =
+        let may_be_common = focus == Focus::Collectives &&
             !settings.is_empty() && !settings.keys().any(|it| settings::is_component(it));
+        let mut profile = Profile { foci: vec![focus], is_huge, ..stack.profile(ranks, settings.clone()) };
+        if self.is_early() {
+            profile.other_foci = vec![focus];
+        }
+        let mut plans = match focus {
+            Focus::Collectives if !settings.is_empty() => FORCED_EPOCH_PLANS,
+            Focus::Collectives => EPOCH_PLANS,
+            _ => EPOCH_PLANS / 2 / plan_cost(focus),
+        };
+        if is_huge {
+            (profile.max_bytes, profile.rank_budget, plans) = (HUGE_MESSAGE, HUGE_BUDGET, 1);
+        } else if ranks > stack.options.ranks {
+            (profile.max_bytes, plans) = (profile.max_bytes.min(WIDE_MAX_BYTES), WIDE_PLANS);
+        }
         Epoch {
+            focus,
             forced: Forced::new(&settings),
             avoided: Avoided::new(&self.triggers, &settings),
             is_replay,
             keeps_to_common: may_be_common
                 && Choices(&mut self.entropy.draw(1)).percent(COMMON_PERCENT),
             rechecks: self.epochs.is_multiple_of(RECHECK_EPOCHS),
-            plans_left: if settings.is_empty() { EPOCH_PLANS } else { FORCED_EPOCH_PLANS },
+            plans_left: plans,
             passed: 0,
             plans_without_edges: 0,
             exercised: Exercised::default(),
-            profile: stack.profile(ranks, settings),
+            profile,
         }
     }
 
@@ -172,7 +210,7 @@ impl Scheduler {
     ) -> Vec<Scheduled> {
         // Edges are read after each batch, and each plan of the tour depends on the last one.
         let size =
-            if stack.edges > 0 || self.stages.is_touring() { 1 } else { most.min(BATCH_PLANS) };
+            if stack.edges > 0 || self.is_touring(epoch) { 1 } else { most.min(BATCH_PLANS) };
         let ranks = epoch.profile.ranks;
         let plans = std::iter::from_fn(|| self.next_plan(stack, epoch, tally)).take(size);
         let lower = |Generated { steps, resolved, features }| Scheduled {
@@ -196,9 +234,12 @@ impl Scheduler {
             let failing_step =
                 result.verdict.failure().filter(|_| !has_passed).and_then(|it| it.step);
             let steps = plan.steps.iter().zip(features);
-            self.stages.observe(steps.take(failing_step.map_or(usize::MAX, |step| step + 1)));
+            self.shares.add_plan(epoch.focus);
+            if epoch.focus == Focus::Collectives {
+                self.stages.observe(steps.take(failing_step.map_or(usize::MAX, |step| step + 1)));
+            }
             let Profile { ranks, ref settings, .. } = epoch.profile;
-            if !self.stages.is_early() {
+            if epoch.focus == Focus::Collectives && !self.is_early() {
                 self.late_plans += 1;
                 self.late_plain_plans += u64::from(settings.is_empty());
             }
@@ -231,7 +272,9 @@ impl Scheduler {
 
     /// `output` is what the ranks printed. It is `None` if they did not start.
     pub fn end_epoch(&mut self, stack: &Stack, epoch: &Epoch, output: Option<&str>) {
-        if !epoch.profile.settings.is_empty() {
+        let width = (epoch.profile.ranks as f64 / stack.options.ranks as f64).max(1.0);
+        self.shares.add_epoch(epoch.focus, epoch.passed, width * width);
+        if epoch.focus == Focus::Collectives && !epoch.profile.settings.is_empty() {
             let [least, most] = FORCED_PERCENT;
             let percent = self.forced_percent;
             let next = if epoch.passed < BATCH_PLANS { percent * 3 / 4 } else { percent * 5 / 4 };
@@ -249,11 +292,26 @@ impl Scheduler {
         self.coverage.tables()
     }
 
+    /// Until the early stages are over, all epochs go to collectives.
+    fn is_early(&self) -> bool {
+        self.shares.has(Focus::Collectives) && self.stages.is_early()
+    }
+
+    fn is_touring(&self, epoch: &Epoch) -> bool {
+        epoch.focus == Focus::Collectives && self.stages.is_touring()
+    }
+
+    fn takes_huge_turn(&mut self, stack: &Stack) -> bool {
+        let is_due = self.late_plans / PLANS_PER_HUGE_MESSAGE > self.huge_messages;
+        self.huge_messages += u64::from(is_due);
+        is_due && stack.options.may_be_huge && stack.is_placed_by_us() && !stack.is_instrumented() && allows_huge_messages()
+    }
+
     fn count_new_edges(&mut self, epoch: &mut Epoch, new_edges: u64) {
         let without =
             (epoch.plans_without_edges + 1).saturating_sub(new_edges * PLANS_PER_NEW_EDGE);
         epoch.plans_without_edges = if without > PLANS_WITHOUT_EDGES { 0 } else { without };
-        if without > PLANS_WITHOUT_EDGES && self.stages.is_early() {
+        if without > PLANS_WITHOUT_EDGES && self.is_early() {
             self.stages.skip_ahead();
         } else if without > PLANS_WITHOUT_EDGES {
             epoch.plans_left = 0;
@@ -261,15 +319,24 @@ impl Scheduler {
     }
 
     /// The ranks and the settings of the next epoch.
-    fn draw_launch(&mut self, stack: &Stack) -> (usize, Settings) {
+    fn draw_launch(&mut self, stack: &Stack, focus: Focus) -> (usize, Settings) {
         let options = &stack.options;
+        let is_early = self.is_early() || (focus != Focus::Collectives && self.shares.is_early(focus));
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let random = &mut Choices(&mut bytes);
         let mut ranks = options.ranks;
-        if self.stages.is_early() {
-            return (ranks, Settings::new());
+        let is_for_threads = focus == Focus::Threads;
+        let threads = Settings::from([(THREADS.to_owned(), MULTIPLE.to_owned())]);
+        if is_early {
+            // Each thread is one more that waits for a core.
+            return if is_for_threads { (ranks.min(2), threads) } else { (ranks, Settings::new()) };
         }
-        if random.percent(25) {
+        let may_widen = options.may_widen && stack.is_isolated() && !stack.is_instrumented();
+        if is_for_threads {
+            ranks = random.between(2, 3).min(ranks);
+        } else if may_widen && random.percent(WIDE_PERCENT) {
+            ranks = random.magnitude(WIDE_RANKS[0], WIDE_RANKS[1] - 1).max(WIDE_RANKS[0]) as usize + random.below(2);
+        } else if random.percent(if focus == Focus::Collectives { 25 } else { 50 }) {
             ranks = random.between(2, ranks).min(ranks);
         }
         let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS);
@@ -282,14 +349,23 @@ impl Scheduler {
         };
         // A rare edge may lie in an algorithm that only a parent's settings select.
         let returns_to_parent = stack.edges > 0 && random.percent(mutant_percent(stack));
-        let parent = returns_to_parent.then(|| self.corpus.pick(random, None)).flatten();
+        let parent = returns_to_parent.then(|| self.corpus.pick(random, focus, None)).flatten();
         ranks = parent.map_or(ranks, |parent| parent.ranks);
-        let is_plain = self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT;
+        let is_plain = match focus {
+            Focus::Collectives => self.late_plain_plans * 100 <= self.late_plans * PLAIN_PERCENT,
+            _ => random.percent(PLAIN_EPOCH_PERCENT),
+        };
         let mut settings = match options.as_installed || (is_plain && parent.is_none()) {
             true => Settings::new(),
-            false => draw_settings(&stack.tuning, random, ranks, self.forced_percent, use_count),
+            false if focus == Focus::Collectives => {
+                draw_settings(&stack.tuning, random, ranks, self.forced_percent, use_count)
+            }
+            false => draw_for_focus(&stack.tuning, random, ranks, focus, use_count),
         };
         settings.extend(parent.into_iter().flat_map(|it| relevant_settings(it, &it.settings)));
+        if is_for_threads || (self.shares.has(Focus::Threads) && random.percent(MULTIPLE_PERCENT)) {
+            settings.extend(threads);
+        }
         settings.retain(|name, value| {
             !is_broken(name, value) && stack.overriding_variable(name, value).is_none()
         });
@@ -309,7 +385,10 @@ impl Scheduler {
             return self.next_stored(epoch, tally);
         }
         epoch.plans_left = epoch.plans_left.checked_sub(1)?;
-        while self.stages.is_touring() {
+        if epoch.profile.is_huge {
+            return self.huge_plan(stack, epoch, tally);
+        }
+        while self.is_touring(epoch) {
             let plan = self.generate(stack, epoch, tally);
             if plan
                 .steps
@@ -328,10 +407,20 @@ impl Scheduler {
         Some(self.novelty.choose(candidates, &epoch.forced))
     }
 
+    fn huge_plan(&mut self, stack: &Stack, epoch: &mut Epoch, tally: &mut Tally) -> Option<Generated> {
+        const TRIES: usize = 200;
+        let is_huge = |plan: &Generated| {
+            let mut exchanges = plan.resolved.iter().flat_map(|it| &it.exchange);
+            exchanges.any(|it| it.largest_block() > i32::MAX as u64)
+                && plan.steps.iter().filter_map(Step::transfer).all(|it| it.repeat == 1)
+        };
+        (0..TRIES).map(|_| self.generate(stack, epoch, tally)).find(is_huge)
+    }
+
     fn next_stored(&mut self, epoch: &Epoch, tally: &mut Tally) -> Option<Generated> {
         let launch = (epoch.profile.ranks, &epoch.profile.settings);
         let stored =
-            std::iter::from_fn(|| self.unmeasured.pop_if(|it| (it.ranks, &it.settings) == launch));
+            std::iter::from_fn(|| self.unmeasured.pop_if(|it| (it.ranks, &it.launch_settings()) == launch));
         stored.map(|plan| Generated::from(&plan)).find(|plan| {
             plan.steps.iter().zip(&plan.features).all(|(step, it)| epoch.admits(step, it, tally))
         })
@@ -340,10 +429,14 @@ impl Scheduler {
     fn generate(&mut self, stack: &Stack, epoch: &mut Epoch, tally: &mut Tally) -> Generated {
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let random = &mut Choices(&mut bytes);
-        let stage = self.stages.draw(random);
+        let stage = match epoch.focus {
+            _ if epoch.profile.is_huge => Stage::COMMON,
+            Focus::Collectives => self.stages.draw(random),
+            focus => self.shares.draw_stage(focus, random),
+        };
         epoch.profile.stage = if epoch.keeps_to_common { Stage::COMMON } else { stage };
         let mutates = epoch.profile.stage == Stage::ALL && random.percent(mutant_percent(stack));
-        let parent = mutates.then(|| self.corpus.pick(random, Some(&epoch.forced))).flatten();
+        let parent = mutates.then(|| self.corpus.pick(random, epoch.focus, Some(&epoch.forced))).flatten();
         let parent = parent.map_or(&[][..], |parent| &parent.steps);
         generate(&mut bytes, &epoch.profile, parent, &mut |step, features| {
             let is_off_tour =

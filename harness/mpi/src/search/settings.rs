@@ -4,12 +4,54 @@ use itertools::Itertools;
 
 use crate::case::Conditions;
 use crate::model::Settings;
-use crate::model::settings::{DEVICE_COLLECTIVES, NODES, TRANSPORT};
-use crate::random::Choices;
-use crate::run::stack::Tuning;
+use crate::model::settings::{self, DEVICE_COLLECTIVES, IO, NODES, OSC, TRANSPORT};
+use crate::random::{Choices, Focus};
+use crate::run::stack::{Tunable, Tuning};
 
 /// The priority that puts a component before all others.
 const PREFERRED: &str = "100";
+
+fn draw_placement(tuning: &Tuning, random: &mut Choices<'_, '_>, ranks: usize, transport_percent: usize) -> Settings {
+    let mut settings = Settings::new();
+    if !tuning.transports.is_empty() && random.percent(transport_percent) {
+        settings.insert(TRANSPORT.to_owned(), random.pick(&tuning.transports).to_string());
+    }
+    if tuning.simulates_nodes && ranks > 2 && random.percent(30) {
+        settings.insert(NODES.to_owned(), random.between(2, 3).to_string());
+    }
+    settings
+}
+
+/// For any focus but collectives. Their algorithms stay as they are.
+pub fn draw_for_focus(
+    tuning: &Tuning,
+    random: &mut Choices<'_, '_>,
+    ranks: usize,
+    focus: Focus,
+    use_count: impl Fn(&str, &str) -> u64,
+) -> Settings {
+    let is_own = |it: &&Tunable| match focus {
+        Focus::OneSided => settings::is_for_windows(&it.name),
+        Focus::Files => settings::is_for_files(&it.name),
+        _ => false,
+    };
+    let has_components = tuning.frameworks.iter().any(|it| is_own(&it));
+    let mut settings = draw_placement(tuning, random, ranks, if has_components { 15 } else { 70 });
+    for Tunable { name, values } in tuning.frameworks.iter().filter(is_own) {
+        let is_under_romio = settings.get(IO).is_some_and(|it| it == "romio");
+        if !is_under_romio && random.percent(if name == OSC { 90 } else { 55 }) {
+            let least_used = values.iter().min_set_by_key(|value| use_count(name, value));
+            settings.insert(name.clone(), random.pick(least_used).clone());
+        }
+    }
+    let percent = random.pick([0, 0, 25]);
+    let of_messages = tuning.parameters.iter().filter(|it| it.name.ends_with("eager_limit") || it.name == settings::UCX_THRESHOLD);
+    let parameters = tuning.framework_parameters.iter().filter(is_own).chain(of_messages.filter(|_| !has_components));
+    for Tunable { name, values } in random.some(percent, parameters) {
+        settings.insert(name.clone(), random.pick(values).clone());
+    }
+    settings
+}
 
 /// It forces many things at once, since a launch costs much.
 /// `use_count` says how much a value has been tried, and the least used ones mostly win.
@@ -20,13 +62,7 @@ pub fn draw_settings(
     algorithm_percent: usize,
     use_count: impl Fn(&str, &str) -> u64,
 ) -> Settings {
-    let mut settings = Settings::new();
-    if !tuning.transports.is_empty() && random.percent(25) {
-        settings.insert(TRANSPORT.to_owned(), random.pick(&tuning.transports).to_string());
-    }
-    if tuning.simulates_nodes && ranks > 2 && random.percent(30) {
-        settings.insert(NODES.to_owned(), random.between(2, 3).to_string());
-    }
+    let mut settings = draw_placement(tuning, random, ranks, 25);
     if !tuning.components.is_empty() && random.percent(25) {
         let least_used = tuning.components.iter().min_set_by_key(|name| use_count(name, PREFERRED));
         settings.insert(random.pick(least_used).clone(), PREFERRED.to_owned());

@@ -1,4 +1,4 @@
-//! The start of a search, in which nothing is forced.
+//! The start of a search for bugs in collectives, in which nothing is forced.
 //!
 //! Bugs in everyday calls matter most, and a library may have more bugs than a run has time to
 //! triage. So the first plans keep to those calls, mostly. A short tour in between runs every kind
@@ -15,7 +15,7 @@ use crate::case::Step;
 use crate::generate::Profile;
 use crate::model::Flag;
 use crate::model::features::{Features, Property, Tag};
-use crate::random::{Choices, Stage};
+use crate::random::{Choices, Focus, Stage};
 
 /// The tour starts after this many plans.
 const BASIC_PLANS: u64 = 200;
@@ -44,9 +44,14 @@ impl Stages {
     pub fn new(profile: &Profile) -> Self {
         let capabilities = &profile.capabilities;
         let transfers = iproduct!(Call::iter(), Form::iter());
-        let transfers = transfers.filter(|(call, form)| can_call(capabilities, *call, *form));
+        let transfers = transfers.filter(|(call, form)| {
+ Focus::Collectives.makes(*call) && can_call(capabilities, *call, *form)
+ });
         let has_grids = transfers.clone().any(|(_, form)| form.takes_matrix());
-        let constructors = Constructor::iter().filter(|it| has_grids || !it.makes_grid());
+        let constructors = Constructor::iter().filter(|it| match it {
+            Constructor::Session | Constructor::Threads => false,
+            _ => it.makes_communicator() || (has_grids && it.makes_grid()),
+        });
         let others = constructors.map(Tag::Create).chain(Completion::iter().map(Tag::Wait));
         let others = others.chain([Property::Free.into()]).map(Kind::Other);
         let untried =

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::io;
 
 use crate::protocol::Difference;
-use crate::script::{Buffer, Check, GUARD_BYTES, Memory, Placement, background};
+use crate::script::{Buffer, Bytes, Check, GUARD_BYTES, Memory, Placement, background};
 
 const GUARD: usize = GUARD_BYTES as usize;
 /// Unmapped on each side of a buffer, and a whole number of pages on every machine.
@@ -60,6 +60,8 @@ struct Slot {
     /// Where the current buffer starts, and where its second guard ends.
     start: usize,
     end: usize,
+    /// Memory of the library's, which stands in for the mapping.
+    borrowed: Option<*mut u8>,
 }
 
 pub struct Buffers {
@@ -67,17 +69,26 @@ pub struct Buffers {
     /// Grows to the highest slot that a script has used.
     slots: Vec<Slot>,
     retired: VecDeque<Mapping>,
+    /// Where the library stores the address of what it allocates.
+    pub allocated: *mut u8,
 }
 
 impl Buffers {
     pub fn new(rank: usize) -> Self {
-        Self { rank, slots: Vec::new(), retired: VecDeque::new() }
+        Self { rank, slots: Vec::new(), retired: VecDeque::new(), allocated: std::ptr::null_mut() }
     }
 
     pub fn prepare(&mut self, buffer: Buffer) -> io::Result<()> {
         let index = usize::from(buffer.slot);
         self.slots.resize_with(self.slots.len().max(index + 1), Slot::default);
         let slot = &mut self.slots[index];
+        slot.borrowed = (buffer.memory == Memory::Library).then_some(self.allocated);
+        if slot.borrowed.is_some() {
+            (slot.start, slot.end) = (0, buffer.bytes as usize);
+            let background = background(self.rank, buffer.slot);
+            self.guarded(buffer.slot).0.fill(background);
+            return Ok(());
+        }
         slot.start = GUARD + buffer.skew as usize;
         slot.end = slot.start + buffer.bytes as usize + GUARD;
         let end = slot.end;
@@ -111,16 +122,25 @@ impl Buffers {
 
     pub fn address(&self, slot: u8, offset: i64) -> *mut u8 {
         let slot = &self.slots[usize::from(slot)];
-        let base = slot.mapping.as_ref().expect("scripts prepare buffers before use").base;
+        let base = slot.borrowed.or(slot.mapping.as_ref().map(|mapping| mapping.base));
+        let base = base.expect("scripts prepare buffers before use");
         base.wrapping_add(slot.start).wrapping_offset(offset as isize)
     }
 
     /// A buffer with its guards, and where in that the buffer starts.
     fn guarded(&mut self, slot: u8) -> (&mut [u8], i64) {
         let Slot { start, end, .. } = self.slots[usize::from(slot)];
+        if end == 0 {
+            return (&mut [], 0);
+        }
         let base = self.address(slot, -(start as i64));
         // SAFETY: `prepare` mapped these bytes, and scripts touch no buffer that MPI is using.
         (unsafe { std::slice::from_raw_parts_mut(base, end) }, start as i64)
+    }
+
+    pub fn bytes(&mut self, slot: u8, offset: i64, length: u64) -> &mut [u8] {
+        let (bytes, start) = self.guarded(slot);
+        &mut bytes[(start + offset) as usize..][..length as usize]
     }
 
     pub fn put(&mut self, placement: &Placement, shift: usize) {
@@ -159,11 +179,31 @@ impl Buffers {
         difference
     }
 
+    pub fn expect_in_any_order(
+        &mut self,
+        placements: &[Placement],
+        shift: usize,
+    ) -> Option<Difference> {
+        let mut tiles = Vec::from_iter(placements.iter().map(|it| it.tile.clone()));
+        let differences = placements.iter().filter_map(|placement| {
+            let with = |tile: &Bytes| Placement { tile: tile.clone(), ..placement.clone() };
+            let held = tiles.iter().position(|tile| self.holds(&with(tile), shift));
+            self.expect(&with(&tiles.remove(held.unwrap_or(0))), Check::Received, shift)
+        });
+        Vec::from_iter(differences).into_iter().next()
+    }
+
+    fn holds(&mut self, placement: &Placement, shift: usize) -> bool {
+        let mut holds = true;
+        self.for_each_piece(placement, shift, |_, actual, expected| holds &= actual == expected);
+        holds
+    }
+
     pub fn expect_untouched(&mut self, slot: u8) -> Option<Difference> {
         let background = background(self.rank, slot);
         let (bytes, start) = self.guarded(slot);
         // All bytes are equal if each equals the next, which one `memcmp` tells.
-        if bytes[0] == background && bytes[1..] == bytes[..bytes.len() - 1] {
+        if bytes.is_empty() || bytes[0] == background && bytes[1..] == bytes[..bytes.len() - 1] {
             return None;
         }
         let expected = [background; 4096];
@@ -186,9 +226,8 @@ impl Buffers {
         mut visit: impl FnMut(i64, &mut [u8], &[u8]),
     ) {
         let layout = &placement.layout;
-        let length =
-            layout.segments.iter().map(|segment| segment.length).sum::<u64>() * placement.count;
-        let tile = match (length as usize).min(LONG_TILE).checked_div(placement.tile.len()) {
+        let mut left = placement.bytes as usize;
+        let tile = match left.min(LONG_TILE).checked_div(placement.tile.len()) {
             None => return,
             Some(0..4) => Cow::Borrowed(&placement.tile[..]),
             Some(copies) => Cow::Owned(placement.tile.repeat(copies)),
@@ -196,8 +235,13 @@ impl Buffers {
         let mut position = shift % placement.tile.len();
         let (bytes, start) = self.guarded(placement.slot);
         for segment in layout.spread(&layout.segments, placement.count) {
+            if left == 0 {
+                break;
+            }
             let mut offset = placement.offset + segment.offset;
-            let mut rest = &mut bytes[(start + offset) as usize..][..segment.length as usize];
+            let length = left.min(segment.length as usize);
+            left -= length;
+            let mut rest = &mut bytes[(start + offset) as usize..][..length];
             while !rest.is_empty() {
                 let piece;
                 (piece, rest) = rest.split_at_mut(rest.len().min(tile.len() - position));

@@ -1,12 +1,12 @@
-//! The variables in which scripts keep their handles and ints.
+//! The variables in which scripts keep their handles, statuses and numbers.
 
 use std::ffi::c_int;
 
 use super::runtime::{Linked, Runtime};
-use crate::script::{Handle, HandleKind, MAX_HANDLES};
+use crate::script::{Handle, HandleKind, MAX_HANDLES, StatusField};
 
 /// An array for each kind of handle. They never move, since the library may keep an address.
-pub struct Handles([(HandleKind, *mut u8); HandleKind::ALL.len()]);
+pub struct Handles([*mut u8; HandleKind::ALL.len()]);
 
 /// A place in one of the arrays.
 #[derive(Clone, Copy)]
@@ -18,16 +18,16 @@ pub struct Variable {
 impl Handles {
     pub fn new() -> Self {
         let array = |kind| {
-            assert!(matches!(Linked::handle_bytes(kind), 4 | 8), "a handle is an int or a pointer");
-            (kind, Vec::leak(vec![0_u64; MAX_HANDLES]).as_mut_ptr().cast())
+            let words = (MAX_HANDLES * Linked::handle_bytes(kind)).div_ceil(8);
+            Vec::leak(vec![0_u64; words]).as_mut_ptr().cast()
         };
         Self(HandleKind::ALL.map(array))
     }
 
     /// `None` past the end of the array.
     pub fn get(&self, Handle(kind, index): Handle) -> Option<Variable> {
-        let (_, array) = self.0.iter().find(|(own, _)| *own == kind)?;
-        let address = array.wrapping_add(index as usize * Linked::handle_bytes(kind));
+        let address =
+            self.0[kind as usize].wrapping_add(index as usize * Linked::handle_bytes(kind));
         ((index as usize) < MAX_HANDLES).then_some(Variable { kind, address })
     }
 }
@@ -40,6 +40,24 @@ impl Variable {
     pub fn value(self) -> isize {
         // SAFETY: `Handles::get` gives only addresses inside the array of this kind.
         unsafe { read_handle(self.kind, self.address) }
+    }
+
+    /// `self` must be a status.
+    pub fn field(self, field: StatusField) -> c_int {
+        assert_eq!(self.kind, HandleKind::Status);
+        // SAFETY: as in `value`, and a status has an int at this offset.
+        unsafe { self.address.add(Linked::field_offset(field)).cast::<c_int>().read() }
+    }
+
+    pub fn copy_from(self, other: Self) {
+        let bytes = Linked::handle_bytes(self.kind).min(Linked::handle_bytes(other.kind));
+        // SAFETY: as in `value`, for both.
+        unsafe { self.address.copy_from(other.address, bytes) };
+    }
+
+    pub fn clear(self) {
+        // SAFETY: as in `value`.
+        unsafe { self.address.write_bytes(0, Linked::handle_bytes(self.kind)) };
     }
 
     pub fn set_int(self, value: c_int) {

@@ -59,12 +59,12 @@ impl Server {
                 let started = tracer::start(breakpoints, self.peers.rank, self.peers.own());
                 protocol::send(driver, &started.map_err(|error| error.to_string()))
             }
-            Request::Survey { mut functions } => {
-                functions.retain(|name| Linked::function(name).is_some());
+            Request::Survey { mut names } => {
+                names.retain(|name| Linked::function(name).is_some() || Linked::has_datatype(name));
                 let library = Linked::version().unwrap_or_default();
                 protocol::send(
                     driver,
-                    &Survey { library, functions, variables: Linked::variables() },
+                    &Survey { library, names, variables: Linked::variables() },
                 )
             }
         }

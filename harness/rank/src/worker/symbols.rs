@@ -4,10 +4,11 @@ use super::foreign::{self, Function};
 use super::runtime::{Linked, Runtime};
 use crate::script::Name;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Symbols(Vec<Symbol>);
 
 /// Nothing is looked up before its first use, since an upper library may be loaded later.
+#[derive(Clone)]
 struct Symbol {
     name: String,
     function: Option<Function>,

@@ -26,7 +26,7 @@ pub fn calls(participant: &mut Participant<'_>) -> Calls {
                 let (block, peer) = match direction {
                     Direction::Recv if receiver == me => (received, sender),
                     Direction::Send if sender == me => (&side.blocks[index], receiver),
-                    Direction::Recv | Direction::Send => continue,
+                    _ => continue,
                 };
                 let (peer, tag) = (int(comm.mpi_rank(peer)), int(index));
                 let envelope = [peer, tag, communicator(transfer.comm), participant.new_request()];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use layerfuzz_rank::script::{Instruction, Script};
 
-use crate::area::{Aspect, Complexity, Fields, Proposal, smaller_numbers, write_field};
+use crate::area::{Aspect, Complexity, Fields, Proposal, Resources, smaller_numbers, write_field};
 use crate::calls::Constructor;
 use crate::model::features::{Amount, Features, Tag};
 use crate::model::{CommId, Communicator, Effect, Resolved, Scope, WORLD, require};
@@ -38,6 +38,19 @@ impl<M: Clone> Create<M> {
             method,
             repeat: fields.optional("repeat")?.unwrap_or(1),
         })
+    }
+
+    pub fn with(&self, method: M) -> Self {
+        Self { method, ..self.clone() }
+    }
+
+    pub fn parent_and_own(&self) -> Resources {
+        Resources { uses: Some(self.parent), makes: Some(self.id) }
+    }
+
+    pub fn replace(&mut self, old: CommId, new: CommId) {
+        self.parent.replace(old, new);
+        self.id.replace(old, new);
     }
 
     pub fn write(
@@ -82,7 +95,8 @@ impl<M: Clone> Create<M> {
             rank.script.push(Instruction::Repeat { times: self.repeat - 1, shift: 0, body });
         }
         rank.script.extend(make);
-        rank.frees.insert(self.id, free);
+        let is_resource = resolved.created().is_some_and(|it| it.parent().is_some());
+        if is_resource { &mut rank.closes } else { &mut rank.frees }.insert(self.id, free);
     }
 
     pub fn add_features(&self, constructor: Constructor, features: &mut Features) {
@@ -101,6 +115,6 @@ impl<M: Clone> Create<M> {
         }
         let repeats = smaller_numbers(self.repeat.into());
         let repeats = repeats.map(|repeat| Self { repeat: repeat as u32, ..self.clone() });
-        repeats.chain(methods().into_iter().map(|method| Self { method, ..self.clone() })).collect()
+        repeats.chain(methods().into_iter().map(|method| self.with(method))).collect()
     }
 }

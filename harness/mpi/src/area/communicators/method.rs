@@ -45,13 +45,41 @@ pub enum Method {
     Merge {
         swap: bool,
     },
+    /// Several copies are under way at once. All but one are used for a barrier and freed.
+    Idups {
+        count: u32,
+    },
+    /// A topology whose ranks the library may reorder. A split then restores their order.
+    Reordered(Box<Method>),
+    /// The part of a Cartesian grid that `member` is in.
+    CartSub {
+        remain: Vec<bool>,
+        member: usize,
+    },
+    SplitType {
+        members: Vec<usize>,
+    },
+    /// From a process set of a new session.
+    Session {
+        members: Vec<usize>,
+    },
+    /// Each of `count` threads gets a copy, and runs the steps on it `rounds` times.
+    Threads {
+        count: u32,
+        rounds: u32,
+    },
 }
 
 impl Method {
     pub fn constructor(&self) -> Constructor {
         match self {
             Self::Dup => Constructor::Dup,
-            Self::Idup => Constructor::Idup,
+            Self::Idup | Self::Idups { .. } => Constructor::Idup,
+            Self::Reordered(topology) => topology.constructor(),
+            Self::CartSub { .. } => Constructor::CartSub,
+            Self::SplitType { .. } => Constructor::SplitType,
+            Self::Session { .. } => Constructor::Session,
+            Self::Threads { .. } => Constructor::Threads,
             Self::Split { .. } => Constructor::Split,
             Self::Create { .. } => Constructor::Create,
             Self::CreateGroup { .. } => Constructor::CreateGroup,
@@ -66,13 +94,23 @@ impl Method {
 
 impl StepData for Create<Method> {
     fn words() -> Vec<String> {
-        Constructor::iter().filter(|it| !it.makes_grid()).map(|it| it.to_string()).collect()
+        Constructor::iter().filter(|it| it.makes_communicator()).map(|it| it.to_string()).collect()
     }
 
     fn parse(word: &str, fields: &mut Fields<'_>) -> Result<Self, String> {
         let method = match parse_value("step", word)? {
             Constructor::Dup => Method::Dup,
-            Constructor::Idup => Method::Idup,
+            Constructor::Idup => fields.optional("at-once")?.map_or(Method::Idup, |count| Method::Idups { count }),
+            Constructor::CartSub => Method::CartSub {
+                remain: fields.list("remain")?,
+                member: fields.optional("member")?.unwrap_or(0),
+            },
+            Constructor::SplitType => Method::SplitType { members: fields.list("members")? },
+            Constructor::Session => Method::Session { members: fields.list("members")? },
+            Constructor::Threads => Method::Threads {
+                count: fields.optional("count")?.unwrap_or(1),
+                rounds: fields.optional("rounds")?.unwrap_or(1),
+            },
             Constructor::Split => {
                 Method::Split { members: fields.list("members")?, rest: fields.flag("rest") }
             }
@@ -87,20 +125,21 @@ impl StepData for Create<Method> {
                 Method::Inter { members: fields.list("members")?, left: fields.required("left")? }
             }
             Constructor::Merge => Method::Merge { swap: fields.flag("swap") },
-            Constructor::Grid | Constructor::Row | Constructor::Column => {
+            Constructor::Grid | Constructor::Row | Constructor::Column | Constructor::Window | Constructor::File => {
                 return Err(format!("`{word}` is not one of MPI's constructors"));
             }
         };
-        Self::parse_fields(method, fields)
+        let is_topology = matches!(method, Method::Cart { .. } | Method::Graph { .. } | Method::DistGraph { .. });
+        let is_reordered = is_topology && fields.flag("reorder");
+        Self::parse_fields(if is_reordered { Method::Reordered(Box::new(method)) } else { method }, fields)
     }
 
     fn resources(&self) -> Resources {
-        Resources { uses: Some(self.parent), makes: Some(self.id) }
+        self.parent_and_own()
     }
 
     fn rename(&mut self, old: CommId, new: CommId) {
-        self.parent.replace(old, new);
-        self.id.replace(old, new);
+        self.replace(old, new);
     }
 }
 
@@ -114,14 +153,30 @@ fn parse_edges(fields: &mut Fields<'_>) -> Result<Vec<(usize, usize)>, String> {
 
 impl fmt::Display for Create<Method> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.write(f, self.method.constructor(), |f| match &self.method {
+        self.write(f, self.method.constructor(), |f| self.method.write_fields(f))
+    }
+}
+
+impl Method {
+    fn write_fields(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Method::Idups { count } => write!(f, " at-once={count}"),
+            Method::Reordered(topology) => topology.write_fields(f).and(f.write_str(" reorder")),
+            Method::CartSub { remain, member } => {
+                write_field(f, "remain", remain, &[])?;
+                write_field(f, "member", &[*member], &[0])
+            }
+            Method::Threads { count, rounds } => {
+                write_field(f, "count", &[*count], &[1])?;
+                write_field(f, "rounds", &[*rounds], &[1])
+            }
             Method::Dup | Method::Idup | Method::Merge { swap: false } => Ok(()),
             Method::Merge { swap: true } => f.write_str(" swap"),
             Method::Split { members, rest } => {
                 write_field(f, "members", members, &[])?;
                 f.write_str(if *rest { " rest" } else { "" })
             }
-            Method::Create { members } | Method::CreateGroup { members } => {
+            Method::Create { members } | Method::CreateGroup { members } | Method::SplitType { members } | Method::Session { members } => {
                 write_field(f, "members", members, &[])
             }
             Method::Cart { dims, periodic } => {
@@ -135,6 +190,6 @@ impl fmt::Display for Create<Method> {
             Method::Inter { members, left } => {
                 write!(f, " members={} left={left}", members.iter().format(","))
             }
-        })
+        }
     }
 }

@@ -5,6 +5,7 @@ mod free;
 mod lower;
 mod method;
 mod propose;
+mod resource;
 mod rules;
 mod shrink;
 
@@ -12,9 +13,11 @@ pub use self::create::Create;
 pub use self::free::{Free, Frees};
 pub use self::method::Method;
 pub use self::propose::{creation_percent, draw_divisor, draw_subset};
+pub use self::resource::{check_hints, draw_hints, draw_parent, resource_is_due};
 pub use self::shrink::{list_complexity, remove_from_list};
 use super::{Area, Aspect, Complexity, Proposal};
-use crate::model::features::{Features, Tag};
+use crate::calls::Capability;
+use crate::model::features::{Features, Property, Tag, add_properties};
 use crate::model::{MAX_REPEAT, Resolved, Scope};
 use crate::script::RankScript;
 
@@ -28,11 +31,21 @@ impl Area for Creations {
     }
 
     fn resolve(&self, create: &Self::Step, scope: &Scope) -> Result<Resolved, String> {
-        create.resolve(scope, MAX_REPEAT, |parent| rules::derive(parent, &create.method))
+        let is_once = matches!(create.method, Method::Threads { .. } | Method::Session { .. });
+        create.resolve(scope, if is_once { 1 } else { MAX_REPEAT }, |parent| rules::derive(parent, create))
     }
 
     fn function(&self, create: &Self::Step) -> Option<String> {
         Some(create.method.constructor().function().to_owned())
+    }
+
+    fn needs(&self, create: &Self::Step) -> Vec<Capability> {
+        Vec::from_iter(match create.method {
+            Method::Session { .. } => Some(Capability::Sessions),
+            Method::Threads { .. } => Some(Capability::Threads),
+            Method::SplitType { .. } => Some(Capability::OneNode),
+            _ => None,
+        })
     }
 
     fn lower(&self, create: &Self::Step, resolved: &Resolved, members: &mut [&mut RankScript]) {
@@ -43,6 +56,13 @@ impl Area for Creations {
 
     fn features(&self, create: &Self::Step, resolved: &Resolved, features: &mut Features) {
         features.tags.extend(resolved.comm.topology().map(Tag::Property));
+        add_properties(
+            features,
+            [
+                (Property::Reorder, matches!(create.method, Method::Reordered(_))),
+                (Property::AtOnce, matches!(create.method, Method::Idups { .. })),
+            ],
+        );
         create.add_features(create.method.constructor(), features);
     }
 

@@ -11,6 +11,11 @@ pub fn list_complexity(members: &[usize]) -> usize {
 pub fn complexity(method: &Method) -> usize {
     match method {
         Method::Dup => 0,
+        Method::Idups { count } => *count as usize,
+        Method::Reordered(topology) => complexity(topology) + 1,
+        Method::CartSub { remain, member } => 1 + remain.len() + usize::from(*member > 0),
+        Method::SplitType { members } | Method::Session { members } => list_complexity(members) + 3,
+        Method::Threads { count, rounds } => (1 + count + rounds) as usize,
         Method::Idup | Method::Merge { .. } => 1,
         Method::Split { members, rest } => list_complexity(members) + usize::from(*rest),
         Method::Create { members } | Method::CreateGroup { members } => {
@@ -28,6 +33,29 @@ pub fn simpler(method: &Method) -> Vec<Method> {
     let sorted = |members: &[usize]| members.iter().copied().sorted().collect_vec();
     match method {
         Method::Idup => vec![Method::Dup],
+        Method::Idups { .. } => vec![Method::Dup, Method::Idup, Method::Idups { count: 2 }],
+        Method::Reordered(topology) => {
+            let reordered = simpler(topology).into_iter().map(|it| Method::Reordered(Box::new(it)));
+            [Method::Dup, (**topology).clone()].into_iter().chain(reordered).collect()
+        }
+        Method::CartSub { remain, .. } => {
+            vec![Method::Dup, Method::CartSub { remain: remain.clone(), member: 0 }]
+        }
+        Method::SplitType { members } => {
+            let split = Method::Split { members: members.clone(), rest: false };
+            vec![Method::Dup, split, Method::SplitType { members: sorted(members) }]
+        }
+        Method::Session { members } => {
+            let split = Method::Split { members: members.clone(), rest: false };
+            vec![Method::Dup, split, Method::Session { members: sorted(members) }]
+        }
+        // A race gets rarer with each thread and round less, so few steps are taken.
+        &Method::Threads { count, rounds } => vec![
+            Method::Dup,
+            Method::Threads { count: 1, rounds: 1 },
+            Method::Threads { count, rounds: 1 },
+            Method::Threads { count: count.min(2), rounds },
+        ],
         Method::Split { members, .. }
         | Method::Create { members }
         | Method::CreateGroup { members } => {
@@ -75,7 +103,12 @@ pub fn remove_member(method: &mut Method, gone: usize, size: usize) {
     match method {
         Method::Split { members, .. }
         | Method::Create { members }
+        | Method::SplitType { members }
+        | Method::Session { members }
         | Method::CreateGroup { members } => remove_from_list(members, gone),
+        Method::Reordered(topology) => remove_member(topology, gone, size),
+        Method::CartSub { member, .. } => *member = member.saturating_sub(usize::from(*member >= gone)),
+        Method::Idups { .. } | Method::Threads { .. } => {}
         Method::Inter { members, left } => {
             *left -= usize::from(members[..*left].contains(&gone));
             remove_from_list(members, gone);

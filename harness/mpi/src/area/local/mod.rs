@@ -5,12 +5,9 @@ use layerfuzz_rank::script::Instruction;
 
 use super::Proposal;
 use super::transfer::{Calls, Participant, TransferArea, draw_form};
-use crate::calls::{Class, Direction, Parameter};
+use crate::calls::{Call, Class, Direction, Parameter};
 use crate::model::Transfer;
-use crate::script::{INDEX, call};
-
-const UNPACK: [Parameter; 3] =
-    [Parameter::Packed, Parameter::Block(Direction::Recv), Parameter::Comm];
+use crate::script::{ADDRESS, INDEX, call};
 
 pub struct LocalCalls;
 
@@ -23,12 +20,19 @@ impl TransferArea for LocalCalls {
         let transfer = participant.transfer;
         let own =
             call(&self.function_name(transfer), participant.arguments(transfer.call.parameters()));
-        let start = if transfer.call.takes(Parameter::Packed) {
-            // Packed data is opaque, so only the round trip can be checked.
-            let unpack = call("MPI_Unpack", participant.arguments(&UNPACK));
-            vec![Instruction::Zero(INDEX), own, Instruction::Zero(INDEX), unpack]
-        } else {
-            vec![own]
+        // Packed data is opaque, so only the round trip can be checked.
+        let (packed, block) = (Parameter::Packed, Parameter::Block(Direction::Recv));
+        let start = match transfer.call {
+            Call::Pack => {
+                let args = participant.arguments(&[packed, block, Parameter::Comm]);
+                vec![Instruction::Zero(INDEX), own, Instruction::Zero(INDEX), call("MPI_Unpack", args)]
+            }
+            Call::PackExternal => {
+                let args = participant.arguments(&[Parameter::Representation, packed, block]);
+                let unpack = call("MPI_Unpack_external", args);
+                vec![Instruction::Zero(ADDRESS), own, Instruction::Zero(ADDRESS), unpack]
+            }
+            _ => vec![own],
         };
         Calls { start, ..Calls::default() }
     }

@@ -1,32 +1,41 @@
-//! Point-to-point messages between two ranks.
+//! Point-to-point messages between two ranks, or from several to one.
 
+mod receive;
+
+use itertools::chain;
 use layerfuzz_core::Layer;
 use layerfuzz_rank::script::Arg;
 use strum::IntoEnumIterator;
 
 use super::Proposal;
-use super::transfer::{Calls, Participant, TransferArea, draw_form};
-use crate::calls::{Direction, Form, Parameter, SendMode};
-use crate::model::features::{Features, Property, Tag, add_properties};
-use crate::model::{Communicator, Options, Transfer, require};
+use super::transfer::{Calls, Participant, TransferArea, draw_form, draw_numbers};
+use crate::calls::{Capability, Direction, Parameter, SendMode};
+use crate::model::features::{Features, Tag};
+use crate::model::{Communicator, Flag, Options, Transfer, require};
+use crate::random::Focus;
 use crate::script::{INDEX, READY_TAG, call, constant};
 
 /// More than any library's `MPI_BSEND_OVERHEAD`.
 const BUFFERED_OVERHEAD: u64 = 1024;
 
-/// The parameters of the receive that matches a send. One with a request has no status.
-const RECEIVE: [Parameter; 4] =
-    [Parameter::Block(Direction::Recv), Parameter::Source, Parameter::Comm, Parameter::Status];
-
 pub struct Messages;
 
 impl TransferArea for Messages {
     fn propose_call(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Transfer> {
-        let transfer = proposal.call.is_message().then(|| draw_form(proposal))?;
-        let to = proposal.random.pick(proposal.scope.comms[&transfer.comm].peers(transfer.root));
+        let mut transfer = proposal.call.is_message().then(|| draw_form(proposal))?;
+        let comm = &proposal.scope.comms[&transfer.comm];
+        let to = proposal.random.pick(comm.peers(transfer.root));
         let modes = SendMode::iter().filter(|mode| has_mode(&transfer, *mode));
-        let mode = proposal.random.pick(modes);
-        Some(Transfer { options: Options::Message { to, mode }, ..transfer })
+        transfer.options = Options::Message { to, mode: proposal.random.pick(modes) };
+        if proposal.focus != Focus::Collectives && !also_receives(&transfer) {
+            let is_one_sender = comm.is_inter() || transfer.root == to || needs_handshake(&transfer);
+            draw_numbers(proposal, &mut transfer, if is_one_sender { 1 } else { comm.size() - 1 });
+        }
+        if transfer.peers > 1 {
+            transfer.pieces = 1;
+            transfer.flags.insert(Flag::AnySource);
+        }
+        Some(transfer)
     }
 
     fn check(&self, transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
@@ -35,6 +44,16 @@ impl TransferArea for Messages {
         require!(has_mode(transfer, transfer.mode()), "`{}` has no modes", transfer.call);
         let may_send_to_self = transfer.form.has_request() || also_receives(transfer);
         require!(root != to || may_send_to_self, "a rank cannot make a blocking send to itself");
+        let is_single = (transfer.peers, transfer.pieces) == (1, 1);
+        require!(is_single || !also_receives(transfer), "`{}` makes one call", transfer.call);
+        if transfer.peers > 1 {
+            let has_senders = !comm.is_inter() && root != to && transfer.peers < comm.size();
+            require!(has_senders, "the receiver has too few peers");
+            let is_plain = (transfer.pieces, transfer.repeat) == (1, 1) && !needs_handshake(transfer);
+            require!(is_plain && transfer.has(Flag::AnySource), "several ranks each send once to `any-source`");
+        }
+        let is_buffered = transfer.mode() == SendMode::Buffered;
+        require!(!is_buffered || comm.lineage.threads.is_none(), "threads share one attached buffer");
         Ok(())
     }
 
@@ -45,16 +64,17 @@ impl TransferArea for Messages {
         }
     }
 
+    fn capability(&self, transfer: &Transfer) -> Option<Capability> {
+        (also_receives(transfer) && transfer.form.has_request()).then_some(Capability::NonblockingSendrecv)
+    }
+
     fn calls(&self, participant: &mut Participant<'_>) -> Calls {
         let mut calls = Calls::default();
-        let Transfer { call, form, .. } = *participant.transfer;
         if participant.side(Direction::Recv).is_some() {
             if also_receives(participant.transfer) {
-                let args = participant.arguments(call.parameters());
-                participant.post(&mut calls, &call.to_string(), form, args);
-                return calls;
+                return send_and_receive(participant);
             }
-            receive(participant, &mut calls);
+            receive::receive(participant, &mut calls);
         }
         if participant.side(Direction::Send).is_some() {
             send(participant, &mut calls);
@@ -65,7 +85,6 @@ impl TransferArea for Messages {
     fn add_features(&self, transfer: &Transfer, _: &Communicator, features: &mut Features) {
         let mode = transfer.mode();
         features.tags.extend((mode != SendMode::Standard).then_some(Tag::Mode(mode)));
-        add_properties(features, [(Property::ToSelf, transfer.root == transfer.receiver())]);
     }
 
     fn own_layers(&self, _: &Transfer) -> &'static [Layer] {
@@ -82,24 +101,23 @@ fn has_mode(transfer: &Transfer, mode: SendMode) -> bool {
     mode == SendMode::Standard || !also_receives(transfer)
 }
 
-/// A ready send is legal only once its receive is posted, so the receiver says when that is.
+/// A ready send is legal only once its receive is posted, and a receive is sure to be cancelled only
+/// before its send starts. So the receiver says when the send may start.
 fn needs_handshake(transfer: &Transfer) -> bool {
-    transfer.mode() == SendMode::Ready && transfer.root != transfer.receiver()
+    (transfer.mode() == SendMode::Ready || transfer.has(Flag::Cancel))
+        && transfer.root != transfer.receiver()
 }
 
-fn receive(participant: &mut Participant<'_>, calls: &mut Calls) {
-    let transfer = participant.transfer;
-    let form = match transfer.form {
-        Form::Blocking if needs_handshake(transfer) => Form::Nonblocking,
-        form => form,
-    };
-    let args = participant.arguments(if form.has_request() { &RECEIVE[..3] } else { &RECEIVE });
-    participant.post(calls, "recv", form, args);
-    if needs_handshake(transfer) {
-        calls
-            .start
-            .push(call("MPI_Send", participant.empty_message(participant.partner(), READY_TAG)));
-    }
+fn send_and_receive(participant: &mut Participant<'_>) -> Calls {
+    let Transfer { call, form, .. } = *participant.transfer;
+    let mut calls = Calls::default();
+    let is_given = |it: &&Parameter| **it != Parameter::Status || !form.has_request();
+    let args = participant.arguments(&Vec::from_iter(call.parameters().iter().filter(is_given).copied()));
+    participant.post(&mut calls, &call.to_string(), form, args);
+    let side = participant.side(Direction::Recv).expect("both ranks receive");
+    let [.., datatype] = participant.message(side, &side.blocks[0]);
+    calls.finish = receive::check_status(participant, 0, &side.blocks[0], datatype);
+    calls
 }
 
 fn send(participant: &mut Participant<'_>, calls: &mut Calls) {
@@ -110,10 +128,18 @@ fn send(participant: &mut Participant<'_>, calls: &mut Calls) {
         calls.start.push(call("MPI_Recv", args));
     }
     if transfer.mode() == SendMode::Buffered {
-        let bytes = exchange.largest_block() + BUFFERED_OVERHEAD;
+        let bytes = (exchange.largest_block() + BUFFERED_OVERHEAD) * transfer.pieces as u64;
         calls.start.push(call("MPI_Buffer_attach", [Arg::Scratch(bytes), Arg::Int(bytes as i64)]));
         calls.finish.push(call("MPI_Buffer_detach", [Arg::Scratch(8), Arg::Pointer(INDEX)]));
     }
-    let args = participant.arguments(transfer.call.parameters());
-    participant.post(calls, transfer.mode().verb(), transfer.form, args);
+    let side = participant.side(Direction::Send).expect("the rank sends");
+    for block in &side.blocks {
+        let envelope = participant.arguments(&[Parameter::Destination, Parameter::Comm]);
+        let args = chain!(participant.message(side, block), envelope).collect();
+        let request = participant.post(calls, transfer.mode().verb(), transfer.form, args);
+        // A rank that sends to itself has begun to complete its requests one by one.
+        if let Some((waits, request)) = calls.waits.as_mut().zip(request) {
+            waits.push(participant.wait(request, constant("MPI_STATUS_IGNORE")));
+        }
+    }
 }

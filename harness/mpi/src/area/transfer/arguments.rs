@@ -3,9 +3,11 @@
 use layerfuzz_rank::script::Arg;
 
 use super::Participant;
-use crate::calls::{Direction, Parameter, Pattern, Variety};
+use crate::calls::{Call, Direction, Parameter, Pattern, Variety};
 use crate::model::{Block, Flag, Side, Transfer};
-use crate::script::{FIRST_STEP_TAG, INDEX, communicator, constant, int};
+use crate::script::{
+    ADDRESS, FIRST_STEP_TAG, INDEX, communicator, constant, int, status, text, window,
+};
 
 /// The largest tag that every MPI must take.
 const TAG_BOUND: i64 = 32767;
@@ -21,21 +23,32 @@ impl<'a> Participant<'a> {
                 Parameter::Blocks(direction) | Parameter::Typed(direction) => {
                     args.extend(self.blocks(direction))
                 }
-                Parameter::OneBuffer => {
-                    let side = self.first_side();
-                    args.push(side.map_or(Arg::Scratch(1), |(_, side)| address(side, 0)));
-                    args.extend(self.count_and_datatype(self.typical_block()));
-                }
+                Parameter::OneBuffer => match self.first_side() {
+                    Some((_, side)) => args.extend(self.message(side, &side.blocks[0])),
+                    None => {
+                        args.push(Arg::Scratch(1));
+                        args.extend(self.count_and_datatype(self.typical_block()));
+                    }
+                },
                 Parameter::Operands | Parameter::OperandsWithCounts => args.extend(self.operands()),
                 Parameter::Packed => args.extend(self.packed()),
                 Parameter::Root => args.push(self.root()),
-                Parameter::Destination => args.extend([self.partner(), self.tag()]),
+                Parameter::Destination => args.extend([self.peer(Direction::Send), self.tag()]),
                 Parameter::Source => args.extend([
-                    self.wildcard(Flag::AnySource, "MPI_ANY_SOURCE").unwrap_or(self.partner()),
+                    self.wildcard(Flag::AnySource, "MPI_ANY_SOURCE").unwrap_or(self.peer(Direction::Recv)),
                     self.wildcard(Flag::AnyTag, "MPI_ANY_TAG").unwrap_or(self.tag()),
                 ]),
                 Parameter::Comm => args.push(communicator(self.transfer.comm)),
-                Parameter::Status => args.push(constant("MPI_STATUS_IGNORE")),
+                Parameter::Status => args.push(self.status(0)),
+                Parameter::Representation => args.push(text("external32")),
+                Parameter::Operator => args.extend(self.op.clone()),
+                Parameter::Window => args.push(Arg::Value(window(self.transfer.comm))),
+                Parameter::Element(_)
+                | Parameter::Compared
+                | Parameter::TargetBlock
+                | Parameter::TargetElement
+                | Parameter::File(_)
+                | Parameter::OwnBlock(_) => unreachable!("its area fills it in"),
             }
         }
         args
@@ -43,7 +56,50 @@ impl<'a> Participant<'a> {
 
     /// Address, count and datatype, as point-to-point calls take them.
     pub fn message(&mut self, side: &Side, block: &Block) -> [Arg; 3] {
-        [address(side, block.offset), Arg::Int(block.count as i64), self.datatype(block.datatype)]
+        let (mut count, mut datatype) = (block.count as i64, self.datatype(block.datatype));
+        if self.transfer.has(Flag::Twice) && side.slot == self.transfer.buffers[0] {
+            let args = vec![int(2), Arg::Int(count), int(0), datatype];
+            (count, datatype) = (1, self.wrap("MPI_Type_create_hvector", args, None));
+        }
+        let datatype = self.at_address(side, block.offset, datatype);
+        [self.start(side, block.offset), Arg::Int(count), datatype]
+    }
+
+    /// The buffer argument for data at this offset.
+    fn start(&self, side: &Side, offset: i64) -> Arg {
+        let is_empty = side.blocks.iter().chain(&side.input).all(|block| block.count == 0);
+        match () {
+            () if self.transfer.has(Flag::Bottom) => constant("MPI_BOTTOM"),
+            () if self.transfer.has(Flag::NullBuffers) && is_empty => constant("NULL"),
+            () => address(side, offset),
+        }
+    }
+
+    /// With `MPI_BOTTOM`, the datatype holds the buffer's address. Its extent stays the same.
+    fn at_address(&mut self, side: &Side, offset: i64, datatype: Arg) -> Arg {
+        if !self.transfer.has(Flag::Bottom) {
+            return datatype;
+        }
+        let args = vec![int(1), int(1), Arg::Pointer(ADDRESS), datatype];
+        self.wrap("MPI_Type_create_hindexed_block", args, Some(address(side, offset)))
+    }
+
+    /// Where the status of the call with this number goes.
+    pub fn status(&self, index: usize) -> Arg {
+        match self.transfer.has(Flag::Status) {
+            true => Arg::Pointer(status(index)),
+            false => constant("MPI_STATUS_IGNORE"),
+        }
+    }
+
+    pub fn has_null_peer(&self, direction: Direction) -> bool {
+        let moves_data = self.transfer.call.pattern() == Pattern::Swap
+            && (direction == Direction::Send) == (self.member == self.transfer.root);
+        self.transfer.has(Flag::ProcNull) && !moves_data
+    }
+
+    fn peer(&self, direction: Direction) -> Arg {
+        if self.has_null_peer(direction) { constant("MPI_PROC_NULL") } else { self.partner() }
     }
 
     /// A message with no data: all the arguments up to its communicator.
@@ -54,12 +110,12 @@ impl<'a> Participant<'a> {
 
     /// The other end of a message.
     pub fn partner(&self) -> Arg {
-        let root = self.transfer.root;
-        int(self.comm.mpi_rank(if self.member == root { self.transfer.receiver() } else { root }))
+        let to = self.transfer.receiver();
+        int(self.comm.mpi_rank(if self.member == to { self.transfer.root } else { to }))
     }
 
     /// A tag of its own keeps a wildcard source from matching the message of another step.
-    fn tag(&self) -> Arg {
+    pub fn tag(&self) -> Arg {
         Arg::Int(FIRST_STEP_TAG + i64::from(self.step) % (TAG_BOUND - FIRST_STEP_TAG))
     }
 
@@ -92,7 +148,7 @@ impl<'a> Participant<'a> {
         let Transfer { call, root, .. } = *self.transfer;
         let has_both_roles = !call.has_root() || self.member == root;
         match self.side(direction) {
-            Some(side) => address(side, 0),
+            Some(side) => self.start(side, 0),
             None if self.transfer.has(Flag::InPlace) && has_both_roles => constant("MPI_IN_PLACE"),
             None if self.needs_placeholders() => Arg::Scratch(1),
             None => constant("NULL"),
@@ -113,11 +169,14 @@ impl<'a> Participant<'a> {
 
     fn one_block(&mut self, direction: Direction) -> [Arg; 3] {
         let [count, datatype] = match self.described_side(direction) {
+            Some(side) if !side.blocks.is_empty() => {
+                let [_, count, datatype] = self.message(side, &Block { offset: 0, ..side.blocks[0] });
+                [count, datatype]
+            }
             Some(side) => {
                 // With no neighbours on this side, the count must still match the other ranks'.
                 let units = self.exchange.datatypes[side.datatype].1.units;
-                let usual = self.transfer.counts[0].checked_div(units).unwrap_or(1);
-                let count = side.blocks.first().map_or(usual, |block| block.count);
+                let count = self.transfer.counts[0].checked_div(units).unwrap_or(1);
                 [Arg::Int(count as i64), self.datatype(side.datatype)]
             }
             None if self.transfer.has(Flag::Nulls) => [int(0), constant("MPI_DATATYPE_NULL")],
@@ -142,9 +201,13 @@ impl<'a> Participant<'a> {
             return [buffer, self.counts(zeros.clone()), self.displacements(zeros), datatype];
         };
         let blocks = side.blocks.iter();
+        let mut datatype = |index| {
+            let datatype = self.datatype(index);
+            self.at_address(side, 0, datatype)
+        };
         let datatypes = match has_types {
-            true => Arg::Datatypes(blocks.clone().map(|it| self.datatype(it.datatype)).collect()),
-            false => self.datatype(side.datatype),
+            true => Arg::Datatypes(blocks.clone().map(|it| datatype(it.datatype)).collect()),
+            false => datatype(side.datatype),
         };
         let counts = self.counts(blocks.clone().map(|block| block.count as i64));
         [buffer, counts, self.displacements(blocks.map(|block| block.displacement)), datatypes]
@@ -167,11 +230,11 @@ impl<'a> Participant<'a> {
 
     /// The first call that asks gets a new buffer, and the next one gets the same.
     fn packed(&mut self) -> [Arg; 3] {
-        let block = self.typical_block().expect("packing has data");
-        let bytes = block.count * self.exchange.shape(block).size + PACKING_OVERHEAD;
+        let bytes = self.exchange.largest_block() + PACKING_OVERHEAD;
+        let position = if self.transfer.call == Call::PackExternal { ADDRESS } else { INDEX };
         let is_made = std::mem::replace(&mut self.has_packed_buffer, true);
         let buffer = if is_made { Arg::LastScratch } else { Arg::Scratch(bytes) };
-        [buffer, Arg::Int(bytes as i64), Arg::Pointer(INDEX)]
+        [buffer, Arg::Int(bytes as i64), Arg::Pointer(position)]
     }
 
     /// The C binding has `MPI_Aint` for large counts, and for `MPI_Neighbor_alltoallw`.

@@ -2,14 +2,20 @@
 
 use itertools::Itertools;
 
-use super::rules::allows;
+use super::flags::allows;
 use crate::calls::{Call, Form, Pattern, SendMode, Variety};
-use crate::model::{Communicator, Options, Shape, Transfer, common_multiple};
+use crate::model::{Communicator, Flag, Options, Partitions, Shape, Transfer, common_multiple};
 
 /// The least count above zero that is a whole number of each of the transfer's datatypes.
 pub fn least_count(transfer: &Transfer) -> u64 {
-    let shapes = transfer.datatypes().filter_map(|datatype| Shape::of(datatype).ok());
-    common_multiple(&shapes.collect_vec())
+    // A read or a write may end inside a filetype.
+    let lists = [&transfer.send, &transfer.recv].into_iter();
+    let lists = lists.chain(transfer.call.is_one_sided().then_some(&transfer.target));
+    let shapes = lists.flatten().filter_map(|datatype| Shape::of(datatype).ok());
+    let Partitions { sent, received, .. } = transfer.partitions();
+    let halves = if transfer.has(Flag::Twice) { 2 } else { 1 };
+    let partitions = if sent.is_multiple_of(received) { sent } else { sent.saturating_mul(received) };
+    common_multiple(&shapes.collect_vec()).saturating_mul(partitions).saturating_mul(halves)
 }
 
 /// Rounds the counts up to what the datatypes can carry.
@@ -33,12 +39,25 @@ pub fn recast(transfer: &Transfer, call: Call, comm: &Communicator) -> Transfer 
     } else if call.count_slots(size) != transfer.counts.len() {
         recast.counts = vec![transfer.largest_count(); call.count_slots(size)];
     }
+    if (old.is_one_sided(), old.is_on_file()) != (call.is_one_sided(), call.is_on_file()) {
+        recast.comm = comm.parent().unwrap_or(transfer.comm);
+        recast.target.clear();
+    }
+    if call.is_one_sided() {
+        recast.op = recast.op.or(Transfer::new(call).op);
+    }
+    if !call.has_target() && call != old {
+        (recast.peers, recast.pieces) = (1, 1);
+    }
     if !call.has_root() {
         recast.root = 0;
     }
     recast.options = match (Options::plain(call), transfer.options) {
         (Options::Message { .. }, own @ Options::Message { .. })
         | (Options::Displacements(_), own @ Options::Displacements(_))
+        | (Options::Access(_), own @ Options::Access(_))
+        | (Options::File(_), own @ Options::File(_))
+        | (Options::Partitions(_), own @ Options::Partitions(_))
         | (Options::None, own @ Options::Topology(_)) => own,
         (Options::Message { .. }, _) => {
             let to = comm.peers(recast.root).find(|peer| *peer != recast.root).unwrap_or(0);
@@ -48,7 +67,7 @@ pub fn recast(transfer: &Transfer, call: Call, comm: &Communicator) -> Transfer 
     };
     let nearest = if recast.form == Form::Messages { Form::Nonblocking } else { Form::Blocking };
     let kept = [recast.form, nearest].into_iter().find(|form| call.has_form(*form));
-    recast.form = kept.unwrap_or(Form::Blocking);
+    recast.form = kept.unwrap_or(call.forms()[0]);
     without_unfit_flags(recast, comm)
 }
 

@@ -3,7 +3,9 @@
 
 mod arguments;
 mod convert;
+mod data;
 mod features;
+mod flags;
 mod isolate;
 mod lower;
 mod propose;
@@ -15,15 +17,15 @@ mod vary;
 use layerfuzz_core::Layer;
 
 pub use self::arguments::address;
-pub use self::convert::{recast, round_counts};
+pub use self::convert::{least_count, recast, round_counts};
 pub use self::features::data_properties;
 pub use self::isolate::{as_messages, unit_bytes};
 pub use self::lower::{Calls, Participant};
-pub use self::propose::{draw_call, draw_form, draw_memory};
+pub use self::propose::{draw_call, draw_form, draw_memory, draw_numbers};
 pub use self::shrink::with_counts_up_to;
 pub use self::vary::varied;
 use super::{Alternatives, Area, Aspect, Complexity, Proposal};
-use crate::calls::Capability;
+use crate::calls::{Capability, Primitive};
 use crate::model::features::Features;
 use crate::model::{Communicator, Datatype, Flag, Resolved, Scope, Transfer};
 use crate::script::RankScript;
@@ -39,7 +41,7 @@ pub trait TransferArea: Sync {
         transfer: &mut Transfer,
         bytes: u64,
     ) {
-        propose::choose_data(proposal, transfer, bytes);
+        data::choose(proposal, transfer, bytes);
     }
 
     /// The rules besides those that hold for every transfer.
@@ -74,9 +76,9 @@ impl<T: TransferArea> Area for T {
         let mut transfer = self.propose_call(proposal)?;
         propose::choose_options(proposal, &mut transfer);
         if transfer.call.has_data() {
-            let bytes = propose::draw_bytes(proposal);
+            let bytes = data::draw_bytes(proposal);
             self.propose_data(proposal, &mut transfer, bytes);
-            propose::mark_large_counts(&mut transfer);
+            data::mark_large_counts(&mut transfer);
         }
         Some(transfer)
     }
@@ -90,8 +92,10 @@ impl<T: TransferArea> Area for T {
     }
 
     fn needs(&self, transfer: &Transfer) -> Vec<Capability> {
-        let large_counts = transfer.has(Flag::LargeCount).then_some(Capability::LargeCounts);
-        self.capability(transfer).into_iter().chain(large_counts).collect()
+        let is_large = transfer.has(Flag::LargeCount) || transfer.has(Flag::LargeTypes);
+        let has_fortran = transfer.primitives().any(Primitive::is_fortran);
+        let others = [is_large.then_some(Capability::LargeCounts), has_fortran.then_some(Capability::FortranTypes)];
+        others.into_iter().chain([self.capability(transfer)]).flatten().collect()
     }
 
     fn lower(&self, transfer: &Transfer, resolved: &Resolved, members: &mut [&mut RankScript]) {
@@ -117,7 +121,7 @@ impl<T: TransferArea> Area for T {
 
     fn layers(&self, transfer: &Transfer) -> Vec<Layer> {
         let mut layers = self.own_layers(transfer).to_vec();
-        layers.extend(transfer.call.reduces().then_some(Layer::ReductionOp));
+        layers.extend(transfer.op.filter(|op| !op.is_one_sided()).map(|_| Layer::ReductionOp));
         let has_other_types = transfer.datatypes().any(|datatype| *datatype != Datatype::INT);
         layers.extend(has_other_types.then_some(Layer::Datatype));
         layers

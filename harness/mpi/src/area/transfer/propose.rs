@@ -3,26 +3,15 @@
 use itertools::Itertools;
 use strum::IntoEnumIterator;
 
-use super::rules::allows;
+use super::flags::allows;
 use crate::area::Proposal;
-use crate::calls::{Call, Capability, Form, Op, Pattern, Primitive, Variety};
-use crate::model::{self, Communicator, Flag, Memory, Shape, Transfer};
+use crate::calls::{Call, Capability, Form};
+use crate::model::{Communicator, Flag, Memory, Selection, Transfer};
 use crate::random::Breadth::{All, Basic, Common};
-use crate::random::datatypes::{self, Style};
-use crate::random::{Choices, Swarm, Switch};
+use crate::random::{Choices, Focus, Swarm, Switch};
 
-/// The least size and count that a C `int` cannot hold.
-const PAST_INT: u64 = 1 << 31;
-
-const DERIVED_TYPES: Switch = Switch::data("derived types", 50, Common);
-const GAPS: Switch = Switch::data("gaps", 70, Common);
-const OFFSETS: Switch = Switch::data("offsets", 35, Common);
-const INTERLEAVING: Switch = Switch::data("interleaving", 20, Common);
-const STRUCTS: Switch = Switch::data("structs", 20, Common);
-const MIXED_TYPES: Switch = Switch::data("mixed types", 50, Common);
-const EMPTY_TYPES: Switch = Switch::data("empty types", 18, All);
-const USER_OPS: Switch = Switch::data("user operators", 40, Common);
-const ZERO_COUNTS: Switch = Switch::data("zero counts", 40, Basic);
+const PEERS: Switch = Switch::step("peers", 45, Basic);
+const PIECES: Switch = Switch::step("pieces", 35, Basic);
 const UNALIGNED: Switch = Switch::data("unaligned", 30, Basic);
 const LATE_RANKS: Switch = Switch::data("late ranks", 3, Basic);
 
@@ -32,32 +21,59 @@ fn form_switch(form: Form) -> Option<Switch> {
         Form::Nonblocking => Some(Switch::step("nonblocking", 50, Common)),
         Form::Persistent => Some(Switch::step("persistent", 25, All)),
         Form::Messages => Some(Switch::step("as messages", 5, Common)),
+        Form::Split => Some(Switch::step("split", 35, Common)),
         // It follows from the communicator.
         Form::Blacs => None,
     }
 }
 
-fn flag_switch(flag: Flag) -> Switch {
+fn flag_switch(flag: Flag, focus: Focus) -> Switch {
     match flag {
         Flag::InPlace => Switch::data("flag", 40, Basic),
         Flag::Pending | Flag::Poll | Flag::LargeCount => Switch::step("flag", 40, Common),
         Flag::Nulls | Flag::AnySource | Flag::AnyTag => Switch::data("flag", 40, Common),
         Flag::FreeEarly => Switch::data("flag", 40, All),
+        Flag::Status | Flag::Probe | Flag::Cancel | Flag::ProcNull | Flag::Roomy
+            if focus == Focus::Collectives =>
+        {
+            Switch::step("flag", 4, All)
+        }
+        Flag::Status | Flag::Matched => Switch::step("flag", 60, Basic),
+        Flag::Probe | Flag::PolledProbe | Flag::Roomy | Flag::Ring | Flag::Arrived => {
+            Switch::step("flag", 40, Basic)
+        }
+        Flag::Cancel | Flag::Asserts | Flag::EmptyGroups => Switch::step("flag", 30, Common),
+        Flag::ProcNull | Flag::External32 => Switch::data("flag", 15, Common),
+        Flag::Bottom => Switch::data("flag", 15, Common),
+        Flag::NullBuffers => Switch::data("flag", 8, Common),
+        Flag::Twice | Flag::LargeTypes => Switch::data("flag", 8, All),
+        Flag::RoundUp | Flag::RoundDown => Switch::data("flag", 4, All),
+        Flag::ManyTypes => Switch::data("flag", 1, All),
     }
 }
 
 /// One of the calls that the plan has switched on, and that suits the communicator.
-pub fn draw_call(random: &mut Choices<'_, '_>, swarm: &Swarm, comm: &Communicator) -> Call {
+/// `None` if the user wants no call that suits it. `is_made` says that it is not the world.
+pub fn draw_call(
+    random: &mut Choices<'_, '_>,
+    swarm: &Swarm,
+    (focus, selection): (Focus, &Selection),
+    (comm, is_made): (&Communicator, bool),
+) -> Option<Call> {
     let wants_neighbors = comm.has_topology() && random.percent(75);
-    let fitting = Call::iter().filter(|call| call.is_neighborhood() == wants_neighbors);
+    let wanted = Call::iter().filter(|it| focus.makes(*it) && selection.admits_call(*it, comm, is_made));
+    let wanted = wanted.filter(|call| comm.has_topology() || !call.is_neighborhood()).collect_vec();
+    let is_any_fit = wanted.iter().any(|call| call.is_neighborhood() == wants_neighbors);
+    let fitting = wanted.into_iter().filter(|it| it.is_neighborhood() == wants_neighbors || !is_any_fit);
+    fitting.clone().next()?;
     let switch = Switch::step("call", swarm.pick("share of calls", [100, 30, 10]), Basic);
     let mut calls = fitting.clone().filter(|call| swarm.has_for(switch, call)).collect_vec();
     if calls.is_empty() {
         calls.extend(fitting);
     }
     // A message with a request has modes and wildcards in each form, so it counts twice.
-    let varied = calls.iter().filter(|call| call.is_message() && call.forms().len() > 1);
-    *random.pick(calls.iter().chain(varied))
+    let varied = calls.iter().filter(|call| **call == Call::Send);
+    Some(*random.pick(calls.iter().chain(varied)))
 }
 
 /// A transfer with the proposal's call and communicator, in a form that the plan has switched on.
@@ -65,9 +81,21 @@ pub fn draw_form(proposal: &mut Proposal<'_, '_, '_>) -> Transfer {
     let Proposal { swarm, scope, call, comm, .. } = *proposal;
     let is_on = |form: &&Form| form_switch(**form).is_some_and(|switch| swarm.has(switch));
     let forms = call.forms().iter().filter(is_on).copied().collect_vec();
-    let form = if forms.is_empty() { Form::Blocking } else { *proposal.random.pick(&forms) };
+    let form = if forms.is_empty() { call.forms()[0] } else { *proposal.random.pick(&forms) };
     let root = if call.has_root() { proposal.random.below(scope.comms[&comm].size()) } else { 0 };
     Transfer { form, comm, root, ..Transfer::new(call) }
+}
+
+/// Gives the transfer up to `most_peers` peers, and its pieces.
+pub fn draw_numbers(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, most_peers: usize) {
+    let (random, swarm) = (&mut *proposal.random, proposal.swarm);
+    if swarm.has(PEERS) && random.percent(60) {
+        transfer.peers = random.between(2.min(most_peers), most_peers.min(8));
+    }
+    if swarm.has(PIECES) && random.percent(60) {
+        let is_burst = transfer.peers == 1 && swarm.has_small_messages() && random.percent(15);
+        transfer.pieces = random.magnitude(2, if is_burst { 300 } else { 4 }) as usize;
+    }
 }
 
 pub fn draw_memory(random: &mut Choices<'_, '_>, swarm: &Swarm) -> Memory {
@@ -81,11 +109,13 @@ pub fn draw_memory(random: &mut Choices<'_, '_>, swarm: &Swarm) -> Memory {
 }
 
 pub fn choose_options(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer) {
-    let Proposal { swarm, scope, capabilities, .. } = *proposal;
+    let Proposal { swarm, scope, capabilities, focus, .. } = *proposal;
     let (random, comm) = (&mut *proposal.random, &scope.comms[&transfer.comm]);
     transfer.seed = random.seed();
     let repeats = Switch::data("repeats", if swarm.has_small_messages() { 15 } else { 6 }, Basic);
-    if swarm.has(repeats) && random.percent(40) {
+    let is_wildcard_race = transfer.peers > 1 && transfer.call.is_message();
+    let can_repeat = !transfer.call.is_on_file() && !is_wildcard_race && transfer.pieces <= 4;
+    if swarm.has(repeats) && random.percent(40) && can_repeat {
         let most = if swarm.most_bytes <= 64 && random.percent(10) { 400 } else { 12 };
         transfer.repeat = random.magnitude(2, most) as u32;
     }
@@ -94,9 +124,10 @@ pub fn choose_options(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transf
     if random.percent(late_percent) && transfer.repeat < 8 {
         transfer.late = Some(random.below(comm.size()));
     }
-    for flag in Flag::iter().filter(|flag| swarm.has_for(flag_switch(*flag), flag)) {
+    for flag in Flag::iter().filter(|flag| swarm.has_for(flag_switch(*flag, focus), flag)) {
         let percent = match flag {
-            Flag::LargeCount => 30 * usize::from(capabilities.contains(&Capability::LargeCounts)),
+            Flag::LargeCount | Flag::LargeTypes => 30 * usize::from(capabilities.contains(&Capability::LargeCounts)),
+            Flag::ProcNull | Flag::ManyTypes => 25,
             _ => 60,
         };
         if random.percent(percent) && allows(transfer, comm, flag) {
@@ -112,128 +143,4 @@ pub fn choose_options(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transf
         transfer.memory = draw_memory(random, swarm);
         transfer.skew = if swarm.has(UNALIGNED) { random.below(16) as u8 } else { 0 };
     }
-}
-
-/// The size of a block. It is often one at which the library changes its protocol or algorithm.
-pub fn draw_bytes(proposal: &mut Proposal<'_, '_, '_>) -> u64 {
-    let (random, most) = (&mut *proposal.random, proposal.swarm.most_bytes);
-    if most > PAST_INT && random.percent(75) {
-        return PAST_INT + random.magnitude(1, most - PAST_INT);
-    }
-    let least = if proposal.swarm.has_small_messages() { 1 } else { most / 64 };
-    let thresholds = proposal.thresholds.iter().filter(|size| (least..=most).contains(size));
-    match random.below(4) {
-        0 if thresholds.clone().next().is_some() => *random.pick(thresholds),
-        1 => random.magnitude(least, most).next_power_of_two(),
-        _ => random.magnitude(least, most),
-    }
-}
-
-/// Where the library has no large-count calls, the generator then drops the step.
-pub fn mark_large_counts(transfer: &mut Transfer) {
-    if transfer.largest_count() >= PAST_INT {
-        transfer.flags.insert(Flag::LargeCount);
-    }
-}
-
-fn datatype_style(swarm: &Swarm) -> Option<Style> {
-    swarm.has(DERIVED_TYPES).then(|| Style {
-        depth: swarm.pick("depth", [1, 1, 2, 3]),
-        gaps: swarm.has(GAPS),
-        offsets: swarm.has(OFFSETS),
-        interleaves: swarm.has(INTERLEAVING),
-        widest: swarm.most_bytes.max(4096),
-    })
-}
-
-pub fn choose_data(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, bytes: u64) {
-    let (random, swarm) = (&mut *proposal.random, proposal.swarm);
-    let (call, comm) = (transfer.call, &proposal.scope.comms[&transfer.comm]);
-    if call.reduces() {
-        let is_user = swarm.has(USER_OPS) && random.percent(70);
-        let fits = |op: &Op| if is_user { op.is_user() } else { op.is_predefined() };
-        transfer.op = Some(random.pick(Op::iter().filter(fits)));
-    }
-    let op = transfer.op;
-    let style = datatype_style(swarm).filter(|_| op.is_none_or(Op::is_user));
-    let primitives = Primitive::all().filter(|it| op.is_none_or(|op| op.applies_to(*it)));
-    let length = if style.is_some() && swarm.has(STRUCTS) { random.between(1, 3) } else { 1 };
-    let primitive = |_| {
-        let choices = if random.percent(30) { 1 } else { usize::MAX };
-        random.pick(primitives.clone().take(choices))
-    };
-    let signature = (0..length).map(primitive).collect_vec();
-    let describe = |random: &mut Choices<'_, '_>| {
-        let unit = datatypes::unit(random, &signature);
-        match style {
-            Some(_) if swarm.has(EMPTY_TYPES) && random.percent(25) => {
-                datatypes::empty(random, unit)
-            }
-            Some(style) if random.percent(75) => datatypes::describe(random, unit, style),
-            _ => unit,
-        }
-    };
-    transfer.send = vec![describe(random)];
-    transfer.recv = transfer.send.clone();
-    // An empty type matters most where the other side's is not.
-    let mixes = swarm.has(MIXED_TYPES) || swarm.has(EMPTY_TYPES);
-    if mixes && style.is_some() && !call.reduces() {
-        let pool = [transfer.send[0].clone(), describe(random), describe(random)];
-        for list in [&mut transfer.send, &mut transfer.recv] {
-            let length = random.pick([1, 1, 2, 3]);
-            *list = (0..length).map(|_| random.pick(&pool).clone()).dedup().collect();
-        }
-    }
-    transfer.counts = counts(random, swarm, transfer, comm, bytes);
-}
-
-/// Counts that every datatype of the transfer divides, for blocks of about `bytes`.
-fn counts(
-    random: &mut Choices<'_, '_>,
-    swarm: &Swarm,
-    transfer: &Transfer,
-    comm: &Communicator,
-    bytes: u64,
-) -> Vec<u64> {
-    let (call, size) = (transfer.call, comm.size());
-    let shapes = transfer.datatypes().filter_map(|datatype| Shape::of(datatype).ok()).collect_vec();
-    if shapes.is_empty() || shapes.iter().any(Shape::is_empty) {
-        return vec![0; call.count_slots(size)];
-    }
-    let step = model::common_multiple(&shapes);
-    // A threshold may apply to one block or to all of them, and a header moves it a little.
-    let bytes = if random.percent(25) { bytes / size as u64 } else { bytes };
-    let steps = bytes / (step * shapes[0].size / shapes[0].units);
-    let room = shapes
-        .iter()
-        .map(|shape| shape.most_elements.saturating_mul(shape.units) / step)
-        .min()
-        .unwrap_or(1);
-    let steps = steps
-        .saturating_add_signed(random.pick([0, 0, 1, 1, -1, -16]))
-        .min(room / (size as u64 + 1))
-        .max(1);
-    let is_even = call.variety() == Variety::Uniform || random.percent(35);
-    let zero_chance = match call.variety() {
-        _ if !swarm.has(ZERO_COUNTS) => 0,
-        Variety::Uniform => 10,
-        _ => random.pick([10, 25, 70]),
-    };
-    let count = |_| match () {
-        () if random.percent(zero_chance) => 0,
-        () if is_even => steps * step,
-        () => random.pick([steps, steps + 1, steps.div_ceil(2), 1, steps.div_ceil(7)]) * step,
-    };
-    let mut counts = (0..call.count_slots(size)).map(count).collect_vec();
-    if counts.len() > 1 && call.pattern() == Pattern::Alltoall && transfer.has(Flag::InPlace) {
-        for (a, b) in (0..size).tuple_combinations() {
-            counts[b * size + a] = counts[a * size + b];
-        }
-    }
-    if call == Call::ReduceScatter && comm.is_inter() {
-        let [left, right] =
-            [0, size - 1].map(|member| counts[comm.group(member)].iter().sum::<u64>());
-        counts[if left < right { 0 } else { size - 1 }] += left.abs_diff(right);
-    }
-    counts
 }

@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use super::propose::{choose_data, draw_bytes};
+use super::data::{choose, draw_bytes};
 use super::{recast, round_counts};
 use crate::area::Proposal;
 use crate::calls::{Call, Form};
@@ -23,7 +23,9 @@ pub fn varied(proposal: &mut Proposal<'_, '_, '_>, old: &Transfer) -> Transfer {
             new = recast(&new, new.call, comm);
         }
         3 => {
-            let kind = |call: Call| (call.reduces(), call.is_neighborhood());
+            let kind = |call: Call| {
+ (call.reduces(), call.is_neighborhood(), call.is_one_sided(), call.is_on_file())
+ };
             let call = random.pick(Call::iter().filter(|call| kind(*call) == kind(old.call)));
             new = recast(&new, call, comm);
         }
@@ -33,7 +35,7 @@ pub fn varied(proposal: &mut Proposal<'_, '_, '_>, old: &Transfer) -> Transfer {
         }
         _ if new.call.has_data() && !new.form.takes_matrix() => {
             let bytes = draw_bytes(proposal);
-            choose_data(proposal, &mut new, bytes);
+            choose(proposal, &mut new, bytes);
         }
         _ => {}
     }

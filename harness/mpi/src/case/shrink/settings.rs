@@ -6,7 +6,7 @@ use layerfuzz_core::Failure;
 use super::{Candidates, halves};
 use crate::calls::Call::{self, *};
 use crate::case::Plan;
-use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES};
+use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, IO, OSC};
 use crate::model::{Settings, Transfer};
 
 /// The collectives that the algorithms of others are built on.
@@ -32,6 +32,7 @@ pub fn likely_settings<'a>(plan: &'a Plan, _: &'a Failure) -> Candidates<'a> {
         only(&|name| {
             name == DEVICE_COLLECTIVES || tunes_a_step(name) && settings::is_algorithm(name)
         }),
+        only(&|name| [OSC, IO].contains(&name)),
         only(&|name| is_general(name) || tunes_a_step(name)),
         only(&|name| is_general(name) || may_be_called(name)),
     ];

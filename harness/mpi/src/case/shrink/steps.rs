@@ -24,10 +24,13 @@ pub fn fewer_steps<'a>(plan: &'a Plan, failure: &'a Failure) -> Candidates<'a> {
     let partners =
         chain!((failing + 1..length).take(1), suspects().skip(1), (failing + 2..length).take(FEW));
     let pairs = partners.map(move |index| plan.slice(&[index, failing]));
+    // Threads run at once, so the step that fails may be before or after the one that it needs.
+    let in_threads = plan.has_threads().then(|| with_only_threads(plan));
     Box::new(chain!(
         as_repeated_message(plan, failure),
         alone,
         pairs,
+        in_threads,
         repeated(plan, failing),
         after_one_earlier_case(plan),
         [with_one_pattern(plan, failing)],
@@ -35,10 +38,16 @@ pub fn fewer_steps<'a>(plan: &'a Plan, failure: &'a Failure) -> Candidates<'a> {
     ))
 }
 
+fn with_only_threads(plan: &Plan) -> Plan {
+    let in_threads = plan.resolve().into_iter().positions(|it| it.comm.lineage.threads.is_some());
+    plan.slice(&in_threads.collect_vec())
+}
+
 /// Wrong data in a large transfer may need no more than a message sent again from one buffer.
 fn as_repeated_message(plan: &Plan, failure: &Failure) -> Vec<Plan> {
     const LARGE: u64 = 4096;
-    let step = failure.step.filter(|_| !failure.mismatches.is_empty());
+    let is_on_file = |step: &usize| plan.steps[*step].transfer().is_some_and(|it| it.call.is_on_file());
+    let step = failure.step.filter(|step| !failure.mismatches.is_empty() && !is_on_file(step));
     let exchange = step.and_then(|step| plan.resolve().swap_remove(step).exchange);
     let bytes = exchange.map(|exchange| exchange.largest_block()).filter(|bytes| *bytes >= LARGE);
     let message = |bytes: u64| {

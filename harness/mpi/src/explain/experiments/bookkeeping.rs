@@ -11,7 +11,7 @@ use layerfuzz_core::{Layer, Outcome, StackLayer};
 use super::{Experiment, Investigator};
 use crate::area::communicators::{Create, Method};
 use crate::area::requests::Wait;
-use crate::calls::Completion;
+use crate::calls::{Completion, Form};
 use crate::case::{Plan, Step};
 use crate::model::{Flag, WORLD};
 
@@ -19,8 +19,8 @@ impl Investigator<'_> {
     /// Says whether one of the two layers is all that is left.
     pub(super) fn try_bookkeeping(&mut self) -> Result<bool> {
         // A failure that needs a setting is not in these layers alone, and other calls would hide a
-        // race by their timing.
-        if !self.own_settings().is_empty() || self.repeats > 1 {
+        // race by their timing. Among threads, though, a race is what is looked for.
+        if !self.own_settings().is_empty() || (self.repeats > 1 && !self.plan.has_threads()) {
             return Ok(false);
         }
         let experiments = [
@@ -50,7 +50,8 @@ fn completed_otherwise(plan: &Plan) -> (Vec<Plan>, String) {
         .steps
         .iter()
         .filter_map(|it| if let Step::Wait(Wait(by)) = it { Some(*by) } else { None });
-    let has = |flag| plan.transfers().any(|it| it.has(flag));
+    // An epoch or a split call can be pending without a request.
+    let has = |flag| plan.transfers().any(|it| it.has(flag) && (it.form.has_request() || it.form == Form::Messages));
     // The end of a plan completes what is pending.
     let implied = [(Flag::Poll, Completion::TestEach), (Flag::Pending, Completion::All)];
     let own = waits.chain(implied.into_iter().filter(|(flag, _)| has(*flag)).map(|it| it.1)).next();
@@ -93,14 +94,20 @@ fn made_otherwise(plan: &Plan) -> (Vec<Plan>, String) {
             from_world(create.method.clone()).filter(|_| is_like_world)
         }
         // A copy of a topology or of two groups is left out, and its parent is used.
-        Method::Dup | Method::Idup => {
+        Method::Dup | Method::Idup | Method::Idups { .. } => {
             let mut variant = plan.clone();
             variant.steps.remove(index);
             variant.steps.iter_mut().for_each(|step| step.rename(create.id, create.parent));
-            Some(variant).filter(|_| create.parent != WORLD || create.method == Method::Idup)
+            Some(variant).filter(|_| create.parent != WORLD || create.method != Method::Dup)
+        }
+        // Communicators of threads descend from theirs.
+        Method::Threads { .. } => None,
+        Method::Split { members, .. } if made.lineage.threads.is_some() => with(create.with(Method::Create { members: members.clone() })),
+        Method::Create { members } | Method::CreateGroup { members } | Method::SplitType { members } if made.lineage.threads.is_some() => {
+            with(create.with(Method::Split { members: members.clone(), rest: false }))
         }
         Method::Split { .. } => from_world(Method::Create { members }),
-        Method::Create { .. } | Method::CreateGroup { .. } | Method::Merge { .. } => {
+        Method::Create { .. } | Method::CreateGroup { .. } | Method::Merge { .. } | Method::Reordered(_) | Method::CartSub { .. } | Method::SplitType { .. } | Method::Session { .. } => {
             from_world(Method::Split { members, rest: false })
         }
     };

@@ -1,4 +1,4 @@
-//! Swaps that find the collective component that a failure needs, and what else it depends on.
+//! Swaps that find the component that a failure needs, and what else it depends on.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -7,7 +7,7 @@ use layerfuzz_core::{Layer, Outcome};
 use super::{Experiment, Investigator};
 use crate::case::with_world;
 use crate::model::Settings;
-use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES};
+use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, IO, OSC};
 use crate::run::stack::Family;
 
 /// MPICH's own collectives, which run when its device's are switched off.
@@ -28,6 +28,38 @@ impl Investigator<'_> {
             self.swap(experiment, swapped, Layer::Transport)?;
         }
         Ok(())
+    }
+
+    /// Open MPI has several components for windows, and two for files.
+    pub(super) fn swap_frameworks(&mut self) -> Result<()> {
+        let is_own: [(Layer, fn(&str) -> bool); 2] =
+            [(Layer::OneSided, settings::is_for_windows), (Layer::FileIo, settings::is_for_files)];
+        for (layer, is_own) in is_own {
+            if !self.is_suspect(layer) {
+                continue;
+            }
+            let forced = self.own_settings().into_iter().filter(|(name, _)| is_own(name));
+            self.set_component(layer, forced.map(|(name, value)| format!("{name}={value}")).join(", "));
+            if let Some((name, value)) = self.other_components(layer).into_iter().next() {
+                let swapped = self.plan.with_setting(name, Some(value));
+                self.swap(Experiment::OtherComponent { name, value }, swapped, layer)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that the library has, and is not known to use for this plan.
+    pub fn other_components(&self, layer: Layer) -> Vec<(&'static str, &'static str)> {
+        let (name, candidates) = match layer {
+            Layer::OneSided => (OSC, &["pt2pt", "ucx", "rdma"][..]),
+            _ if self.plan.settings.get(IO).is_some_and(|it| it == "romio") => (IO, &["ompio"][..]),
+            _ => (IO, &["romio"][..]),
+        };
+        let is_other = |value: &&str| {
+            !self.info().tuning.lacks(name, value) && self.plan.settings.get(name).is_none_or(|it| it != value)
+        };
+        let others = candidates.iter().copied().filter(is_other).filter(|_| self.info().can_force);
+        others.map(|value| (name, value)).collect()
     }
 
     fn find_component(&mut self) -> Result<String> {

@@ -20,7 +20,9 @@ impl Investigator<'_> {
             if self.try_as_messages(&plain)? {
                 self.swap_transports()?;
             } else {
-                self.try_unpacking(&plain)?;
+                if !self.has_layer(Layer::OneSided) && !self.has_layer(Layer::Partitioned) {
+                    self.try_unpacking(&plain)?;
+                }
                 may_be_in_collective = self.is_suspect(Layer::Collective);
             }
         }
@@ -28,6 +30,7 @@ impl Investigator<'_> {
         if may_be_in_collective {
             self.vary_the_collective()?;
         }
+        self.swap_frameworks()?;
         self.name_components();
         Ok(())
     }
@@ -65,7 +68,7 @@ impl Investigator<'_> {
 
     /// Says whether the failure needs no more than messages.
     fn try_as_messages(&mut self, plan: &Plan) -> Result<bool> {
-        let above = [Layer::UpperLibrary, Layer::Communicator, Layer::Collective];
+        let above = [Layer::UpperLibrary, Layer::Communicator, Layer::OneSided, Layer::Partitioned, Layer::Collective];
         if !above.into_iter().any(|layer| self.is_suspect(layer)) {
             return Ok(true);
         }
@@ -75,7 +78,9 @@ impl Investigator<'_> {
             // The messages with which a communicator is made are not known.
             None => (Suggests(self.found.stack[0].layer), Nothing),
         };
-        if self.try_without_single_copy(plan)? {
+        // An access or a partition that fails is not sent as a buffered message.
+        let is_collective = plan.transfers().all(|it| it.call.is_message() || !it.call.has_receiver());
+        if is_collective && self.try_without_single_copy(plan)? {
             self.lowest_failure = self.latest_failure.take();
             let experiment = Experiment::BufferedSendWithoutSingleCopy;
             self.log.add(experiment, Outcome::Fails, if_fails);
@@ -94,7 +99,7 @@ impl Investigator<'_> {
 
     fn try_fresh_buffers(&mut self) -> Result<()> {
         let calls: u32 = self.plan.transfers().map(|transfer| transfer.repeat).sum();
-        if calls > 1 {
+        if calls > 1 && !self.plan.has_threads() {
             let fresh = self.plan.with_transfers(|transfer| transfer.memory = Memory::Fresh);
             self.run(Experiment::FreshBuffers, &[fresh], Nothing, Nothing)?;
         }

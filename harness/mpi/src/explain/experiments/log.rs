@@ -4,7 +4,7 @@ use std::fmt;
 
 use layerfuzz_core::{Evidence, Inference, Layer, Outcome};
 
-use crate::model::settings::Transport;
+use crate::model::settings::{self, Transport};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Experiment {
@@ -73,7 +73,8 @@ impl fmt::Display for Experiment {
             Self::FreshBuffers => "fresh buffers in place of reused ones",
             Self::DefaultSettings => "the library's default settings",
             Self::OtherComponent { name, value } => {
-                return write!(f, "another collective component ({name}={value})");
+                let kind = if settings::components_of(name).is_some() { "" } else { "collective " };
+                return write!(f, "another {kind}component ({name}={value})");
             }
             Self::OtherAlgorithm { name, value } => {
                 return write!(f, "another algorithm ({name}={value})");

@@ -26,6 +26,7 @@ use super::testbed::{TargetInfo, Testbed};
 use crate::case::{Plan, Step};
 use crate::model::Settings;
 use crate::model::features::Trigger;
+use crate::model::settings::THREADS;
 use crate::run::stack::Family;
 
 pub struct Investigator<'a> {
@@ -61,7 +62,7 @@ impl<'a> Investigator<'a> {
         let info = &testbed.targets()[target];
         let found = Investigation {
             stack: stack(plan, &info.name),
-            default_settings: info.family.own_settings(&plan.settings).is_empty()
+            default_settings: info.family.own_settings(&plan.settings).keys().all(|name| name == THREADS)
                 && !info.user_forces_settings,
             fails_on: vec![info.name.clone()],
             ..Investigation::default()

@@ -17,6 +17,7 @@ use itertools::Itertools;
 use layerfuzz_core::{Explanation, Failure, Layer, MOST_LOCATIONS, TargetId};
 
 use super::trigger;
+use crate::calls::Pattern;
 use crate::case::{Plan, Step};
 use crate::model::Settings;
 use crate::run::Runner;
@@ -98,12 +99,20 @@ impl Fault<'_> {
         let step = match self.layer {
             Layer::Datatype => return words(&["pack", "type"]),
             Layer::Request | Layer::ReductionOp => None,
+            Layer::Partitioned => return words(&["part", "psend", "precv"]),
             Layer::Communicator => steps.clone().find(|it| it.resources().makes.is_some()),
             _ => culprit.into_iter().chain(steps).find(|it| it.transfer().is_some()),
         };
         let is_below_calls = matches!(self.layer, Layer::PointToPoint | Layer::Transport);
         match step.and_then(Step::transfer) {
             Some(it) if it.has_wildcard() => words(&["recv"]),
+            Some(it) if it.call.has_target() && !is_below_calls => match it.call.pattern() {
+                Pattern::Read => words(&["read"]),
+                Pattern::Write => words(&["write"]),
+                Pattern::Put => words(&["put"]),
+                Pattern::Get => words(&["_get", "rget"]),
+                _ => words(&["acc", "atomic", "fetch", "swap", "cas_"]),
+            },
             Some(it) if is_below_calls || it.call.is_message() => words(&["send", "recv"]),
             Some(it) if self.layer != Layer::UpperLibrary => vec![it.call.to_string()],
             _ => {

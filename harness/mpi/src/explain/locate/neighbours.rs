@@ -48,6 +48,12 @@ pub fn of(plan: &Plan, failure: &Failure) -> [Vec<Plan>; 2] {
 }
 
 fn other_calls(transfer: &Transfer, comm: &Communicator) -> Vec<Transfer> {
+    // On a window or a file, the plainest access the other way runs the code that all share.
+    if transfer.call.has_target() {
+        let calls = [Call::Put, Call::Get, Call::FileWriteAt, Call::FileReadAt].into_iter();
+        let others = calls.filter(|call| call.pattern() != transfer.call.pattern());
+        return others.map(|call| recast(&transfer.with_plain_data(), call, comm)).collect();
+    }
     let plain = Transfer { op: Some(Op::Sum), ..transfer.with_plain_data() };
     let as_messages = as_messages(transfer, comm);
     let others = OTHER_CALLS.into_iter().filter(|call| call.pattern() != transfer.call.pattern());

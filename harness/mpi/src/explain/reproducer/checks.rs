@@ -12,8 +12,10 @@ use crate::run::pool::HEAP_SITE;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checks {
-    /// That received data, and the numbers that calls give, are right.
+    /// That received data is right.
     pub data: bool,
+    /// That the numbers which calls give are right.
+    pub numbers: bool,
     /// That nothing else in a buffer was written.
     pub overwrites: bool,
     pub barriers: bool,
@@ -34,20 +36,23 @@ pub struct Place {
 
 impl Checks {
     pub fn of(failure: &Failure) -> Self {
+        let place = failure.mismatches.first().and_then(|mismatch| Place::parse(&mismatch.place));
+        let is_wrong = failure.symptom == Symptom::WrongResult;
         Self {
-            data: failure.symptom == Symptom::WrongResult,
+            data: is_wrong && failure.site.is_empty(),
+            numbers: is_wrong && place.is_none(),
             overwrites: failure.symptom == Symptom::Overwrite && failure.site != HEAP_SITE,
             barriers: failure.symptom == Symptom::EarlyBarrier,
             watchdog: failure.symptom == Symptom::Hang,
             step: failure.step,
-            place: failure.mismatches.first().and_then(|mismatch| Place::parse(&mismatch.place)),
+            place,
         }
     }
 
     /// All that the worker checks. The check of barriers sends messages of its own, so it is not
     /// added.
     pub fn widened(&self) -> Self {
-        Self { data: true, overwrites: true, watchdog: true, step: None, place: None, ..*self }
+        Self { data: true, numbers: true, overwrites: true, watchdog: true, step: None, place: None, ..*self }
     }
 
     pub fn covers_step(&self, step: usize) -> bool {
@@ -67,13 +72,17 @@ impl Place {
     /// A stored failure has its place only as text.
     fn parse(text: &str) -> Option<Self> {
         static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^rank (\d+), (send|receive) buffer, bytes (-?\d+)\.\.(-?\d+)")
+            Regex::new(r"^rank (\d+), (send buffer|receive buffer|window|file), bytes (-?\d+)\.\.(-?\d+)")
                 .expect("the pattern is fixed")
         });
         let [rank, buffer, start, end] = PLACE.captures(text)?.extract().1;
         Some(Self {
             rank: rank.parse().ok()?,
-            direction: if buffer == "send" { Direction::Send } else { Direction::Recv },
+            direction: match buffer {
+                "send buffer" => Direction::Send,
+                "receive buffer" => Direction::Recv,
+                _ => Direction::Target,
+            },
             bytes: start.parse().ok()?..end.parse().ok()?,
         })
     }

@@ -5,7 +5,10 @@ use layerfuzz_rank::script::HandleKind;
 use crate::calls::{Call, Direction, Parameter};
 
 /// A function, and the names of its array arguments in order.
-const ARRAYS: [(&str, &[&str]); 11] = [
+const ARRAYS: [(&str, &[&str]); 14] = [
+    ("MPI_Dist_graph_create", &["sources", "degrees", "destinations"]),
+    ("MPI_Cart_sub", &["remain_dims"]),
+    ("MPI_Pready_list", &["partitions"]),
     ("MPI_Type_indexed", &["blocklengths", "displacements"]),
     ("MPI_Type_create_hindexed", &["blocklengths", "displacements"]),
     ("MPI_Type_create_indexed_block", &["displacements"]),
@@ -20,7 +23,10 @@ const ARRAYS: [(&str, &[&str]); 11] = [
 ];
 
 /// The end of a function's name, and the name of the int that it writes besides a flag.
-const RESULTS: [(&str, &str); 5] = [
+const RESULTS: [(&str, &str); 8] = [
+    ("_count", "count"),
+    ("_elements", "count"),
+    ("_query", "unit"),
     ("_Pack", "position"),
     ("_Unpack", "position"),
     ("_detach", "detached_size"),
@@ -29,7 +35,9 @@ const RESULTS: [(&str, &str); 5] = [
 ];
 
 /// The end of a function's name, and the name, C type and size of the memory that it needs.
-const SCRATCH: [(&str, (&str, &str, u64)); 5] = [
+const SCRATCH: [(&str, (&str, &str, u64)); 7] = [
+    ("_external", ("packed", "char", 1)),
+    ("_query", ("base", "void *", 8)),
     ("_Pack", ("packed", "char", 1)),
     ("_Unpack", ("packed", "char", 1)),
     ("_attach", ("attached", "char", 1)),
@@ -39,7 +47,7 @@ const SCRATCH: [(&str, (&str, &str, u64)); 5] = [
 
 /// For a function that is no transfer. `nth` counts its arrays only.
 pub fn array(function: &str, nth: usize) -> Option<&'static str> {
-    ARRAYS.iter().find(|row| row.0 == function)?.1.get(nth).copied()
+    ARRAYS.iter().find(|row| row.0 == function.trim_end_matches("_c"))?.1.get(nth).copied()
 }
 
 /// `position` counts all arguments.
@@ -79,5 +87,14 @@ pub fn handle_names(kind: HandleKind) -> (&'static str, &'static str) {
         HandleKind::Op => ("MPI_Op", "op"),
         HandleKind::Request => ("MPI_Request", "request"),
         HandleKind::Int => ("int", "number"),
+        HandleKind::Window => ("MPI_Win", "win"),
+        HandleKind::File => ("MPI_File", "file"),
+        HandleKind::Info => ("MPI_Info", "info"),
+        HandleKind::Message => ("MPI_Message", "message"),
+        HandleKind::Session => ("MPI_Session", "session"),
+        HandleKind::Status => ("MPI_Status", "status"),
+        HandleKind::ThreadComm => ("MPI_Comm", "thread_comms"),
+        HandleKind::Address => ("MPI_Aint", "address"),
+        HandleKind::Offset => ("MPI_Offset", "offset"),
     }
 }

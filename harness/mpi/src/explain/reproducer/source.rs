@@ -9,8 +9,10 @@ use super::checks::Checks;
 use super::code::{Statement, merge, wrap};
 use super::exact::ExactBuffers;
 use super::plain::PlainBuffers;
-use super::writer::{Buffers, Writer};
+use super::writer::{Buffers, ThreadFunction, Writer};
+use crate::area::communicators::{Create, Method};
 use crate::case::{self, Plan, Step};
+use crate::model::settings::THREADS;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
@@ -23,13 +25,15 @@ pub enum Style {
 }
 
 /// A header, and the words that need it.
-const HEADERS: [(&str, &[&str]); 11] = [
+const HEADERS: [(&str, &[&str]); 13] = [
     ("complex.h", &[" complex"]),
+    ("fenv.h", &["fesetround("]),
     ("math.h", &["fabs(", "INFINITY"]),
     ("mpi.h", &["MPI_"]),
+    ("pthread.h", &["pthread_"]),
     ("stdbool.h", &["bool "]),
     ("stdint.h", &["8_t ", "16_t ", "32_t ", "64_t "]),
-    ("stdio.h", &["printf("]),
+    ("stdio.h", &["printf(", "remove("]),
     ("stdlib.h", &["alloc(", " NULL", "(NULL"]),
     ("string.h", &["memset(", "memcmp("]),
     ("sys/mman.h", &["mmap("]),
@@ -41,16 +45,28 @@ const HEADERS: [(&str, &[&str]); 11] = [
 const FALSE_WARNINGS: [(&str, &str); 2] =
     [("MPI_STATUSES_IGNORE", "-Wstringop-overflow"), ("MPI_UNWEIGHTED", "-Wstringop-overread")];
 
+const INIT_THREAD: [&str; 3] = [
+    "int provided;",
+    "MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);",
+    "if (provided < MPI_THREAD_MULTIPLE) return MPI_Finalize();",
+];
+
 /// Long enough for a healthy library on a machine that we do not know, whose ranks may spin on too
 /// few cores.
 pub fn watchdog_seconds(plan: &Plan) -> u64 {
     let rounds = |step: &Step| match step {
         Step::Create(create) => create.repeat,
         Step::Grid(create) => create.repeat,
+        Step::Window(create) => create.repeat,
         Step::Transfer(transfer) => transfer.repeat * (1 + u32::from(transfer.late.is_some())),
         _ => 1,
     };
     let rounds: u64 = plan.steps.iter().map(|step| u64::from(rounds(step))).sum();
+    let threads = plan.steps.iter().map(|step| match step {
+        Step::Create(Create { method: Method::Threads { count, rounds }, .. }) => count * rounds,
+        _ => 1,
+    });
+    let rounds = rounds * u64::from(threads.max().unwrap_or(1));
     10 * (plan.ranks.div_ceil(2) as u64 + rounds / 8)
 }
 
@@ -68,7 +84,11 @@ pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
     let steps = steps(plan, &scripts, &mut writer)?;
     let has_notes = steps.iter().any(|step| step.contains("tell_left("));
 
-    let mut start = vec!["MPI_Init(&argc, &argv);".to_owned()];
+    let threads = thread_functions(&mut writer);
+    let mut start = match plan.launch_settings().contains_key(THREADS) {
+        true => INIT_THREAD.map(String::from).to_vec(),
+        false => vec!["MPI_Init(&argc, &argv);".to_owned()],
+    };
     start.push("MPI_Comm_rank(MPI_COMM_WORLD, &rank);".to_owned());
     start.extend(has_notes.then(|| "MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned()));
     let watchdog = || format!("alarm({}); /* ends a hang */", watchdog_seconds(plan));
@@ -78,9 +98,11 @@ pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
     let start = [writer.definitions.locals(), start].concat().join("\n");
     let main = [start].into_iter().chain(steps).chain([end]).join("\n\n");
 
-    let mut functions = writer.definitions.functions().to_vec();
+    let mut functions = [writer.definitions.functions(), &threads].concat();
     let mut helpers = writer.buffers.helpers();
     helpers.push(("notes", include_str!("barrier.c").trim().to_owned()));
+    helpers.push(("load(", include_str!("load.c").trim().to_owned()));
+    helpers.push(("swap_bytes(", include_str!("swap_bytes.c").trim().to_owned()));
     helpers.push(("be_late(", include_str!("late.c").trim().to_owned()));
     for (usage, piece) in helpers.into_iter().rev() {
         if functions.iter().chain([&main]).any(|text| text.contains(usage)) {
@@ -98,6 +120,16 @@ pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
     let text = [variables].into_iter().chain(functions).join("\n\n");
     let text = format!("{}\n\n{text}", preamble(&writer, &text));
     Some(text.lines().flat_map(wrap::code).join("\n") + "\n")
+}
+
+fn thread_functions(writer: &mut Writer<'_>) -> Vec<String> {
+    let text = |ThreadFunction { name, start, bodies }| {
+        let bodies = bodies.iter().map(|(rank, body): &(usize, Vec<Statement>)| (*rank, &body[..]));
+        let lines = [start, merge(bodies.collect(), &mut writer.definitions), vec!["return NULL;".to_owned()]];
+        let lines = lines.concat().iter().map(|line| format!("    {line}\n")).join("");
+        format!("static void *{name}(void *argument) {{\n{lines}}}")
+    };
+    std::mem::take(&mut writer.threads).into_values().map(text).collect()
 }
 
 /// The lines of each step that has any.

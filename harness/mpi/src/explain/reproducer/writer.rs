@@ -3,16 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use layerfuzz_rank::script::{
-    Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, Until,
+    Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, ThreadGroup, Until,
 };
 
 use super::checks::Checks;
 use super::code::wrap::BREAK;
-use super::code::{Array, Code, Definitions, NAME, Part, Statement};
+use super::code::{Array, Code, Definitions, NAME, Part, Statement, Sum};
 use super::names::{self, handle_names};
 use crate::case::{Plan, Step};
+use crate::model::MAX_THREADS;
 use crate::script::names::text;
 use crate::script::{FLAG, INDEX};
 
@@ -20,6 +22,22 @@ use crate::script::{FLAG, INDEX};
 pub const DELAY_MILLISECONDS: u32 = 100;
 /// The variable that counts the rounds of a step.
 pub const ROUND: &str = "iter";
+
+/// The variable that numbers the threads of one function.
+const THREAD: &str = "thread";
+/// Enough for a step with `many-types`.
+const MOST_OTHER_TYPES: u64 = 1024;
+/// Those that a header of the C library declares.
+const C_FUNCTIONS: [&str; 2] = ["remove", "fesetround"];
+
+/// The function that a group of threads runs.
+#[derive(Default)]
+pub struct ThreadFunction {
+    pub name: String,
+    pub start: Vec<String>,
+    /// Each rank's statements.
+    pub bodies: Vec<(usize, Vec<Statement>)>,
+}
 
 /// The rank whose script is being written, and the step that its instruction belongs to.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +48,7 @@ pub struct Position {
 
 /// How a form of reproducer holds data. `None` says that the form cannot express the plan.
 pub trait Buffers {
-    /// For `Prepare`, `Put`, `Expect` and `ExpectUntouched`.
+    /// For the instructions that prepare, fill and check a buffer.
     fn statements(
         &mut self,
         at: Position,
@@ -68,6 +86,9 @@ pub struct Writer<'a> {
     pub definitions: Definitions,
     /// The persistent collectives that are called.
     pub persistent: BTreeSet<&'static str>,
+    /// By the step at which they run, and their communicator.
+    pub threads: IndexMap<(usize, Handle), ThreadFunction>,
+    is_in_thread: bool,
     /// The most that a rank has at once.
     requests: u32,
     /// The longest array of them that a call takes.
@@ -90,7 +111,9 @@ impl<'a> Writer<'a> {
             plan,
             checks,
             buffers,
-            definitions: Definitions::default(),
+            definitions: Definitions::new(plan.has_threads()),
+            threads: IndexMap::new(),
+            is_in_thread: false,
             persistent: BTreeSet::new(),
             requests: scripts.iter().map(count_requests).max().unwrap_or(0),
             most_datatypes: scripts.iter().flat_map(arguments).map(length).fold(1, usize::max),
@@ -116,10 +139,29 @@ impl<'a> Writer<'a> {
             Instruction::Prepare(_)
             | Instruction::Put(_)
             | Instruction::Expect(..)
+            | Instruction::ExpectInAnyOrder(_)
             | Instruction::ExpectUntouched(_) => {
                 return self.buffers.statements(self.at, instruction, &mut self.definitions);
             }
-            Instruction::Query(query) if self.checks.data => return self.query(query),
+            Instruction::Query(query) if self.checks_numbers() => return self.query(query),
+            // Its call may be the one that crashes or hangs.
+            Instruction::Query(Query { call, is_vital: false, .. }) if !self.checks.data && !self.checks.numbers => {
+                return self.call(call);
+            }
+            Instruction::ExpectField { status, field, legal } if self.checks_numbers() => {
+                let got = format!("{}.{}", self.handle(*status, ""), field.name());
+                return Some(vec![self.check_number(field.name(), &got, legal)?]);
+            }
+            &Instruction::LoadFile { file, slot, offset, bytes } => {
+                let image = self.buffers.address(self.at, slot, offset, &mut self.definitions);
+                let is_checked = self.checks.data || self.checks.numbers || self.checks.overwrites;
+                Vec::from_iter(is_checked.then(|| format!("load(\"{}\", {image}, {bytes});", file.name())))
+            }
+            &Instruction::SwapBytes { slot, width, bytes } => {
+                let image = self.buffers.address(self.at, slot, 0, &mut self.definitions);
+                vec![format!("swap_bytes({image}, {bytes}, {width});")]
+            }
+            Instruction::Threads(groups) => return self.threads(groups),
             Instruction::Call(call) => return self.call(call),
             Instruction::Zero(handle) => vec![format!("{} = 0;", self.handle(*handle, "MPI_Pack"))],
             Instruction::Delay if barriers => vec![format!("be_late({DELAY_MILLISECONDS});")],
@@ -130,7 +172,7 @@ impl<'a> Writer<'a> {
                 members.iter().map(tell).collect()
             }
             Instruction::Repeat { times, shift, body } => return self.repeat(*times, *shift, body),
-            Instruction::Query(_) | Instruction::Enter | Instruction::Left { .. } => Vec::new(),
+            Instruction::Query(_) | Instruction::ExpectField { .. } | Instruction::Enter | Instruction::Left { .. } => Vec::new(),
         };
         Some(lines.into_iter().map(Statement::new).collect())
     }
@@ -148,38 +190,79 @@ impl<'a> Writer<'a> {
             inside.insert(0, first);
             after = Some(last);
         }
-        let head = Statement::new(format!("for (int {ROUND} = 0; {ROUND} < {times}; {ROUND}++)"));
+        let head = Statement::new(match self.is_in_thread && shift > 0 {
+            true => format!("for (int {ROUND} = {THREAD}; {ROUND} < {THREAD} + {times}; {ROUND}++)"),
+            false => format!("for (int {ROUND} = 0; {ROUND} < {times}; {ROUND}++)"),
+        });
         Some([Statement { body: Some(inside), ..head }].into_iter().chain(after).collect())
     }
 
-    fn query(&mut self, Query { call, result, legal }: &Query) -> Option<Vec<Statement>> {
-        if !self.checks.covers_step(self.at.step) {
-            return Some(Vec::new());
+    fn threads(&mut self, groups: &[ThreadGroup]) -> Option<Vec<Statement>> {
+        let (at, datatypes) = (self.at, std::mem::take(&mut self.datatypes));
+        let (mut starts, mut joins) = (Vec::new(), Vec::new());
+        self.is_in_thread = true;
+        for ThreadGroup { given, own, script } in groups {
+            let body: Option<Vec<_>> = script.iter().map(|it| self.statements(it)).collect();
+            let comm = format!("{} = {}[{THREAD}];", self.handle(*own, ""), self.thread_comms(given[0]));
+            let number = self.threads.len() + 1;
+            let function = self.threads.entry((at.step, *own)).or_insert_with(|| ThreadFunction {
+                name: if number == 1 { "work".to_owned() } else { format!("work{number}") },
+                start: vec![format!("long {THREAD} = (long)argument;"), comm],
+                bodies: Vec::new(),
+            });
+            function.bodies.push((at.rank, body?.concat()));
+            let (name, count) = (function.name.clone(), given.len());
+            let ids = self.definitions.local("threads", &name, "pthread_t", &format!("{NAME}[{count}]"));
+            let each = format!("for (long i = 0; i < {count}; i++){BREAK}");
+            starts.push(format!("{each}pthread_create(&{ids}[i], NULL, {name}, (void *)i);"));
+            joins.push(format!("{each}pthread_join({ids}[i], NULL);"));
         }
-        let report = r#"printf("rank %d: %s gave %d, expected %d\n", rank, call, got, expected);"#;
-        let check = self.definitions.function(
-            "check_number",
-            &format!("static void {NAME}(const char *call, int got, int expected)"),
-            &[format!("if (got != expected && errors++ < 10){BREAK}{report}")],
-        );
+        (self.at, self.datatypes, self.is_in_thread) = (at, datatypes, false);
+        Some(starts.into_iter().chain(joins).map(Statement::new).collect())
+    }
+
+    /// The array that holds the communicators of one group of threads. All threads share it.
+    fn thread_comms(&mut self, Handle(kind, index): Handle) -> String {
+        let (c_type, stem) = handle_names(kind);
+        let name = format!("{stem}{}", index / MAX_THREADS);
+        self.definitions.declare(format!("static {c_type} {name}[{MAX_THREADS}];"));
+        name
+    }
+
+    fn checks_numbers(&self) -> bool {
+        self.checks.numbers && self.checks.covers_step(self.at.step)
+    }
+
+    fn query(&mut self, Query { call, result, legal, .. }: &Query) -> Option<Vec<Statement>> {
         let function = text(call.function);
         let (mut statements, result) = (self.call(call)?, self.handle(*result, function));
-        // Any of the other legal values counts as the first.
-        let got =
-            legal[1..].iter().map(|it| format!("{result} == {it} ? {} : ", legal[0])).join("");
-        let start = Code::from(format!("{check}(\"{function}\", {got}{result}, "));
-        statements.push(Statement::new(start + Part::Choice(legal[0].to_string()) + ");"));
+        statements.push(self.check_number(function, &result, legal)?);
         Some(statements)
+    }
+
+    fn check_number(&mut self, source: &str, got: &str, legal: &[Arg]) -> Option<Statement> {
+        let report = r#"printf("rank %d: %s gave %ld, expected %ld\n", rank, call, got, expected);"#;
+        let check = self.definitions.function(
+            "check_number",
+            &format!("static void {NAME}(const char *call, long got, long expected)"),
+            &[format!("if (got != expected && errors++ < 10){BREAK}{report}")],
+        );
+        let legal: Option<Vec<_>> = (0..legal.len()).map(|at| self.argument_text(source, legal, at)).collect();
+        let legal = legal?;
+        // Any of the other legal values counts as the first.
+        let others = legal[1..].iter().map(|it| format!("{got} == {it} ? {} : ", legal[0])).join("");
+        let start = Code::from(format!("{check}(\"{source}\", {others}{got}, "));
+        Some(Statement::new(start + Part::Choice(legal[0].clone()) + ");"))
     }
 
     fn call(&mut self, call: &Call) -> Option<Vec<Statement>> {
         let function = text(call.function);
-        // The program ends with MPI_Finalize in any case.
-        if function == "MPI_Finalize" {
+        // The program ends with MPI_Finalize in any case, and errors on a window are fatal anyway.
+        if ["MPI_Finalize", "MPI_Win_set_errhandler"].contains(&function) {
             return Some(Vec::new());
         }
         self.declare(call);
-        if function.starts_with("MPI_Type_") {
+        if function.starts_with("MPI_Type_") && matches!(call.args.last(), Some(Arg::Pointer(_))) {
             return self.datatype_call(function, &call.args).map(|it| vec![Statement::new(it)]);
         }
         let (mut statements, mut code) = (Vec::new(), Code::from(format!("{function}(")));
@@ -218,11 +301,11 @@ impl<'a> Writer<'a> {
 
     fn declare(&mut self, call: &Call) {
         let function = text(call.function);
-        let is_message = function.ends_with("end_init") || function == "MPI_Recv_init";
-        if function.ends_with("_init") && !is_message {
+        let is_no_collective = ["end_init", "ecv_init", "Session_init"].iter().any(|it| function.ends_with(it));
+        if function.ends_with("_init") && !is_no_collective {
             self.persistent.insert(function);
         }
-        if !function.starts_with("MPI_") {
+        if !function.starts_with("MPI_") && !C_FUNCTIONS.contains(&function) {
             let result = if call.returns == Returns::Nothing { "void" } else { "int" };
             let parameters = call.args.iter().map(parameter_type).join(", ");
             self.definitions.declare(format!("{result} {function}({parameters});"));
@@ -242,7 +325,7 @@ impl<'a> Writer<'a> {
         let inputs: Option<Vec<_>> =
             (0..inputs.len()).map(|at| self.argument_text(function, inputs, at)).collect();
         let inputs = inputs?.join(", ");
-        let stem = function.trim_start_matches("MPI_Type_").trim_start_matches("create_");
+        let stem = function.trim_start_matches("MPI_Type_").trim_start_matches("create_").trim_end_matches("_c");
         let copy = |copy: usize| {
             let (stem, identity) = (format!("{stem}_type"), format!("{inputs} {copy}"));
             self.definitions.local(&stem, &identity, "MPI_Datatype", NAME)
@@ -281,7 +364,16 @@ impl<'a> Writer<'a> {
                 return Some(Part::Fixed(if is_array { "requests".to_owned() } else { pointer }));
             }
             Arg::Int(value) => value.to_string(),
-            Arg::Constant(name) => text(*name).to_owned(),
+            // The worker reports an error itself, and a reproducer lets MPI do that.
+            Arg::Constant(name) => text(*name).replace("MPI_ERRORS_RETURN", "MPI_ERRORS_ARE_FATAL"),
+            Arg::Text(text) => format!("{text:?}"),
+            Arg::Path(file) => format!("{:?}", file.name()),
+            Arg::NewBuffer(slot) => format!("&{}", self.buffers.address(self.at, *slot, 0, &mut self.definitions)),
+            Arg::PointerOfRound(Handle(kind, _)) => {
+                let others = self.definitions.array("other_types", 0, handle_names(*kind).0, [MOST_OTHER_TYPES, 8]);
+                format!("&{others}[{ROUND}]")
+            }
+            Arg::Sum(handle, more) => Sum::of(*more).with_term(1, &self.handle(*handle, function)).to_string(),
             Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
             Arg::Value(handle) => self.handle(*handle, function),
             Arg::Buffer { slot, offset } => {
@@ -311,7 +403,7 @@ impl<'a> Writer<'a> {
     }
 
     fn array_name(&self, function: &str, args: &[Arg], position: usize) -> &'static str {
-        let is_array = |arg: &&Arg| matches!(arg, Arg::Ints(_) | Arg::Addresses(_));
+        let is_array = |arg: &&Arg| matches!(arg, Arg::Ints(_) | Arg::Addresses(_) | Arg::Counts(_));
         let transfer = self.plan.steps.get(self.at.step).and_then(Step::transfer);
         names::array(function, args[..position].iter().filter(is_array).count())
             .or_else(|| names::array_of_transfer(transfer?.call, position))
@@ -328,13 +420,14 @@ impl<'a> Writer<'a> {
                 let array = self.definitions.local("requests", "", c_type, &declarator);
                 return format!("{array}[{index}]");
             }
-            HandleKind::Int if handle == FLAG && function.contains("_Test") => "flag",
+            HandleKind::ThreadComm => return format!("{}[{}]", self.thread_comms(handle), index % MAX_THREADS),
+            HandleKind::Int if handle == FLAG && ["_Test", "_test", "probe", "arrived"].iter().any(|it| function.contains(it)) => "flag",
             HandleKind::Int if handle == FLAG => stem,
             HandleKind::Int if handle == INDEX => names::result(function),
             HandleKind::Int => "context",
             HandleKind::Comm if index == 0 => "temporary_comm",
             HandleKind::Group if index == 0 => "parent_group",
-            HandleKind::Comm | HandleKind::Group | HandleKind::Op | HandleKind::Request => stem,
+            _ => stem,
         };
         self.definitions.local(stem, &index.to_string(), c_type, NAME)
     }
@@ -347,6 +440,8 @@ pub fn flattened(script: &Script) -> Vec<&Instruction> {
         all.push(instruction);
         if let Instruction::Repeat { body, .. } = instruction {
             all.extend(flattened(body));
+        } else if let Instruction::Threads(groups) = instruction {
+            all.extend(groups.iter().flat_map(|group| flattened(&group.script)));
         }
     }
     all

@@ -7,6 +7,7 @@ mod needed;
 mod probe;
 mod settings;
 mod unpacking;
+mod variants;
 
 use anyhow::Result;
 use layerfuzz_core::Outcome;
@@ -66,10 +67,13 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
         if matches!(plan.steps[index], Step::Wait(_) | Step::Free(_)) {
             keep_rarest_outstanding(&mut clauses, &features);
         }
-        widen_to_alternatives(investigator, index, &mut clauses)?;
+        match plan.steps[index] {
+            Step::Window(_) | Step::File(_) => variants::of_resources(investigator, &mut clauses)?,
+            _ => widen_to_alternatives(investigator, index, &mut clauses)?,
+        }
         return Ok(layerfuzz_core::Trigger(clauses));
     };
-    if is_plainest(&features)
+    if is_plainest(&features) && !transfer.call.has_target()
         && let Some(settings) = settings::same_named_algorithms(investigator)?
     {
         return Ok(layerfuzz_core::Trigger(vec![Clause::AnyOf(settings)]));
@@ -78,7 +82,7 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
         SIZE_INDEPENDENT.map(Tag::from).into_iter().find(|it| features.tags.contains(it));
     let resolved = &plan.resolve()[index];
     let mut probe = Probe { investigator, index, transfer, resolved, features: &features, clauses };
-    if let Some(property) = property.filter(|_| reduced == Reduced::Call) {
+    if let Some(property) = property.filter(|_| reduced == Reduced::Call && !transfer.call.has_receiver() && !transfer.call.has_target()) {
         let kept = [property, Tag::Flag(Flag::InPlace)];
         let is_kept =
             |tag: &Tag| tag.names_the_call() || tag.as_setting().is_some() || kept.contains(tag);

@@ -21,7 +21,8 @@ pub enum Reduced {
 
 impl Reduced {
     pub fn of(investigator: &Investigator<'_>) -> Self {
-        let is_local = !investigator.has_layer(Layer::Transport);
+        let others = [Layer::Transport, Layer::FileIo, Layer::OneSided];
+        let is_local = !others.into_iter().any(|layer| investigator.has_layer(layer));
         match &investigator.log {
             log if log.has_failed(&Experiment::DatatypeAlone) => Self::Datatype,
             log if log.has_failed(&Experiment::OperatorAlone) => Self::Operator,
@@ -36,7 +37,7 @@ impl Reduced {
 /// What shrinking ends at when a feature does not matter.
 pub fn is_ordinary(tag: &Tag) -> bool {
     use Property::{DefaultAlgorithm, RootZero};
-    matches!(
+    matches!(tag, Tag::Choice(choice) if choice.is_plain()) || matches!(
         tag,
         Tag::Op(Op::Sum | Op::UserAdd)
             | Tag::Type(Primitive::INT)
@@ -50,6 +51,7 @@ pub fn is_needed(tag: &Tag, features: &Features, reduced: Reduced) -> bool {
         _ if is_ordinary(tag) => false,
         _ if tag.names_the_call() => reduced == Reduced::Call,
         Tag::Op(_) | Tag::Property(Property::UserOp) => reduced != Reduced::Datatype,
+        Tag::Choice(_) => reduced == Reduced::Call,
         Tag::TypeConstructor(_) => reduced == Reduced::Datatype,
         // The gaps of a predefined type follow from the type, which the trigger names.
         Tag::Property(Property::Gaps) => reduced != Reduced::Operator || is_derived,

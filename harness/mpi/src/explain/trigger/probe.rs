@@ -6,13 +6,13 @@ use layerfuzz_core::Outcome;
 
 use super::needed::Reduced;
 use super::{widen, widen_to_alternatives};
-use crate::area::transfer::{recast, round_counts};
+use crate::area::transfer::{least_count, recast, round_counts};
 use crate::calls::{Call, Form, Op, Pattern, Primitive, Variety};
 use crate::case::{Plan, Step};
 use crate::explain::experiments::Investigator;
 use crate::model::features::{Amount, Clause, Features, Property, Tag};
 use crate::model::{
-    Datatype, Options, Resolved, Shape, Transfer, TypeConstructor, WORLD, common_multiple,
+    Datatype, Resolved, Shape, Transfer, TypeConstructor, WORLD,
 };
 
 /// Up to this count, a threshold is more likely one of elements than of bytes.
@@ -38,6 +38,10 @@ impl Probe<'_, '_> {
             Reduced::Operator => self.operators_and_types(),
             Reduced::Datatype => self.other_stride_unit(),
             Reduced::Transport => Ok(()),
+            Reduced::Call if self.transfer.call.has_target() => {
+                self.other_accesses()?;
+                self.other_receiver()
+            }
             Reduced::Call => {
                 self.sibling_calls()?;
                 widen_to_alternatives(self.investigator, self.index, &mut self.clauses)?;
@@ -51,7 +55,7 @@ impl Probe<'_, '_> {
         }
     }
 
-    fn with(&self, variant: Transfer) -> Plan {
+    pub(super) fn with(&self, variant: Transfer) -> Plan {
         self.investigator.plan.with_step(self.index, Step::Transfer(variant))
     }
 
@@ -71,8 +75,7 @@ impl Probe<'_, '_> {
         }
         let (amount, size) =
             if count <= SMALL_COUNT { (Amount::Count, count) } else { (Amount::Bytes, bytes) };
-        let datatypes = self.resolved.exchange.iter().flat_map(|exchange| &exchange.datatypes);
-        let least = common_multiple(&datatypes.map(|(_, shape)| shape.clone()).collect_vec());
+        let least = least_count(transfer);
         let scaled = |to: u64| round_counts(transfer.with_counts(|own| (own * to).div_ceil(count)));
         // A smaller message may fail too, only with another symptom.
         let is_alone = self.investigator.plan.transfers().count() == 1;
@@ -192,8 +195,8 @@ impl Probe<'_, '_> {
     fn other_receiver(&mut self) -> Result<()> {
         let to_self = Clause::tag(Property::ToSelf);
         if self.investigator.plan.ranks == 1 && self.clauses.contains(&to_self) {
-            let options = Options::Message { to: 1, mode: self.transfer.mode() };
-            let message = self.with(Transfer { options, ..self.transfer.clone() });
+            let to_another = |it: &mut Transfer| it.options.receiver_mut().into_iter().for_each(|to| *to = 1);
+            let message = self.with(self.transfer.with(to_another));
             if self.investigator.fails(Plan { ranks: 2, ..message })? {
                 self.clauses.retain(|clause| *clause != to_self);
             }

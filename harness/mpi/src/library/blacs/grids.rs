@@ -11,12 +11,12 @@ use crate::area::communicators::{
     Create, Method, creation_percent, draw_divisor, draw_subset, list_complexity, remove_from_list,
 };
 use crate::area::{Area, Aspect, Complexity, Fields, Proposal, Resources, StepData, parse_value};
-use crate::calls::{Capability, Constructor};
+use crate::calls::{Call, Capability, Constructor};
 use crate::model::features::Features;
 use crate::model::{
-    CommId, Communicator, GridScope, MAX_REPEAT, Resolved, Scope, Structure, require,
+    CommId, Communicator, GridScope, Lineage, MAX_REPEAT, Resolved, Scope, Structure, require,
 };
-use crate::random::{Breadth, Switch};
+use crate::random::{Breadth, Focus, Switch};
 use crate::script::{RankScript, communicator, int, ints, returning};
 
 const GRIDS: Switch = Switch::step("grids", 17, Breadth::Common);
@@ -52,6 +52,7 @@ impl Grid {
         };
         match (self, &parent.structure) {
             (Self::Whole { members, rows }, Structure::Plain | Structure::Topology { .. }) => {
+                require!(parent.lineage == Lineage::default(), "BLACS has no threads or sessions");
                 require!(*rows > 0 && members.len() % rows == 0, "the members must fill the rows");
                 let columns = members.len() / rows;
                 let places = (0..members.len()).map(|at| [at / columns, at % columns]).collect();
@@ -107,12 +108,11 @@ impl StepData for Create<Grid> {
     }
 
     fn resources(&self) -> Resources {
-        Resources { uses: Some(self.parent), makes: Some(self.id) }
+        self.parent_and_own()
     }
 
     fn rename(&mut self, old: CommId, new: CommId) {
-        self.parent.replace(old, new);
-        self.id.replace(old, new);
+        self.replace(old, new);
     }
 }
 
@@ -129,12 +129,15 @@ impl Area for Grids {
 
     fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Self::Step> {
         let (random, scope) = (&mut *proposal.random, proposal.scope);
-        let is_on = proposal.swarm.has(GRIDS) && proposal.capabilities.contains(&CAPABILITY);
+        let is_all_that_is_wanted = !Call::iter().any(|call| call.is_collective() && proposal.selection.wants_call(call));
+        let is_on = (proposal.swarm.has(GRIDS) || is_all_that_is_wanted)
+            && proposal.focus == Focus::Collectives
+            && proposal.capabilities.contains(&CAPABILITY);
         // MPI's own constructors are asked next, and get the rest of this chance.
         if !is_on || !random.percent(creation_percent(scope) * 2 / 3) {
             return None;
         }
-        let (parent, comm) = random.pick(&scope.comms);
+        let (parent, comm) = random.pick(scope.comms.iter().filter(|(_, it)| it.parent().is_none()));
         let method = if let Structure::Grid { places, .. } = &comm.structure {
             let [row, column] = *random.pick(places);
             if random.percent(50) { Grid::Row(row) } else { Grid::Column(column) }

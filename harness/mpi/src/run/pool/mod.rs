@@ -51,6 +51,8 @@ pub struct Pool {
     /// What the ranks and the launcher print.
     output: File,
     folder: TempDir,
+    /// For MPI's files, where the user has named a folder.
+    _files: Option<TempDir>,
     /// What must be removed by hand, where no namespace does it.
     leftovers: Option<Vec<PathBuf>>,
     /// How long the launcher gets to clean up, once it is asked to end.

@@ -1,16 +1,16 @@
 //! Makes one verdict of what the ranks answered, and of where the silent ones stood.
 
 use super::HEAP_SITE;
-use crate::calls::{Form, SendMode};
+use crate::calls::{Constructor, Form, SendMode};
 use crate::case::{Lowered, Step};
-use crate::model::Transfer;
+use crate::model::{Flag, Transfer};
 use crate::script::names;
 use itertools::Itertools;
 use layerfuzz_core::environment::with_limits;
 use layerfuzz_core::{Failure, Mismatch, RankState, Symptom, Verdict};
 use layerfuzz_rank::board::{Death, RankStatus};
 use layerfuzz_rank::protocol::{self, Answer, Difference, Problem, ProblemKind};
-use layerfuzz_rank::script::{Check, Instruction, Script};
+use layerfuzz_rank::script::{self, Check};
 
 pub enum Ending {
     Running,
@@ -31,9 +31,9 @@ impl Ending {
 
     pub fn stops_early(&self) -> bool {
         let kind = self.problem().map(|problem| &problem.kind);
-        use ProblemKind::{Bytes, HeapOverrun, LeftEarly};
+        use ProblemKind::{Bytes, HeapOverrun, LeftEarly, WrongNumber};
         let runs_on =
-            matches!(kind, None | Some(Bytes { .. } | HeapOverrun { .. } | LeftEarly { .. }));
+            matches!(kind, None | Some(Bytes { .. } | HeapOverrun { .. } | LeftEarly { .. } | WrongNumber { is_vital: false, .. }));
         matches!(self, Self::Died { .. }) || !runs_on
     }
 }
@@ -74,10 +74,16 @@ impl Outcome<'_> {
     /// Whether every rank has answered, and has left nothing under way in the library.
     pub fn is_complete(&self) -> bool {
         // An error ends a script before it completes its requests or detaches its buffer.
-        let is_over_on_return =
-            |it: &Transfer| it.form == Form::Blocking && it.mode() == SendMode::Standard;
-        let may_stop_early =
-            self.plan.steps.iter().filter_map(Step::transfer).all(is_over_on_return);
+        let is_over_on_return = |it: &Transfer| {
+            let changes_the_process = [Flag::RoundUp, Flag::RoundDown].into_iter().any(|flag| it.has(flag));
+            it.form == Form::Blocking && it.mode() == SendMode::Standard && !changes_the_process
+        };
+        let is_plain = |it: Constructor| {
+            !matches!(it, Constructor::Window | Constructor::File | Constructor::Threads | Constructor::Session)
+        };
+        let may_stop_early = self.plan.steps.iter().all(|step| {
+            step.transfer().is_none_or(is_over_on_return) && step.constructor().is_none_or(is_plain)
+        });
         self.endings.iter().all(|ending| match ending.problem().map(|problem| &problem.kind) {
             Some(ProblemKind::Error { .. }) => may_stop_early,
             _ => matches!(ending, Ending::Answered(_)) && !ending.stops_early(),
@@ -105,6 +111,12 @@ impl Outcome<'_> {
             Some(ProblemKind::Error { message, .. }) if message.contains('\n') => message.as_str(),
             _ => "",
         };
+        // The call is no site: damage can surface in another, and shrinking changes it.
+        let site = match self.endings[first.rank].problem().map(|problem| &problem.kind) {
+            _ if first.is_heap_overrun() => HEAP_SITE,
+            Some(ProblemKind::WrongNumber { function, is_vital: false, .. }) => function,
+            _ => "",
+        };
         let output = format!("{}\n{error}", output()).trim_matches('\n').to_owned();
         let alike = failures
             .iter()
@@ -129,8 +141,7 @@ impl Outcome<'_> {
             output,
             ..Failure::new(
                 first.symptom,
-                // The call is no site: damage can surface in another, and shrinking changes it.
-                if first.is_heap_overrun() { HEAP_SITE } else { "" },
+                site,
                 format!("At {place}, rank {} {}{others}.{report}", first.rank, first.words),
             )
         })
@@ -140,8 +151,9 @@ impl Outcome<'_> {
         let status = &self.statuses[rank];
         let inside = || {
             let script = protocol::decode(&self.plan.scripts[rank]).expect("we encoded it");
-            call_name(&script, &mut status.call.get())
-                .map_or(String::new(), |name| format!(" in {name}"))
+            let index = status.call.get().checked_sub(1);
+            let call = index.and_then(|index| Some(script::calls(&script).get(index as usize)?.function));
+            call.map_or(String::new(), |name| format!(" in {}", names::text(name)))
         };
         let here = |symptom, words| {
             Some(RankFailure {
@@ -186,9 +198,10 @@ impl Outcome<'_> {
                 format!("left the barrier before rank {absent} had entered"),
                 None,
             ),
-            ProblemKind::WrongNumber { function, legal, actual } => {
+            ProblemKind::WrongNumber { function, legal, actual, .. } => {
                 let (expected, actual) = (legal.iter().join(" or "), actual.to_string());
-                let words = format!("got {actual} from {function}, not {expected}");
+                let is_call = function.contains(char::is_lowercase) && function != protocol::FILE_SIZE;
+                let words = format!("got {actual} {} {function}, not {expected}", if is_call { "from" } else { "as" });
                 let place = format!("rank {rank}, {function}");
                 let mismatch = Mismatch { place, expected, actual, remark: String::new() };
                 (Symptom::WrongResult, words, Some(mismatch))
@@ -199,16 +212,21 @@ impl Outcome<'_> {
             }
             ProblemKind::Bytes { check, slot, difference } => {
                 let transfer = self.plan.steps.get(step).and_then(Step::transfer);
-                let is_send = transfer.is_some_and(|transfer| transfer.buffers[0] == *slot);
-                let buffer = if is_send { "send buffer" } else { "receive buffer" };
+                let buffer = match transfer {
+                    Some(it) if it.buffers[0] == *slot => "send buffer",
+                    Some(it) if it.buffers[1] != *slot && it.call.is_on_file() => "file",
+                    Some(it) if it.buffers[1] != *slot => "window",
+                    _ => "receive buffer",
+                };
                 let (symptom, words) = match check {
                     None => (
                         Symptom::Overwrite,
                         format!("had bytes outside the data of its {buffer} overwritten"),
                     ),
                     Some(Check::Unchanged) => {
-                        (Symptom::Overwrite, "had its send buffer changed".to_owned())
+                        (Symptom::Overwrite, format!("had its {buffer} changed"))
                     }
+                    Some(_) if !buffer.ends_with("buffer") => (Symptom::WrongResult, format!("found wrong data in its {buffer}")),
                     Some(_) => (Symptom::WrongResult, "received wrong data".to_owned()),
                 };
                 (symptom, words, Some(mismatch(rank, buffer, difference)))
@@ -241,14 +259,3 @@ fn mismatch(rank: usize, buffer: &str, difference: &Difference) -> Mismatch {
     }
 }
 
-/// The function of the call that has this number in the script's text, counted from 1.
-fn call_name(script: &Script, number: &mut u64) -> Option<&'static str> {
-    script.iter().find_map(|instruction| match instruction {
-        Instruction::Call(call) => {
-            *number = number.checked_sub(1)?;
-            (*number == 0).then(|| names::text(call.function))
-        }
-        Instruction::Repeat { body, .. } => call_name(body, number),
-        _ => None,
-    })
-}

@@ -1,6 +1,7 @@
 //! Starting a pool, and saying why one did not start.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock};
@@ -13,12 +14,14 @@ use layerfuzz_core::process::{self, Ending, Supervised};
 use layerfuzz_core::{Stopwatch, scratch};
 use layerfuzz_rank::board::Board;
 use layerfuzz_rank::protocol::{self, Hello};
+use layerfuzz_rank::shared_memory;
 use rustix::event::{PollFd, PollFlags};
 
 use super::listener::Listener;
 use super::timeouts::LAUNCH_TIME;
 use super::{Pool, ready};
 use crate::model::Settings;
+use crate::model::settings::THREADS;
 use crate::run::stack::{Launch, Stack};
 
 /// How long the launcher gets to explain why a rank ended.
@@ -52,6 +55,12 @@ impl Pool {
         let output =
             File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
         env.extend(stack.yielding().into_iter().chain([address]));
+        env.extend(settings.contains_key(THREADS).then(|| (protocol::THREADS_VARIABLE, "1".to_owned())));
+        let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
+        // A launch's private /dev/shm needs no disk, and goes with it.
+        let own = if stack.is_isolated() { Path::new(shared_memory::FOLDER) } else { folder.path() };
+        let place = std::path::absolute(files.as_ref().map_or(own, |it| it.path()))?;
+        env.push((protocol::FILES_VARIABLE, place.display().to_string()));
         let program = vec![stack.worker.display().to_string()];
         let launch = Launch { ranks: size, settings, program, scratch: folder.path(), env };
         let mut command = stack.command(launch)?;
@@ -66,6 +75,7 @@ impl Pool {
             board: Arc::new(board),
             output,
             folder,
+            _files: files,
             leftovers: (!stack.is_isolated()).then(Vec::new),
             exit_timeout: if stack.options.listen.is_some() { REMOTE_EXIT } else { LOCAL_EXIT },
             settings: settings.clone(),

@@ -10,12 +10,12 @@ use layerfuzz_rank::shared_memory;
 
 use super::{Family, Stack};
 use crate::model::Settings;
-use crate::model::settings::{NODES, OPEN_MPI_PREFIX, TRANSPORT, Transport};
+use crate::model::settings::{self, IO, NODES, OPEN_MPI_PREFIX, OSC, THREADS, TRANSPORT, Transport};
 
 pub type Environment = BTreeMap<String, String>;
 
 /// These leave out work that a launch on one machine does not need.
-pub const QUICK_START: [(&str, &str); 9] = [
+pub const QUICK_START: [(&str, &str); 8] = [
     // Looking for devices is a third of the time that a launch takes.
     ("HWLOC_COMPONENTS", "-x86,-linuxio"),
     ("HWLOC_PLUGINS_PATH", "/dev/null"),
@@ -24,7 +24,6 @@ pub const QUICK_START: [(&str, &str); 9] = [
     ("UCX_MEM_MMAP_HOOK_MODE", "none"),
     ("PMIX_MCA_gds", "hash"),
     // No plan uses these, and they take long to load.
-    ("OMPI_MCA_osc", "^ucx"),
     ("OMPI_MCA_mtl", "^ofi,psm,psm2"),
     // Pools that are alive at once would all be bound to the first cores.
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
@@ -129,9 +128,11 @@ impl Stack {
 
 impl Family {
     pub fn understands(self, setting: &str) -> bool {
+        let is_for_a_framework = settings::is_for_windows(setting) || settings::is_for_files(setting);
         match self {
+            _ if setting == THREADS => true,
             Self::OpenMpi => setting != NODES && !setting.starts_with("MPIR_"),
-            Self::Mpich => !setting.starts_with("coll_") && !setting.starts_with("btl_"),
+            Self::Mpich => !is_for_a_framework && !setting.starts_with("coll_") && !setting.starts_with("btl_"),
             Self::Other => false,
         }
     }
@@ -152,6 +153,18 @@ impl Family {
                     value.parse().map(|transport| self.transport(transport)).unwrap_or_default()
                 }
                 NODES => environment([("MPIR_CVAR_NUM_CLIQUES", value)]),
+                // A program asks for it in its first call.
+                THREADS => Environment::new(),
+                // The name of ROMIO's component has its version in it.
+                IO if value == "romio" => environment([("OMPI_MCA_io", "^ompio")]),
+                OSC if value == "ucx" => environment([
+                    ("OMPI_MCA_osc", "ucx"),
+                    ("OMPI_MCA_opal_common_ucx_tls", "any"),
+                    ("OMPI_MCA_opal_common_ucx_devices", "any"),
+                ]),
+                "coll_ucc_priority" => {
+                    environment([("OMPI_MCA_coll_ucc_priority", value), ("OMPI_MCA_coll_ucc_enable", "1")])
+                }
                 _ if name.starts_with(char::is_uppercase) => environment([(name, value)]),
                 _ => environment([(&format!("{OPEN_MPI_PREFIX}{name}"), value)]),
             });
@@ -196,6 +209,8 @@ impl Family {
             environment([("UCX_TLS", "self,sm"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
         if self == Self::OpenMpi {
             env.extend(environment([("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self,vader")]));
+            // Open MPI picks this component only on a network with RDMA, and it is slow to load.
+            env.extend(environment([("OMPI_MCA_osc", "^ucx")]));
         }
         env
     }

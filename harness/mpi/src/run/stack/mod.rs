@@ -4,6 +4,7 @@ mod capabilities;
 mod configuration;
 mod environment;
 mod launch;
+pub mod memory;
 mod obstacles;
 mod options;
 mod tuning;
@@ -38,7 +39,8 @@ use crate::case::{Conditions, Step};
 use crate::generate::Profile;
 use crate::library::{self, LIBRARIES, Start};
 use crate::model::Settings;
-use crate::random::Stage;
+use crate::model::settings::THREADS;
+use crate::random::{Focus, Stage};
 
 /// Which settings and launcher options a library understands.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,6 +122,14 @@ impl Stack {
     pub fn apply_survey(&mut self, survey: Survey, edges: usize) {
         self.capabilities = capabilities_in(&survey);
         self.capabilities.extend(self.upper_libraries.keys().map(|name| Capability::Library(name)));
+        // Open MPI has the functions even if it was built without the components.
+        let has_no_io = self.family == Family::OpenMpi && !survey.variables.iter().any(|it| it.name.starts_with("io_ompio") || it.name.starts_with("io_romio"));
+        let spans_hosts = self.options.listen.is_some();
+        self.capabilities.retain(|capability| match capability {
+            Capability::OneNode => !spans_hosts,
+            Capability::Files => !has_no_io && (!spans_hosts || self.options.files.is_some()),
+            _ => true,
+        });
         self.edges = edges;
         self.tuning = Tuning::new(self.family, &survey.variables, &self.library);
         if !self.can_swap_transport() {
@@ -171,10 +181,19 @@ impl Stack {
 
     /// All that this many ranks can run under these settings.
     pub fn profile(&self, ranks: usize, settings: Settings) -> Profile {
+        let selection = self.options.selection.clone();
+        let mut capabilities = self.capabilities.clone();
+        capabilities.retain(|it| *it != Capability::Threads || settings.contains_key(THREADS));
+        let mut foci = Focus::available(&selection, &capabilities);
+        foci.extend(foci.is_empty().then_some(Focus::Collectives));
         Profile {
             ranks,
             conditions: self.conditions(&settings),
-            capabilities: self.capabilities.clone(),
+            capabilities,
+            selection,
+            other_foci: foci.clone(),
+            foci,
+            is_huge: false,
             max_bytes: self.options.max_bytes.min(Tuning::largest_message(&settings)),
             rank_budget: self.options.rank_budget(),
             thresholds: self.tuning.thresholds(&settings),

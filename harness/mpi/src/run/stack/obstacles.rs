@@ -1,9 +1,10 @@
 //! Why a stack cannot run a plan, or the settings that the user gave.
 
 use super::Stack;
+use super::memory::{HUGE_BUDGET, allows_huge_messages};
 use super::variables::Unknown;
 use crate::case::{Plan, rank_memory};
-use crate::model::settings::{self, TRANSPORT};
+use crate::model::settings::{self, THREADS, TRANSPORT};
 use crate::model::{Resolved, Settings};
 
 impl Stack {
@@ -15,11 +16,14 @@ impl Stack {
         settings: &Settings,
     ) -> Option<String> {
         let options = &self.options;
-        if options.as_installed && !settings.is_empty() {
+        if options.as_installed && settings.keys().any(|name| name != THREADS) {
             return Some("the plan forces settings, which --as-installed rules out".to_owned());
         }
         if !options.picks_transport() && settings.contains_key(TRANSPORT) {
             return Some("the plan forces a transport, which --listen rules out".to_owned());
+        }
+        if let Some((name, value)) = settings.iter().find(|(name, value)| self.tuning.lacks(name, value)) {
+            return Some(format!("{} has no {name} component `{value}`", self.name));
         }
         if let Some(unknown) = self.unknown_setting(settings) {
             return Some(unknown.message);
@@ -33,7 +37,10 @@ impl Stack {
             return Some(format!("{} has no {lacking}", self.name));
         }
         let needed = rank_memory(resolved);
-        if needed > options.rank_budget() {
+        let is_huge_but_fits = || {
+            options.may_be_huge && plan.ranks <= 2 && needed <= HUGE_BUDGET && allows_huge_messages()
+        };
+        if needed > options.rank_budget() && !is_huge_but_fits() {
             let [needed, budget] = [needed, options.rank_budget()].map(bytesize::ByteSize);
             return Some(format!(
                 "the plan needs {needed} on a rank, and the budget is {budget}; raise --max-bytes"

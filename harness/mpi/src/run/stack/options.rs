@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use crate::model::Selection;
+
 #[derive(Clone, Debug)]
 pub struct MpiOptions {
     pub seed: u64,
@@ -11,6 +13,12 @@ pub struct MpiOptions {
     pub ranks: usize,
     /// The most bytes in one message.
     pub max_bytes: u64,
+    /// Whether some epochs may have more ranks than `ranks`, and some messages pass 2 GiB.
+    pub may_widen: bool,
+    pub may_be_huge: bool,
+    pub selection: Selection,
+    /// The folder in which to make the folders for MPI's files.
+    pub files: Option<PathBuf>,
     /// For the ranks only.
     pub env: Vec<(String, String)>,
     /// A command with `{ranks}` in it, in place of the stack's own launcher.
@@ -32,6 +40,10 @@ impl Default for MpiOptions {
             wrappers: Vec::new(),
             ranks: 5,
             max_bytes: 64 << 20,
+            may_widen: true,
+            may_be_huge: true,
+            selection: Selection::default(),
+            files: None,
             env: Vec::new(),
             launcher: None,
             listen: None,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::Family;
 use crate::model::Settings;
 use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, Transport, UCX_THRESHOLD};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use layerfuzz_rank::protocol::Variable;
 use regex::Regex;
 
@@ -45,6 +45,9 @@ pub struct Tuning {
     pub parameters: Vec<Tunable>,
     /// The variables that give a collective component its priority.
     pub components: Vec<String>,
+    /// Those for windows and files, each with the components that it has.
+    pub frameworks: Vec<Tunable>,
+    pub framework_parameters: Vec<Tunable>,
     pub transports: Vec<Transport>,
     pub simulates_nodes: bool,
     pub has_device_collectives: bool,
@@ -73,7 +76,6 @@ impl Tuning {
                 "_OFI_",
                 "_GPU_",
                 "cuda",
-                "ucc",
                 "hcoll",
                 "ftagree",
                 "monitoring",
@@ -98,12 +100,26 @@ impl Tuning {
                 // These two are picked anyway.
                 let is_default = ["_tuned_", "_libnbc_"].iter().any(|part| name.contains(part));
                 tuning.components.extend((!is_default).then(|| name.clone()));
+            } else if settings::is_for_windows(name) || settings::is_for_files(name) {
+                continue;
             } else if let Some((_, values)) =
                 RANGES.iter().find(|(ends, _)| ends.iter().any(|end| name.ends_with(end)))
             {
                 tuning.parameters.extend(tunable(values.iter().map(ToString::to_string).collect()));
             }
         }
+        let tunable = |name: &str, values: Vec<&&str>| Tunable {
+            name: name.to_owned(),
+            values: values.iter().map(ToString::to_string).collect(),
+        };
+        let frameworks = settings::FRAMEWORKS.map(|(name, components)| {
+            // `dynamic` must not be taken for `dynamic_gen2`.
+            let is_there = |it: &&&str| has(&format!("{name}_{it}_priority")) || (**it == "romio" && has("io_romio"));
+            tunable(name, components.iter().filter(is_there).collect())
+        });
+        tuning.frameworks = frameworks.into_iter().filter(|it| !it.values.is_empty()).collect();
+        let parameters = settings::FRAMEWORK_PARAMETERS.into_iter().filter(|(name, _)| has(name));
+        tuning.framework_parameters = parameters.map(|(name, values)| tunable(name, values.iter().collect())).collect();
         let has_ucx = has("pml_ucx") || library.contains("ucx");
         if family != Family::Other {
             tuning.transports = vec![Transport::NoSingleCopy, Transport::Tcp];
@@ -118,6 +134,12 @@ impl Tuning {
         tuning
     }
 
+    /// Whether the setting forces a component that the library does not have.
+    pub fn lacks(&self, name: &str, value: &str) -> bool {
+        let mut own = self.frameworks.iter().filter(|it| it.name == name).flat_map(|it| &it.values);
+        settings::components_of(name).is_some() && !own.any(|it| it == value)
+    }
+
     pub fn thresholds(&self, settings: &Settings) -> Vec<u64> {
         let forced =
             settings.values().filter_map(|value| value.parse().ok()).filter(|size| *size >= 64);
@@ -128,10 +150,11 @@ impl Tuning {
     pub fn largest_message(settings: &Settings) -> u64 {
         const MOST_SEGMENTS: u64 = 2048;
         let segments = settings.iter().filter(|(name, _)| is_segment_size(name));
-        segments
-            .filter_map(|(_, size)| size.parse::<u64>().ok())
-            .min()
-            .map_or(u64::MAX, |size| size * MOST_SEGMENTS)
+        // A round of a collective read or write costs far more than a segment.
+        const MOST_ROUNDS: u64 = 32;
+        let rounds = settings.iter().filter(|(name, _)| name.ends_with("_per_agg") || name.ends_with("_cycle_buffer_size"));
+        let limits = chain!(segments.map(|it| (it.1, MOST_SEGMENTS)), rounds.map(|it| (it.1, MOST_ROUNDS)));
+        limits.filter_map(|(size, most)| size.parse::<u64>().ok()?.checked_mul(most)).min().unwrap_or(u64::MAX)
     }
 }
 

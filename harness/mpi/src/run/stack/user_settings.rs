@@ -6,12 +6,16 @@ use crate::model::{Settings, settings};
 use crate::run::stack::MpiOptions;
 
 /// The shell's variables that change how a library moves or combines data.
-const INHERITED: [&str; 8] = [
+const INHERITED: [&str; 12] = [
     "OMPI_MCA_coll",
     "OMPI_MCA_btl",
     "OMPI_MCA_pml",
     "OMPI_MCA_op_",
     "OMPI_MCA_smsc",
+    "OMPI_MCA_osc",
+    "OMPI_MCA_io",
+    "OMPI_MCA_fcoll",
+    "OMPI_MCA_sharedfp",
     "MPIR_CVAR_",
     "UCX_",
     "FI_",

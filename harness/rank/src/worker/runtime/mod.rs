@@ -8,7 +8,7 @@ use std::io;
 
 use super::foreign::Function;
 use crate::protocol::Variable;
-use crate::script::HandleKind;
+use crate::script::{HandleKind, StatusField};
 
 pub type Linked = self::mpi::Mpi;
 
@@ -29,6 +29,14 @@ pub trait Runtime {
     fn is_finalized() -> bool;
 
     fn function(name: &str) -> Option<Function>;
+
+    /// A library that was built without Fortran names its types, but cannot use them.
+    fn has_datatype(name: &str) -> bool;
+
+    fn allows_threads() -> bool;
+
+    /// Where the field lies in a status.
+    fn field_offset(field: StatusField) -> usize;
 
     fn error(code: c_int) -> LibraryError;
 

@@ -3,15 +3,25 @@
 use std::ffi::c_int;
 use std::io;
 
-use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Source};
+use mpi::{Threading, ffi};
 
 use super::{LibraryError, Runtime, mpi_variables};
-use crate::protocol::Variable;
-use crate::script::{HandleKind, MAX_ARGUMENTS};
+use crate::protocol::{THREADS_VARIABLE, Variable};
+use crate::script::{HandleKind, MAX_ARGUMENTS, StatusField};
 use crate::worker::foreign::{self, Function};
 use crate::worker::handles::read_handle;
+
+/// The classes of error that say what the library or the machine lacks.
+const REFUSALS: [&str; 6] = [
+    "MPI_ERR_NO_MEM",
+    "MPI_ERR_NO_SPACE",
+    "MPI_ERR_QUOTA",
+    "MPI_ERR_RMA_SHARED",
+    "MPI_ERR_UNSUPPORTED_DATAREP",
+    "MPI_ERR_UNSUPPORTED_OPERATION",
+];
 
 pub struct Mpi;
 
@@ -21,8 +31,10 @@ impl Runtime for Mpi {
     }
 
     fn start() -> (usize, usize) {
+        let wants_threads = std::env::var_os(THREADS_VARIABLE).is_some();
+        let level = if wants_threads { Threading::Multiple } else { Threading::Single };
         // Dropping it would finalize.
-        std::mem::forget(mpi::initialize().expect("MPI starts only once"));
+        std::mem::forget(mpi::initialize_with_threading(level).expect("MPI starts only once"));
         let set_handler = Self::function("MPI_Comm_set_errhandler").expect("every MPI has it");
         for comm in ["MPI_COMM_WORLD", "MPI_COMM_SELF"] {
             let mut arguments = [0; MAX_ARGUMENTS];
@@ -63,6 +75,28 @@ impl Runtime for Mpi {
         foreign::function(name).or_else(|| foreign::function(&name.replacen("MPI_", "MPIX_", 1)))
     }
 
+    fn has_datatype(name: &str) -> bool {
+        let null = foreign::constant("MPI_DATATYPE_NULL");
+        let datatype = foreign::constant(name).filter(|it| Some(*it) != null);
+        datatype.zip(Self::function("MPI_Type_size")).is_some_and(|(datatype, type_size)| {
+            let (mut size, mut arguments): (c_int, _) = (0, [0; MAX_ARGUMENTS]);
+            (arguments[0], arguments[1]) = (datatype, &raw mut size as isize);
+            // SAFETY: the function takes a datatype and the place for an int.
+            unsafe { foreign::call(type_size, arguments) == 0 && size > 0 }
+        })
+    }
+
+    fn allows_threads() -> bool {
+        mpi::environment::threading_support() == Threading::Multiple
+    }
+
+    fn field_offset(field: StatusField) -> usize {
+        match field {
+            StatusField::Source => std::mem::offset_of!(ffi::MPI_Status, MPI_SOURCE),
+            StatusField::Tag => std::mem::offset_of!(ffi::MPI_Status, MPI_TAG),
+        }
+    }
+
     fn error(code: c_int) -> LibraryError {
         let (mut class, mut length, mut text) = (0, 0, [0_u8; 8192]);
         // SAFETY: `text` is longer than any library's MPI_MAX_ERROR_STRING.
@@ -70,7 +104,7 @@ impl Runtime for Mpi {
             ffi::MPI_Error_class(code, &mut class);
             ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut length);
         }
-        let refusals = ["MPI_ERR_NO_MEM", "MPI_ERR_UNSUPPORTED_OPERATION"].map(foreign::constant);
+        let refusals = REFUSALS.map(foreign::constant);
         LibraryError {
             message: foreign::text_until_zero(&text),
             is_refusal: refusals.contains(&Some(class as isize)),
@@ -80,7 +114,16 @@ impl Runtime for Mpi {
     /// Handles are ints in some libraries, and pointers in others.
     fn handle_bytes(kind: HandleKind) -> usize {
         match kind {
-            HandleKind::Comm => size_of::<ffi::MPI_Comm>(),
+            // Libraries before MPI 4 have no type for a session.
+            HandleKind::Comm | HandleKind::ThreadComm | HandleKind::Session => {
+                size_of::<ffi::MPI_Comm>()
+            }
+            HandleKind::Window => size_of::<ffi::MPI_Win>(),
+            HandleKind::File => size_of::<ffi::MPI_File>(),
+            HandleKind::Info => size_of::<ffi::MPI_Info>(),
+            HandleKind::Message => size_of::<ffi::MPI_Message>(),
+            HandleKind::Status => size_of::<ffi::MPI_Status>(),
+            HandleKind::Address | HandleKind::Offset => size_of::<i64>(),
             HandleKind::Group => size_of::<ffi::MPI_Group>(),
             HandleKind::Datatype => size_of::<ffi::MPI_Datatype>(),
             HandleKind::Op => size_of::<ffi::MPI_Op>(),

@@ -1,9 +1,9 @@
 //! How complicated a transfer is.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use crate::area::Complexity;
-use crate::calls::{Call, Class, Op, Pattern, Primitive, SendMode, Variety};
+use crate::calls::{Call, Class, FilePointer, Op, Parameter, Pattern, Primitive, SendMode, Variety};
 use crate::model::{Datatype, MatrixPart, Memory, Order, Transfer, WORLD};
 
 pub fn complexity(transfer: &Transfer) -> Complexity {
@@ -21,8 +21,15 @@ pub fn complexity(transfer: &Transfer) -> Complexity {
         transfer.late.is_some(),
         transfer.mode() != SendMode::Standard,
         transfer.topology().is_some(),
+        transfer.peers != 1,
+        transfer.pieces != 1,
+        transfer.call.has_receiver() && transfer.root == transfer.receiver() && !transfer.call.is_message(),
     ];
-    let options = options.iter().filter(|is_set| **is_set).count() + transfer.flags.len();
+    let mut own = transfer.options;
+    let numbers = own.numbers_mut().into_iter().map(|(number, plain)| number.abs_diff(plain)).collect_vec();
+    let choices = transfer.options.choices().into_iter().map(|choice| !choice.is_plain());
+    let options = chain!(options, choices, numbers.iter().map(|number| *number != 0));
+    let options = options.filter(|is_set| *is_set).count() + transfer.flags.len();
     let op = match transfer.op {
         None | Some(Op::Sum) => 0,
         Some(Op::UserAdd) => 2,
@@ -42,6 +49,8 @@ pub fn complexity(transfer: &Transfer) -> Complexity {
         counts: counts.iter().sum(),
         other_numbers: u64::from(transfer.repeat)
             + u64::from(transfer.period)
+            + (transfer.peers + transfer.pieces) as u64
+            + numbers.iter().fold(0, |sum: u64, it| sum.saturating_add(*it).min(1 << 62))
             + placement.hole
             + u64::from(transfer.skew),
         seeds: transfer.seed.into(),
@@ -52,7 +61,17 @@ pub fn complexity(transfer: &Transfer) -> Complexity {
 /// Libraries build the other calls from a message, a broadcast and a reduce.
 fn of_call(call: Call) -> u64 {
     match (call.pattern(), call.variety()) {
-        _ if call.class() == Class::Local => 0,
+        _ if call.class() == Class::Local => (call == Call::PackExternal).into(),
+        (Pattern::Accumulate, _) => 4,
+        (Pattern::Fetch, _) => 5 + u64::from(call.takes(Parameter::TargetElement)),
+        (Pattern::Read | Pattern::Write, _) => {
+            let pointer = match call.file_pointer() {
+                Some(FilePointer::Individual) => 1,
+                Some(FilePointer::Shared) => 2,
+                Some(FilePointer::Explicit) | None => 0,
+            };
+            3 + 2 * pointer + u64::from(call.class() == Class::CollectiveFile)
+        }
         (Pattern::Send, _) => 1,
         (Pattern::Bcast | Pattern::Reduce, _) => 2,
         (_, Variety::Uniform) => 3,

@@ -7,7 +7,7 @@ use crate::area::transfer::{data_properties, round_counts};
 use crate::calls::Primitive;
 use crate::model::features::Property;
 use crate::model::{Datatype, Exchange, Indexing, MatrixPart, Resolved, Shape, Transfer};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
     let mut lists = Vec::new();
@@ -17,10 +17,9 @@ pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transf
     {
         lists.extend(canonical_lists(primitive));
     }
-    let mut of_ints = transfer.clone();
-    of_ints.send.iter_mut().chain(&mut of_ints.recv).for_each(make_of_ints);
-    lists.push((of_ints.send, of_ints.recv));
-    for datatype in transfer.datatypes() {
+    let of_ints = |list: &[Datatype]| list.iter().map(|it| it.built_of(&Datatype::INT)).collect();
+    lists.push((of_ints(&transfer.send), of_ints(&transfer.recv)));
+    for datatype in transfer.send.iter().chain(&transfer.recv) {
         let one = vec![datatype.clone()];
         lists.extend([
             (one.clone(), one.clone()),
@@ -28,7 +27,7 @@ pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transf
             (transfer.send.clone(), one),
         ]);
     }
-    for old in transfer.datatypes().dedup() {
+    for old in transfer.send.iter().chain(&transfer.recv).dedup() {
         for new in simpler(old) {
             let replaced = |list: &[Datatype]| {
                 list.iter().map(|own| if own == old { new.clone() } else { own.clone() }).collect()
@@ -49,9 +48,34 @@ pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transf
     let before = unusual(transfer).unwrap_or_default();
     let variants =
         lists.into_iter().flat_map(|(send, recv)| retyped(transfer, resolved, send, recv));
-    variants
+    chain!(simpler_targets(transfer), variants)
         .filter(|variant| unusual(variant).is_some_and(|after| after.is_subset(&before)))
         .collect()
+}
+
+/// Other datatypes in the window or the file. Where the buffer's is the same, it changes too.
+fn simpler_targets(transfer: &Transfer) -> Vec<Transfer> {
+    let Some(primitive) = transfer.primitives().next().filter(|_| transfer.call.has_target()) else {
+        return Vec::new();
+    };
+    let mut lists = canonical_lists(primitive).into_iter().map(|(list, _)| list).collect_vec();
+    for (index, old) in transfer.target.iter().enumerate() {
+        lists.push(vec![old.clone()]);
+        lists.push([&transfer.target[..index], &transfer.target[index + 1..]].concat());
+        lists.extend(simpler(old).into_iter().map(|new| {
+            let mut list = transfer.target.clone();
+            list[index] = new;
+            list
+        }));
+    }
+    let is_shared = transfer.send == transfer.target;
+    let with = |target: Vec<Datatype>| {
+        let everywhere = is_shared.then(|| {
+            transfer.with(|to| (to.send, to.recv, to.target) = (target.clone(), target.clone(), target.clone()))
+        });
+        chain!(everywhere, [Transfer { target, ..transfer.clone() }])
+    };
+    lists.into_iter().filter(|list| !list.is_empty()).flat_map(with).map(round_counts).collect()
 }
 
 /// The transfer with other datatypes: with as many values as before, and with as many bytes.
@@ -68,7 +92,12 @@ pub fn retyped(
         .flat_map(|exchange| &exchange.datatypes)
         .find_map(|known| unit_bytes(&known.1));
     let new = send.iter().chain(&recv).find_map(|datatype| unit_bytes(&Shape::of(datatype).ok()?));
-    let same_values = Transfer { send, recv, ..transfer.clone() };
+    let mut same_values = Transfer { send, recv, ..transfer.clone() };
+    // The datatype in a window or a file must keep matching them.
+    let element = same_values.primitives().next().filter(|it| transfer.primitives().any(|old| old != *it));
+    if let Some(element) = element.map(Datatype::Primitive) {
+        same_values.target = transfer.target.iter().map(|it| it.built_of(&element)).collect();
+    }
     let same_bytes =
         same_values.with_counts(|count| (count * old.unwrap_or(1)).div_ceil(new.unwrap_or(1)));
     // A threshold may count elements, of which the new datatypes have more or fewer.
@@ -117,13 +146,6 @@ fn canonical_lists(primitive: Primitive) -> Vec<(Vec<Datatype>, Vec<Datatype>)> 
         }
     }
     lists
-}
-
-fn make_of_ints(datatype: &mut Datatype) {
-    datatype.children_mut().into_iter().for_each(make_of_ints);
-    if datatype.primitive().is_some() {
-        *datatype = Datatype::INT;
-    }
 }
 
 /// One change to one node.

@@ -9,7 +9,7 @@ pub use self::complexity::complexity;
 pub use self::counts::with_counts_up_to;
 use crate::area::Aspect;
 use crate::calls::{Pattern, Variety};
-use crate::model::{Options, Resolved, Transfer, WORLD};
+use crate::model::{Resolved, Transfer, WORLD};
 
 pub fn simpler(transfer: &Transfer, resolved: &Resolved, aspect: Aspect) -> Vec<Transfer> {
     match aspect {
@@ -27,7 +27,8 @@ pub fn remove_member(transfer: &mut Transfer, gone: usize, size: usize) {
     // The next rank takes over the role of the one that goes.
     let shift = |rank: usize| (rank - usize::from(rank > gone)).min(size.saturating_sub(2));
     (transfer.root, transfer.late) = (shift(transfer.root), transfer.late.map(shift));
-    if let Options::Message { to, .. } = &mut transfer.options {
+    transfer.peers = transfer.peers.min(size.saturating_sub(1 + usize::from(transfer.call.is_message()))).max(1);
+    if let Some(to) = transfer.options.receiver_mut() {
         *to = shift(*to);
     }
     if transfer.call.variety() != Variety::Uniform {
@@ -36,7 +37,7 @@ pub fn remove_member(transfer: &mut Transfer, gone: usize, size: usize) {
         transfer.counts =
             (0..transfer.counts.len()).filter(stays).map(|at| transfer.counts[at]).collect();
     }
-    for list in [&mut transfer.send, &mut transfer.recv] {
+    for list in [&mut transfer.send, &mut transfer.recv, &mut transfer.target] {
         if list.len() > 1 && size > 1 && transfer.call.variety() != Variety::Types {
             *list = (0..size)
                 .filter(|member| *member != gone)

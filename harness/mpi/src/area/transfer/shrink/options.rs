@@ -2,10 +2,10 @@
 
 use super::datatypes::retyped;
 use crate::area::smaller_numbers;
-use crate::area::transfer::convert::{recast, without_unfit_flags};
-use crate::calls::{Call, Form, Op, Pattern, SendMode};
-use crate::model::{Datatype, Options, Order, Placement, Resolved, Transfer};
-use itertools::Itertools;
+use crate::area::transfer::convert::{recast, round_counts, without_unfit_flags};
+use crate::calls::{Call, Choice, Form, Op, Pattern, SendMode};
+use crate::model::{Datatype, Options, Order, Partitions, Placement, Resolved, Transfer};
+use itertools::{Itertools, chain};
 
 /// With more options than this, trying every subset takes too long.
 const FEW_OPTIONS: usize = 8;
@@ -16,7 +16,7 @@ type Reset<'a> = Box<dyn Fn(&mut Transfer) + 'a>;
 pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
     let plain = &Transfer::new(transfer.call);
     let mut resets: Vec<Reset<'_>> = vec![
-        Box::new(|to| to.root = if to.call.is_message() { to.root } else { 0 }),
+        Box::new(|to| to.root = if to.call.has_receiver() { to.root } else { 0 }),
         Box::new(|to| change_placement(to, |it| it.order = Order::Ascending)),
         Box::new(|to| change_placement(to, |it| it.hole = 0)),
         Box::new(|to| (to.buffers, to.memory, to.skew) = (plain.buffers, plain.memory, plain.skew)),
@@ -26,9 +26,23 @@ pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer
         Box::new(|to| match &mut to.options {
             Options::Message { mode, .. } => *mode = SendMode::Standard,
             Options::Topology(_) => to.options = Options::None,
-            Options::None | Options::Displacements(_) => {}
+            _ => {}
         }),
+        Box::new(|to| {
+            to.peers = 1;
+            to.options.reset(Choice::Beside(to.call));
+        }),
+        Box::new(|to| to.pieces = 1),
     ];
+    resets.extend(transfer.options.choices().into_iter().map(|choice| {
+        Box::new(move |to: &mut Transfer| to.options.reset(choice)) as Reset<'_>
+    }));
+    resets.extend((0..{ transfer.options }.numbers_mut().len()).map(|index| {
+        Box::new(move |to: &mut Transfer| {
+            let (number, plain) = to.options.numbers_mut().swap_remove(index);
+            *number = plain;
+        }) as Reset<'_>
+    }));
     resets.extend(transfer.flags.iter().map(|flag| {
         Box::new(move |to: &mut Transfer| to.flags.retain(|own| own != flag)) as Reset<'_>
     }));
@@ -43,7 +57,14 @@ pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer
         transfer.with(|to| to.memory = plain.memory),
         transfer.with(|to| to.skew = plain.skew),
     ];
-    together.chain(storage).map(|variant| without_unfit_flags(variant, &resolved.comm)).collect()
+    let is_access = !transfer.call.is_message() && transfer.call.has_receiver();
+    let ends = [(0, 1), (1, 0)].into_iter().filter(|_| is_access).map(|(root, receiver)| {
+        transfer.with(|to| {
+            to.root = root;
+            to.options.receiver_mut().into_iter().for_each(|it| *it = receiver);
+        })
+    });
+    chain!(together, storage, ends).map(|variant| without_unfit_flags(variant, &resolved.comm)).collect()
 }
 
 pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
@@ -53,7 +74,10 @@ pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> 
     let packs = |it: &Transfer| {
         [1, 3].map(|times| recast(it, Call::Pack, comm).with_counts(|count| count * times))
     };
-    if call.reduces() {
+    if call.has_target() {
+        let plainer = [Call::Put, Call::Get, Call::Accumulate].into_iter().filter(|_| call.is_one_sided());
+        variants.extend(plainer.map(|call| recast(transfer, call, comm)));
+    } else if call.reduces() {
         // Other inputs, since a local reduction has only two of them.
         let local = recast(transfer, Call::ReduceLocal, comm);
         variants.extend([transfer.seed, 1, 2].map(|seed| local.with(|local| local.seed = seed)));
@@ -103,6 +127,17 @@ pub fn smaller_other_numbers(transfer: &Transfer) -> Vec<Transfer> {
     let mut variants = smaller_numbers(transfer.repeat.into())
         .map(|repeat| transfer.with(|to| to.repeat = repeat as u32))
         .collect_vec();
+    let smaller = |number: usize| smaller_numbers(number as u64).map(|it| it as usize);
+    variants.extend(smaller(transfer.peers).map(|peers| Transfer { peers, ..transfer.clone() }));
+    variants.extend(smaller(transfer.pieces).map(|pieces| Transfer { pieces, ..transfer.clone() }));
+    for (index, (number, _)) in { transfer.options }.numbers_mut().into_iter().enumerate() {
+        let with = |less| transfer.with(|to| *to.options.numbers_mut()[index].0 = less);
+        variants.extend(smaller_numbers(*number).map(with));
+    }
+    if let Options::Partitions(own) = transfer.options {
+        let options = Options::Partitions(Partitions { sent: 2, received: 2, ..own });
+        variants.push(round_counts(Transfer { options, ..transfer.clone() }));
+    }
     // A short tile makes a short reproducer, and changes nothing in a block shorter than it.
     let is_long = |period: &u32| {
         transfer.counts.iter().any(|count| *count > u64::from(*period)) || transfer.repeat > 1

@@ -26,9 +26,15 @@ pub struct Definitions {
     tables: Vec<String>,
     functions: Vec<String>,
     allocations: Vec<String>,
+    /// Each thread then has variables of its own, and none is local to `main`.
+    has_threads: bool,
 }
 
 impl Definitions {
+    pub fn new(has_threads: bool) -> Self {
+        Self { has_threads, ..Self::default() }
+    }
+
     /// `stem`, numbered if another identity has it, and whether the identity is new.
     fn name(&mut self, stem: &str, identity: String) -> (String, bool) {
         let (index, is_new) = self.names.entry(stem.to_owned()).or_default().insert_full(identity);
@@ -69,6 +75,14 @@ impl Definitions {
         name
     }
 
+    /// A pointer to memory that MPI allocates.
+    pub fn pointer(&mut self, stem: &str, identity: usize, c_type: &str) -> String {
+        let (name, is_new) = self.name(stem, format!("{identity} {c_type} *"));
+        let declarators = self.arrays.entry(c_type.to_owned()).or_default();
+        declarators.extend(is_new.then(|| format!("*{name}")));
+        name
+    }
+
     pub fn table(&mut self, stem: &str, c_type: &str, values: &[String]) -> String {
         let stem = if values.is_empty() { "none" } else { stem };
         self.constant(stem, c_type, format!("[] = {}", braces(values)))
@@ -102,9 +116,11 @@ impl Definitions {
 
     /// What comes first in the file.
     pub fn variables(&self) -> Vec<String> {
-        let arrays = self.arrays.iter().map(|(c_type, names)| {
+        let storage = if self.has_threads { "static _Thread_local" } else { "static" };
+        let arrays = self.arrays.iter().chain(self.locals.iter().filter(|_| self.has_threads));
+        let arrays = arrays.map(|(c_type, names)| {
             let mut names = names.iter().sorted_by_key(|name| !name.contains("send"));
-            format!("static {c_type} {};", names.join(", "))
+            format!("{storage} {c_type} {};", names.join(", "))
         });
         self.declarations.iter().cloned().chain(arrays).chain(self.tables.iter().cloned()).collect()
     }
@@ -115,7 +131,7 @@ impl Definitions {
 
     /// What comes first in `main`.
     pub fn locals(&self) -> Vec<String> {
-        let locals = self.locals.iter().map(|(of, it)| format!("{of} {};", it.join(", ")));
+        let locals = self.locals.iter().filter(|_| !self.has_threads).map(|(of, it)| format!("{of} {};", it.join(", ")));
         locals.chain(self.allocations.iter().cloned()).collect()
     }
 }

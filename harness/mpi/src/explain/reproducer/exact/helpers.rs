@@ -29,7 +29,7 @@ pub fn pieces(is_mapped: bool, has_maps: bool, has_rounds: bool) -> Vec<(&'stati
     let fixed = |text: &str| text.trim().to_owned();
     let buffer = if is_mapped { include_str!("mapped_buffer.c") } else { include_str!("buffer.c") };
     vec![
-        ("shift", "static long shift;".to_owned()),
+        ("shift", "static _Thread_local long shift;".to_owned()),
         ("place(", fixed(include_str!("place.c"))),
         ("EACH(", each),
         ("PUT(", head("PUT") + "*p = want, __VA_ARGS__)"),

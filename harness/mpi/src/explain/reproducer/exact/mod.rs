@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use layerfuzz_rank::script::{
-    Buffer, Check, Instruction, Layout, Memory, Placement, Script, Segment,
+    Buffer, Check, GUARD_BYTES, Instruction, Layout, Memory, Placement, Script, Segment,
 };
 
 use super::checks::Checks;
 use super::code::{Definitions, NAME, Statement};
 use super::writer::{Buffers, Position, ROUND, flattened};
-use crate::calls::Direction;
 use crate::case::Plan;
 use crate::script::names;
 
@@ -27,6 +26,8 @@ pub struct ExactBuffers<'a> {
     slots: BTreeMap<u8, u64>,
     /// The skew of each slot that a rank has prepared.
     skews: BTreeMap<(usize, u8), i64>,
+    /// The bytes of each slot that holds memory from the library.
+    allocated: BTreeMap<(usize, u8), u64>,
 }
 
 impl<'a> ExactBuffers<'a> {
@@ -45,19 +46,23 @@ impl<'a> ExactBuffers<'a> {
                 _ => {}
             }
         }
-        Self { plan, checks, is_mapped, has_maps, has_rounds, slots, skews: BTreeMap::new() }
+        Self { plan, checks, is_mapped, has_maps, has_rounds, slots, skews: BTreeMap::new(), allocated: BTreeMap::new() }
     }
 
     fn is_checked(&self, Position { rank, step }: Position, slot: u8) -> bool {
         self.plan.steps[step].transfer().is_some_and(|transfer| {
-            let side = if slot == transfer.buffers[0] { Direction::Send } else { Direction::Recv };
-            self.checks.covers(step, transfer, rank, side)
+            self.checks.covers(step, transfer, rank, transfer.direction_of(slot))
         })
     }
 
     fn prepare(&mut self, at: Position, buffer: Buffer, name: &str) -> Option<String> {
         let Buffer { slot, skew, memory, .. } = buffer;
-        let is_new = self.skews.insert((at.rank, slot), skew as i64).is_none();
+        if memory == Memory::Library {
+            self.allocated.insert((at.rank, slot), buffer.bytes);
+            return Some(format!("memset({name}, {}, {});", fill(slot), buffer.bytes));
+        }
+        let was_allocated = self.allocated.remove(&(at.rank, slot)).is_some();
+        let is_new = self.skews.insert((at.rank, slot), skew as i64).is_none() || was_allocated;
         let old = match (self.is_mapped, memory) {
             (_, Memory::Reused) if !is_new => return None,
             (false, _) => String::new(),
@@ -88,7 +93,8 @@ impl<'a> ExactBuffers<'a> {
             let segments = [&segments[..], padding].concat();
             let whole = Layout { extent: *extent, segments, padding: Vec::new() };
             let address = self.address(at, placement.slot, placement.offset, definitions);
-            let (bytes, map) = (size(&whole) * placement.count, map(&whole, definitions));
+            let bytes = if padding.is_empty() { placement.bytes } else { size(&whole) * placement.count };
+            let map = map(&whole, definitions);
             lines.push(format!("erase({address}, {bytes}, {map}, {});", fill(placement.slot)));
         }
         lines
@@ -101,7 +107,7 @@ impl<'a> ExactBuffers<'a> {
         placement: &Placement,
         definitions: &mut Definitions,
     ) -> String {
-        let bytes = size(&placement.layout) * placement.count;
+        let bytes = placement.bytes;
         let used = if self.has_rounds {
             &placement.tile[..]
         } else {
@@ -130,11 +136,20 @@ impl Buffers for ExactBuffers<'_> {
             Instruction::Expect(ref placement, check) => {
                 self.expect(at, placement, check, definitions)
             }
+            // Only the plain form checks their order.
+            Instruction::ExpectInAnyOrder(ref placements) => {
+                placements.iter().flat_map(|it| self.expect(at, it, Check::Unspecified, definitions)).collect()
+            }
             Instruction::ExpectUntouched(slot)
                 if self.checks.overwrites && self.is_checked(at, slot) =>
             {
                 let name = variable(slot, definitions);
-                vec![format!("untouched({name}, {}, {});", self.slots[&slot], fill(slot))]
+                let (start, bytes) = match self.allocated.get(&(at.rank, slot)) {
+                    // It has no guards.
+                    Some(bytes) => (format!("{name} + {GUARD_BYTES}"), format!("{bytes} - {}", 2 * GUARD_BYTES)),
+                    None => (name, self.slots[&slot].to_string()),
+                };
+                vec![format!("untouched({start}, {bytes}, {});", fill(slot))]
             }
             _ => Vec::new(),
         };

@@ -10,12 +10,14 @@ use super::super::code::Definitions;
 use super::elements;
 use super::type_map::TypeMap;
 use crate::calls::{Direction, Primitive};
-use crate::model::{Exchange, Memory, Resolved, Transfer};
+use crate::model::{Exchange, Memory, Resolved, Transfer, Window};
 
 /// The longest signature that is written out, with a loop for each entry.
 const MOST_ENTRIES: usize = 8;
 /// Checked on each side of a buffer where the failure does not say which bytes were written.
 const GUARD_BYTES: i64 = 64;
+
+const WINDOW: &str = "window";
 
 /// How one transfer uses its arrays.
 pub struct Usage<'a> {
@@ -38,10 +40,13 @@ pub struct Buffer {
     pub origin: i64,
 }
 
+#[derive(PartialEq)]
 pub struct Array {
     stem: &'static str,
-    entry: Primitive,
+    pub entry: Primitive,
     pub length: u64,
+    /// MPI allocates it.
+    is_pointer: bool,
 }
 
 /// Steps share an array if they share a slot and a type, and so they keep sharing an address.
@@ -67,7 +72,7 @@ impl Arrays {
         let has_one_slot = resolved.iter().all(|step| {
             let parts = step.exchange.iter().flat_map(|exchange| &exchange.parts);
             step.comm.members.iter().zip(parts).all(|(rank, part)| {
-                part.iter().flatten().all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
+                part[..2].iter().flatten().all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
             })
         });
         Self { has_one_slot, ..Self::default() }
@@ -82,8 +87,11 @@ impl Arrays {
     }
 
     pub fn name(&self, array: usize, definitions: &mut Definitions) -> String {
-        let Array { stem, entry, length } = self.arrays[array];
+        let Array { stem, entry, length, is_pointer } = self.arrays[array];
         let mut c_type = elements::c_type(entry, definitions);
+        if is_pointer {
+            return definitions.pointer(stem, array, &c_type);
+        }
         // Values of other types may lie in it.
         if c_type == "char" {
             c_type.insert_str(0, "_Alignas(16) ");
@@ -131,7 +139,32 @@ impl Arrays {
             *length = (origin + (above as u64).div_ceil(size)).max(*length);
             buffers.insert(slot, Buffer { array, origin: origin as i64 });
         }
+        let slot = transfer.call.has_target().then(|| transfer.comm.slot());
+        if let Some((slot, window)) = slot.zip(resolved.comm.window()) {
+            buffers.insert(slot, Buffer { array: self.add_window(slot, window, entry)?, origin: 0 });
+        } else if let Some(slot) = slot {
+            let bytes = exchange.side(0, Direction::Target)?.bytes();
+            let array = self.reserve(transfer, Direction::Target, slot, entry);
+            let length = &mut self.arrays[array].length;
+            *length = bytes.div_ceil(size).max(*length);
+            buffers.insert(slot, Buffer { array, origin: 0 });
+        }
         Some(Usage { transfer, exchange, members: &resolved.comm.members, entry, maps, buffers })
+    }
+
+    /// The array of the window in this slot, if an access has given it a type.
+    pub fn window(&self, slot: u8) -> Option<usize> {
+        self.arrays.iter().position(|(identity, array)| identity.slot == slot && array.stem == WINDOW)
+    }
+
+    /// `None` if the window in this slot already has another type or size.
+    pub fn add_window(&mut self, slot: u8, window: &Window, entry: Primitive) -> Option<usize> {
+        let length = (u64::from(window.skew) + window.bytes).div_ceil(elements::size(entry) as u64);
+        let array = Array { stem: WINDOW, entry, length, is_pointer: window.kind.is_allocated_by_mpi() };
+        match self.window(slot) {
+            Some(index) => (self.arrays[index] == array).then_some(index),
+            None => Some(self.arrays.insert_full(Identity { slot, entry, generation: usize::MAX }, array).0),
+        }
     }
 
     fn reserve(
@@ -144,13 +177,14 @@ impl Arrays {
         let generation = self.generations.entry(slot).or_default();
         *generation += usize::from(transfer.memory == Memory::Fresh);
         let (stem, slot) = match side {
+            Direction::Target => ("contents", slot),
             _ if self.has_one_slot => ("buf", 0),
             Direction::Send => ("sendbuf", slot),
             Direction::Recv => ("recvbuf", slot),
         };
         let found = self.arrays.entry(Identity { slot, entry, generation: *generation });
         let index = found.index();
-        found.or_insert(Array { stem, entry, length: 1 });
+        found.or_insert(Array { stem, entry, length: 1, is_pointer: false });
         index
     }
 }

@@ -34,6 +34,8 @@ pub fn c_type(primitive: Primitive, definitions: &mut Definitions) -> String {
     }
     match C_TYPES.iter().find(|row| row.0 == name) {
         Some(row) => row.1.to_owned(),
+        None if primitive.is_fortran() && primitive.class() == TypeClass::Complex => format!("{} complex", primitive.c_type()),
+        None if primitive.is_fortran() => primitive.c_type().to_owned(),
         None if name.ends_with("_t") => name.to_owned(),
         None => name.replace('_', " "),
     }
@@ -119,6 +121,22 @@ pub fn check_function(
         false => format!("check_{}", c_type.to_lowercase().replace(' ', "_")),
     };
     definitions.function(&stem, &format!("static void {NAME}(long at, {c_type} expected)"), &body)
+}
+
+/// A function of two arrays and their length, which must hold the same values in some order.
+pub fn order_check_function(primitive: Primitive, definitions: &mut Definitions) -> String {
+    let c_type = c_type(primitive, definitions);
+    let (format, arguments) = printed(primitive);
+    let report = format!(r#""rank %d: got {format} %d times, expected %d\n""#);
+    let body = [
+        "for (int i = 0; i < n; i++) {".to_owned(),
+        "    int times = 0, due = 0;".to_owned(),
+        format!("    for (int j = 0; j < n; j++){BREAK}times += got[j] == got[i], due += expected[j] == got[i];"),
+        format!("    if (times != due && errors++ < 10){BREAK}printf({report}, rank, {}, times, due);", arguments.replace(NAME, "got[i]")),
+        "}".to_owned(),
+    ];
+    let head = format!("static void {NAME}(int n, {c_type} *got, {c_type} *expected)");
+    definitions.function("check_any_order", &head, &body)
 }
 
 /// The format and the arguments with which `printf` shows the variable [`NAME`].

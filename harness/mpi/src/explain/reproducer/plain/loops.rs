@@ -6,8 +6,8 @@ use super::super::writer::ROUND;
 use super::arrays::{Arrays, Buffer, Usage};
 use super::elements;
 use super::reductions::Reduction;
-use crate::calls::{Op, Primitive};
-use crate::model::{Block, Content, Side};
+use crate::calls::{Direction, Op, Primitive};
+use crate::model::{Block, Content, Flag, Side};
 
 /// The most by which the values of two blocks are apart. Values then fit an int.
 const MOST_BLOCK_SCALE: i64 = 100_000;
@@ -25,7 +25,7 @@ pub struct Loops<'a> {
 }
 
 /// Writes what is done with a block's value at an index. The number is its entry of the signature.
-type Action<'a> = &'a dyn Fn(&Block, usize, Sum, &mut Definitions) -> Code;
+type Action<'a> = &'a dyn Fn(&Block, usize, Sum, &mut Definitions) -> Option<Code>;
 
 impl Loops<'_> {
     /// Puts a value that no rank sends into all of a buffer that will be checked.
@@ -44,8 +44,8 @@ impl Loops<'_> {
 
     pub fn fill(&self, definitions: &mut Definitions) -> Option<Vec<Code>> {
         let assign: Action<'_> = &|block, entry, index, definitions| {
-            let value = self.value(block, block.before, entry, definitions);
-            self.element(self.usage.exchange.unit[entry], index, definitions) + " = " + value
+            let value = self.value(block, block.before, entry, definitions)?;
+            Some(self.element(self.usage.exchange.unit[entry], index, definitions) + " = " + value)
         };
         self.each_value(|block| has_data(block.before), assign, definitions)
     }
@@ -54,16 +54,36 @@ impl Loops<'_> {
         let compare: Action<'_> = &|block, entry, index, definitions| {
             let is_result = matches!(block.after, Content::Reduced { .. });
             let as_truth = is_result && self.usage.transfer.op.is_some_and(Op::is_logical);
-            let expected = self.value(block, block.after, entry, definitions);
+            let expected = self.value(block, block.after, entry, definitions)?;
             let primitive = self.usage.exchange.unit[entry];
-            self.check_call(primitive, as_truth, index, expected, definitions)
+            Some(self.check_call(primitive, as_truth, index, expected, definitions))
         };
         let is_compared = |block: &Block| self.checks_data && has_data(block.after);
-        let mut code = self.each_value(is_compared, compare, definitions)?;
+        let mut code = match self.side.is_unordered && self.checks_data {
+            true => Vec::from_iter(self.check_order(definitions)),
+            false => self.each_value(is_compared, compare, definitions)?,
+        };
         if self.checks_gaps {
             code.extend(self.check_gaps(definitions)?);
         }
         Some(code)
+    }
+
+    /// The first value of each block tells whose it is.
+    fn check_order(&self, definitions: &mut Definitions) -> Option<Code> {
+        let primitive = self.usage.exchange.unit.first().copied().filter(|it| !it.is_pair())?;
+        let (c_type, size) = (elements::c_type(primitive, definitions), elements::size(self.usage.entry));
+        let [mut got, mut expected] = [(); 2].map(|()| Code::from(format!(", ({c_type}[]){{")));
+        for (number, block) in self.side.blocks.iter().enumerate() {
+            let first = self.usage.maps[block.datatype][0].first().filter(|_| block.units > 0)?;
+            let index = Sum::of(self.buffer.origin + (block.offset + first) / size);
+            let comma = if number == 0 { "" } else { ", " };
+            got = got + comma + self.element(primitive, index, definitions);
+            let alone = Block { units: 1, ..*block };
+            expected = expected + comma + self.value(&alone, block.after, 0, definitions)?;
+        }
+        let function = elements::order_check_function(primitive, definitions);
+        Some(Code::from(format!("{function}({}", self.side.blocks.len())) + got + "}" + expected + "});")
     }
 
     fn check_gaps(&self, definitions: &mut Definitions) -> Option<Vec<Code>> {
@@ -71,11 +91,11 @@ impl Loops<'_> {
             let primitive = self.usage.exchange.unit[entry];
             let background = self.background(definitions);
             if primitive == self.usage.entry {
-                return self.element(primitive, index, definitions) + " = " + background;
+                return Some(self.element(primitive, index, definitions) + " = " + background);
             }
             let size = format!(", sizeof({}))", elements::c_type(primitive, definitions));
             let start = format!("memset(&{}[", self.name(definitions));
-            Code::from(start) + index + "], " + background + size
+            Some(Code::from(start) + index + "], " + background + size)
         };
         let is_written = |block: &Block| block.after != Content::Background;
         let erasures = self.each_value(is_written, erase, definitions)?.into_iter();
@@ -100,9 +120,13 @@ impl Loops<'_> {
                 let index = self.usage.maps[block.datatype][entry]
                     .index(block.count, size, definitions)?
                     .plus(self.buffer.origin + block.offset / size);
+                // A block may be the first value of a longer element.
+                let first = self.usage.maps[block.datatype][entry].first()?;
+                let alone = Sum::of(self.buffer.origin + (block.offset + first) / size);
+                let index = if block.units > 1 { index } else { alone };
                 let head =
                     if block.units > 1 { self.head("i", block.units) } else { String::new() };
-                loops.push(Code::from(head) + action(block, entry, index, definitions) + ";");
+                loops.push(Code::from(head) + action(block, entry, index, definitions)? + ";");
             }
             match Code::through(&loops, "block").filter(|_| loops.len() > 1) {
                 Some(shared) => {
@@ -152,13 +176,8 @@ impl Loops<'_> {
         Code::from(function + "(") + index + ", " + expected + ")"
     }
 
-    /// Where gaps are checked it differs by rank and by buffer, so that a copied gap shows.
     fn background(&self, definitions: &mut Definitions) -> Code {
-        let number = match self.checks_gaps {
-            true => Sum::of(if self.is_send { -50 } else { -1 }).with_term(-1, "rank"),
-            false => Sum::of(-1),
-        };
-        elements::from_number(self.usage.entry, number, 0, definitions)
+        background(self.usage.entry, self.checks_gaps, self.is_send, definitions)
     }
 
     /// The value number `i` of a block.
@@ -168,18 +187,32 @@ impl Loops<'_> {
         content: Content,
         entry: usize,
         definitions: &mut Definitions,
-    ) -> Code {
+    ) -> Option<Code> {
         let Usage { transfer, exchange, .. } = *self.usage;
         let (primitive, has_loop) = (exchange.unit[entry], i64::from(block.units > 1));
-        let rounds = Sum::of(entry as i64).with_term((transfer.repeat > 1).into(), ROUND);
+        let rounds = Sum::of(entry as i64).with_term((exchange.rounds > 1).into(), ROUND);
         let position = rounds.clone().with_term(has_loop, "i");
         let reduction = transfer.op.map(|op| Reduction { transfer, exchange, op, primitive });
         let number = |member: usize| Sum::of(member as i64);
-        match (content, reduction) {
+        let half = transfer.largest_count() / 2;
+        let is_repeated = transfer.has(Flag::Twice) && block.units > half;
+        let i = if is_repeated { format!("i % {half}") } else { "i".to_owned() };
+        Some(match (content, reduction) {
+            (Content::Stored { member, block: piece }, _) => {
+                let image = exchange.side(member, Direction::Target)?;
+                let (place, size) = (&image.blocks[piece], elements::size(self.usage.entry));
+                let map = &self.usage.maps[place.datatype][0];
+                let index = match has_loop {
+                    0 => Sum::of(map.first()? / size),
+                    _ => map.index(place.count, size, definitions)?,
+                };
+                let file = Loops { buffer: self.usage.buffers[&image.slot], ..*self };
+                file.element(primitive, index.plus(place.offset / size), definitions)
+            }
             (Content::Sent { member, block }, None) => {
                 let [per_member, per_block, largest] = self.scales();
                 let start = per_member * member as i64 + per_block * block as i64;
-                let number = rounds.with_term(has_loop * exchange.unit.len() as i64, "i");
+                let number = rounds.with_term(has_loop * exchange.unit.len() as i64, &i);
                 let number = number.plus(start + self.earlier_rounds + 1);
                 elements::from_number(primitive, number, largest, definitions)
             }
@@ -193,17 +226,17 @@ impl Loops<'_> {
                 call + members + ", " + position.plus(skip as i64) + ")"
             }
             _ => unreachable!("only data has values"),
-        }
+        })
     }
 
     /// Powers of ten, so that a value's digits show its sender and its block. Then the largest
     /// value.
     fn scales(&self) -> [i64; 3] {
-        let Usage { transfer, exchange, .. } = *self.usage;
+        let exchange = self.usage.exchange;
         let above = |number: i64| 10_i64.pow(number.max(1).ilog10() + 1);
         let longest = exchange.blocks().map(|block| block.units as i64).max().unwrap_or(0);
         let span =
-            longest * exchange.unit.len() as i64 + self.earlier_rounds + i64::from(transfer.repeat)
+            longest * exchange.unit.len() as i64 + self.earlier_rounds + i64::from(exchange.rounds)
                 - 1;
         let last_block = exchange.blocks().map(|block| match block.before {
             Content::Sent { block, .. } => block as i64,
@@ -216,6 +249,15 @@ impl Loops<'_> {
         };
         [per_member, per_block, per_member * exchange.parts.len() as i64 + span]
     }
+}
+
+/// Where gaps are checked it differs by rank and by buffer, so that a copied gap shows.
+pub fn background(entry: Primitive, checks_gaps: bool, is_send: bool, definitions: &mut Definitions) -> Code {
+    let number = match checks_gaps {
+        true => Sum::of(if is_send { -50 } else { -1 }).with_term(-1, "rank"),
+        false => Sum::of(-1),
+    };
+    elements::from_number(entry, number, 0, definitions)
 }
 
 /// What stands before and after an index, to reach a `primitive` in an array of `entry`.
@@ -233,5 +275,5 @@ pub fn access(
 }
 
 fn has_data(content: Content) -> bool {
-    matches!(content, Content::Sent { .. } | Content::Reduced { .. })
+    matches!(content, Content::Sent { .. } | Content::Reduced { .. } | Content::Stored { .. })
 }

@@ -8,17 +8,19 @@ mod loops;
 mod reductions;
 mod type_map;
 
-use layerfuzz_rank::script::{Instruction, Layout};
+use std::collections::BTreeSet;
+
+use layerfuzz_rank::script::{Buffer, Instruction, Layout};
 
 use self::arrays::{Arrays, Usage};
 use self::loops::Loops;
 use self::reductions::Reduction;
 use super::checks::Checks;
 use super::code::wrap::BREAK;
-use super::code::{Definitions, NAME, Statement, Sum};
+use super::code::{Code, Definitions, NAME, Statement, Sum};
 use super::writer::{Buffers, Position};
-use crate::calls::Direction;
-use crate::case::Plan;
+use crate::calls::{Direction, Primitive};
+use crate::case::{Plan, Step};
 use crate::model::Resolved;
 
 pub struct PlainBuffers<'a> {
@@ -26,8 +28,8 @@ pub struct PlainBuffers<'a> {
     arrays: Arrays,
     /// For each step that is a transfer, with the rounds of the transfers before it.
     steps: Vec<Option<(Usage<'a>, i64)>>,
-    /// The slots of the current step that are ready and not yet filled.
-    unfilled: Vec<u8>,
+    /// Each is a rank, a step and a slot.
+    filled: BTreeSet<(usize, usize, u8)>,
 }
 
 impl<'a> PlainBuffers<'a> {
@@ -41,16 +43,39 @@ impl<'a> PlainBuffers<'a> {
             });
             rounds += step.transfer().map_or(0, |transfer| i64::from(transfer.repeat));
         }
-        Some(Self { checks, arrays, steps, unfilled: Vec::new() })
+        for step in &plan.steps {
+            if let Step::Window(create) = step {
+                let slot = create.id.slot();
+                let entry = arrays.window(slot).map_or(Primitive::BYTE, |it| arrays.get(it).entry);
+                arrays.add_window(slot, &create.method, entry)?;
+            }
+        }
+        Some(Self { checks, arrays, steps, filled: BTreeSet::new() })
+    }
+
+    /// Gives a new window a value that no rank sends, if anything will be checked.
+    fn clear_window(&self, buffer: &Buffer, definitions: &mut Definitions) -> Option<Code> {
+        let array = self.arrays.window(buffer.slot)?;
+        let entry = self.arrays.get(array).entry;
+        let length = buffer.bytes / elements::size(entry) as u64;
+        if length == 0 || !(self.checks.data || self.checks.overwrites) {
+            return None;
+        }
+        let background = loops::background(entry, self.checks.overwrites, false, definitions);
+        let name = self.arrays.name(array, definitions);
+        Some(Code::from(format!("for (long i = 0; i < {length}; i++){BREAK}{name}[i] = ")) + background + ";")
     }
 
     /// The loops over one of a rank's buffers.
     fn loops(&self, at: Position, slot: u8) -> Loops<'_> {
         let (usage, earlier_rounds) = self.steps[at.step].as_ref().expect("it has buffers");
         let member = usage.members.iter().position(|rank| *rank == at.rank).expect("it is one");
-        let is_send = slot == usage.transfer.buffers[0];
-        let direction = if is_send { Direction::Send } else { Direction::Recv };
-        let is_checked = self.checks.covers(at.step, usage.transfer, at.rank, direction);
+        let direction = usage.transfer.direction_of(slot);
+        let is_send = direction == Direction::Send;
+        // A window is cleared only once, so every access to it must erase its data again.
+        let is_window = direction == Direction::Target && usage.transfer.call.is_one_sided();
+        let is_checked = self.checks.covers(at.step, usage.transfer, at.rank, direction)
+            || (is_window && self.checks.overwrites);
         Loops {
             usage,
             arrays: &self.arrays,
@@ -58,7 +83,7 @@ impl<'a> PlainBuffers<'a> {
             buffer: usage.buffers[&slot],
             earlier_rounds: *earlier_rounds,
             checks_data: is_checked
-                && if is_send { self.checks.overwrites } else { self.checks.data },
+                && if is_send { self.checks.overwrites } else { self.checks.data || (is_window && self.checks.overwrites) },
             checks_gaps: is_checked && self.checks.overwrites,
             is_send,
         }
@@ -73,14 +98,12 @@ impl Buffers for PlainBuffers<'_> {
         definitions: &mut Definitions,
     ) -> Option<Vec<Statement>> {
         let code = match instruction {
-            Instruction::Prepare(buffer) => {
-                self.unfilled.retain(|slot| *slot != buffer.slot);
-                self.unfilled.push(buffer.slot);
-                self.loops(at, buffer.slot).clear(definitions)
+            Instruction::Prepare(buffer) if self.steps[at.step].is_none() => {
+                Vec::from_iter(self.clear_window(buffer, definitions))
             }
+            Instruction::Prepare(buffer) => self.loops(at, buffer.slot).clear(definitions),
             // The first one stands for all blocks of its buffer.
-            Instruction::Put(placement) if self.unfilled.contains(&placement.slot) => {
-                self.unfilled.retain(|slot| *slot != placement.slot);
+            Instruction::Put(placement) if self.filled.insert((at.rank, at.step, placement.slot)) => {
                 self.loops(at, placement.slot).fill(definitions)?
             }
             // It follows the checks of the buffer's blocks.
@@ -97,9 +120,20 @@ impl Buffers for PlainBuffers<'_> {
         offset: i64,
         definitions: &mut Definitions,
     ) -> String {
-        let Loops { usage, side, buffer, .. } = self.loops(at, slot);
-        let index = buffer.origin + (offset - side.below) / elements::size(usage.entry);
-        Sum::of(index).with_term(1, &self.arrays.name(buffer.array, definitions)).to_string()
+        let usage = self.steps.get(at.step).and_then(|it| Some(&it.as_ref()?.0));
+        let (array, bytes) = match usage.map(|it| it.transfer.direction_of(slot)) {
+            Some(Direction::Send | Direction::Recv) => {
+                let Loops { usage, side, buffer, .. } = self.loops(at, slot);
+                (buffer.array, buffer.origin * elements::size(usage.entry) + offset - side.below)
+            }
+            Some(Direction::Target) => (usage.expect("it has a direction").buffers[&slot].array, offset),
+            None => (self.arrays.window(slot).expect("other steps name only windows"), offset),
+        };
+        let (name, size) = (self.arrays.name(array, definitions), elements::size(self.arrays.get(array).entry));
+        match bytes % size {
+            0 => Sum::of(bytes / size).with_term(1, &name).to_string(),
+            _ => format!("(char *){name} + {bytes}"),
+        }
     }
 
     fn operator(

@@ -23,7 +23,7 @@ impl Reduction<'_> {
         let data = Data::new(self.transfer, self.exchange);
         let longest = self.exchange.blocks().map(|block| block.units).max().unwrap_or(0);
         let position = match data.period() as u64 {
-            period if longest + u64::from(self.transfer.repeat - 1) <= period => "i".to_owned(),
+            period if longest + u64::from(self.exchange.rounds - 1) <= period => "i".to_owned(),
             period => format!("i % {period}"),
         };
         // Shrinking keeps a seed only if the values matter.
@@ -42,7 +42,9 @@ impl Reduction<'_> {
             }
         };
         let head = format!("static {c_type} {NAME}(int from, long i)");
-        definitions.function("input", &head, &[format!("return {value};")])
+        let equal = self.exchange.has_equal_operands.then(|| "from = from > 0;".to_owned());
+        let body = Vec::from_iter(equal.into_iter().chain([format!("return {value};")]));
+        definitions.function("input", &head, &body)
     }
 
     /// As `model::values::counting_column` has them.
@@ -97,7 +99,8 @@ impl Reduction<'_> {
                 format!("({c_type}){{a.value + b.value, a.index + b.index}}")
             }
             Op::Sum | Op::UserAdd => "a + b".to_owned(),
-            Op::UserCompose => "a".to_owned(),
+            Op::UserCompose | Op::NoOp => "a".to_owned(),
+            Op::Replace => "b".to_owned(),
             Op::Prod => "a * b".to_owned(),
             Op::Min => "a < b ? a : b".to_owned(),
             Op::Max => "a > b ? a : b".to_owned(),

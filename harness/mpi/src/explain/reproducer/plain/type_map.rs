@@ -46,6 +46,10 @@ impl TypeMap {
         Some(maps)
     }
 
+    pub fn first(&self) -> Option<i64> {
+        self.offsets.first().copied()
+    }
+
     pub fn is_aligned_to(&self, size: i64) -> bool {
         self.offsets.iter().chain([&self.extent]).all(|offset| offset % size == 0)
     }

@@ -18,14 +18,16 @@ use rustix::process::{Pid, Signal, kill_process};
 use self::hang::HangWatch;
 pub use self::heap::HeapCheck;
 use super::source::watchdog_seconds;
+use crate::calls::Capability;
 use crate::case::Plan;
+use crate::model::Flag;
 use crate::run::stack::{Launch, Stack, assignments, cache_folder};
 
 pub const SOURCE: &str = "repro.c";
 const PROGRAM: &str = "repro";
 /// Linked beside the reproducer. It writes [`LOG`].
 const PROBE: &str = include_str!("probe.c");
-const WRAPS: &str = "-Wl,--wrap=main,--wrap=MPI_Init,--wrap=MPI_Finalize";
+const WRAPS: &str = "-Wl,--wrap=main,--wrap=MPI_Init,--wrap=MPI_Init_thread,--wrap=MPI_Finalize";
 const LOG: &str = "started";
 const OUTPUT: &str = "output";
 /// MPICH's launcher exits with this once a rank has been killed, by whomever.
@@ -51,6 +53,8 @@ pub struct Program<'a> {
     stack: &'a Stack,
     plan: &'a Plan,
     folder: TempDir,
+    /// Where it runs and makes its files, if the user has named a folder for those.
+    files: Option<TempDir>,
 }
 
 /// The commands that build and run a reproducer, as a report prints them.
@@ -66,6 +70,9 @@ pub fn commands(stack: &Stack, plan: &Plan, heap: HeapCheck) -> Result<Vec<Strin
 
 fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {
     let mut words = [SOURCE, "-o", PROGRAM].map(String::from).to_vec();
+    let rounds = plan.transfers().any(|it| it.has(Flag::RoundUp) || it.has(Flag::RoundDown));
+    words.extend(plan.has_threads().then(|| "-pthread".to_owned()));
+    words.extend(rounds.then(|| "-lm".to_owned()));
     words.extend(stack.libraries_for(&plan.steps).map(|library| library.display().to_string()));
     words.extend(stack.wrapper.run_paths().into_iter().filter(|flag| !flag.contains(",/usr/lib")));
     words
@@ -89,7 +96,8 @@ impl<'a> Program<'a> {
         }
         let own = ["-pipe", "probe.c", WRAPS].iter().chain(flags).map(ToString::to_string);
         let arguments = Vec::from_iter(own.chain(build_arguments(stack, plan)));
-        Ok(stack.wrapper.compile(folder.path(), &arguments).map(|()| Self { stack, plan, folder }))
+        let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
+        Ok(stack.wrapper.compile(folder.path(), &arguments).map(|()| Self { stack, plan, folder, files }))
     }
 
     /// What the last run printed.
@@ -137,6 +145,9 @@ impl<'a> Program<'a> {
             stack.command(Launch { ranks, settings, program, scratch: folder, env: Vec::new() })?;
         if expected == Expected::Pass {
             stack.speed_up_start(&mut command);
+        }
+        if self.plan.needs().any(|it| it == Capability::Files) {
+            command.current_dir(self.files.as_ref().unwrap_or(&self.folder).path());
         }
         let output = File::create(folder.join(OUTPUT))?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);

@@ -7,6 +7,7 @@
 
 int __real_main(int argc, char **argv);
 int __real_MPI_Init(int *argc, char ***argv);
+int __real_MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
 int __real_MPI_Finalize(void);
 
 static int log_file = -1;
@@ -15,10 +16,8 @@ static void note(const char *line) { (void)!write(log_file, line, strlen(line));
 
 static void note_exit(void) { note("exited\n"); }
 
-int __wrap_MPI_Init(int *argc, char ***argv) {
+static int note_start(const char *program, int status) {
     static char text[1 << 20];
-    const char *program = (*argv)[0];
-    int status = __real_MPI_Init(argc, argv);
     snprintf(text, sizeof text, "%.*s/started", (int)(strrchr(program, '/') - program), program);
     log_file = open(text, O_WRONLY | O_APPEND);
     /* The map names the files in /dev/shm that a crash leaves behind. */
@@ -32,6 +31,16 @@ int __wrap_MPI_Init(int *argc, char ***argv) {
     note("started\n");
     atexit(note_exit);
     return status;
+}
+
+int __wrap_MPI_Init(int *argc, char ***argv) {
+    const char *program = (*argv)[0];
+    return note_start(program, __real_MPI_Init(argc, argv));
+}
+
+int __wrap_MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    const char *program = (*argv)[0];
+    return note_start(program, __real_MPI_Init_thread(argc, argv, required, provided));
 }
 
 int __wrap_MPI_Finalize(void) {

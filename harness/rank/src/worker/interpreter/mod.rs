@@ -1,6 +1,9 @@
 //! Runs scripts.
 
+mod threads;
+
 use std::ffi::c_int;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::buffers::Buffers;
@@ -12,9 +15,9 @@ use super::runtime::{LibraryError, Linked, Runtime};
 use super::symbols::Symbols;
 use super::{operators, red_zones};
 use crate::board::{RankStatus, logical_time};
-use crate::protocol::{Batch, Difference, Problem, ProblemKind};
+use crate::protocol::{Batch, Difference, FILE_SIZE, FILES_VARIABLE, Problem, ProblemKind};
 use crate::script::{
-    Arg, Call, Check, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name, Query,
+    Arg, Call, Check, FileId, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name, Query,
     Returns, Until,
 };
 
@@ -34,9 +37,13 @@ pub struct Interpreter {
     position: Position,
     /// The first thing that went wrong in this case.
     problem: Option<Problem>,
+    /// Which thread of its group this is.
+    thread: u32,
+    /// Those that other threads have used, and can use again.
+    idle_threads: Vec<Self>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Position {
     case: u32,
     step: u32,
@@ -66,6 +73,8 @@ impl Interpreter {
             allocation_frames: 0,
             position: Position::default(),
             problem: None,
+            thread: 0,
+            idle_threads: Vec::new(),
         }
     }
 
@@ -125,13 +134,33 @@ impl Interpreter {
                 let difference = self.buffers.expect(placement, *check, shift);
                 self.note_bytes(Some(*check), placement.slot, difference);
             }
+            Instruction::ExpectInAnyOrder(placements) => {
+                let difference = self.buffers.expect_in_any_order(placements, shift);
+                self.note_bytes(Some(Check::Received), placements[0].slot, difference);
+            }
+            &Instruction::LoadFile { file, slot, offset, bytes } => {
+                let unable = |error| Stop::Unable(format!("cannot read {}: {error}", file.name()));
+                let contents = std::fs::read(path(file)).map_err(unable)?;
+                let loaded = contents.len().min(bytes as usize);
+                self.buffers.bytes(slot, offset, loaded as u64).copy_from_slice(&contents[..loaded]);
+                self.check_number(FILE_SIZE, contents.len() as i64, &[Arg::Int(bytes as i64)], false)?;
+            }
+            &Instruction::SwapBytes { slot, width, bytes } => {
+                let values = self.buffers.bytes(slot, 0, bytes).chunks_exact_mut(width.into());
+                values.for_each(<[u8]>::reverse);
+            }
+            Instruction::ExpectField { status, field, legal } => {
+                let actual = self.variable(*status)?.field(*field);
+                self.check_number(field.name(), actual.into(), legal, false)?;
+            }
+            Instruction::Threads(groups) => self.run_threads(groups)?,
             Instruction::ExpectUntouched(slot) => {
                 let difference = self.buffers.expect_untouched(*slot);
                 self.note_bytes(None, *slot, difference);
             }
             Instruction::Query(query) => self.query(query)?,
             Instruction::Call(call) => self.call(call)?,
-            Instruction::Zero(handle) => self.variable(*handle)?.set_int(0),
+            Instruction::Zero(handle) => self.variable(*handle)?.clear(),
             Instruction::Delay => std::thread::sleep(self.delay),
             Instruction::Enter => {
                 self.status.entered.set(logical_time(case, self.position.step, round));
@@ -147,7 +176,7 @@ impl Interpreter {
             Instruction::Repeat { times, shift, body } => {
                 let first_call = self.position.call;
                 for round in 0..*times {
-                    let shift = round as usize * *shift as usize;
+                    let shift = (round + self.thread) as usize * *shift as usize;
                     self.position = Position { round, shift, call: first_call, ..self.position };
                     let kept = self.scratch.len();
                     self.execute(body)?;
@@ -159,16 +188,30 @@ impl Interpreter {
         Ok(())
     }
 
-    /// After a wrong answer, such as a wrong rank, the rest of the script could make illegal calls.
     fn query(&mut self, query: &Query) -> Result<(), Stop> {
-        let (function, arguments) = self.resolve(&query.call)?;
-        self.call_once(&query.call, function, arguments)?;
+        self.call(&query.call)?;
         let actual = self.variable(query.result)?.value() as i64;
-        if query.legal.contains(&actual) {
-            return Ok(());
-        }
         let function = self.symbols.text(query.call.function).to_owned();
-        Err(Stop::WrongNumber { function, legal: query.legal.clone(), actual })
+        self.check_number(&function, actual, &query.legal, query.is_vital)
+    }
+
+    fn check_number(
+        &mut self,
+        function: &str,
+        actual: i64,
+        legal: &[Arg],
+        is_vital: bool,
+    ) -> Result<(), Stop> {
+        let legal = legal.iter().map(|arg| Ok(self.word(arg)? as i64));
+        let legal = legal.collect::<Result<Vec<_>, Stop>>()?;
+        if !legal.contains(&actual) {
+            let wrong = Stop::WrongNumber { function: function.to_owned(), legal, actual, is_vital };
+            if is_vital {
+                return Err(wrong);
+            }
+            self.note(wrong);
+        }
+        Ok(())
     }
 
     fn resolve(&mut self, call: &Call) -> Result<(Function, [isize; MAX_ARGUMENTS]), Stop> {
@@ -230,6 +273,9 @@ impl Interpreter {
             Arg::Constant(name) => self.constant(*name)?,
             Arg::Letter(letter) => self.keep(vec![u64::from(*letter)]),
             Arg::Buffer { slot, offset } => self.buffers.address(*slot, *offset) as isize,
+            Arg::NewBuffer(_) => &raw mut self.buffers.allocated as isize,
+            Arg::Text(text) => self.keep_text(text.as_bytes()),
+            Arg::Path(file) => self.keep_text(path(*file).as_os_str().as_encoded_bytes()),
             Arg::Scratch(bytes) => {
                 self.last_scratch = self.keep(vec![0; *bytes as usize / 8 + 1]);
                 self.last_scratch
@@ -254,6 +300,10 @@ impl Interpreter {
             }
             Arg::Value(handle) => self.variable(*handle)?.value(),
             Arg::Pointer(handle) => self.variable(*handle)?.address(),
+            Arg::PointerOfRound(Handle(kind, first)) => {
+                self.variable(Handle(*kind, first + self.position.round))?.address()
+            }
+            Arg::Sum(handle, more) => self.variable(*handle)?.value() + *more as isize,
         })
     }
 
@@ -276,6 +326,12 @@ impl Interpreter {
         address
     }
 
+    /// Adds the zero that ends it.
+    fn keep_text(&mut self, text: &[u8]) -> isize {
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
+        self.keep(text.chunks(8).map(word).chain([0]).collect())
+    }
+
     fn show_headroom(&self) {
         if let Some(bytes) = self.memory_limits.headroom() {
             self.status.set_headroom(bytes);
@@ -292,6 +348,10 @@ impl Interpreter {
         let Position { step, round, .. } = self.position;
         self.problem.get_or_insert(Problem { step, round, kind });
     }
+}
+
+fn path(file: FileId) -> PathBuf {
+    PathBuf::from(std::env::var_os(FILES_VARIABLE).unwrap_or_default()).join(file.name())
 }
 
 fn check_code(function: &str, code: c_int) -> Result<(), Stop> {
