@@ -316,7 +316,10 @@ impl Targets {
         let named = match kind {
             CampaignKind::Mpi => {
                 let is_placed = self.launcher.is_some() || self.listen.is_some();
-                self.mpi.len() + self.env.len() > 0 || is_placed || self.as_installed || self.files.is_some()
+                self.mpi.len() + self.env.len() > 0
+                    || is_placed
+                    || self.as_installed
+                    || self.files.is_some()
             }
             CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
         };
@@ -330,7 +333,10 @@ impl Targets {
     }
 }
 
-fn take_strays<const N: usize>(lists: [&mut Vec<String>; N], is_operand: impl Fn(&str) -> bool) -> Vec<String> {
+fn take_strays<const N: usize>(
+    lists: [&mut Vec<String>; N],
+    is_operand: impl Fn(&str) -> bool,
+) -> Vec<String> {
     let strays = |list: &mut Vec<String>| {
         Vec::from_iter(list.extract_if(list.len().min(1).., |value| is_operand(value)))
     };

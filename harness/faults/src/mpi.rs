@@ -18,7 +18,7 @@ pub struct MpiFault {
 pub const HEADER: &str = include_str!("../c/fault.h");
 
 /// The source of a fault is `c/NAME.c`. Transport faults go into every stack, since the stacks
-/// share the kernel's transport.
+/// share the kernel's transport. So do faults in partitions, which the first stack may lack.
 macro_rules! faults {
     ($($name:literal in $layer:ident: $description:literal,)*) => {
         &[$(MpiFault {
@@ -28,7 +28,7 @@ macro_rules! faults {
                 layer: Layer::$layer,
                 description: $description,
             },
-            every_stack: matches!(Layer::$layer, Layer::Transport),
+            every_stack: matches!(Layer::$layer, Layer::Transport | Layer::Partitioned),
             source: include_str!(concat!("../c/", $name, ".c")),
         }),*]
     };
@@ -53,6 +53,18 @@ pub const FAULTS: &[MpiFault] = faults! {
         "one all-to-all in four misses its last byte on rank 0",
     "split-ignores-key" in Communicator:
         "a split of three or more ranks keeps their old order",
+    "split-not-reentrant" in Communicator:
+        "a split crashes when two threads make one at once",
+    "put-odd-displacement" in OneSided:
+        "a put rounds an odd displacement down",
+    "fetch-not-atomic" in OneSided:
+        "two origins of MPI_Fetch_and_op can fetch the same value",
+    "view-aligned-down" in FileIo:
+        "a view's displacement is rounded down to a multiple of 4",
+    "write-all-keeps-pointer" in FileIo:
+        "MPI_File_write_all does not move the file pointer",
+    "ready-list-short" in Partitioned:
+        "MPI_Pready_list leaves out the last of three or more partitions",
     "narrow-xor" in ReductionOp:
         "MPI_BXOR clears the upper half of 64-bit integers",
     "bitwise-logical-and" in ReductionOp:
@@ -67,6 +79,8 @@ pub const FAULTS: &[MpiFault] = faults! {
         "an empty synchronous send never arrives",
     "wildcard-first-byte" in PointToPoint:
         "a receive of over 1 KiB from any source spoils its first byte",
+    "probe-loses-source" in PointToPoint:
+        "a probe for any source always names rank 0",
     "stale-buffer" in Transport:
         "a large transfer from a reused address delivers some old bytes",
     "single-copy-tail" in Transport:

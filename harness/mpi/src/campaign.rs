@@ -44,12 +44,17 @@ impl MpiCampaign {
     pub fn new(options: MpiOptions) -> Result<Self> {
         let (stacks, mut left_out) = setup::stacks(&options)?;
         for stack in stacks.iter().filter(|stack| !stack.lacks().is_empty()) {
-            left_out.push(format!("{} has no {}.", stack.name, stack.lacks().join(", and no ")));
+            left_out.push(format!("{} has no {}.", stack.name, stack.lacks().join(", no ")));
         }
-        let explorers = stacks.iter().enumerate().map(|(target, stack)| Explorer::new(target, stack));
+        let explorers =
+            stacks.iter().enumerate().map(|(target, stack)| Explorer::new(target, stack));
         let explorers = explorers.collect_vec();
         let is_idle = |it: &Explorer| it.scheduler.shares.is_empty();
-        ensure!(stacks.is_empty() || !explorers.iter().all(is_idle), "--only and --skip leave nothing that these MPIs can run. {}", left_out.join(" "));
+        ensure!(
+            stacks.is_empty() || !explorers.iter().all(is_idle),
+            "--only and --skip leave nothing that these MPIs can run. {}",
+            left_out.join(" ")
+        );
         let requested = !options.wrappers.is_empty();
         Ok(Self {
             targets: stacks
@@ -191,7 +196,8 @@ impl Campaign for MpiCampaign {
             self.explorers[target].scheduler.shares.add_cause(focus);
         }
         let for_all_calls = self.copies.add(target, plan, &explanation.cause_keys);
-        self.indirect_triggers.extend(for_all_calls.map(|trigger| (target, trigger)));
+        let avoided = for_all_calls.into_iter().chain(explain::same_cause(&fault));
+        self.indirect_triggers.extend(avoided.map(|trigger| (target, trigger)));
         Ok(())
     }
 

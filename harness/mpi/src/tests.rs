@@ -13,13 +13,16 @@ use crate::script::names;
 fn plan_of(call: Call, form: Form) -> Plan {
     let (comm, data) = match form {
         Form::Blacs if call.has_data() => {
-            ("grid rows=1 members=0,1", "type=matrix(1,1,1,general,int)")
+            ("grid rows=1 members=0,1", "comm=1 type=matrix(1,1,1,general,int)")
         }
-        Form::Blacs => ("grid rows=1 members=0,1", ""),
-        _ => ("cart dims=2 periodic=false", ""),
+        Form::Blacs => ("grid rows=1 members=0,1", "comm=1"),
+        _ if call.is_one_sided() => ("window", "window=1 sync=lock"),
+        _ if call.is_on_file() => ("file", "file=1"),
+        _ => ("cart dims=2 periodic=false", "comm=1"),
     };
-    let (counts, to) = (vec!["1"; call.count_slots(2)].join(","), u8::from(call.is_message()));
-    let step = format!("{call} form={form} comm=1 to={to} count={counts} {data}");
+    let counts = vec!["1"; call.count_slots(2)].join(",");
+    let to = if call.has_receiver() { "to=1" } else { "" };
+    let step = format!("{call} form={form} {to} count={counts} {data}");
     format!("layerfuzz plan 1\nranks 2\n{comm} new=1\n{step}").parse().unwrap()
 }
 

@@ -13,12 +13,16 @@ use crate::{cases, float, signals, summary};
 
 pub fn run(mut args: RunArgs) -> Result<Status> {
     let is_campaign = |value: &str| value.parse::<CampaignKind>().is_ok();
-    let operands = [args.targets.take_operands(is_campaign), args.subjects.take_operands(is_campaign)];
+    let operands =
+        [args.targets.take_operands(is_campaign), args.subjects.take_operands(is_campaign)];
     let mut named = args.campaign.or(operands.concat().pop().and_then(|name| name.parse().ok()));
     args.targets.selection = args.subjects.selection()?;
     if !args.subjects.only.is_empty() {
         let kind = *named.get_or_insert(CampaignKind::Mpi);
-        ensure!(kind == CampaignKind::Mpi, "--only names parts of MPI, and that campaign is not being run");
+        ensure!(
+            kind == CampaignKind::Mpi,
+            "--only names parts of MPI, and that campaign is not being run"
+        );
     }
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (kinds, others): (Vec<_>, Vec<_>) =

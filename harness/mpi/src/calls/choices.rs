@@ -137,9 +137,13 @@ impl Hint {
             Self::NoncontiguousMemory => &[("alloc_shared_noncontig", "true")],
             Self::SameOperator => &[("accumulate_ops", "same_op")],
             Self::SmallCollectiveBuffer => &[("cb_buffer_size", "1000")],
-            Self::SmallSieveBuffer => &[("ind_rd_buffer_size", "500"), ("ind_wr_buffer_size", "500")],
+            Self::SmallSieveBuffer => {
+                &[("ind_rd_buffer_size", "500"), ("ind_wr_buffer_size", "500")]
+            }
             Self::TwoAggregators => &[("cb_nodes", "2"), ("cb_config_list", "*:*")],
-            Self::CollectiveBuffering => &[("romio_cb_read", "enable"), ("romio_cb_write", "enable")],
+            Self::CollectiveBuffering => {
+                &[("romio_cb_read", "enable"), ("romio_cb_write", "enable")]
+            }
             Self::NoCollectiveBuffering => &[
                 ("collective_buffering", "false"),
                 ("romio_cb_read", "disable"),

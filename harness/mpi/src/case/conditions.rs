@@ -45,7 +45,8 @@ pub struct Conditions {
 impl Conditions {
     pub fn of(settings: &Settings) -> Self {
         let may_span_nodes = [NODES, TRANSPORT].iter().any(|it| settings.contains_key(*it));
-        let mut conditions = Self { osc: settings.get(OSC).cloned(), may_span_nodes, ..Self::default() };
+        let mut conditions =
+            Self { osc: settings.get(OSC).cloned(), may_span_nodes, ..Self::default() };
         for (name, algorithm) in settings.iter().filter(|(name, _)| settings::is_algorithm(name)) {
             for requirement in look_up(name, algorithm) {
                 let fan_out = match requirement.condition {
@@ -86,7 +87,8 @@ impl Conditions {
     fn broken_by_creation(&self, step: &Step) -> Option<String> {
         let kind = if let Step::Window(create) = step { Some(create.method.kind) } else { None };
         let is_shared = kind == Some(WindowKind::Shared);
-        if self.may_span_nodes && (is_shared || step.constructor() == Some(Constructor::SplitType)) {
+        if self.may_span_nodes && (is_shared || step.constructor() == Some(Constructor::SplitType))
+        {
             return Some("under these settings, the ranks need not share memory".to_owned());
         }
         let (component, kind) = self.osc.as_deref().zip(kind)?;

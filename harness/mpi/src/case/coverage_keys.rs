@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Step;
 use crate::model::features::{Amount, Features, Tag};
-use crate::model::settings::{self, Collective, TRANSPORT};
+use crate::model::settings::{self, Collective, IO, OSC, TRANSPORT};
 use crate::model::{Resolved, Settings, Transfer};
 
 /// The largest message in each class.
@@ -36,15 +36,20 @@ pub struct Forced {
     transport: CoverageKey,
     components: CoverageKey,
     algorithms: BTreeMap<Collective, CoverageKey>,
+    frameworks: BTreeMap<&'static str, CoverageKey>,
 }
 
 impl Forced {
     pub fn new(settings: &Settings) -> Self {
         let mut forced = Self { transport: key(settings.get(TRANSPORT)), ..Self::default() };
+        let components = [IO, OSC].map(|name| Some((name, key(settings.get(name)?))));
+        forced.frameworks.extend(components.into_iter().flatten());
         for (name, value) in settings {
             let digest = match settings::selects_algorithm_of(name) {
                 Some(collective) => forced.algorithms.entry(collective).or_default(),
-                None if settings::is_component(name) || settings::components_of(name).is_some() => &mut forced.components,
+                None if settings::is_component(name) || settings::components_of(name).is_some() => {
+                    &mut forced.components
+                }
                 None => continue,
             };
             *digest = key((*digest, name, value));
@@ -52,9 +57,11 @@ impl Forced {
         forced
     }
 
-    /// Stands for the algorithms that are forced on the transfer, if any are.
+    /// Stands for the algorithms or the component that are forced on the transfer, if any are.
     pub fn algorithm(&self, transfer: &Transfer) -> Option<CoverageKey> {
-        self.algorithms.get(&Collective::of(transfer)).copied()
+        let component =
+            settings::framework_of(transfer.call).and_then(|it| self.frameworks.get(it));
+        component.or(self.algorithms.get(&Collective::of(transfer))).copied()
     }
 
     /// Stands for the call, with the component and the algorithms that are forced on it.

@@ -13,7 +13,8 @@ pub fn scripts(ranks: usize, steps: &[Step], resolved: &[Resolved]) -> Vec<Scrip
         let mut unclaimed = Vec::from_iter(ranks.iter_mut().map(Some));
         let claim = |rank: &usize| unclaimed[*rank].take().expect("members differ");
         let members = resolved.comm.members.iter().map(claim);
-        let mut members = Vec::from_iter(members.map(|rank| rank.of(resolved.comm.lineage.threads)));
+        let mut members =
+            Vec::from_iter(members.map(|rank| rank.of(resolved.comm.lineage.threads)));
         members.iter_mut().for_each(|member| member.begin_step(index));
         step.lower(resolved, &mut members);
     }

@@ -10,7 +10,7 @@ use layerfuzz_rank::board::MAX_RANKS;
 use super::Step;
 use crate::calls::{Capability, Constructor};
 use crate::model::features::{Features, Property, Tag};
-use crate::model::settings::{self, Collective, MULTIPLE, THREADS};
+use crate::model::settings::{self, MULTIPLE, THREADS};
 use crate::model::{Resolved, Scope, Settings, SlotSizes, Transfer};
 use crate::random::Focus;
 
@@ -87,9 +87,8 @@ impl Plan {
     pub(crate) fn features(&self, step: &Step, resolved: &Resolved) -> Features {
         let mut features = step.features(resolved, self.ranks);
         features.tags.extend(Tag::settings(&self.settings));
-        let own = step.transfer().map(Collective::of);
-        let mut forced = self.settings.keys().filter_map(|it| settings::selects_algorithm_of(it));
-        if !forced.any(|forced| own == Some(forced)) {
+        let is_forced = |it| self.settings.keys().any(|name| settings::picks_code_of(name, it));
+        if !step.transfer().is_some_and(is_forced) {
             features.tags.insert(Property::DefaultAlgorithm.into());
         }
         features

@@ -82,7 +82,8 @@ impl Case for Plan {
             |(name, _): &(&String, _)| own.is_some() && settings::selects_algorithm_of(name) == own;
         let algorithms = self.settings.iter().filter(is_own).map(|(_, value)| value.clone());
         let on_target = step.transfer().is_none_or(|it| it.call.has_target());
-        let components = [OSC, IO].into_iter().filter_map(|it| self.settings.get(it)).filter(|_| on_target);
+        let components =
+            [OSC, IO].into_iter().filter_map(|it| self.settings.get(it)).filter(|_| on_target);
         let threads = self.has_threads().then(|| THREADS.to_owned());
         chain!(step.function(), algorithms, components.cloned(), threads).join(" ")
     }

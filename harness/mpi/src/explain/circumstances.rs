@@ -5,8 +5,8 @@ use layerfuzz_core::Need;
 use layerfuzz_core::Rarity::{self, Common, Ordinary, Rare, Uncommon};
 
 use crate::calls::{
-    Before, Call, Choice, Etype, Flush, Form, Hint, Op, Primitive, Ready, SendMode, Synchronization,
-    Views, Whence, WindowKind,
+    Before, Call, Choice, Etype, Flush, Form, Hint, Op, Primitive, Ready, SendMode,
+    Synchronization, Views, Whence, WindowKind,
 };
 use crate::case::Plan;
 use crate::model::features::Property::*;
@@ -213,7 +213,10 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
         Tag::Mode(mode @ (SendMode::Buffered | SendMode::Ready)) => {
             Some(need(&format!("a {mode} send"), Common))
         }
-        Tag::Form(Form::Persistent) if !tags.contains(&Tag::Call(Call::Psend)) && !tags.contains(&outstanding(Form::Persistent, false)) => {
+        Tag::Form(Form::Persistent)
+            if !tags.contains(&Tag::Call(Call::Psend))
+                && !tags.contains(&outstanding(Form::Persistent, false)) =>
+        {
             Some(need("a persistent request", Common))
         }
         P(Free) => Some(need("a communicator freed early", Uncommon)),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::calls::{Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Views, WindowKind};
+use crate::calls::{
+    Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Views, WindowKind,
+};
 use crate::case::{Plan, Step};
 use crate::model::features::{Property, Tag};
 use crate::model::{Flag, Resolved, TypeConstructor};
@@ -103,24 +105,77 @@ const COLLECTIVE: &[Class] = &[Class::Collective, Class::Neighbor];
 
 /// What a maintainer is likeliest to doubt comes first.
 const REASONS: [Reason; 47] = [
-    property(Property::Threads, "each thread makes its calls on its own communicators, under MPI_THREAD_MULTIPLE (§11.6)"),
-    property(Property::PastEnd, "a read may pass the end of the file, and its status then counts what was read (§14.4.1.4)"),
-    reason(Tag::Flag(Flag::Bottom), &[], "a datatype of absolute addresses goes with MPI_BOTTOM (§2.5.6, §5.1.12)"),
+    property(
+        Property::Threads,
+        "each thread makes its calls on its own communicators, under MPI_THREAD_MULTIPLE (§11.6)",
+    ),
+    property(
+        Property::PastEnd,
+        "a read may pass the end of the file, and its status then counts what was read (§14.4.1.4)",
+    ),
+    reason(
+        Tag::Flag(Flag::Bottom),
+        &[],
+        "a datatype of absolute addresses goes with MPI_BOTTOM (§2.5.6, §5.1.12)",
+    ),
     reason(Tag::Flag(Flag::NullBuffers), &[], "a buffer of no elements is never accessed (§3.2.2)"),
-    reason(Tag::Flag(Flag::Twice), &[], "only a datatype that receives must not overlap itself (§5.1.11)"),
-    reason(Tag::Flag(Flag::ProcNull), &[], "MPI_PROC_NULL is a valid peer, and its status is defined (§3.10, §12.3)"),
-    reason(Tag::Flag(Flag::Cancel), &[], "no send matches the receive before it has been cancelled (§3.8.4)"),
-    reason(Tag::Flag(Flag::Roomy), &[], "a message may be shorter than the receive buffer (§3.2.4)"),
-    reason(Tag::Flag(Flag::EmptyGroups), &[], "the group of a post or a start may be empty (§12.5.2)"),
+    reason(
+        Tag::Flag(Flag::Twice),
+        &[],
+        "only a datatype that receives must not overlap itself (§5.1.11)",
+    ),
+    reason(
+        Tag::Flag(Flag::ProcNull),
+        &[],
+        "MPI_PROC_NULL is a valid peer, and its status is defined (§3.10, §12.3)",
+    ),
+    reason(
+        Tag::Flag(Flag::Cancel),
+        &[],
+        "no send matches the receive before it has been cancelled (§3.8.4)",
+    ),
+    reason(
+        Tag::Flag(Flag::Roomy),
+        &[],
+        "a message may be shorter than the receive buffer (§3.2.4)",
+    ),
+    reason(
+        Tag::Flag(Flag::EmptyGroups),
+        &[],
+        "the group of a post or a start may be empty (§12.5.2)",
+    ),
     reason(Tag::Flag(Flag::Asserts), &[], "the assertions hold, and all ranks give them (§12.5.5)"),
-    reason(Tag::Flag(Flag::Arrived), &[], "no partition can arrive before it is marked ready (§4.2.1, §4.2.2)"),
-    property(Property::UnequalPartitions, "the two sides may have different numbers of partitions (§4.2)"),
+    reason(
+        Tag::Flag(Flag::Arrived),
+        &[],
+        "no partition can arrive before it is marked ready (§4.2.1, §4.2.2)",
+    ),
+    property(
+        Property::UnequalPartitions,
+        "the two sides may have different numbers of partitions (§4.2)",
+    ),
     property(Property::UnalignedWindow, "a window may start at any address (§12.2.1)"),
     property(Property::EmptyWindow, "a rank may expose no memory (§12.2.1)"),
-    reason(Tag::Choice(Choice::Views(Views::Overlapping)), &[], "the views of different ranks may overlap (§14.3)"),
-    reason(Tag::Property(Property::DerivedTarget), &[Class::File, Class::CollectiveFile], "the filetype's displacements ascend, and it tiles the file by its extent (§14.3)"),
-    reason(Tag::Property(Property::DerivedTarget), &[Class::OneSided], "the target datatype matches the origin's, and lies within the window (§12.3.1)"),
-    reason(Tag::Property(Property::Peers), &[Class::OneSided], "only atomic calls with one operator go to the same place (§12.7.1)"),
+    reason(
+        Tag::Choice(Choice::Views(Views::Overlapping)),
+        &[],
+        "the views of different ranks may overlap (§14.3)",
+    ),
+    reason(
+        Tag::Property(Property::DerivedTarget),
+        &[Class::File, Class::CollectiveFile],
+        "the filetype's displacements ascend, and it tiles the file by its extent (§14.3)",
+    ),
+    reason(
+        Tag::Property(Property::DerivedTarget),
+        &[Class::OneSided],
+        "the target datatype matches the origin's, and lies within the window (§12.3.1)",
+    ),
+    reason(
+        Tag::Property(Property::Peers),
+        &[Class::OneSided],
+        "only atomic calls with one operator go to the same place (§12.7.1)",
+    ),
     property(
         Property::EmptyType,
         "a datatype may be empty, and its signature then matches a count of zero (§5.1.2, \
@@ -218,7 +273,10 @@ const REASONS: [Reason; 47] = [
 
 /// Why the ranks' calls fit together, which is said if nothing is unusual.
 const MATCHING: [(Class, &str); 8] = [
-    (Class::Partitioned, "both sides describe the same data, and every partition is marked ready (§4.2.1)"),
+    (
+        Class::Partitioned,
+        "both sides describe the same data, and every partition is marked ready (§4.2.1)",
+    ),
     (Class::OneSided, "the access lies in an epoch, and conflicts with no other (§12.7)"),
     (Class::File, "no access conflicts with another (§14.6.1)"),
     (Class::CollectiveFile, "all ranks make it, and no access conflicts with another (§14.6.1)"),
@@ -280,14 +338,27 @@ fn other_readings(plan: &Plan) -> impl Iterator<Item = &'static str> {
     let of_step = |(step, resolved): (&Step, Resolved)| {
         let (transfer, exchange) = step.transfer().zip(resolved.exchange.as_ref())?;
         let has_two_buffers = exchange.parts.iter().any(|it| it[0].is_some() && it[1].is_some());
-        let is_aliased = has_two_buffers && (transfer.has(Flag::Bottom) || transfer.has(Flag::NullBuffers));
+        let is_aliased =
+            has_two_buffers && (transfer.has(Flag::Bottom) || transfer.has(Flag::NullBuffers));
         let is_created = resolved.comm.window().is_some_and(|it| it.kind == WindowKind::Create);
         let has_gaps = exchange.datatypes.iter().any(|(_, shape)| !shape.layout.is_dense());
         let readings = [
-            (is_aliased, "to forbid equal pointers as the two buffers, though no memory is shared (§2.3)"),
-            (is_created && transfer.access().sync.is_passive(), "to let a library refuse locks on memory that MPI did not allocate (§12.5.3)"),
-            (transfer.call == Call::Psend && has_gaps, "to forbid gaps in partitions, which it calls contiguous (§4.2.3)"),
-            (transfer.call.is_on_file() && transfer.has(Flag::FreeEarly), "to let the datatype be freed only once the access is complete (§14.6.7)"),
+            (
+                is_aliased,
+                "to forbid equal pointers as the two buffers, though no memory is shared (§2.3)",
+            ),
+            (
+                is_created && transfer.access().sync.is_passive(),
+                "to let a library refuse locks on memory that MPI did not allocate (§12.5.3)",
+            ),
+            (
+                transfer.call == Call::Psend && has_gaps,
+                "to forbid gaps in partitions, which it calls contiguous (§4.2.3)",
+            ),
+            (
+                transfer.call.is_on_file() && transfer.has(Flag::FreeEarly),
+                "to let the datatype be freed only once the access is complete (§14.6.7)",
+            ),
         ];
         Some(readings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words))
     };

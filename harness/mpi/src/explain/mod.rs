@@ -23,7 +23,7 @@ use crate::case::Plan;
 
 pub use self::copies::Copies;
 pub use self::experiments::{Investigator, SINGLE_COPY};
-pub use self::locate::{Fault, locate};
+pub use self::locate::{Fault, locate, same_cause};
 pub use self::testbed::LiveTestbed;
 
 /// A failure that needs more depends on a state that any change upsets, so a pass proves nothing.

@@ -27,7 +27,9 @@ pub fn title(
 
     let mut words = vec![step.and_then(failing_function).unwrap_or_else(|| "The plan".to_owned())];
     if let Some(transfer) = step.and_then(Step::transfer)
-        && let Some(op) = transfer.op.filter(|op| !op.is_user() && !transfer.form.takes_matrix() && has(&Tag::Op(*op)))
+        && let Some(op) = transfer
+            .op
+            .filter(|op| !op.is_user() && !transfer.form.takes_matrix() && has(&Tag::Op(*op)))
     {
         let mut ops = tags
             .iter()
@@ -71,7 +73,10 @@ fn other_call(plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
 
 /// A step that sends also receives, and wildcards belong to that side.
 fn failing_function(step: &Step) -> Option<String> {
-    let is_about_receiving = |it: &&Transfer| it.has_wildcard() || [Flag::Probe, Flag::Cancel, Flag::Roomy].iter().any(|flag| it.has(*flag));
+    let is_about_receiving = |it: &&Transfer| {
+        it.has_wildcard()
+            || [Flag::Probe, Flag::Cancel, Flag::Roomy].iter().any(|flag| it.has(*flag))
+    };
     match step.transfer().filter(is_about_receiving) {
         Some(Transfer { call: Call::Send, form, .. }) => Some(form.function("recv")),
         _ => step.function(),

@@ -44,8 +44,12 @@ fn candidates(investigator: &Investigator<'_>) -> Vec<Settings> {
     if investigator.is_suspect(Layer::ReductionOp) && is_open_mpi {
         all.push(one("op", "^avx"));
     }
-    for layer in [Layer::OneSided, Layer::FileIo].into_iter().filter(|it| investigator.is_suspect(*it)) {
-        all.extend(investigator.other_components(layer).into_iter().map(|(name, value)| one(name, value)));
+    for layer in
+        [Layer::OneSided, Layer::FileIo].into_iter().filter(|it| investigator.is_suspect(*it))
+    {
+        all.extend(
+            investigator.other_components(layer).into_iter().map(|(name, value)| one(name, value)),
+        );
     }
     if investigator.is_suspect(Layer::Collective) {
         let generic = if is_open_mpi { Settings::new() } else { one(DEVICE_COLLECTIVES, "none") };

@@ -5,6 +5,9 @@ use crate::case::{Plan, Step};
 use crate::model::features::Features;
 use crate::model::{Resolved, Scope, SlotSizes, Transfer};
 
+/// Calls on windows and files often hang, and it takes longer to be sure of that in a large one.
+const MOST_WORK_AT_TARGET: u64 = 12 << 20;
+
 /// A plan's steps, each with what was worked out about it on the way.
 #[derive(Default)]
 pub struct Generated {
@@ -46,8 +49,10 @@ impl<'a> Builder<'a> {
         let Ok(resolved) = step.resolve(&self.scope) else { return };
         let mut grown = self.slots.clone();
         grown.grow(&resolved);
+        let has_target = step.transfer().is_some_and(|it| it.call.has_target());
+        let most_work = self.most_work.min(if has_target { MOST_WORK_AT_TARGET } else { u64::MAX });
         let is_small_enough = grown.total() <= self.profile.rank_budget
-            && resolved.exchange.as_ref().is_none_or(|exchange| exchange.work() <= self.most_work);
+            && resolved.exchange.as_ref().is_none_or(|exchange| exchange.work() <= most_work);
         if !is_small_enough || !self.profile.admits(&step, &resolved) {
             return;
         }

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use super::{ENTROPY_BYTES, Profile};
 use crate::calls::{Call, Form, Op, Primitive};
-use crate::case::{Plan, rank_memory};
-use crate::model::Flag;
+use crate::case::{self, Plan, rank_memory};
+use crate::model::{Flag, Selection};
+use crate::random::Focus;
+use crate::script::names;
 use layerfuzz_core::{Case, Entropy, Failure, Symptom};
+use layerfuzz_rank::script::{self, Arg, Instruction};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use strum::IntoEnumIterator;
@@ -54,6 +57,18 @@ proptest! {
     }
 
     #[test]
+    fn every_plan_is_lowered_and_its_threads_make_no_call_on_the_world(seed: u64) {
+        let plan = plan(seed, &Profile::default());
+        let world = Arg::Constant(names::intern("MPI_COMM_WORLD"));
+        for instruction in case::scripts(plan.ranks, &plan.steps, &plan.resolve()).concat() {
+            if let Instruction::Threads(_) = instruction {
+                let threads = [instruction];
+                prop_assert!(script::calls(&threads).iter().all(|call| !call.args.contains(&world)));
+            }
+        }
+    }
+
+    #[test]
     fn text_round_trips(seed: u64) {
         let plan = plan(seed, &Profile::default());
         prop_assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
@@ -95,7 +110,7 @@ proptest! {
 #[test]
 fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
     let profile = Profile { max_bytes: 64 << 20, rank_budget: 192 << 20, ..Profile::default() };
-    let plans = Vec::from_iter((0..20_000).map(|seed| plan(seed, &profile)));
+    let plans = Vec::from_iter((0..40_000).map(|seed| plan(seed, &profile)));
     let transfers = || plans.iter().flat_map(Plan::transfers);
 
     let calls = BTreeSet::from_iter(transfers().map(|transfer| (transfer.call, transfer.form)));
@@ -124,11 +139,33 @@ fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
 }
 
 #[test]
+fn only_and_skip_choose_the_calls_of_plans() {
+    let calls = |only: &[&str], skip: &[&str]| {
+        let [only, skip] = [only, skip].map(|it| it.iter().map(|it| it.parse().unwrap()).collect());
+        let (selection, all) = (Selection { only, skip }, Profile::default());
+        let foci = Focus::available(&selection, &all.capabilities);
+        let profile = Profile { selection, other_foci: foci.clone(), foci, ..all };
+        let plans = (0..1500).map(|seed| plan(seed, &profile));
+        BTreeSet::from_iter(plans.flat_map(|it| Vec::from_iter(it.transfers().map(|it| it.call))))
+    };
+    let of =
+        |is_meant: fn(Call) -> bool| BTreeSet::from_iter(Call::iter().filter(|it| is_meant(*it)));
+    assert_eq!(calls(&["MPI_Iallreduce", "PUT"], &[]), [Call::Allreduce, Call::Put].into());
+    assert_eq!(calls(&["io"], &[]), of(Call::is_on_file));
+    assert_eq!(calls(&["one-sided"], &["MPI_Rget"]), of(|it| it.is_one_sided() && it != Call::Get));
+    assert_eq!(calls(&["blacs"], &[]), of(|it| it.has_form(Form::Blacs)));
+    assert!(calls(&[], &["io", "one-sided"]).is_disjoint(&of(Call::has_target)));
+    assert!(calls(&["threads"], &[]).contains(&Call::Allreduce));
+    assert!(calls(&["MPI_Cart_sub"], &[]).contains(&Call::NeighborAllgather));
+}
+
+#[test]
 fn messages_and_counts_pass_2_gib_where_they_may() {
+    let (max_bytes, rank_budget, foci) = (3 << 30, 9 << 30, vec![Focus::Collectives]);
     let profile =
-        Profile { ranks: 2, max_bytes: 3 << 30, rank_budget: 9 << 30, ..Profile::default() };
+        Profile { ranks: 2, max_bytes, rank_budget, foci, is_huge: true, ..Profile::default() };
     let is_past_int =
         |plan: &Plan| plan.transfers().flat_map(|it| &it.counts).any(|it| *it >= 1 << 31);
-    let plan = (0..200_000).map(|seed| plan(seed, &profile)).find(is_past_int).unwrap();
+    let plan = (0..2000).map(|seed| plan(seed, &profile)).find(is_past_int).unwrap();
     assert!(rank_memory(&plan.resolve()) <= profile.rank_budget);
 }

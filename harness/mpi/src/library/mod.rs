@@ -66,6 +66,17 @@ pub fn all_capabilities() -> impl Iterator<Item = Capability> {
     let loaded = LIBRARIES.iter().filter(|it| matches!(it.start(), Start::Loaded { .. }));
     let loaded = loaded.map(|library| Capability::Library(library.name()));
     use Capability::*;
-    let of_mpi = [PersistentCollectives, LargeCounts, NonblockingSendrecv, Partitions, Sessions, FortranTypes, Windows, Files, Threads, OneNode];
+    let of_mpi = [
+        PersistentCollectives,
+        LargeCounts,
+        NonblockingSendrecv,
+        Partitions,
+        Sessions,
+        FortranTypes,
+        Windows,
+        Files,
+        Threads,
+        OneNode,
+    ];
     of_mpi.into_iter().chain(loaded)
 }

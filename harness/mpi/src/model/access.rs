@@ -158,7 +158,8 @@ impl Accesses<'_> {
             let first = ((next - shape.span[0] - base).max(0) + unit - 1) / unit;
             let is_aligned = |it: &i64| (base + it * unit) % shape.alignment as i64 == 0;
             let displacement = (first..first + 16).find(is_aligned);
-            let displacement = displacement.ok_or("no displacement aligns the data in the window")?;
+            let displacement =
+                displacement.ok_or("no displacement aligns the data in the window")?;
             let block = Block { displacement, offset: base + displacement * unit, ..block };
             next = block.byte_range(shape)?[1].max(block.offset);
             side.blocks.push(block);

@@ -31,7 +31,8 @@ impl<'a> Data<'a> {
             true => transfer.largest_count() / 2,
             false => needed.min(transfer.period.into()),
         };
-        let (period, members, file) = (period.max(1) as usize, exchange.inputs, exchange.file.as_ref());
+        let (period, members, file) =
+            (period.max(1) as usize, exchange.inputs, exchange.file.as_ref());
         let (unit, columns, tiles) = (&exchange.unit, Vec::new(), BTreeMap::new());
         let mut data = Self { transfer, unit, file, members, period, columns, tiles };
         if let Some((op, primitive)) = data.arithmetic() {

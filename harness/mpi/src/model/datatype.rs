@@ -187,9 +187,9 @@ impl Datatype {
     /// The same constructors around another datatype, in place of each predefined one.
     pub fn built_of(&self, leaf: &Self) -> Self {
         if self.primitive().is_some() {
- return leaf.clone();
- }
- let mut built = self.clone();
+            return leaf.clone();
+        }
+        let mut built = self.clone();
         built.children_mut().into_iter().for_each(|child| *child = child.built_of(leaf));
         built
     }

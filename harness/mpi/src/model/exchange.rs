@@ -91,7 +91,8 @@ impl Exchange {
         let is_short = transfer.largest_count() <= MAX_UNITS_SENT_TWICE;
         require!(is_short || !transfer.has(Flag::Twice), "`twice` is for shorter blocks");
         let least_units = common_multiple(&datatypes.iter().map(|it| it.1.clone()).collect_vec());
-        let (roles, accesses) = (Roles { transfer, comm, least_units }, Accesses { transfer, comm });
+        let (roles, accesses) =
+            (Roles { transfer, comm, least_units }, Accesses { transfer, comm });
         let inputs = match transfer.call.pattern() {
             Pattern::ReduceLocal => 2,
             Pattern::Accumulate | Pattern::Fetch => accesses.inputs(),
@@ -127,7 +128,8 @@ impl Exchange {
                 Some(file) => exchange.part_in_file(transfer, member, file)?,
                 None if transfer.call.is_one_sided() => {
                     let target = accesses.target_side(&exchange, member)?;
-                    let mut part = exchange.part(transfer, member, accesses.role(member), target)?;
+                    let mut part =
+                        exchange.part(transfer, member, accesses.role(member), target)?;
                     part[1].iter_mut().for_each(|side| side.is_unordered = accesses.checks_order());
                     part
                 }
@@ -166,18 +168,23 @@ impl Exchange {
 
     /// The size of the largest message.
     pub fn largest_block(&self) -> u64 {
-        self.blocks_in_buffers().map(|block| block.count * self.shape(block).size).max().unwrap_or(0)
+        self.blocks_in_buffers()
+            .map(|block| block.count * self.shape(block).size)
+            .max()
+            .unwrap_or(0)
     }
 
     /// A rough measure of the work that all ranks do, in bytes copied.
     pub fn work(&self) -> u64 {
-        const BYTES_PER_SEGMENT: u64 = 64;
+        // A window or a file may take a round trip or a system call for each segment.
+        let has_target = self.parts.iter().any(|part| part[Direction::Target as usize].is_some());
+        let bytes_per_segment = if has_target { 512 } else { 64 };
         let cost = |block: &Block| {
             let layout = &self.shape(block).layout;
             if layout.is_dense() {
                 0
             } else {
-                block.count * layout.segments.len() as u64 * BYTES_PER_SEGMENT
+                block.count * layout.segments.len() as u64 * bytes_per_segment
             }
         };
         let buffers = self.sides().map(Side::bytes);
@@ -204,7 +211,13 @@ impl Exchange {
         Ok(part)
     }
 
-    fn part(&self, transfer: &Transfer, member: usize, role: Role, target: Option<Side>) -> Result<Part, String> {
+    fn part(
+        &self,
+        transfer: &Transfer,
+        member: usize,
+        role: Role,
+        target: Option<Side>,
+    ) -> Result<Part, String> {
         let side = |direction, payloads: Option<_>, input| {
             payloads.map(|it| self.place(transfer, direction, member, it, input)).transpose()
         };
@@ -310,7 +323,10 @@ impl Exchange {
         let is_packed =
             transfer.call.takes(Parameter::Packed) || transfer.mode() == SendMode::Buffered;
         let bytes = count.saturating_mul(shape.size);
-        require!(!is_packed || bytes.saturating_mul(transfer.pieces as u64) < 1 << 30, "packed and buffered data is limited to 1 GiB");
+        require!(
+            !is_packed || bytes.saturating_mul(transfer.pieces as u64) < 1 << 30,
+            "packed and buffered data is limited to 1 GiB"
+        );
         require!(count <= shape.most_elements, "{count} elements of `{described}` overlap");
         Ok(Block { datatype, count, units, displacement: 0, offset: 0, before, after })
     }

@@ -21,7 +21,9 @@ mod values;
 mod views;
 
 pub use self::access::{Accesses, Origin};
-pub use self::communicator::{CommId, Communicator, Dimension, GridScope, Lineage, Structure, WORLD};
+pub use self::communicator::{
+    CommId, Communicator, Dimension, GridScope, Lineage, Structure, WORLD,
+};
 pub use self::data::Data;
 pub use self::datatype::{Datatype, Indexing, MatrixPart, TypeConstructor};
 pub use self::datatype_text::parse_datatypes;

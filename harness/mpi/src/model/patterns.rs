@@ -10,7 +10,12 @@ use crate::calls::{Parameter, Pattern, Variety};
 /// The patterns of calls on windows and files.
 macro_rules! with_target {
     () => {
-        Pattern::Put | Pattern::Get | Pattern::Accumulate | Pattern::Fetch | Pattern::Read | Pattern::Write
+        Pattern::Put
+            | Pattern::Get
+            | Pattern::Accumulate
+            | Pattern::Fetch
+            | Pattern::Read
+            | Pattern::Write
     };
 }
 

@@ -44,7 +44,8 @@ impl FromStr for Subject {
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let plain = |name: &str| name.to_lowercase().replace('-', "_").replace("mpi_", "");
-        let mut names = Self::all().flat_map(|it| it.names().into_iter().map(move |name| (it, name)));
+        let mut names =
+            Self::all().flat_map(|it| it.names().into_iter().map(move |name| (it, name)));
         names.find(|(_, name)| plain(name) == plain(typed)).map(|(it, _)| it).ok_or_else(|| {
             let hint = suggestion(&plain(typed), Self::all().map(|it| it.names().swap_remove(0)));
             format!("`{typed}` is no MPI call, and none of {}{hint}", AreaName::iter().join(", "))
@@ -100,7 +101,8 @@ impl Selection {
         let mut subjects = vec![Subject::Call(call), Subject::Area(area)];
         subjects.extend(comm.lineage.threads.map(|_| Subject::Area(AreaName::Threads)));
         // A communicator is tested by using it.
-        let tests_communicator = is_made && comm.is_mpi_communicator() && self.wants_communicators();
+        let tests_communicator =
+            is_made && comm.is_mpi_communicator() && self.wants_communicators();
         self.wants(&subjects) || (tests_communicator && !subjects.iter().any(|it| self.skips(*it)))
     }
 
@@ -113,7 +115,8 @@ impl Selection {
 
     pub fn admits_constructor(&self, constructor: Constructor) -> bool {
         use Constructor::{Cart, CartSub, Inter, Merge};
-        let wants_any = |class: fn(Call) -> bool| Call::iter().any(|it| class(it) && self.wants_call(it));
+        let wants_any =
+            |class: fn(Call) -> bool| Call::iter().any(|it| class(it) && self.wants_call(it));
         let is_wanted = match constructor {
             Constructor::Window => wants_any(Call::is_one_sided),
             Constructor::File => wants_any(Call::is_on_file),
@@ -137,7 +140,9 @@ impl Selection {
     }
 
     fn constructors(&self) -> impl Iterator<Item = Constructor> {
-        self.only.iter().filter_map(|it| if let Subject::Constructor(it) = it { Some(*it) } else { None })
+        self.only
+            .iter()
+            .filter_map(|it| if let Subject::Constructor(it) = it { Some(*it) } else { None })
     }
 
     fn skips(&self, subject: Subject) -> bool {

@@ -98,6 +98,17 @@ pub fn components_of(framework: &str) -> Option<&'static [&'static str]> {
     FRAMEWORKS.iter().find(|row| row.0 == framework).map(|row| row.1)
 }
 
+/// The setting that picks the component for a call on a window or a file.
+pub fn framework_of(call: Call) -> Option<&'static str> {
+    call.has_target().then(|| if call.is_on_file() { IO } else { OSC })
+}
+
+/// Whether a setting picks the algorithm or the component that runs this transfer.
+pub fn picks_code_of(name: &str, transfer: &Transfer) -> bool {
+    framework_of(transfer.call) == Some(name)
+        || selects_algorithm_of(name) == Some(Collective::of(transfer))
+}
+
 /// Whether a setting forces or tunes Open MPI's code for windows.
 pub fn is_for_windows(name: &str) -> bool {
     name.split('_').next() == Some(OSC)
@@ -112,8 +123,9 @@ pub fn is_for_files(name: &str) -> bool {
 fn name_suggestion(typed: &str) -> String {
     let name = typed.strip_prefix(OPEN_MPI_PREFIX).unwrap_or(typed);
     let words = Vec::from_iter(name.split('_'));
-    let mut corrected =
-        Vec::from_iter([TRANSPORT, NODES, THREADS, UCX_THRESHOLD, DEVICE_COLLECTIVES].map(String::from));
+    let mut corrected = Vec::from_iter(
+        [TRANSPORT, NODES, THREADS, UCX_THRESHOLD, DEVICE_COLLECTIVES].map(String::from),
+    );
     corrected.extend(FRAMEWORKS.iter().chain(&FRAMEWORK_PARAMETERS).map(|row| row.0.to_owned()));
     let starts = [("coll", OPEN_MPI_ENDS), ("btl", OPEN_MPI_ENDS), ("MPIR_CVAR", MPICH_ENDS)];
     for (start, end) in

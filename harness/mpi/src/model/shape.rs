@@ -59,7 +59,8 @@ impl Shape {
 
     /// The same endless run of elements, without its first `bytes` of data.
     pub fn starting_at(&self, mut bytes: u64) -> Self {
-        let (mut layout, mut passed) = (Layout { extent: self.extent(), ..Layout::default() }, Vec::new());
+        let (mut layout, mut passed) =
+            (Layout { extent: self.extent(), ..Layout::default() }, Vec::new());
         for &Segment { offset, length } in &self.layout.segments {
             let skipped = bytes.min(length);
             bytes -= skipped;

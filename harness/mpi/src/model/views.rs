@@ -116,7 +116,8 @@ impl FileLayout {
         let (bytes_before, bytes) = match (transfer.call.pattern(), before) {
             (Pattern::Read, _) => {
                 let values = ((end.unwrap_or(at) - at) / value_bytes).checked_sub(missing);
-                let bytes = at + values.ok_or("`missing` is more than the file holds")? * value_bytes;
+                let bytes =
+                    at + values.ok_or("`missing` is more than the file holds")? * value_bytes;
                 (bytes, bytes)
             }
             (_, Before::Empty) => (0, end.unwrap_or(0)),
@@ -127,7 +128,13 @@ impl FileLayout {
             let cut = |it: &mut Piece| it.moved = it.wanted.min(within.saturating_sub(it.first));
             view.pieces.iter_mut().for_each(cut);
         }
-        Ok(Self { element, views, bytes_before, bytes, start: at.next_multiple_of(value_bytes) - at })
+        Ok(Self {
+            element,
+            views,
+            bytes_before,
+            bytes,
+            start: at.next_multiple_of(value_bytes) - at,
+        })
     }
 
     pub fn is_short(&self) -> bool {
@@ -145,8 +152,10 @@ impl FileLayout {
     pub fn role(&self, transfer: &Transfer, member: usize) -> Role {
         let is_read = transfer.call.pattern() == Pattern::Read;
         let payload = |(block, piece): (usize, &Piece)| {
-            let (sent, stored) = (Content::Sent { member, block }, Content::Stored { member, block });
-            let (before, after) = if is_read { (Content::Background, stored) } else { (sent, sent) };
+            let (sent, stored) =
+                (Content::Sent { member, block }, Content::Stored { member, block });
+            let (before, after) =
+                if is_read { (Content::Background, stored) } else { (sent, sent) };
             Payload { units: piece.wanted, before, after }
         };
         let payloads = Some(self.views[member].pieces.iter().enumerate().map(payload).collect());
@@ -235,9 +244,8 @@ fn view(
         Some(FilePointer::Shared) => (counts[..member].iter().sum(), counts.iter().sum()),
         _ => (0, counts[member]),
     };
-    let piece = |number| {
-        Piece { first: skip + number * round + before, wanted: counts[member], moved: 0 }
-    };
+    let piece =
+        |number| Piece { first: skip + number * round + before, wanted: counts[member], moved: 0 };
     let pieces = (0..transfer.pieces as u64).map(piece).collect();
     Ok(View { displacement, etype, filetype, shape, value_bytes, etype_bytes, pieces })
 }
@@ -250,8 +258,8 @@ pub fn check_filetype(filetype: &Datatype) -> Result<(), String> {
     let has_data = !shape.is_empty() && shape.span[0] >= 0;
     require!(has_data && ascends, "the displacements of `{filetype}` must ascend from 0 or more");
     // Libraries differ on whether a filetype's bounds may lie inside its data.
-    let is_inside = (0..=shape.span[0]).contains(&shape.lower)
-        && shape.span[1] <= shape.lower + shape.extent();
+    let is_inside =
+        (0..=shape.span[0]).contains(&shape.lower) && shape.span[1] <= shape.lower + shape.extent();
     require!(is_inside, "the data of `{filetype}` must lie within its bounds, from 0 or more");
     let mut places = segments.iter().map(|segment| segment.offset).chain([shape.extent()]);
     let has_whole_holes = places.all(|place| place % (shape.size / shape.units) as i64 == 0);

@@ -23,7 +23,8 @@ impl Focus {
     /// Those that a library can run and the user wants.
     pub fn available(selection: &Selection, capabilities: &[Capability]) -> Vec<Self> {
         let has = |capability| capabilities.contains(&capability);
-        let wants = |focus: Self| Call::iter().any(|it| focus.is_about(it) && selection.wants_call(it));
+        let wants =
+            |focus: Self| Call::iter().any(|it| focus.is_about(it) && selection.wants_call(it));
         let has_grids = capabilities.iter().any(|it| matches!(it, Capability::Library(_)));
         let is_available = |focus: &Self| match focus {
             Self::Collectives => {
@@ -47,12 +48,16 @@ impl Focus {
             () if comm.lineage.threads.is_some() => Self::Threads,
             () if comm.lineage.is_from_session => Self::Communicators,
             () if comm.grid().is_some() => Self::Collectives,
-            () => Self::iter().find(|focus| focus.is_about(call)).expect("every call has one"),
+            () => Self::of_call(call),
         }
     }
 
     fn is_about(self, call: Call) -> bool {
-        self == match call.class() {
+        self == Self::of_call(call)
+    }
+
+    pub fn of_call(call: Call) -> Self {
+        match call.class() {
             Class::Collective | Class::Neighbor | Class::Local => Self::Collectives,
             Class::Message => Self::Messages,
             Class::Partitioned => Self::Partitioned,
@@ -63,8 +68,11 @@ impl Focus {
 
     pub fn makes(self, call: Call) -> bool {
         match self {
-            Self::Collectives | Self::Threads | Self::Communicators => {
-                Self::Collectives.is_about(call) || call.is_message()
+            Self::Collectives => Self::Collectives.is_about(call) || call.is_message(),
+            // These only put a communicator to use. More calls would meet the collectives' bugs.
+            Self::Threads | Self::Communicators => {
+                use Call::*;
+                matches!(call, Barrier | Bcast | Allreduce | Alltoall | NeighborAllgather | Send)
             }
             _ => self.is_about(call),
         }

@@ -81,7 +81,10 @@ impl LocalMpi {
         Ok(Self {
             name: stack::identify(&survey.library).1,
             entry,
-            capabilities: stack::capabilities_in(&survey).into_iter().filter(|it| IN_PROCESS.contains(it)).collect(),
+            capabilities: stack::capabilities_in(&survey)
+                .into_iter()
+                .filter(|it| IN_PROCESS.contains(it))
+                .collect(),
             board: Board::private()?,
             cases: 0,
             names_sent: 0,

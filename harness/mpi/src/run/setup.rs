@@ -92,7 +92,12 @@ fn describe(stack: &Stack) -> Vec<String> {
              components; other transports: {transports}"
         ),
     ];
-    lines.extend(tuning.frameworks.iter().map(|it| format!("  can force {}: {}", it.name, it.values.join(", "))));
+    lines.extend(
+        tuning
+            .frameworks
+            .iter()
+            .map(|it| format!("  can force {}: {}", it.name, it.values.join(", "))),
+    );
     let mut lacks = stack.lacks();
     lacks.extend((!tuning.simulates_nodes).then(|| "simulated nodes".to_owned()));
     if !lacks.is_empty() {

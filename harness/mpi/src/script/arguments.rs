@@ -1,6 +1,8 @@
 //! Short ways to write calls and their arguments.
 
-use layerfuzz_rank::script::{Arg, Call, Handle, HandleKind, Instruction, Query, Returns, Script, Until};
+use layerfuzz_rank::script::{
+    Arg, Call, Handle, HandleKind, Instruction, Query, Returns, Script, Until,
+};
 
 use super::names::intern;
 use crate::calls::Hint;
@@ -89,7 +91,8 @@ pub fn with_hints(hints: &[Hint], call_with: impl FnOnce(Arg) -> Instruction) ->
     let entries = hints.iter().flat_map(|hint| hint.entries());
     let mut script = vec![call("MPI_Info_create", [Arg::Pointer(INFO)])];
     script.extend(
-        entries.map(|(key, value)| call("MPI_Info_set", [Arg::Value(INFO), text(key), text(value)])),
+        entries
+            .map(|(key, value)| call("MPI_Info_set", [Arg::Value(INFO), text(key), text(value)])),
     );
     script.extend([call_with(Arg::Value(INFO)), call("MPI_Info_free", [Arg::Pointer(INFO)])]);
     script

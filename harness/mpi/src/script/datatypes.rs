@@ -52,11 +52,8 @@ fn build(datatype: &Datatype, is_large: bool, index: u32, script: &mut Script) -
             } else {
                 narrow(&mut lengths)
             };
-            let places = if indexing.in_bytes() {
-                wide(places.collect())
-            } else {
-                narrow(&mut places)
-            };
+            let places =
+                if indexing.in_bytes() { wide(places.collect()) } else { narrow(&mut places) };
             let function = match indexing {
                 Indexing::Indexed => "MPI_Type_indexed",
                 Indexing::Hindexed => "MPI_Type_create_hindexed",

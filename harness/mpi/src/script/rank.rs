@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use layerfuzz_rank::script::{Arg, Call, FileId, Handle, HandleKind, Instruction, Returns, Script, ThreadGroup, Until};
+use layerfuzz_rank::script::{
+    Arg, Call, FileId, Handle, HandleKind, Instruction, Returns, Script, ThreadGroup, Until,
+};
 
 use super::names::intern;
 use super::{FLAG, INDEX, constant, int, request};

@@ -5,7 +5,7 @@ use layerfuzz_core::Suspect;
 use crate::case::Plan;
 use crate::model::Settings;
 use crate::model::features::{Amount, Clause, Features, Property, Tag, Trigger, tags_of};
-use crate::model::settings::{self, Collective};
+use crate::model::settings;
 
 /// The triggers that can fire under one launch's settings.
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub fn is_broken_setting(triggers: &[Trigger], name: &str, value: &str) -> bool 
 /// only the call that shrinking ended at, so the same failure would be triaged again and again.
 pub fn indirect_trigger(suspect: &Suspect<Plan>, triggers: &[Trigger]) -> Option<Trigger> {
     let (plan, index) = (&suspect.case, suspect.failure.step?);
-    let collective = Collective::of(plan.steps.get(index)?.transfer()?);
+    let transfer = plan.steps.get(index)?.transfer()?;
     let features = plan.features(&plan.steps[index], &plan.resolve()[index]);
     if triggers.iter().any(|trigger| trigger.matches(&features)) {
         return None;
@@ -70,7 +70,7 @@ pub fn indirect_trigger(suspect: &Suspect<Plan>, triggers: &[Trigger]) -> Option
         return None;
     }
     let is_own = |tag: &&Tag| match tag.as_setting() {
-        Some(setting) => settings::selects_algorithm_of(&setting.name) == Some(collective),
+        Some(setting) => settings::picks_code_of(&setting.name, transfer),
         None => tag.names_the_call(),
     };
     clauses.extend(features.tags.iter().filter(is_own).cloned().map(Clause::tag));

@@ -91,7 +91,12 @@ impl Corpus {
 
     /// A cheap plan with rare keys. With `forced`, it is likelier one that ran under its
     /// algorithms.
-    pub fn pick(&mut self, random: &mut Choices<'_, '_>, focus: Focus, forced: Option<&Forced>) -> Option<&Plan> {
+    pub fn pick(
+        &mut self,
+        random: &mut Choices<'_, '_>,
+        focus: Focus,
+        forced: Option<&Forced>,
+    ) -> Option<&Plan> {
         let entries = self.entries.get_mut(&focus)?;
         let penalty = |index: &usize| {
             let entry = &entries[*index];

@@ -6,7 +6,7 @@ use crate::calls::{Call, Capability, Form};
 use crate::case::coverage_keys::size_class;
 use crate::case::{Lowered, Step};
 use crate::library;
-use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, IO, OSC};
+use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, framework_of};
 use crate::model::{Settings, Transfer};
 use crate::run::stack::{Family, Stack};
 use layerfuzz_core::CoverageTable;
@@ -85,7 +85,8 @@ impl Coverage {
                     !stack.options.as_installed && tunes(&tunable.name, call, form)
                 });
             let frameworks = stack.tuning.frameworks.iter();
-            let frameworks = frameworks.filter(|it| !stack.options.as_installed && framework(call) == Some(&it.name));
+            let frameworks = frameworks
+                .filter(|it| !stack.options.as_installed && framework_of(call) == Some(&it.name));
             let choices = tunables.chain(frameworks).flat_map(|tunable| {
                 tunable.values.iter().map(|value| format!("{}={value}", tunable.name))
             });
@@ -114,7 +115,10 @@ impl Coverage {
     pub fn add_launch(&mut self, settings: &Settings) {
         for (name, value) in settings {
             let uses = if settings::is_algorithm(name) { USES_OF_A_LAUNCH } else { 1 };
-            if settings::is_algorithm(name) || settings::is_component(name) || settings::components_of(name).is_some() {
+            if settings::is_algorithm(name)
+                || settings::is_component(name)
+                || settings::components_of(name).is_some()
+            {
                 *self.use_counts.entry(format!("{name}={value}")).or_default() += uses;
             }
         }
@@ -144,7 +148,7 @@ impl Coverage {
                 .filter(|_| used.form.is_direct());
             let own =
                 Vec::from_iter(own.filter(|(name, _)| name.contains("_INTER_") == used.is_inter));
-            let component = framework(used.call).and_then(|it| settings.get_key_value(it));
+            let component = framework_of(used.call).and_then(|it| settings.get_key_value(it));
             match component {
                 Some((name, value)) => count(&mut self.asked, &format!("{name}={value}")),
                 None if own.is_empty() => count(&mut self.asked, DEFAULT),
@@ -175,11 +179,6 @@ impl Coverage {
             .filter(|table| !table.rows.is_empty())
             .cloned()
     }
-}
-
-/// The setting that picks the component for a call on a window or a file.
-fn framework(call: Call) -> Option<&'static str> {
-    call.has_target().then(|| if call.is_on_file() { IO } else { OSC })
 }
 
 fn collective(call: Call, form: Form) -> Option<Collective> {

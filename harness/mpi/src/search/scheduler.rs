@@ -1,6 +1,6 @@
 //! The scheduler: which settings the next pool gets, and which plans it runs.
 
-use layerfuzz_core::{CoverageTable, Entropy, Tally, TargetId, Verdict};
+use layerfuzz_core::{CoverageTable, Entropy, Symptom, Tally, TargetId, Verdict};
 
 use super::avoid::{Avoided, is_broken_setting};
 use super::corpus::{Corpus, Passed, relevant_settings};
@@ -13,8 +13,8 @@ use super::stages::Stages;
 use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
 use crate::generate::{ENTROPY_BYTES, Generated, Profile, generate};
-use crate::model::features::{Features, Trigger};
 use crate::model::Settings;
+use crate::model::features::{Features, Trigger};
 use crate::model::settings::{self, MULTIPLE, THREADS};
 use crate::random::{Choices, Focus, Stage};
 use crate::run::pool::BatchResult;
@@ -54,7 +54,7 @@ const PLAIN_EPOCH_PERCENT: usize = 35;
 const MULTIPLE_PERCENT: usize = 6;
 /// Libraries pick other algorithms from 8 ranks on. Such an epoch is slow, so it is rare and short.
 const WIDE_PERCENT: usize = 4;
-const WIDE_RANKS: [u64; 2] = [8, 32];
+const WIDE_RANKS: [usize; 12] = [8, 8, 8, 9, 10, 12, 13, 16, 16, 17, 24, 32];
 const WIDE_PLANS: usize = 64;
 const WIDE_MAX_BYTES: u64 = 128 << 10;
 /// A message past 2 GiB takes seconds, so one is sent after this many plans of collectives.
@@ -168,16 +168,18 @@ impl Scheduler {
         let (ranks, settings) = stored.or(huge).unwrap_or_else(|| self.draw_launch(stack, focus));
         self.coverage.add_launch(&settings);
         // Another component has its own code for every kind of communicator.
-        let may_be_common = focus == Focus::Collectives &&
-            !settings.is_empty() && !settings.keys().any(|it| settings::is_component(it));
-        let mut profile = Profile { foci: vec![focus], is_huge, ..stack.profile(ranks, settings.clone()) };
+        let may_be_common = focus == Focus::Collectives
+            && !settings.is_empty()
+            && !settings.keys().any(|it| settings::is_component(it));
+        let mut profile =
+            Profile { foci: vec![focus], is_huge, ..stack.profile(ranks, settings.clone()) };
         if self.is_early() {
             profile.other_foci = vec![focus];
         }
         let mut plans = match focus {
             Focus::Collectives if !settings.is_empty() => FORCED_EPOCH_PLANS,
             Focus::Collectives => EPOCH_PLANS,
-            _ => EPOCH_PLANS / 2 / plan_cost(focus),
+            _ => EPOCH_PLANS / 4 / plan_cost(focus),
         };
         if is_huge {
             (profile.max_bytes, profile.rank_budget, plans) = (HUGE_MESSAGE, HUGE_BUDGET, 1);
@@ -209,8 +211,11 @@ impl Scheduler {
         tally: &mut Tally,
     ) -> Vec<Scheduled> {
         // Edges are read after each batch, and each plan of the tour depends on the last one.
-        let size =
-            if stack.edges > 0 || self.is_touring(epoch) { 1 } else { most.min(BATCH_PLANS) };
+        let size = if stack.edges > 0 || self.is_touring(epoch) {
+            1
+        } else {
+            most.min(BATCH_PLANS / plan_cost(epoch.focus))
+        };
         let ranks = epoch.profile.ranks;
         let plans = std::iter::from_fn(|| self.next_plan(stack, epoch, tally)).take(size);
         let lower = |Generated { steps, resolved, features }| Scheduled {
@@ -304,7 +309,11 @@ impl Scheduler {
     fn takes_huge_turn(&mut self, stack: &Stack) -> bool {
         let is_due = self.late_plans / PLANS_PER_HUGE_MESSAGE > self.huge_messages;
         self.huge_messages += u64::from(is_due);
-        is_due && stack.options.may_be_huge && stack.is_placed_by_us() && !stack.is_instrumented() && allows_huge_messages()
+        is_due
+            && stack.options.may_be_huge
+            && stack.is_placed_by_us()
+            && !stack.is_instrumented()
+            && allows_huge_messages()
     }
 
     fn count_new_edges(&mut self, epoch: &mut Epoch, new_edges: u64) {
@@ -321,23 +330,29 @@ impl Scheduler {
     /// The ranks and the settings of the next epoch.
     fn draw_launch(&mut self, stack: &Stack, focus: Focus) -> (usize, Settings) {
         let options = &stack.options;
-        let is_early = self.is_early() || (focus != Focus::Collectives && self.shares.is_early(focus));
+        let is_early =
+            self.is_early() || (focus != Focus::Collectives && self.shares.is_early(focus));
         let mut bytes = self.entropy.draw(ENTROPY_BYTES);
         let random = &mut Choices(&mut bytes);
         let mut ranks = options.ranks;
         let is_for_threads = focus == Focus::Threads;
         let threads = Settings::from([(THREADS.to_owned(), MULTIPLE.to_owned())]);
+        // Most faults outside the collectives need few ranks, and few are quicker. Each thread is
+        // one more that waits for a core.
+        match focus {
+            Focus::Collectives if !is_early && random.percent(25) => {
+                ranks = random.between(2, ranks).min(ranks);
+            }
+            Focus::Collectives => {}
+            Focus::Threads => ranks = random.pick([2, 2, 3]).min(ranks),
+            _ => ranks = random.pick([2, 2, 3, 3, 4, ranks]).min(ranks),
+        }
         if is_early {
-            // Each thread is one more that waits for a core.
-            return if is_for_threads { (ranks.min(2), threads) } else { (ranks, Settings::new()) };
+            return (ranks, if is_for_threads { threads } else { Settings::new() });
         }
         let may_widen = options.may_widen && stack.is_isolated() && !stack.is_instrumented();
-        if is_for_threads {
-            ranks = random.between(2, 3).min(ranks);
-        } else if may_widen && random.percent(WIDE_PERCENT) {
-            ranks = random.magnitude(WIDE_RANKS[0], WIDE_RANKS[1] - 1).max(WIDE_RANKS[0]) as usize + random.below(2);
-        } else if random.percent(if focus == Focus::Collectives { 25 } else { 50 }) {
-            ranks = random.between(2, ranks).min(ranks);
+        if may_widen && !is_for_threads && random.percent(WIDE_PERCENT) {
+            ranks = random.pick(WIDE_RANKS);
         }
         let rechecks = self.epochs.is_multiple_of(RECHECK_EPOCHS * RECHECK_EPOCHS);
         let is_broken =
@@ -407,7 +422,12 @@ impl Scheduler {
         Some(self.novelty.choose(candidates, &epoch.forced))
     }
 
-    fn huge_plan(&mut self, stack: &Stack, epoch: &mut Epoch, tally: &mut Tally) -> Option<Generated> {
+    fn huge_plan(
+        &mut self,
+        stack: &Stack,
+        epoch: &mut Epoch,
+        tally: &mut Tally,
+    ) -> Option<Generated> {
         const TRIES: usize = 200;
         let is_huge = |plan: &Generated| {
             let mut exchanges = plan.resolved.iter().flat_map(|it| &it.exchange);
@@ -419,8 +439,9 @@ impl Scheduler {
 
     fn next_stored(&mut self, epoch: &Epoch, tally: &mut Tally) -> Option<Generated> {
         let launch = (epoch.profile.ranks, &epoch.profile.settings);
-        let stored =
-            std::iter::from_fn(|| self.unmeasured.pop_if(|it| (it.ranks, &it.launch_settings()) == launch));
+        let stored = std::iter::from_fn(|| {
+            self.unmeasured.pop_if(|it| (it.ranks, &it.launch_settings()) == launch)
+        });
         stored.map(|plan| Generated::from(&plan)).find(|plan| {
             plan.steps.iter().zip(&plan.features).all(|(step, it)| epoch.admits(step, it, tally))
         })
@@ -436,7 +457,8 @@ impl Scheduler {
         };
         epoch.profile.stage = if epoch.keeps_to_common { Stage::COMMON } else { stage };
         let mutates = epoch.profile.stage == Stage::ALL && random.percent(mutant_percent(stack));
-        let parent = mutates.then(|| self.corpus.pick(random, epoch.focus, Some(&epoch.forced))).flatten();
+        let parent =
+            mutates.then(|| self.corpus.pick(random, epoch.focus, Some(&epoch.forced))).flatten();
         let parent = parent.map_or(&[][..], |parent| &parent.steps);
         generate(&mut bytes, &epoch.profile, parent, &mut |step, features| {
             let is_off_tour =
@@ -447,6 +469,14 @@ impl Scheduler {
 }
 
 impl Epoch {
+    /// Wrong data in a window, a file or a status seldom harms later plans, and is far too common to
+    /// pay for a launch each time.
+    pub fn outlives(&self, result: &BatchResult) -> bool {
+        let is_wrong =
+            result.verdict.failure().is_some_and(|it| it.symptom == Symptom::WrongResult);
+        is_wrong && result.is_complete && matches!(self.focus, Focus::OneSided | Focus::Files)
+    }
+
     /// Whether the step may run, or matches a known trigger. Either way it is counted.
     fn admits(&self, step: &Step, features: &Features, tally: &mut Tally) -> bool {
         let is_forced = step.transfer().is_some_and(|it| self.forced.algorithm(it).is_some());

@@ -11,7 +11,12 @@ use crate::run::stack::{Tunable, Tuning};
 /// The priority that puts a component before all others.
 const PREFERRED: &str = "100";
 
-fn draw_placement(tuning: &Tuning, random: &mut Choices<'_, '_>, ranks: usize, transport_percent: usize) -> Settings {
+fn draw_placement(
+    tuning: &Tuning,
+    random: &mut Choices<'_, '_>,
+    ranks: usize,
+    transport_percent: usize,
+) -> Settings {
     let mut settings = Settings::new();
     if !tuning.transports.is_empty() && random.percent(transport_percent) {
         settings.insert(TRANSPORT.to_owned(), random.pick(&tuning.transports).to_string());
@@ -45,8 +50,15 @@ pub fn draw_for_focus(
         }
     }
     let percent = random.pick([0, 0, 25]);
-    let of_messages = tuning.parameters.iter().filter(|it| it.name.ends_with("eager_limit") || it.name == settings::UCX_THRESHOLD);
-    let parameters = tuning.framework_parameters.iter().filter(is_own).chain(of_messages.filter(|_| !has_components));
+    let of_messages = tuning
+        .parameters
+        .iter()
+        .filter(|it| it.name.ends_with("eager_limit") || it.name == settings::UCX_THRESHOLD);
+    let parameters = tuning
+        .framework_parameters
+        .iter()
+        .filter(is_own)
+        .chain(of_messages.filter(|_| !has_components));
     for Tunable { name, values } in random.some(percent, parameters) {
         settings.insert(name.clone(), random.pick(values).clone());
     }

@@ -12,8 +12,8 @@ const LAUNCH_COST: f64 = 100.0;
 const HALF_LIFE: f64 = 4000.0;
 const MOST_CREDIT: f64 = 4.0;
 /// The first plans of a focus are basic, and the next ones common. Nothing is forced until then.
-const BASIC_PLANS: u64 = 60;
-const EARLY_PLANS: u64 = 250;
+const BASIC_PLANS: u64 = 30;
+const EARLY_PLANS: u64 = 120;
 
 pub struct Shares(BTreeMap<Focus, Share>);
 

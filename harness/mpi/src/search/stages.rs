@@ -45,8 +45,8 @@ impl Stages {
         let capabilities = &profile.capabilities;
         let transfers = iproduct!(Call::iter(), Form::iter());
         let transfers = transfers.filter(|(call, form)| {
- Focus::Collectives.makes(*call) && can_call(capabilities, *call, *form)
- });
+            Focus::Collectives.makes(*call) && can_call(capabilities, *call, *form)
+        });
         let has_grids = transfers.clone().any(|(_, form)| form.takes_matrix());
         let constructors = Constructor::iter().filter(|it| match it {
             Constructor::Session | Constructor::Threads => false,

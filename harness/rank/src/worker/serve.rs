@@ -62,10 +62,7 @@ impl Server {
             Request::Survey { mut names } => {
                 names.retain(|name| Linked::function(name).is_some() || Linked::has_datatype(name));
                 let library = Linked::version().unwrap_or_default();
-                protocol::send(
-                    driver,
-                    &Survey { library, names, variables: Linked::variables() },
-                )
+                protocol::send(driver, &Survey { library, names, variables: Linked::variables() })
             }
         }
     }

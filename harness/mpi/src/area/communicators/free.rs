@@ -50,10 +50,14 @@ impl Area for Frees {
         require!(id != WORLD, "the world cannot be freed");
         let has_lines = scope.comms.iter().any(|(other, it)| *other != id && it.grid() == Some(id));
         require!(!has_lines, "a grid is freed after its rows and columns");
-        require!(resolved.comm.lineage.threads != Some(id), "threads keep their communicators to the end");
+        require!(
+            resolved.comm.lineage.threads != Some(id),
+            "threads keep their communicators to the end"
+        );
         let is_parent = scope.comms.values().any(|it| it.parent() == Some(id));
         require!(!is_parent, "the ranks of a window or a file still meet on this communicator");
-        let is_in_use = resolved.comm.parent().is_some() && scope.pending.iter().any(|it| it.comm == id);
+        let is_in_use =
+            resolved.comm.parent().is_some() && scope.pending.iter().any(|it| it.comm == id);
         require!(!is_in_use, "an access to this window or file is still pending");
         let pending = scope.pending.iter().filter(|pending| pending.comm == id).copied().collect();
         Ok(Resolved { pending, effect: Effect::Free(id), ..resolved })
@@ -65,7 +69,8 @@ impl Area for Frees {
 
     fn lower(&self, Free(id): &Free, _: &Resolved, members: &mut [&mut RankScript]) {
         for rank in members {
-            rank.script.extend(rank.frees.remove(id).or(rank.closes.remove(id)).into_iter().flatten());
+            rank.script
+                .extend(rank.frees.remove(id).or(rank.closes.remove(id)).into_iter().flatten());
         }
     }
 

@@ -7,8 +7,8 @@ use super::{Create, Method};
 use crate::calls::Completion;
 use crate::model::{Communicator, MAX_THREADS, Resolved};
 use crate::script::{
-    INDEX, RankScript, SETUP_TAG, Threads, call, check, communicator, complete, constant, int, ints,
- query, request, text,
+    INDEX, RankScript, SETUP_TAG, Threads, call, check, communicator, complete, constant, int,
+    ints, query, request, text,
 };
 
 /// The world is a constant, which leaves its handle for communicators that last only one step.
@@ -30,21 +30,35 @@ pub fn lower(create: &Create<Method>, resolved: &Resolved, rank: &mut RankScript
     create.lower(resolved, rank, make, vec![call("MPI_Comm_free", [Arg::Pointer(new)])]);
 }
 
-fn start_threads(create: &Create<Method>, resolved: &Resolved, rank: &mut RankScript, count: u32, rounds: u32) {
+fn start_threads(
+    create: &Create<Method>,
+    resolved: &Resolved,
+    rank: &mut RankScript,
+    count: u32,
+    rounds: u32,
+) {
     let first = u32::from(create.id.0) * MAX_THREADS;
     let given = Vec::from_iter((first..first + count).map(|it| Handle(HandleKind::ThreadComm, it)));
     let copy = |it: &Handle| call("MPI_Comm_dup", [communicator(create.parent), Arg::Pointer(*it)]);
     let free = |it: &Handle| call("MPI_Comm_free", [Arg::Pointer(*it)]);
-    create.lower(resolved, rank, given.iter().map(copy).collect(), given.iter().map(free).collect());
-    rank.threads.insert(create.id, Threads { given, rounds, rank: RankScript::new(rank.world_rank) });
+    create.lower(
+        resolved,
+        rank,
+        given.iter().map(copy).collect(),
+        given.iter().map(free).collect(),
+    );
+    rank.threads
+        .insert(create.id, Threads { given, rounds, rank: RankScript::new(rank.world_rank) });
 }
 
 /// The order of a process set's ranks is the library's choice, so a split follows.
 fn from_session(rank: &mut RankScript, is_alone: bool, new: Arg, split: Instruction) -> Script {
-    let (session, group) = (Handle(HandleKind::Session, rank.last.len() as u32), Handle(HandleKind::Group, 1));
+    let (session, group) =
+        (Handle(HandleKind::Session, rank.last.len() as u32), Handle(HandleKind::Group, 1));
     rank.last.push(call("MPI_Session_finalize", [Arg::Pointer(session)]));
     let (info, handler) = (constant("MPI_INFO_NULL"), constant("MPI_ERRORS_RETURN"));
-    let (set, into) = if is_alone { ("mpi://SELF", new) } else { ("mpi://WORLD", Arg::Pointer(TEMPORARY)) };
+    let (set, into) =
+        if is_alone { ("mpi://SELF", new) } else { ("mpi://WORLD", Arg::Pointer(TEMPORARY)) };
     let mut script = vec![
         call("MPI_Session_init", [info.clone(), handler.clone(), Arg::Pointer(session)]),
         call("MPI_Group_from_session_pset", [Arg::Value(session), text(set), Arg::Pointer(group)]),
@@ -57,7 +71,13 @@ fn from_session(rank: &mut RankScript, is_alone: bool, new: Arg, split: Instruct
     script
 }
 
-fn topology_call(method: &Method, parent: Arg, [member, size]: [usize; 2], reorders: bool, new: Arg) -> Instruction {
+fn topology_call(
+    method: &Method,
+    parent: Arg,
+    [member, size]: [usize; 2],
+    reorders: bool,
+    new: Arg,
+) -> Instruction {
     let (mut function, mut args) = (method.constructor().function(), vec![parent]);
     let ends = |edges: &[(usize, usize)], end: fn(&(usize, usize)) -> [usize; 2]| {
         Vec::from_iter(edges.iter().map(end).filter(|it| it[0] == member).map(|it| it[1]))
@@ -74,9 +94,13 @@ fn topology_call(method: &Method, parent: Arg, [member, size]: [usize; 2], reord
             if reorders {
                 function = "MPI_Dist_graph_create";
                 let own = [int(1), ints([member]), ints([destinations.len()])];
-                args.extend(own.into_iter().chain([ints(destinations), constant("MPI_UNWEIGHTED")]));
+                args.extend(
+                    own.into_iter().chain([ints(destinations), constant("MPI_UNWEIGHTED")]),
+                );
             } else {
-                args.extend([list(ends(edges, |&(from, to)| [to, from])), list(destinations)].concat());
+                args.extend(
+                    [list(ends(edges, |&(from, to)| [to, from])), list(destinations)].concat(),
+                );
             }
             args.push(constant("MPI_INFO_NULL"));
         }
@@ -107,19 +131,26 @@ fn constructor_calls(
         Method::Idup | Method::Idups { .. } => {
             let count = if let Method::Idups { count } = create.method { count } else { 1 };
             let extras = (1..count).map(|index| Handle(HandleKind::Comm, FIRST_EXTRA + index));
-            let (first, copies) = (rank.held.requests, extras.clone().map(Arg::Pointer).chain([new]));
+            let (first, copies) =
+                (rank.held.requests, extras.clone().map(Arg::Pointer).chain([new]));
             let start = |(at, copy)| call(function, [parent.clone(), copy, request(at)]);
             let mut script = Vec::from_iter((first..).zip(copies).map(start));
             let completion = if count == 1 { Completion::Each } else { Completion::All };
             script.extend(complete(first..first + count, completion));
             script.extend(extras.flat_map(|copy| {
-                [call("MPI_Barrier", [Arg::Value(copy)]), call("MPI_Comm_free", [Arg::Pointer(copy)])]
+                [
+                    call("MPI_Barrier", [Arg::Value(copy)]),
+                    call("MPI_Comm_free", [Arg::Pointer(copy)]),
+                ]
             }));
             script
         }
         Method::SplitType { .. } => {
             let kind = constant(place.map_or("MPI_UNDEFINED", |_| "MPI_COMM_TYPE_SHARED"));
-            vec![call(function, [parent, kind, int(place.unwrap_or(0)), constant("MPI_INFO_NULL"), new])]
+            vec![call(
+                function,
+                [parent, kind, int(place.unwrap_or(0)), constant("MPI_INFO_NULL"), new],
+            )]
         }
         Method::Session { members } if members.len() == 1 && place.is_none() => Vec::new(),
         Method::Session { members } => {
@@ -130,14 +161,27 @@ fn constructor_calls(
             let remain = ints(remain.iter().map(|remains| usize::from(*remains)));
             match place {
                 Some(_) => vec![call(function, [parent, remain, new])],
-                None => vec![call(function, [parent, remain, Arg::Pointer(TEMPORARY)]), free_temporary],
+                None => {
+                    vec![call(function, [parent, remain, Arg::Pointer(TEMPORARY)]), free_temporary]
+                }
             }
         }
         Method::Reordered(topology) => {
             let comparison = [parent.clone(), Arg::Value(TEMPORARY), Arg::Pointer(INDEX)];
             vec![
-                topology_call(topology, parent, [member, from.size()], true, Arg::Pointer(TEMPORARY)),
-                check("MPI_Comm_compare", comparison, INDEX, ["MPI_CONGRUENT", "MPI_SIMILAR"].map(constant)),
+                topology_call(
+                    topology,
+                    parent,
+                    [member, from.size()],
+                    true,
+                    Arg::Pointer(TEMPORARY),
+                ),
+                check(
+                    "MPI_Comm_compare",
+                    comparison,
+                    INDEX,
+                    ["MPI_CONGRUENT", "MPI_SIMILAR"].map(constant),
+                ),
                 split_of(Arg::Value(TEMPORARY), Some(0), new),
                 free_temporary,
             ]

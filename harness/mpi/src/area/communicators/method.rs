@@ -100,7 +100,9 @@ impl StepData for Create<Method> {
     fn parse(word: &str, fields: &mut Fields<'_>) -> Result<Self, String> {
         let method = match parse_value("step", word)? {
             Constructor::Dup => Method::Dup,
-            Constructor::Idup => fields.optional("at-once")?.map_or(Method::Idup, |count| Method::Idups { count }),
+            Constructor::Idup => {
+                fields.optional("at-once")?.map_or(Method::Idup, |count| Method::Idups { count })
+            }
             Constructor::CartSub => Method::CartSub {
                 remain: fields.list("remain")?,
                 member: fields.optional("member")?.unwrap_or(0),
@@ -125,13 +127,21 @@ impl StepData for Create<Method> {
                 Method::Inter { members: fields.list("members")?, left: fields.required("left")? }
             }
             Constructor::Merge => Method::Merge { swap: fields.flag("swap") },
-            Constructor::Grid | Constructor::Row | Constructor::Column | Constructor::Window | Constructor::File => {
+            Constructor::Grid
+            | Constructor::Row
+            | Constructor::Column
+            | Constructor::Window
+            | Constructor::File => {
                 return Err(format!("`{word}` is not one of MPI's constructors"));
             }
         };
-        let is_topology = matches!(method, Method::Cart { .. } | Method::Graph { .. } | Method::DistGraph { .. });
+        let is_topology =
+            matches!(method, Method::Cart { .. } | Method::Graph { .. } | Method::DistGraph { .. });
         let is_reordered = is_topology && fields.flag("reorder");
-        Self::parse_fields(if is_reordered { Method::Reordered(Box::new(method)) } else { method }, fields)
+        Self::parse_fields(
+            if is_reordered { Method::Reordered(Box::new(method)) } else { method },
+            fields,
+        )
     }
 
     fn resources(&self) -> Resources {
@@ -176,9 +186,10 @@ impl Method {
                 write_field(f, "members", members, &[])?;
                 f.write_str(if *rest { " rest" } else { "" })
             }
-            Method::Create { members } | Method::CreateGroup { members } | Method::SplitType { members } | Method::Session { members } => {
-                write_field(f, "members", members, &[])
-            }
+            Method::Create { members }
+            | Method::CreateGroup { members }
+            | Method::SplitType { members }
+            | Method::Session { members } => write_field(f, "members", members, &[]),
             Method::Cart { dims, periodic } => {
                 write_field(f, "dims", dims, &[])?;
                 write_field(f, "periodic", periodic, &[])

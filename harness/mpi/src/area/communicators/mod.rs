@@ -32,7 +32,9 @@ impl Area for Creations {
 
     fn resolve(&self, create: &Self::Step, scope: &Scope) -> Result<Resolved, String> {
         let is_once = matches!(create.method, Method::Threads { .. } | Method::Session { .. });
-        create.resolve(scope, if is_once { 1 } else { MAX_REPEAT }, |parent| rules::derive(parent, create))
+        create.resolve(scope, if is_once { 1 } else { MAX_REPEAT }, |parent| {
+            rules::derive(parent, create)
+        })
     }
 
     fn function(&self, create: &Self::Step) -> Option<String> {

@@ -35,7 +35,10 @@ pub fn propose(proposal: &mut Proposal<'_, '_, '_>) -> Option<Create<Method>> {
         let (parent, _) = draw_parent(proposal);
         let count = proposal.random.pick([1, 2, 2, 3, 4, 4, 4]);
         let rounds = proposal.random.pick([1, 1, 3, 10]);
-        return Some(Create { repeat: 1, ..Create::propose(proposal, parent, Method::Threads { count, rounds }) });
+        return Some(Create {
+            repeat: 1,
+            ..Create::propose(proposal, parent, Method::Threads { count, rounds })
+        });
     }
     let Proposal { scope, swarm, focus, selection, .. } = *proposal;
     let is_the_focus = matches!(focus, Focus::Threads | Focus::Communicators);
@@ -51,20 +54,23 @@ pub fn propose(proposal: &mut Proposal<'_, '_, '_>) -> Option<Create<Method>> {
         return None;
     }
     let parents = scope.comms.iter().filter(|(_, it)| it.is_mpi_communicator());
-    let in_threads = parents.clone().filter(|(_, it)| focus == Focus::Threads && it.lineage.threads.is_some());
+    let in_threads =
+        parents.clone().filter(|(_, it)| focus == Focus::Threads && it.lineage.threads.is_some());
     let (parent, comm) = random.pick_or(in_threads, parents);
     let size = comm.size();
     let is_special = (is_the_focus || swarm.has(SPECIAL_WAYS)) && random.percent(50);
     let has_sessions = proposal.capabilities.contains(&Capability::Sessions)
         && selection.admits_constructor(Constructor::Session);
     if focus == Focus::Communicators && has_sessions && random.percent(25) {
-        let method = Method::Session { members: draw_subset(random, scope.comms[&WORLD].size(), 1) };
+        let method =
+            Method::Session { members: draw_subset(random, scope.comms[&WORLD].size(), 1) };
         return Some(Create { repeat: 1, ..Create::propose(proposal, WORLD, method) });
     }
     let method = match random.pick(kinds).0 {
-        _ if let Some(dims) = comm.dimensions().filter(|_| is_special) => {
-            Method::CartSub { remain: dims.iter().map(|_| random.percent(50)).collect(), member: random.below(size) }
-        }
+        _ if let Some(dims) = comm.dimensions().filter(|_| is_special) => Method::CartSub {
+            remain: dims.iter().map(|_| random.percent(50)).collect(),
+            member: random.below(size),
+        },
         Kind::Duplicate if is_special => Method::Idups { count: random.between(2, 4) as u32 },
         Kind::Duplicate => random.pick([Method::Dup, Method::Dup, Method::Idup]),
         _ if comm.is_inter() => Method::Merge { swap: random.percent(50) },

@@ -20,7 +20,11 @@ impl<M: Clone> Create<M> {
     ) -> Result<Resolved, String> {
         let end = CommId::RESOURCES_END;
         require!(self.id.0 < end, "a window or a file has a number below {end}");
-        require!(!scope.is_busy(self.id.slot()), "a pending transfer uses buffer {}", self.id.slot());
+        require!(
+            !scope.is_busy(self.id.slot()),
+            "a pending transfer uses buffer {}",
+            self.id.slot()
+        );
         self.resolve(scope, most_repeats, |parent| {
             require!(can_be_parent(parent), "it needs an intra-communicator of the main thread");
             Ok(parent.with_structure(structure(parent)?))

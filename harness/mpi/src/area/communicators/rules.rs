@@ -46,7 +46,9 @@ pub fn derive(parent: &Communicator, create: &Create<Method>) -> Result<Communic
             made.lineage.threads = Some(create.id);
             Ok(made)
         }
-        Method::Cart { dims, periodic } => whole(cartesian(dimensions(parent.size(), dims, periodic)?)),
+        Method::Cart { dims, periodic } => {
+            whole(cartesian(dimensions(parent.size(), dims, periodic)?))
+        }
         Method::Graph { edges } => whole(graph(parent.size(), &both_ways(edges))?),
         Method::DistGraph { edges } => whole(graph(parent.size(), edges)?),
         Method::Inter { members, left } => {
@@ -90,9 +92,17 @@ fn cartesian(dims: Vec<Dimension>) -> Structure {
     Structure::Topology { destinations: sources.clone(), sources, cartesian: Some(dims) }
 }
 
-fn part_of_grid(parent: &Communicator, remain: &[bool], member: usize) -> Result<Communicator, String> {
+fn part_of_grid(
+    parent: &Communicator,
+    remain: &[bool],
+    member: usize,
+) -> Result<Communicator, String> {
     let dims = parent.dimensions().unwrap_or_default();
-    require!(remain.len() == dims.len(), "`remain` has an entry for each of {} dimensions", dims.len());
+    require!(
+        remain.len() == dims.len(),
+        "`remain` has an entry for each of {} dimensions",
+        dims.len()
+    );
     require!(member < parent.size(), "the grid has {} ranks", parent.size());
     let dropped_coordinates = |rank: usize| {
         let axes = (0..dims.len()).filter(|axis| !remain[*axis]);

@@ -107,7 +107,9 @@ pub fn remove_member(method: &mut Method, gone: usize, size: usize) {
         | Method::Session { members }
         | Method::CreateGroup { members } => remove_from_list(members, gone),
         Method::Reordered(topology) => remove_member(topology, gone, size),
-        Method::CartSub { member, .. } => *member = member.saturating_sub(usize::from(*member >= gone)),
+        Method::CartSub { member, .. } => {
+            *member = member.saturating_sub(usize::from(*member >= gone))
+        }
         Method::Idups { .. } | Method::Threads { .. } => {}
         Method::Inter { members, left } => {
             *left -= usize::from(members[..*left].contains(&gone));

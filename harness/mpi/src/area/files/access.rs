@@ -6,9 +6,7 @@ use layerfuzz_rank::script::{Arg, FileId, Instruction, Script};
 use crate::area::transfer::{Calls, Participant};
 use crate::calls::{Before, Class, Direction, Etype, FilePointer, Form, Pattern, Whence};
 use crate::model::{FileLayout, Flag, Transfer, View};
-use crate::script::{
-    INDEX, OFFSET, barrier, call, check, constant, file, int, status, text,
-};
+use crate::script::{INDEX, OFFSET, barrier, call, check, constant, file, int, status, text};
 
 /// One member's part in the access.
 struct Part<'a, 'p> {
@@ -59,8 +57,10 @@ impl Part<'_, '_> {
 
     /// Turns the image into `external32`, or back.
     fn swap_bytes(&self) -> Option<Instruction> {
-        let (image, width) = (self.participant.side(Direction::Target)?, self.layout.element.width());
-        let swap = Instruction::SwapBytes { slot: image.slot, width: width as u8, bytes: image.bytes() };
+        let (image, width) =
+            (self.participant.side(Direction::Target)?, self.layout.element.width());
+        let swap =
+            Instruction::SwapBytes { slot: image.slot, width: width as u8, bytes: image.bytes() };
         (self.transfer.has(Flag::External32) && width > 1).then_some(swap)
     }
 
@@ -68,8 +68,12 @@ impl Part<'_, '_> {
         let (size, byte) = (Arg::Int(self.layout.bytes_before as i64), || constant("MPI_BYTE"));
         let mut script = Script::new();
         if is_used {
+            script.extend(self.sync_barrier_sync());
             let view = [int(0), byte(), byte(), text("native"), constant("MPI_INFO_NULL")];
-            script.extend([self.call("MPI_File_set_view", view), self.call("MPI_File_set_size", [int(0)])]);
+            script.extend([
+                self.call("MPI_File_set_view", view),
+                self.call("MPI_File_set_size", [int(0)]),
+            ]);
             script.extend(self.sync_barrier_sync());
         }
         match self.transfer.file_access().before {
@@ -77,9 +81,16 @@ impl Part<'_, '_> {
             Before::SetSize => script.push(self.call("MPI_File_set_size", [size])),
             Before::Preallocate => script.push(self.call("MPI_File_preallocate", [size])),
             Before::Empty | Before::Data if self.participant.member == 0 => {
-                let image = Arg::Buffer { slot: self.transfer.comm.slot(), offset: self.layout.start as i64 };
+                let image = Arg::Buffer {
+                    slot: self.transfer.comm.slot(),
+                    offset: self.layout.start as i64,
+                };
                 let args = [int(0), image, size, byte(), constant("MPI_STATUS_IGNORE")];
-                script.extend(chain!(self.swap_bytes(), [self.call("MPI_File_write_at", args)], self.swap_bytes()));
+                script.extend(chain!(
+                    self.swap_bytes(),
+                    [self.call("MPI_File_write_at", args)],
+                    self.swap_bytes()
+                ));
             }
             Before::Empty | Before::Data => {}
         }
@@ -95,12 +106,16 @@ impl Part<'_, '_> {
         };
         let name = if self.transfer.has(Flag::External32) { "external32" } else { "native" };
         let displacement = Arg::Int(self.view.displacement as i64);
-        self.call("MPI_File_set_view", [displacement, etype, filetype, text(name), constant("MPI_INFO_NULL")])
+        self.call(
+            "MPI_File_set_view",
+            [displacement, etype, filetype, text(name), constant("MPI_INFO_NULL")],
+        )
     }
 
     /// Moves the pointer to where the access starts.
     fn seek(&self) -> Script {
-        let (access, is_shared) = (self.transfer.file_access(), self.pointer == FilePointer::Shared);
+        let (access, is_shared) =
+            (self.transfer.file_access(), self.pointer == FilePointer::Shared);
         let function = if is_shared { "MPI_File_seek_shared" } else { "MPI_File_seek" };
         let seek = |offset, whence| self.call(function, [Arg::Int(offset), constant(whence)]);
         let start = self.view.in_etypes(access.skip);
@@ -111,7 +126,9 @@ impl Part<'_, '_> {
             Whence::Set => vec![seek(start, "MPI_SEEK_SET")],
             Whence::Current => vec![seek(start + 2, "MPI_SEEK_SET"), seek(-2, "MPI_SEEK_CUR")],
             // It reads the size, which another rank's write would change.
-            Whence::End => chain!([seek(start - end, "MPI_SEEK_END")], self.sync_barrier_sync()).collect(),
+            Whence::End => {
+                chain!([seek(start - end, "MPI_SEEK_END")], self.sync_barrier_sync()).collect()
+            }
         };
         // Collective calls need not wait for all ranks.
         let barrier = || self.barrier().filter(|_| is_shared);
@@ -134,7 +151,9 @@ impl Part<'_, '_> {
             }
         }
         match form {
-            Form::Nonblocking if takes_turns || self.transfer.has(Flag::Status) => calls.waits = Some(waits),
+            Form::Nonblocking if takes_turns || self.transfer.has(Flag::Status) => {
+                calls.waits = Some(waits)
+            }
             Form::Split => drop(calls.finish.splice(..0, waits)),
             _ => {}
         }
@@ -157,7 +176,12 @@ impl Part<'_, '_> {
         let request = self.participant.post_as(calls, own.function(form), form, args.collect());
         if self.transfer.has(Flag::Status) && !self.participant.exchange.shape(block).is_empty() {
             let args = [Arg::Pointer(status(piece)), datatype, Arg::Pointer(INDEX)];
-            calls.finish.push(check("MPI_Get_elements", args, INDEX, [Arg::Int(place.moved as i64)]));
+            calls.finish.push(check(
+                "MPI_Get_elements",
+                args,
+                INDEX,
+                [Arg::Int(place.moved as i64)],
+            ));
         }
         match request {
             Some(request) => Some(self.participant.wait(request, result)),
@@ -171,7 +195,8 @@ impl Part<'_, '_> {
             let args = chain!([self.handle.clone()], args.to_vec(), [Arg::Pointer(OFFSET)]);
             check(function, args, OFFSET, [Arg::Int(expected)])
         };
-        let end = |view: &View| view.pieces.last().map_or(0, |it| view.in_etypes(it.first + it.wanted));
+        let end =
+            |view: &View| view.pieces.last().map_or(0, |it| view.in_etypes(it.first + it.wanted));
         let first = self.view.pieces[0].first;
         let (offset, byte) = (Arg::Int(self.view.in_etypes(first)), self.view.position(first));
         let mut script = vec![ask("MPI_File_get_byte_offset", &[offset], byte as i64)];
@@ -179,10 +204,15 @@ impl Part<'_, '_> {
             // The standard has two rules for the pointer after a short read.
             _ if self.layout.is_short() => {}
             FilePointer::Explicit => {}
-            FilePointer::Individual => script.push(ask("MPI_File_get_position", &[], end(self.view))),
+            FilePointer::Individual => {
+                script.push(ask("MPI_File_get_position", &[], end(self.view)))
+            }
             FilePointer::Shared => {
                 let last = self.layout.views.last().map_or(0, end);
-                script.extend(chain!(self.barrier(), [ask("MPI_File_get_position_shared", &[], last)]));
+                script.extend(chain!(
+                    self.barrier(),
+                    [ask("MPI_File_get_position_shared", &[], last)]
+                ));
             }
         }
         script.extend(self.sync_barrier_sync());

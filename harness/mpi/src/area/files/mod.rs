@@ -45,7 +45,8 @@ impl TransferArea for Files {
         access.skip = number(swarm.has(SKIPS) && counts_values, 40);
         access.missing = number(swarm.has(SHORT_FILES) && counts_values && is_read, 8);
         if pointer != FilePointer::Shared {
-            access.views = random.pick(Views::iter().filter(|it| is_read || *it != Views::Overlapping));
+            access.views =
+                random.pick(Views::iter().filter(|it| is_read || *it != Views::Overlapping));
         }
         if swarm.has(SEEKS) && pointer != FilePointer::Explicit && counts_values {
             access.seek = random.pick(Whence::iter());
@@ -58,18 +59,29 @@ impl TransferArea for Files {
 
     fn check(&self, transfer: &Transfer, _: &Communicator) -> Result<(), String> {
         let FileAccess { missing, etype, views, seek, before, .. } = transfer.file_access();
-        let (is_read, pointer) = (transfer.call.pattern() == Pattern::Read, transfer.call.file_pointer());
+        let (is_read, pointer) =
+            (transfer.call.pattern() == Pattern::Read, transfer.call.file_pointer());
         require!(is_read || missing == 0, "only a read takes `missing`");
         require!(!is_read || before == Before::Empty, "only a write takes `before`");
         require!(is_read || views != Views::Overlapping, "the views of a write must not overlap");
-        require!(pointer != Some(FilePointer::Explicit) || seek == Whence::Set, "this call has no pointer");
+        require!(
+            pointer != Some(FilePointer::Explicit) || seek == Whence::Set,
+            "this call has no pointer"
+        );
         let has_one_view = views == Views::Separate && transfer.target.len() == 1;
-        require!(pointer != Some(FilePointer::Shared) || has_one_view, "with the shared pointer, all ranks have one view");
+        require!(
+            pointer != Some(FilePointer::Shared) || has_one_view,
+            "with the shared pointer, all ranks have one view"
+        );
         if etype == Etype::Filetype {
             let filetype = transfer.target.iter().exactly_one();
             let shape = Shape::of(filetype.map_err(|_| "all ranks must have the same etype")?)?;
-            let is_plain = (shape.lower, shape.span[0], missing) == (0, 0, 0) && seek != Whence::End;
-            require!(is_plain, "a derived etype starts at 0, and does not meet the end of the file");
+            let is_plain =
+                (shape.lower, shape.span[0], missing) == (0, 0, 0) && seek != Whence::End;
+            require!(
+                is_plain,
+                "a derived etype starts at 0, and does not meet the end of the file"
+            );
             for datatype in &transfer.send {
                 let holds_etypes = Shape::of(datatype)?.units.is_multiple_of(shape.units);
                 require!(holds_etypes, "`{datatype}` is no whole number of etypes");

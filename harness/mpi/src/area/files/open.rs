@@ -58,7 +58,8 @@ impl Area for Opens {
 
     fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Self::Step> {
         let (parent, _) = resource_is_due(proposal, Focus::Files).then(|| draw_parent(proposal))?;
-        let (hints, is_atomic) = (draw_hints(proposal, is_for_files), proposal.swarm.has(ATOMIC_MODE));
+        let (hints, is_atomic) =
+            (draw_hints(proposal, is_for_files), proposal.swarm.has(ATOMIC_MODE));
         Some(Create { repeat: 1, ..Create::propose(proposal, parent, File { hints, is_atomic }) })
     }
 
@@ -83,14 +84,24 @@ impl Area for Opens {
             let id = FileId(rank.step + 1);
             rank.files.insert(create.id, (id, false));
             // A run that has crashed leaves its file behind.
-            let remove = (member == 0).then(|| returning(Returns::Nothing, "remove", [Arg::Path(id)]));
+            let remove =
+                (member == 0).then(|| returning(Returns::Nothing, "remove", [Arg::Path(id)]));
             let handler = [constant("MPI_FILE_NULL"), constant("MPI_ERRORS_RETURN")];
             let open = with_hints(&create.method.hints, |info| {
                 let args = [communicator(create.parent), Arg::Path(id), constant(MODE), info];
                 call(Constructor::File.function(), chain!(args, [Arg::Pointer(handle)]))
             });
-            let atomic = create.method.is_atomic.then(|| call("MPI_File_set_atomicity", [Arg::Value(handle), int(1)]));
-            let make = chain!(remove, barrier(created), [call("MPI_File_set_errhandler", handler)], open, atomic);
+            let atomic = create
+                .method
+                .is_atomic
+                .then(|| call("MPI_File_set_atomicity", [Arg::Value(handle), int(1)]));
+            let make = chain!(
+                remove,
+                barrier(created),
+                [call("MPI_File_set_errhandler", handler)],
+                open,
+                atomic
+            );
             let close = vec![call("MPI_File_close", [Arg::Pointer(handle)])];
             create.lower(resolved, rank, make.collect(), close);
         }
@@ -108,8 +119,9 @@ impl Area for Opens {
     fn simpler(&self, create: &Self::Step, _: &Resolved, aspect: Aspect) -> Vec<Self::Step> {
         let File { hints, is_atomic } = create.method.clone();
         let only = hints.iter().map(|hint| File { hints: vec![*hint], is_atomic: false });
-        let without = hints.iter().map(|hint| {
-            File { hints: hints.iter().copied().filter(|it| it != hint).collect(), is_atomic }
+        let without = hints.iter().map(|hint| File {
+            hints: hints.iter().copied().filter(|it| it != hint).collect(),
+            is_atomic,
         });
         let not_atomic = File { hints: hints.clone(), is_atomic: false };
         create.simpler(aspect, || chain!([File::default()], only, [not_atomic], without).collect())

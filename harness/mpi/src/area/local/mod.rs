@@ -25,7 +25,12 @@ impl TransferArea for LocalCalls {
         let start = match transfer.call {
             Call::Pack => {
                 let args = participant.arguments(&[packed, block, Parameter::Comm]);
-                vec![Instruction::Zero(INDEX), own, Instruction::Zero(INDEX), call("MPI_Unpack", args)]
+                vec![
+                    Instruction::Zero(INDEX),
+                    own,
+                    Instruction::Zero(INDEX),
+                    call("MPI_Unpack", args),
+                ]
             }
             Call::PackExternal => {
                 let args = participant.arguments(&[Parameter::Representation, packed, block]);

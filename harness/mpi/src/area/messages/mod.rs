@@ -28,7 +28,8 @@ impl TransferArea for Messages {
         let modes = SendMode::iter().filter(|mode| has_mode(&transfer, *mode));
         transfer.options = Options::Message { to, mode: proposal.random.pick(modes) };
         if proposal.focus != Focus::Collectives && !also_receives(&transfer) {
-            let is_one_sender = comm.is_inter() || transfer.root == to || needs_handshake(&transfer);
+            let is_one_sender =
+                comm.is_inter() || transfer.root == to || needs_handshake(&transfer);
             draw_numbers(proposal, &mut transfer, if is_one_sender { 1 } else { comm.size() - 1 });
         }
         if transfer.peers > 1 {
@@ -49,11 +50,23 @@ impl TransferArea for Messages {
         if transfer.peers > 1 {
             let has_senders = !comm.is_inter() && root != to && transfer.peers < comm.size();
             require!(has_senders, "the receiver has too few peers");
-            let is_plain = (transfer.pieces, transfer.repeat) == (1, 1) && !needs_handshake(transfer);
-            require!(is_plain && transfer.has(Flag::AnySource), "several ranks each send once to `any-source`");
+            // A quick sender's next message could match in place of a slow one's first.
+            require!(
+                comm.lineage.threads.is_none(),
+                "threads run in rounds, so they take one sender"
+            );
+            let is_plain =
+                (transfer.pieces, transfer.repeat) == (1, 1) && !needs_handshake(transfer);
+            require!(
+                is_plain && transfer.has(Flag::AnySource),
+                "several ranks each send once to `any-source`"
+            );
         }
         let is_buffered = transfer.mode() == SendMode::Buffered;
-        require!(!is_buffered || comm.lineage.threads.is_none(), "threads share one attached buffer");
+        require!(
+            !is_buffered || comm.lineage.threads.is_none(),
+            "threads share one attached buffer"
+        );
         Ok(())
     }
 
@@ -65,7 +78,8 @@ impl TransferArea for Messages {
     }
 
     fn capability(&self, transfer: &Transfer) -> Option<Capability> {
-        (also_receives(transfer) && transfer.form.has_request()).then_some(Capability::NonblockingSendrecv)
+        (also_receives(transfer) && transfer.form.has_request())
+            .then_some(Capability::NonblockingSendrecv)
     }
 
     fn calls(&self, participant: &mut Participant<'_>) -> Calls {
@@ -112,7 +126,8 @@ fn send_and_receive(participant: &mut Participant<'_>) -> Calls {
     let Transfer { call, form, .. } = *participant.transfer;
     let mut calls = Calls::default();
     let is_given = |it: &&Parameter| **it != Parameter::Status || !form.has_request();
-    let args = participant.arguments(&Vec::from_iter(call.parameters().iter().filter(is_given).copied()));
+    let args =
+        participant.arguments(&Vec::from_iter(call.parameters().iter().filter(is_given).copied()));
     participant.post(&mut calls, &call.to_string(), form, args);
     let side = participant.side(Direction::Recv).expect("both ranks receive");
     let [.., datatype] = participant.message(side, &side.blocks[0]);

@@ -42,7 +42,10 @@ pub fn receive(participant: &mut Participant<'_>, calls: &mut Calls) {
         args.extend((!form.has_request()).then(|| participant.status(index)));
         let posted = participant.post(calls, if is_matched { "mrecv" } else { "recv" }, form, args);
         if let Some(posted) = posted.filter(|_| transfer.has(Flag::Status)) {
-            calls.waits.get_or_insert_default().push(participant.wait(posted, participant.status(index)));
+            calls
+                .waits
+                .get_or_insert_default()
+                .push(participant.wait(posted, participant.status(index)));
         }
         calls.finish.extend(checks);
     }
@@ -71,7 +74,8 @@ fn cancel(participant: &mut Participant<'_>, block: &Block) -> Script {
 }
 
 fn probe(participant: &mut Participant<'_>, index: usize) -> Instruction {
-    let [is_matched, is_polled] = [Flag::Matched, Flag::PolledProbe].map(|it| participant.transfer.has(it));
+    let [is_matched, is_polled] =
+        [Flag::Matched, Flag::PolledProbe].map(|it| participant.transfer.has(it));
     let args = chain!(
         participant.arguments(&[Parameter::Source, Parameter::Comm]),
         is_polled.then_some(Arg::Pointer(FLAG)),
@@ -86,7 +90,12 @@ fn probe(participant: &mut Participant<'_>, index: usize) -> Instruction {
 }
 
 /// Checks the source, the tag and the count of the message that fills this block.
-pub fn check_status(participant: &Participant<'_>, index: usize, block: &Block, datatype: Arg) -> Script {
+pub fn check_status(
+    participant: &Participant<'_>,
+    index: usize,
+    block: &Block,
+    datatype: Arg,
+) -> Script {
     let Participant { transfer, exchange, comm, .. } = *participant;
     if !transfer.has(Flag::Status) {
         return Script::new();
@@ -104,6 +113,11 @@ pub fn check_status(participant: &Participant<'_>, index: usize, block: &Block, 
     vec![
         Instruction::ExpectField { status, field: StatusField::Source, legal: sources },
         Instruction::ExpectField { status, field: StatusField::Tag, legal: vec![tag] },
-        check("MPI_Get_count", [Arg::Pointer(status), datatype, Arg::Pointer(INDEX)], INDEX, [count]),
+        check(
+            "MPI_Get_count",
+            [Arg::Pointer(status), datatype, Arg::Pointer(INDEX)],
+            INDEX,
+            [count],
+        ),
     ]
 }

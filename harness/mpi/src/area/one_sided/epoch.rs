@@ -53,7 +53,8 @@ pub fn close(accesses: &Accesses<'_>, member: usize, sharing: Script, calls: &mu
     let (part, transfer) = (Part::new(accesses, member), accesses.transfer);
     let (sync, flush) = (transfer.access().sync, transfer.access().flush);
     calls.finish.extend(part.flush());
-    let is_done_locally = (flush != Flush::None || transfer.form.has_request()) && sharing.is_empty();
+    let is_done_locally =
+        (flush != Flush::None || transfer.form.has_request()) && sharing.is_empty();
     let is_done_at_target = is_done_locally && matches!(flush, Flush::Target | Flush::All);
     if is_done_at_target && sync == Synchronization::LockAll {
         calls.between_checks.extend(part.barrier());
@@ -142,10 +143,13 @@ impl<'a> Part<'a> {
         let transfer = self.accesses.transfer;
         match transfer.access().sync {
             // Without this assertion, a later passive epoch could be read as lying in a fence epoch.
-            Synchronization::Fence => vec![self.call("MPI_Win_fence", [constant("MPI_MODE_NOSUCCEED")])],
+            Synchronization::Fence => {
+                vec![self.call("MPI_Win_fence", [constant("MPI_MODE_NOSUCCEED")])]
+            }
             Synchronization::Pscw => {
                 let all = transfer.has(Flag::EmptyGroups);
-                let complete = (all || self.target.is_some()).then(|| self.call("MPI_Win_complete", []));
+                let complete =
+                    (all || self.target.is_some()).then(|| self.call("MPI_Win_complete", []));
                 let wait = (all || self.is_target()).then(|| match transfer.has(Flag::Poll) {
                     true => polled("MPI_Win_test", [self.window.clone(), Arg::Pointer(FLAG)]),
                     false => self.call("MPI_Win_wait", []),

@@ -14,7 +14,9 @@ use crate::calls::{
     Call, Capability, Direction, Flush, Op, Parameter, Pattern, Synchronization, WindowKind,
 };
 use crate::model::features::{Features, Property, add_properties};
-use crate::model::{Access, Accesses, Block, Communicator, Flag, Options, Origin, Transfer, require};
+use crate::model::{
+    Access, Accesses, Block, Communicator, Flag, Options, Origin, Transfer, require,
+};
 use crate::random::Breadth::{Basic, Common};
 use crate::random::Switch;
 use crate::script::{call, communicator, constant, int};
@@ -35,7 +37,8 @@ impl TransferArea for OneSided {
         let mut transfer = draw_form(proposal);
         draw_numbers(proposal, &mut transfer, comm.size());
         let (random, swarm) = (&mut *proposal.random, proposal.swarm);
-        let fitting = Synchronization::iter().filter(|it| it.is_passive() || !transfer.form.has_request());
+        let fitting =
+            Synchronization::iter().filter(|it| it.is_passive() || !transfer.form.has_request());
         let switched_on = fitting.clone().filter(|it| swarm.has_for(SYNCHRONIZATION, it));
         let sync = random.pick_or(switched_on, fitting);
         let flushes = sync.is_passive() && swarm.has(FLUSHES);
@@ -59,7 +62,10 @@ impl TransferArea for OneSided {
         require!(*peers <= comm.size(), "the window has {} ranks", comm.size());
         require!(transfer.target.len() == 1, "an access has one `target` datatype");
         if let Some(other) = access.beside {
-            require!(*peers > 1 && go_together(transfer, other), "`{other}` cannot go beside `{call}`");
+            require!(
+                *peers > 1 && go_together(transfer, other),
+                "`{other}` cannot go beside `{call}`"
+            );
         }
         for origin in (Accesses { transfer, comm }).origins() {
             let is_one_element = transfer.counts == [1]
@@ -84,7 +90,12 @@ impl TransferArea for OneSided {
         if let Some(origin) = accesses.origin(member) {
             for piece in 0..transfer.pieces {
                 let args = arguments(participant, origin, piece);
-                participant.post_as(&mut calls, origin.call.function(transfer.form), transfer.form, args);
+                participant.post_as(
+                    &mut calls,
+                    origin.call.function(transfer.form),
+                    transfer.form,
+                    args,
+                );
             }
         }
         epoch::close(&accesses, member, share_fetched_values(participant), &mut calls);
@@ -142,7 +153,9 @@ fn arguments(participant: &mut Participant<'_>, origin: Origin, piece: usize) ->
                 args.extend(participant.message(side, block));
             }
             Parameter::Element(direction) => args.push(element(own(direction, piece))),
-            Parameter::Compared => args.push(element(own(Direction::Send, transfer.pieces + piece))),
+            Parameter::Compared => {
+                args.push(element(own(Direction::Send, transfer.pieces + piece)))
+            }
             Parameter::TargetBlock => {
                 args.extend(target.clone());
                 args.extend([Arg::Int(count as i64), participant.datatype(datatype)]);
@@ -162,7 +175,10 @@ fn is_dynamic(comm: &Communicator) -> bool {
 
 /// Holds the address of the memory that an origin's target has attached.
 fn base_address(accesses: &Accesses<'_>, origin: Origin) -> Handle {
-    Handle(HandleKind::Address, 1 + if accesses.share_a_target() { 0 } else { origin.number as u32 })
+    Handle(
+        HandleKind::Address,
+        1 + if accesses.share_a_target() { 0 } else { origin.number as u32 },
+    )
 }
 
 /// In a dynamic window, a displacement is an address on the target.
@@ -178,7 +194,10 @@ fn exchange_addresses(participant: &Participant<'_>) -> Script {
             script.push(call("MPI_Get_address", [base, address.clone()]));
         }
         let from = [int(origin.target), communicator(parent)];
-        script.push(call("MPI_Bcast", [address, int(1), constant("MPI_AINT")].into_iter().chain(from)));
+        script.push(call(
+            "MPI_Bcast",
+            [address, int(1), constant("MPI_AINT")].into_iter().chain(from),
+        ));
     }
     script
 }
@@ -189,7 +208,8 @@ fn share_fetched_values(participant: &mut Participant<'_>) -> Script {
     let side = participant.side(Direction::Recv).filter(|side| side.is_unordered);
     let Some((side, parent)) = side.zip(comm.parent()) else { return Script::new() };
     let broadcast = |origin: Origin| {
-        let value = participant.message(side, &side.blocks[origin.number]);
+        let block = &side.blocks[origin.number];
+        let value = [address(side, block.offset), int(1), participant.datatype(block.datatype)];
         call("MPI_Bcast", value.into_iter().chain([int(origin.member), communicator(parent)]))
     };
     Accesses { transfer, comm }.origins().map(broadcast).collect()

@@ -77,7 +77,8 @@ impl Area for Windows {
     type Step = Create<Window>;
 
     fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Self::Step> {
-        let (parent, size) = resource_is_due(proposal, Focus::OneSided).then(|| draw_parent(proposal))?;
+        let (parent, size) =
+            resource_is_due(proposal, Focus::OneSided).then(|| draw_parent(proposal))?;
         let hints = draw_hints(proposal, Hint::is_for_windows);
         let (random, swarm) = (&mut *proposal.random, proposal.swarm);
         let most = swarm.most_bytes.saturating_mul(4).clamp(1024, MOST_BYTES);
@@ -98,7 +99,10 @@ impl Area for Windows {
     fn resolve(&self, create: &Self::Step, scope: &Scope) -> Result<Resolved, String> {
         let window @ Window { kind, bytes, units, skew, empty, hints } = &create.method;
         require!((1..=MAX_BYTES).contains(bytes), "a window has from 1 byte to 4 GiB");
-        require!(units.iter().all(|it| (1..=MAX_UNIT).contains(it)), "a unit is from 1 to {MAX_UNIT}");
+        require!(
+            units.iter().all(|it| (1..=MAX_UNIT).contains(it)),
+            "a unit is from 1 to {MAX_UNIT}"
+        );
         require!(*kind != WindowKind::Dynamic || *units == [1], "a dynamic window has no unit");
         require!(!kind.is_allocated_by_mpi() || *skew == 0, "MPI picks the base of this window");
         let keeps_alignment = *kind != WindowKind::Shared || bytes.is_multiple_of(16);
@@ -133,7 +137,8 @@ impl Area for Windows {
 
     fn complexity(&self, create: &Self::Step) -> Complexity {
         let Window { bytes, units, hints, .. } = &create.method;
-        let unusual = tags(&create.method).filter(|it| !matches!(it, Tag::Choice(it) if it.is_plain()));
+        let unusual =
+            tags(&create.method).filter(|it| !matches!(it, Tag::Choice(it) if it.is_plain()));
         let size = if *bytes == Window::default().bytes { 0 } else { *bytes };
         let complexity = create.complexity(unusual.count() + units.len() + hints.len());
         Complexity { other_numbers: size, ..complexity }
@@ -147,8 +152,9 @@ impl Area for Windows {
         }
         create.simpler(aspect, || {
             let only_kind = Window { kind: own.kind, bytes: own.bytes, ..plain.clone() };
-            let fewer_hints = own.hints.iter().map(|hint| {
-                Window { hints: own.hints.iter().copied().filter(|it| it != hint).collect(), ..own.clone() }
+            let fewer_hints = own.hints.iter().map(|hint| Window {
+                hints: own.hints.iter().copied().filter(|it| it != hint).collect(),
+                ..own.clone()
             });
             let one_less = [
                 of_kind(own, plain.kind),
@@ -200,7 +206,8 @@ pub fn tags(window: &Window) -> impl Iterator<Item = Tag> {
 fn calls(create: &Create<Window>, member: usize, size: usize) -> [Script; 2] {
     let (own, slot, handle) = (&create.method, create.id.slot(), window(create.id));
     let (bytes, skew) = (own.bytes_of(member), u64::from(own.skew));
-    let prepare = |memory| Instruction::Prepare(Buffer { slot, bytes: skew + bytes, skew: 0, memory });
+    let prepare =
+        |memory| Instruction::Prepare(Buffer { slot, bytes: skew + bytes, skew: 0, memory });
     let base = Arg::Buffer { slot, offset: skew as i64 };
     let sizes = [Arg::Int(bytes as i64), Arg::Int(own.unit_of(member) as i64)];
     let (before, after) = match own.kind {
@@ -209,7 +216,8 @@ fn calls(create: &Create<Window>, member: usize, size: usize) -> [Script; 2] {
         WindowKind::Dynamic => (Vec::new(), None),
     };
     let mut make = with_hints(&own.hints, |info| {
-        let args = chain!(before, [info, communicator(create.parent)], after, [Arg::Pointer(handle)]);
+        let args =
+            chain!(before, [info, communicator(create.parent)], after, [Arg::Pointer(handle)]);
         call(own.kind.function(), args)
     });
     match own.kind.is_allocated_by_mpi() {
@@ -228,7 +236,12 @@ fn calls(create: &Create<Window>, member: usize, size: usize) -> [Script; 2] {
     if own.kind == WindowKind::Shared && own.hints.is_empty() && own.bytes_of(next) > 0 {
         let args = [win, int(next), Arg::Pointer(ADDRESS), Arg::Pointer(INDEX), Arg::Scratch(8)];
         for (result, value) in [(ADDRESS, own.bytes), (INDEX, own.unit_of(next))] {
-            make.push(check("MPI_Win_shared_query", args.clone(), result, [Arg::Int(value as i64)]));
+            make.push(check(
+                "MPI_Win_shared_query",
+                args.clone(),
+                result,
+                [Arg::Int(value as i64)],
+            ));
         }
     }
     [make, free]

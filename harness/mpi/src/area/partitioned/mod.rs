@@ -20,7 +20,8 @@ pub struct Partitioned;
 
 impl TransferArea for Partitioned {
     fn propose_call(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Transfer> {
-        let mut transfer = (proposal.call.class() == Class::Partitioned).then(|| draw_form(proposal))?;
+        let mut transfer =
+            (proposal.call.class() == Class::Partitioned).then(|| draw_form(proposal))?;
         let comm = &proposal.scope.comms[&transfer.comm];
         draw_numbers(proposal, &mut transfer, if comm.is_inter() { 1 } else { comm.size() });
         let random = &mut *proposal.random;
@@ -54,17 +55,21 @@ impl TransferArea for Partitioned {
 
     fn calls(&self, participant: &mut Participant<'_>) -> Calls {
         let Participant { transfer, comm, member, .. } = *participant;
-        let (Partitions { sent, received, ready, .. }, mut calls) = (transfer.partitions(), Calls::default());
+        let (Partitions { sent, received, ready, .. }, mut calls) =
+            (transfer.partitions(), Calls::default());
         let receivers = transfer.receivers(comm.size()).collect_vec();
         let is_asked = |to: &usize| transfer.has(Flag::Arrived) && *to != transfer.root;
         let asks = receivers.contains(&member) && transfer.has(Flag::Arrived);
         let mut init = |direction, index, partitions, peer| {
             initialize(participant, &mut calls, direction, index, partitions, peer)
         };
-        let receive = receivers.contains(&member).then(|| init(Direction::Recv, 0, received, transfer.root));
+        let receive =
+            receivers.contains(&member).then(|| init(Direction::Recv, 0, received, transfer.root));
         let to_each = receivers.iter().enumerate().filter(|_| member == transfer.root);
-        let sends = to_each.map(|(index, to)| init(Direction::Send, index, sent, *to)).collect_vec();
-        let arrived = |request, partition| [Arg::Value(request), Arg::Int(partition), Arg::Pointer(FLAG)];
+        let sends =
+            to_each.map(|(index, to)| init(Direction::Send, index, sent, *to)).collect_vec();
+        let arrived =
+            |request, partition| [Arg::Value(request), Arg::Int(partition), Arg::Pointer(FLAG)];
         let message = |peer| participant.empty_message(int(comm.mpi_rank(peer)), READY_TAG);
         // No partition can have arrived before the sender hears from the receiver.
         if let Some(request) = receive.filter(|_| asks && transfer.counts[0] > 0) {
@@ -80,7 +85,9 @@ impl TransferArea for Partitioned {
         }
         if let Some(request) = receive.filter(|_| asks) {
             let ends = [0, received as i64 - 1].into_iter().dedup();
-            calls.start.extend(ends.map(|partition| polled("MPI_Parrived", arrived(request, partition))));
+            calls
+                .start
+                .extend(ends.map(|partition| polled("MPI_Parrived", arrived(request, partition))));
         }
         calls
     }
@@ -89,7 +96,10 @@ impl TransferArea for Partitioned {
         let Partitions { sent, received, .. } = transfer.partitions();
         add_properties(
             features,
-            [(Property::Partitions, sent * received > 1), (Property::UnequalPartitions, sent != received)],
+            [
+                (Property::Partitions, sent * received > 1),
+                (Property::UnequalPartitions, sent != received),
+            ],
         );
     }
 
@@ -121,7 +131,9 @@ fn initialize(
 fn mark_ready(ready: Ready, partitions: usize, request: Handle) -> Script {
     let each = |partition| call("MPI_Pready", [int(partition), Arg::Value(request)]);
     match ready {
-        Ready::Range => vec![call("MPI_Pready_range", [int(0), int(partitions - 1), Arg::Value(request)])],
+        Ready::Range => {
+            vec![call("MPI_Pready_range", [int(0), int(partitions - 1), Arg::Value(request)])]
+        }
         Ready::Each => (0..partitions).map(each).collect(),
         Ready::Backwards => (0..partitions).rev().map(each).collect(),
         Ready::List => {

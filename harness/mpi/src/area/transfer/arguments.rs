@@ -35,7 +35,8 @@ impl<'a> Participant<'a> {
                 Parameter::Root => args.push(self.root()),
                 Parameter::Destination => args.extend([self.peer(Direction::Send), self.tag()]),
                 Parameter::Source => args.extend([
-                    self.wildcard(Flag::AnySource, "MPI_ANY_SOURCE").unwrap_or(self.peer(Direction::Recv)),
+                    self.wildcard(Flag::AnySource, "MPI_ANY_SOURCE")
+                        .unwrap_or(self.peer(Direction::Recv)),
                     self.wildcard(Flag::AnyTag, "MPI_ANY_TAG").unwrap_or(self.tag()),
                 ]),
                 Parameter::Comm => args.push(communicator(self.transfer.comm)),
@@ -170,7 +171,8 @@ impl<'a> Participant<'a> {
     fn one_block(&mut self, direction: Direction) -> [Arg; 3] {
         let [count, datatype] = match self.described_side(direction) {
             Some(side) if !side.blocks.is_empty() => {
-                let [_, count, datatype] = self.message(side, &Block { offset: 0, ..side.blocks[0] });
+                let [_, count, datatype] =
+                    self.message(side, &Block { offset: 0, ..side.blocks[0] });
                 [count, datatype]
             }
             Some(side) => {

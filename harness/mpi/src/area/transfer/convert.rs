@@ -14,7 +14,8 @@ pub fn least_count(transfer: &Transfer) -> u64 {
     let shapes = lists.flatten().filter_map(|datatype| Shape::of(datatype).ok());
     let Partitions { sent, received, .. } = transfer.partitions();
     let halves = if transfer.has(Flag::Twice) { 2 } else { 1 };
-    let partitions = if sent.is_multiple_of(received) { sent } else { sent.saturating_mul(received) };
+    let partitions =
+        if sent.is_multiple_of(received) { sent } else { sent.saturating_mul(received) };
     common_multiple(&shapes.collect_vec()).saturating_mul(partitions).saturating_mul(halves)
 }
 

@@ -6,7 +6,9 @@ use strum::IntoEnumIterator;
 use super::convert::{least_count, without_unfit_flags};
 use super::rules::takes_primitive;
 use crate::area::Proposal;
-use crate::calls::{Call, Capability, Etype, FilePointer, Op, Parameter, Pattern, Primitive, Variety};
+use crate::calls::{
+    Call, Capability, Etype, FilePointer, Op, Parameter, Pattern, Primitive, Variety,
+};
 use crate::model::{Communicator, Datatype, Flag, Shape, Transfer, check_filetype};
 use crate::random::Breadth::{All, Basic, Common};
 use crate::random::datatypes::{self, Style};
@@ -30,7 +32,7 @@ const FORTRAN_TYPES: Switch = Switch::data("Fortran types", 20, All);
 const DERIVED_TARGETS: Switch = Switch::data("derived targets", 55, Common);
 const MIXED_FILETYPES: Switch = Switch::data("mixed filetypes", 50, Common);
 /// The most bytes that all ranks read or write in one step, and that one thread sends.
-const MOST_FILE_BYTES: u64 = 2 << 20;
+const MOST_FILE_BYTES: u64 = 1 << 20;
 const MOST_THREAD_BYTES: u64 = 128 << 10;
 
 /// The size of a block. It is often one at which the library changes its protocol or algorithm.
@@ -96,7 +98,8 @@ pub fn choose(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, byte
         Some(op) if !op.is_user() && !call.is_one_sided() => None,
         _ => swarm.has(DERIVED_TYPES).then(|| datatype_style(swarm)),
     };
-    let has_fortran = swarm.has(FORTRAN_TYPES) && proposal.capabilities.contains(&Capability::FortranTypes);
+    let has_fortran =
+        swarm.has(FORTRAN_TYPES) && proposal.capabilities.contains(&Capability::FortranTypes);
     let primitives = Primitive::all().filter(|it| {
         op.is_none_or(|op| op.applies_to(*it))
             && takes_primitive(transfer, *it)
@@ -163,7 +166,8 @@ fn choose_targets(
     let length = if may_differ && swarm.has(MIXED_FILETYPES) { random.between(1, 3) } else { 1 };
     let draw = |_| {
         let style = style.filter(|_| random.percent(70));
-        let mut drawn = (0..TRIES).filter_map(|_| Some(datatypes::describe(random, unit.clone(), style?)));
+        let mut drawn =
+            (0..TRIES).filter_map(|_| Some(datatypes::describe(random, unit.clone(), style?)));
         drawn.find(|it| pointer.is_none() || check_filetype(it).is_ok()).unwrap_or(unit.clone())
     };
     transfer.target = (0..length).map(draw).dedup().collect();
@@ -209,7 +213,8 @@ fn counts(
         .saturating_add_signed(random.pick([0, 0, 1, 1, -1, -16]))
         .min(room / (size as u64 + 1))
         .max(1);
-    let is_even = call.variety() == Variety::Uniform || transfer.has(Flag::Twice) || random.percent(35);
+    let is_even =
+        call.variety() == Variety::Uniform || transfer.has(Flag::Twice) || random.percent(35);
     let zero_chance = match call.variety() {
         _ if transfer.has(Flag::Twice) => 0,
         _ if transfer.has(Flag::NullBuffers) => 60,

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::calls::Op;
 use crate::model::features::{Amount, Features, Property, Tag, add_properties};
-use crate::model::{Block, Datatype, Exchange, FileLayout, MatrixPart, Memory, Resolved, Shape, Side, Transfer};
+use crate::model::{
+    Block, Datatype, Exchange, FileLayout, MatrixPart, Memory, Resolved, Shape, Side, Transfer,
+};
 
 pub fn add(transfer: &Transfer, resolved: &Resolved, features: &mut Features) {
     let exchange = resolved.exchange.as_ref().expect("a transfer has one");
@@ -28,7 +30,10 @@ pub fn add(transfer: &Transfer, resolved: &Resolved, features: &mut Features) {
             (Property::UserOp, transfer.op.is_some_and(Op::is_user)),
             (Property::RootZero, has_root && transfer.root == 0),
             (Property::RootOther, has_root && transfer.root != 0),
-            (Property::ToSelf, transfer.call.has_receiver() && transfer.form.is_direct() && is_to_self),
+            (
+                Property::ToSelf,
+                transfer.call.has_receiver() && transfer.form.is_direct() && is_to_self,
+            ),
             (Property::Peers, transfer.peers > 1),
             (Property::Pieces, transfer.pieces > 1),
             (Property::Unaligned, transfer.skew != 0),
@@ -44,7 +49,8 @@ pub fn add(transfer: &Transfer, resolved: &Resolved, features: &mut Features) {
 
 /// What is unusual about the counts and the datatypes.
 pub fn data_properties(transfer: &Transfer, exchange: &Exchange) -> impl Iterator<Item = Property> {
-    let is_used = |index: &usize| exchange.blocks_in_buffers().any(|block| block.datatype == *index);
+    let is_used =
+        |index: &usize| exchange.blocks_in_buffers().any(|block| block.datatype == *index);
     let used =
         (0..exchange.datatypes.len()).filter(is_used).map(|index| &exchange.datatypes[index]);
     let used = used.collect_vec();
@@ -63,7 +69,8 @@ pub fn data_properties(transfer: &Transfer, exchange: &Exchange) -> impl Iterato
         let blocks = part[..2].iter().flatten().flat_map(|side| &side.blocks);
         blocks.map(is_empty).min() == Some(true)
     };
-    let targets = transfer.target.iter().map(|it| &exchange.datatypes[exchange.index_of(it)].1);
+    let targets = transfer.target.iter().filter(|it| it.primitive().is_none());
+    let targets = targets.map(|it| &exchange.datatypes[exchange.index_of(it)].1);
     let (file, access) = (exchange.file.as_ref(), transfer.file_access());
     let has_gaps = |shape: &Shape| {
         shape.size as i64 != shape.extent() || shape.size as i64 != shape.span[1] - shape.span[0]
@@ -88,7 +95,7 @@ pub fn data_properties(transfer: &Transfer, exchange: &Exchange) -> impl Iterato
         (Property::Padded, any_matrix(|rows, leading, _| rows != leading)),
         (Property::Trapezoid, any_matrix(|_, _, part| part != MatrixPart::General)),
         (Property::UnitDiagonal, any_matrix(|_, _, part| part.is_strict())),
-        (Property::DerivedTarget, transfer.target.iter().any(|it| it.primitive().is_none())),
+        (Property::DerivedTarget, targets.clone().next().is_some()),
         (Property::TargetGaps, targets.clone().any(has_gaps)),
         (Property::TargetOffset, targets.clone().any(|it| it.span[0] != 0 || it.lower != 0)),
         (Property::MixedTargets, !transfer.target.iter().all_equal()),

@@ -1,8 +1,8 @@
 //! Which flags a transfer may have.
 
 use crate::calls::{
-    Call, Class, Etype, FilePointer, Flush, Form, Op, Parameter, Pattern, Primitive, SendMode, Synchronization,
-    TypeClass, Variety,
+    Call, Class, Etype, FilePointer, Flush, Form, Op, Parameter, Pattern, Primitive, SendMode,
+    Synchronization, TypeClass, Variety,
 };
 use crate::model::{Access, Communicator, Flag, Lineage, Shape, Transfer};
 
@@ -16,12 +16,19 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
     // It takes counts and datatypes, and not single elements.
     let takes_blocks = call.has_data()
         && form.is_direct()
-        && [Some(call), transfer.access().beside].into_iter().flatten().all(|it| !it.takes(Parameter::TargetElement));
+        && [Some(call), transfer.access().beside]
+            .into_iter()
+            .flatten()
+            .all(|it| !it.takes(Parameter::TargetElement));
     let is_allowed = match flag {
         Flag::InPlace => is_collective && call.can_be_in_place() && !comm.is_inter(),
         Flag::Pending => can_be_pending(transfer, comm),
-        Flag::Poll => (form.has_request() || form == Form::Messages || is_access) && !has(Flag::Pending),
-        Flag::FreeEarly => (form == Form::Nonblocking || is_access) && repeat == 1 && call.has_data(),
+        Flag::Poll => {
+            (form.has_request() || form == Form::Messages || is_access) && !has(Flag::Pending)
+        }
+        Flag::FreeEarly => {
+            (form == Form::Nonblocking || is_access) && repeat == 1 && call.has_data()
+        }
         Flag::Nulls if is_access => transfer.op == Some(Op::NoOp) && call != Call::CompareAndSwap,
         // Between two groups, the standard names the insignificant arguments of a reduce only.
         Flag::Nulls => {
@@ -55,7 +62,12 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         Flag::External32 => call.is_on_file() && transfer.file_access().etype != Etype::Byte,
         Flag::Arrived => call.class() == Class::Partitioned,
         // A predefined operator takes no derived type, and a partition no absolute address.
-        Flag::Bottom => takes_blocks && (is_access || !call.reduces()) && call.class() != Class::Partitioned && !has_empty_type(transfer),
+        Flag::Bottom => {
+            takes_blocks
+                && (is_access || !call.reduces())
+                && call.class() != Class::Partitioned
+                && !has_empty_type(transfer)
+        }
         Flag::NullBuffers => takes_blocks && !has(Flag::Bottom),
         Flag::Twice => {
             use Pattern::{Allgather, Gather, Pack, Put, Send, Write};
@@ -64,14 +76,16 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
                 && (pieces, peers) == (1, 1)
                 && !has(Flag::InPlace)
                 && !has_empty_type(transfer)
-                && (call.variety() == Variety::Uniform || transfer.counts.iter().all(|it| *it == transfer.counts[0]))
+                && (call.variety() == Variety::Uniform
+                    || transfer.counts.iter().all(|it| *it == transfer.counts[0]))
         }
         Flag::LargeTypes => takes_blocks,
         Flag::ManyTypes => takes_blocks && !has(Flag::Pending),
         Flag::RoundUp => is_collective && !has(Flag::Pending),
         // Rounded down, a sum that cancels is minus zero.
         Flag::RoundDown => {
-            let is_float = |it: Primitive| matches!(it.class(), TypeClass::Real | TypeClass::Complex);
+            let is_float =
+                |it: Primitive| matches!(it.class(), TypeClass::Real | TypeClass::Complex);
             let may_cancel = transfer.op.is_some() && transfer.primitives().any(is_float);
             is_collective && !has(Flag::Pending) && !has(Flag::RoundUp) && !may_cancel
         }
@@ -85,7 +99,8 @@ fn has_empty_type(transfer: &Transfer) -> bool {
 
 fn can_be_pending(transfer: &Transfer, comm: &Communicator) -> bool {
     let Transfer { call, form, repeat, pieces, .. } = *transfer;
-    let takes_turns = call.file_pointer() == Some(FilePointer::Shared) && call.class() == Class::File;
+    let takes_turns =
+        call.file_pointer() == Some(FilePointer::Shared) && call.class() == Class::File;
     (form.has_request() || call.is_one_sided() || (form, pieces) == (Form::Split, 1))
         && repeat == 1
         && !takes_turns
@@ -99,7 +114,8 @@ fn can_be_pending(transfer: &Transfer, comm: &Communicator) -> bool {
 fn fits_epoch(transfer: &Transfer, flag: Flag) -> bool {
     let Access { sync, flush, .. } = transfer.access();
     // One origin waits for the lock that another holds.
-    let is_contended = sync == Synchronization::Lock && transfer.peers > 1 && !transfer.has(Flag::Ring);
+    let is_contended =
+        sync == Synchronization::Lock && transfer.peers > 1 && !transfer.has(Flag::Ring);
     match flag {
         Flag::Pending | Flag::Asserts => !is_contended,
         Flag::Poll => sync == Synchronization::Pscw || transfer.form == Form::Nonblocking,

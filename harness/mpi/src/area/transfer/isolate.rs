@@ -28,7 +28,8 @@ fn with_each_type(transfer: &Transfer) -> Vec<Transfer> {
     };
     let same = transfer.datatypes().map(|datatype| (datatype, datatype));
     // If packing and unpacking make the same mistake, only another datatype shows it.
-    let different = iproduct!(&transfer.send, chain!(&transfer.recv, &transfer.target)).filter(|(a, b)| a != b);
+    let different =
+        iproduct!(&transfer.send, chain!(&transfer.recv, &transfer.target)).filter(|(a, b)| a != b);
     // A wrong extent shows only with several elements.
     let and_longer = |only: Transfer| [only.clone(), only.with_counts(|count| count * 3)];
     same.chain(different).map(only).map(round_counts).flat_map(and_longer).collect_vec()
@@ -38,7 +39,8 @@ fn with_each_type(transfer: &Transfer) -> Vec<Transfer> {
 fn with_more_data(transfer: &Transfer) -> Vec<Transfer> {
     // An atomic call takes derived types, and a local reduction does not.
     let element = transfer.primitives().next().filter(|_| transfer.call.is_one_sided());
-    let transfer = &element.map_or(transfer.clone(), |it| transfer.clone().of_type(Datatype::Primitive(it)));
+    let transfer =
+        &element.map_or(transfer.clone(), |it| transfer.clone().of_type(Datatype::Primitive(it)));
     let longer = transfer.with_counts(|count| if count < 256 { count * 256 } else { count });
     let seeded = |seed| Transfer { seed, period: 251, ..longer.clone() };
     vec![transfer.clone(), seeded(1), seeded(2)]
@@ -68,7 +70,14 @@ fn as_one_message(transfer: &Transfer, comm: &Communicator) -> Transfer {
     };
     let options = Options::Message { to, mode: SendMode::Standard };
     let plain = transfer.with(|it| it.flags.retain(|flag| *flag == Flag::Bottom));
-    Transfer { form: Form::Nonblocking, root, send, recv, options, ..recast(&plain, Call::Send, comm) }
+    Transfer {
+        form: Form::Nonblocking,
+        root,
+        send,
+        recv,
+        options,
+        ..recast(&plain, Call::Send, comm)
+    }
 }
 
 /// The bytes that a count of 1 stands for.

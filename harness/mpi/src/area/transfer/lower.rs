@@ -8,10 +8,12 @@ use layerfuzz_rank::script::{
 };
 
 use crate::calls::{Completion, Direction, Form, Op};
-use crate::model::{Block, Communicator, Content, Data, Datatype, Exchange, Flag, Resolved, Side, Transfer};
+use crate::model::{
+    Block, Communicator, Content, Data, Datatype, Exchange, Flag, Resolved, Side, Transfer,
+};
 use crate::script::{
-    ADDRESS, HandleCounts, Outstanding, RankScript, call, complete, complete_one, constant, datatypes,
- int, names, request, returning,
+    ADDRESS, HandleCounts, Outstanding, RankScript, call, complete, complete_one, constant,
+    datatypes, int, names, request, returning,
 };
 
 /// How many other datatypes exist with `many-types`, and the first of their handles.
@@ -67,14 +69,16 @@ impl<'a> Participant<'a> {
     pub fn datatype(&mut self, index: usize) -> Arg {
         let datatype = &self.exchange.datatypes[index].0;
         let is_large = self.transfer.has(Flag::LargeTypes);
-        let build = || datatypes::commit(datatype, is_large, &mut self.held.datatypes, &mut self.setup);
+        let build =
+            || datatypes::commit(datatype, is_large, &mut self.held.datatypes, &mut self.setup);
         self.built[index].get_or_insert_with(build).clone()
     }
 
     /// A datatype that is not one of the transfer's own.
     pub fn build(&mut self, datatype: &Datatype) -> Arg {
         let is_large = self.transfer.has(Flag::LargeTypes);
-        let built = datatypes::commit(datatype, is_large, &mut self.held.datatypes, &mut self.setup);
+        let built =
+            datatypes::commit(datatype, is_large, &mut self.held.datatypes, &mut self.setup);
         self.others.push((Vec::new(), built.clone()));
         built
     }
@@ -102,11 +106,17 @@ impl<'a> Participant<'a> {
     /// The number of a request that none of this transfer's others has. It must be over before
     /// they are completed.
     pub fn spare_request(&self) -> u32 {
-        self.held.requests + (self.transfer.pieces * self.transfer.peers) as u32
+        self.held.requests + 2 * self.transfer.pieces as u32
     }
 
     /// Adds the call that does `verb` in this form. Gives its request, where the form has one.
-    pub fn post(&mut self, calls: &mut Calls, verb: &str, form: Form, args: Vec<Arg>) -> Option<Handle> {
+    pub fn post(
+        &mut self,
+        calls: &mut Calls,
+        verb: &str,
+        form: Form,
+        args: Vec<Arg>,
+    ) -> Option<Handle> {
         self.post_as(calls, form.function(verb), form, args)
     }
 
@@ -159,7 +169,9 @@ impl<'a> Participant<'a> {
 
     /// The instructions that prepare a buffer, that fill it, and that check it.
     fn buffer_instructions(&self, direction: Direction, data: &mut Data<'_>) -> [Script; 3] {
-        let Some(side @ &Side { slot, .. }) = self.side(direction) else { return Default::default() };
+        let Some(side @ &Side { slot, .. }) = self.side(direction) else {
+            return Default::default();
+        };
         let Transfer { skew, memory, op, call, .. } = *self.transfer;
         let unit = &self.exchange.unit;
         let alignment = unit.iter().map(|primitive| primitive.alignment()).max().unwrap_or(1);
@@ -187,11 +199,15 @@ impl<'a> Participant<'a> {
             let check = match after {
                 Content::Background => continue,
                 Content::Unspecified => Check::Unspecified,
-                _ if direction == Direction::Send || (is_target && before == after) => Check::Unchanged,
+                _ if direction == Direction::Send || (is_target && before == after) => {
+                    Check::Unchanged
+                }
                 Content::Reduced { .. } if op.is_some_and(Op::is_logical) => {
                     Check::Truth(unit[0].width() as u8)
                 }
-                Content::Sent { .. } | Content::Reduced { .. } | Content::Stored { .. } => Check::Received,
+                Content::Sent { .. } | Content::Reduced { .. } | Content::Stored { .. } => {
+                    Check::Received
+                }
             };
             let expected = place(data.tile(after).unwrap_or_else(|| script::bytes(vec![0])));
             match side.is_unordered {
@@ -219,7 +235,10 @@ pub fn lower(
             exchange,
             comm: &resolved.comm,
             member,
-            file: rank.files.get_mut(&transfer.comm).map(|it| (it.0, std::mem::replace(&mut it.1, true))),
+            file: rank
+                .files
+                .get_mut(&transfer.comm)
+                .map(|it| (it.0, std::mem::replace(&mut it.1, true))),
             step: rank.step,
             op: None,
             has_packed_buffer: false,
@@ -257,8 +276,11 @@ fn write(
         (std::array::from_fn(|at| [&send[at][..], &recv[at]].concat()), target);
     let ([enter, leave], script) = (surroundings(transfer), &mut rank.script);
     // A datatype may hold the address of a buffer.
-    let [first, second] =
-        if transfer.has(Flag::Bottom) { [prepare, participant.setup] } else { [participant.setup, prepare] };
+    let [first, second] = if transfer.has(Flag::Bottom) {
+        [prepare, participant.setup]
+    } else {
+        [participant.setup, prepare]
+    };
     script.extend(chain!(enter, first, second, prepare_target, calls.init));
 
     let round_start = script.len();
@@ -275,7 +297,8 @@ fn write(
     if transfer.has(Flag::FreeEarly) {
         script.extend(cleanup.drain(..early_frees.min(cleanup.len())));
     }
-    let afterwards = chain!(calls.finish, verify, calls.between_checks, verify_target, calls.after_checks);
+    let afterwards =
+        chain!(calls.finish, verify, calls.between_checks, verify_target, calls.after_checks);
     if transfer.has(Flag::Pending) {
         let afterwards = [Instruction::Step(step)].into_iter().chain(afterwards).chain(cleanup);
         let (afterwards, ends_collectively) = (afterwards.collect(), transfer.call.has_target());
@@ -289,7 +312,8 @@ fn write(
         (_, false) => Completion::All,
         (_, true) => Completion::TestAll,
     };
-    script.extend(chain!(calls.waits.unwrap_or_else(|| complete(requests, completion)), afterwards));
+    script
+        .extend(chain!(calls.waits.unwrap_or_else(|| complete(requests, completion)), afterwards));
     if transfer.repeat > 1 || (is_in_thread && transfer.call.has_data()) {
         let (body, shift) = (script.split_off(round_start), data.unit_bytes() as u32);
         script.push(Instruction::Repeat { times: transfer.repeat, shift, body });

@@ -94,7 +94,10 @@ impl<T: TransferArea> Area for T {
     fn needs(&self, transfer: &Transfer) -> Vec<Capability> {
         let is_large = transfer.has(Flag::LargeCount) || transfer.has(Flag::LargeTypes);
         let has_fortran = transfer.primitives().any(Primitive::is_fortran);
-        let others = [is_large.then_some(Capability::LargeCounts), has_fortran.then_some(Capability::FortranTypes)];
+        let others = [
+            is_large.then_some(Capability::LargeCounts),
+            has_fortran.then_some(Capability::FortranTypes),
+        ];
         others.into_iter().chain([self.capability(transfer)]).flatten().collect()
     }
 

@@ -61,10 +61,12 @@ pub fn draw_call(
     (comm, is_made): (&Communicator, bool),
 ) -> Option<Call> {
     let wants_neighbors = comm.has_topology() && random.percent(75);
-    let wanted = Call::iter().filter(|it| focus.makes(*it) && selection.admits_call(*it, comm, is_made));
+    let wanted =
+        Call::iter().filter(|it| focus.makes(*it) && selection.admits_call(*it, comm, is_made));
     let wanted = wanted.filter(|call| comm.has_topology() || !call.is_neighborhood()).collect_vec();
     let is_any_fit = wanted.iter().any(|call| call.is_neighborhood() == wants_neighbors);
-    let fitting = wanted.into_iter().filter(|it| it.is_neighborhood() == wants_neighbors || !is_any_fit);
+    let fitting =
+        wanted.into_iter().filter(|it| it.is_neighborhood() == wants_neighbors || !is_any_fit);
     fitting.clone().next()?;
     let switch = Switch::step("call", swarm.pick("share of calls", [100, 30, 10]), Basic);
     let mut calls = fitting.clone().filter(|call| swarm.has_for(switch, call)).collect_vec();
@@ -87,7 +89,11 @@ pub fn draw_form(proposal: &mut Proposal<'_, '_, '_>) -> Transfer {
 }
 
 /// Gives the transfer up to `most_peers` peers, and its pieces.
-pub fn draw_numbers(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, most_peers: usize) {
+pub fn draw_numbers(
+    proposal: &mut Proposal<'_, '_, '_>,
+    transfer: &mut Transfer,
+    most_peers: usize,
+) {
     let (random, swarm) = (&mut *proposal.random, proposal.swarm);
     if swarm.has(PEERS) && random.percent(60) {
         transfer.peers = random.between(2.min(most_peers), most_peers.min(8));
@@ -126,7 +132,9 @@ pub fn choose_options(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transf
     }
     for flag in Flag::iter().filter(|flag| swarm.has_for(flag_switch(*flag, focus), flag)) {
         let percent = match flag {
-            Flag::LargeCount | Flag::LargeTypes => 30 * usize::from(capabilities.contains(&Capability::LargeCounts)),
+            Flag::LargeCount | Flag::LargeTypes => {
+                30 * usize::from(capabilities.contains(&Capability::LargeCounts))
+            }
             Flag::ProcNull | Flag::ManyTypes => 25,
             _ => 60,
         };

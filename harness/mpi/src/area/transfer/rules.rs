@@ -56,7 +56,10 @@ fn check_ranks(transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
         form.takes_matrix() == comm.grid().is_some(),
         "calls on matrices and grids go together"
     );
-    require!(call.is_one_sided() == comm.window().is_some(), "one-sided calls and windows go together");
+    require!(
+        call.is_one_sided() == comm.window().is_some(),
+        "one-sided calls and windows go together"
+    );
     require!(call.is_on_file() == comm.file().is_some(), "reads and writes go together with files");
     let highest = transfer.receiver().max(*root).max(late.unwrap_or(0));
     require!(highest < size, "the communicator has {size} ranks");
@@ -76,7 +79,10 @@ fn check_options(transfer: &Transfer, comm: &Communicator) -> Result<(), String>
     require!(peers == 1 || (form.is_direct() && call.has_receiver()), "`{call}` takes no `peers`");
     let calls = pieces.saturating_mul(peers);
     require!((1..=MAX_PIECES).contains(&calls), "a step has from 1 to {MAX_PIECES} pieces in all");
-    require!(transfer.repeat == 1 || !call.is_on_file(), "`{call}` takes `pieces`, and no `repeat`");
+    require!(
+        transfer.repeat == 1 || !call.is_on_file(),
+        "`{call}` takes `pieces`, and no `repeat`"
+    );
     require!(call.has_target() != transfer.target.is_empty(), "`{call}` has no `target`");
     let has_one_buffer = call.has_target() && call != Call::GetAccumulate;
     require!(!has_one_buffer || transfer.send == transfer.recv, "`{call}` takes one `type`");
@@ -111,13 +117,18 @@ pub fn takes_primitive(transfer: &Transfer, primitive: Primitive) -> bool {
 }
 
 fn check_atomic_operator(transfer: &Transfer, op: Op) -> Result<(), String> {
-    let takes_it = op.is_one_sided() || (op.is_predefined() && transfer.call != Call::CompareAndSwap);
+    let takes_it =
+        op.is_one_sided() || (op.is_predefined() && transfer.call != Call::CompareAndSwap);
     require!(takes_it, "`{}` does not take `{op}`", transfer.call);
     let element = transfer.primitives().all_equal_value().ok();
     let element = element.ok_or("an atomic call works on one predefined type")?;
     let is_inexact = (op, element.class()) == (Op::Prod, TypeClass::Complex)
         && transfer.peers * transfer.pieces >= MAX_COMPLEX_FACTORS;
-    require!(op.applies_to(element) && !is_inexact, "`{op}` does not apply to `{}` here", element.name());
+    require!(
+        op.applies_to(element) && !is_inexact,
+        "`{op}` does not apply to `{}` here",
+        element.name()
+    );
     Ok(())
 }
 

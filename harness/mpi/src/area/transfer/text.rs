@@ -7,7 +7,10 @@ use strum::IntoEnumIterator;
 
 use crate::area::{Fields, Resources, StepData, parse_value, write_field};
 use crate::calls::{Call, Class, SendMode};
-use crate::model::{Access, CommId, Datatype, FileAccess, Flag, Memory, Options, Partitions, Placement, Transfer, require};
+use crate::model::{
+    Access, CommId, Datatype, FileAccess, Flag, Memory, Options, Partitions, Placement, Transfer,
+    require,
+};
 
 const MEMORY_NAMES: [(Memory, &str); 3] =
     [(Memory::Reused, "reused"), (Memory::Remapped, "remapped"), (Memory::Fresh, "fresh")];
@@ -22,9 +25,9 @@ impl StepData for Transfer {
         let plain = Self::new(call);
         let both = fields.datatypes("type")?.unwrap_or(plain.send);
         let target = match call.has_target() {
- true => fields.datatypes(target_field(call))?.unwrap_or_else(|| plain_target(&both)),
- false => Vec::new(),
- };
+            true => fields.datatypes(target_field(call))?.unwrap_or_else(|| plain_target(&both)),
+            false => Vec::new(),
+        };
         let (counts, buffers) = (fields.list("count")?, fields.list("buffers")?);
         Ok(Self {
             call,

@@ -24,8 +24,8 @@ pub fn varied(proposal: &mut Proposal<'_, '_, '_>, old: &Transfer) -> Transfer {
         }
         3 => {
             let kind = |call: Call| {
- (call.reduces(), call.is_neighborhood(), call.is_one_sided(), call.is_on_file())
- };
+                (call.reduces(), call.is_neighborhood(), call.is_one_sided(), call.is_on_file())
+            };
             let call = random.pick(Call::iter().filter(|call| kind(*call) == kind(old.call)));
             new = recast(&new, call, comm);
         }

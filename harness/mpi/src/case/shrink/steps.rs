@@ -46,7 +46,8 @@ fn with_only_threads(plan: &Plan) -> Plan {
 /// Wrong data in a large transfer may need no more than a message sent again from one buffer.
 fn as_repeated_message(plan: &Plan, failure: &Failure) -> Vec<Plan> {
     const LARGE: u64 = 4096;
-    let is_on_file = |step: &usize| plan.steps[*step].transfer().is_some_and(|it| it.call.is_on_file());
+    let is_on_file =
+        |step: &usize| plan.steps[*step].transfer().is_some_and(|it| it.call.is_on_file());
     let step = failure.step.filter(|step| !failure.mismatches.is_empty() && !is_on_file(step));
     let exchange = step.and_then(|step| plan.resolve().swap_remove(step).exchange);
     let bytes = exchange.map(|exchange| exchange.largest_block()).filter(|bytes| *bytes >= LARGE);

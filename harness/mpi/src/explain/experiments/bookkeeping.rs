@@ -51,7 +51,10 @@ fn completed_otherwise(plan: &Plan) -> (Vec<Plan>, String) {
         .iter()
         .filter_map(|it| if let Step::Wait(Wait(by)) = it { Some(*by) } else { None });
     // An epoch or a split call can be pending without a request.
-    let has = |flag| plan.transfers().any(|it| it.has(flag) && (it.form.has_request() || it.form == Form::Messages));
+    let has = |flag| {
+        plan.transfers()
+            .any(|it| it.has(flag) && (it.form.has_request() || it.form == Form::Messages))
+    };
     // The end of a plan completes what is pending.
     let implied = [(Flag::Poll, Completion::TestEach), (Flag::Pending, Completion::All)];
     let own = waits.chain(implied.into_iter().filter(|(flag, _)| has(*flag)).map(|it| it.1)).next();
@@ -102,14 +105,24 @@ fn made_otherwise(plan: &Plan) -> (Vec<Plan>, String) {
         }
         // Communicators of threads descend from theirs.
         Method::Threads { .. } => None,
-        Method::Split { members, .. } if made.lineage.threads.is_some() => with(create.with(Method::Create { members: members.clone() })),
-        Method::Create { members } | Method::CreateGroup { members } | Method::SplitType { members } if made.lineage.threads.is_some() => {
+        Method::Split { members, .. } if made.lineage.threads.is_some() => {
+            with(create.with(Method::Create { members: members.clone() }))
+        }
+        Method::Create { members }
+        | Method::CreateGroup { members }
+        | Method::SplitType { members }
+            if made.lineage.threads.is_some() =>
+        {
             with(create.with(Method::Split { members: members.clone(), rest: false }))
         }
         Method::Split { .. } => from_world(Method::Create { members }),
-        Method::Create { .. } | Method::CreateGroup { .. } | Method::Merge { .. } | Method::Reordered(_) | Method::CartSub { .. } | Method::SplitType { .. } | Method::Session { .. } => {
-            from_world(Method::Split { members, rest: false })
-        }
+        Method::Create { .. }
+        | Method::CreateGroup { .. }
+        | Method::Merge { .. }
+        | Method::Reordered(_)
+        | Method::CartSub { .. }
+        | Method::SplitType { .. }
+        | Method::Session { .. } => from_world(Method::Split { members, rest: false }),
     };
     (variant.into_iter().collect_vec(), create.method.constructor().function().to_owned())
 }

@@ -39,7 +39,10 @@ impl Investigator<'_> {
                 continue;
             }
             let forced = self.own_settings().into_iter().filter(|(name, _)| is_own(name));
-            self.set_component(layer, forced.map(|(name, value)| format!("{name}={value}")).join(", "));
+            self.set_component(
+                layer,
+                forced.map(|(name, value)| format!("{name}={value}")).join(", "),
+            );
             if let Some((name, value)) = self.other_components(layer).into_iter().next() {
                 let swapped = self.plan.with_setting(name, Some(value));
                 self.swap(Experiment::OtherComponent { name, value }, swapped, layer)?;
@@ -56,7 +59,8 @@ impl Investigator<'_> {
             _ => (IO, &["romio"][..]),
         };
         let is_other = |value: &&str| {
-            !self.info().tuning.lacks(name, value) && self.plan.settings.get(name).is_none_or(|it| it != value)
+            !self.info().tuning.lacks(name, value)
+                && self.plan.settings.get(name).is_none_or(|it| it != value)
         };
         let others = candidates.iter().copied().filter(is_other).filter(|_| self.info().can_force);
         others.map(|value| (name, value)).collect()

@@ -68,7 +68,13 @@ impl Investigator<'_> {
 
     /// Says whether the failure needs no more than messages.
     fn try_as_messages(&mut self, plan: &Plan) -> Result<bool> {
-        let above = [Layer::UpperLibrary, Layer::Communicator, Layer::OneSided, Layer::Partitioned, Layer::Collective];
+        let above = [
+            Layer::UpperLibrary,
+            Layer::Communicator,
+            Layer::OneSided,
+            Layer::Partitioned,
+            Layer::Collective,
+        ];
         if !above.into_iter().any(|layer| self.is_suspect(layer)) {
             return Ok(true);
         }
@@ -79,7 +85,8 @@ impl Investigator<'_> {
             None => (Suggests(self.found.stack[0].layer), Nothing),
         };
         // An access or a partition that fails is not sent as a buffered message.
-        let is_collective = plan.transfers().all(|it| it.call.is_message() || !it.call.has_receiver());
+        let is_collective =
+            plan.transfers().all(|it| it.call.is_message() || !it.call.has_receiver());
         if is_collective && self.try_without_single_copy(plan)? {
             self.lowest_failure = self.latest_failure.take();
             let experiment = Experiment::BufferedSendWithoutSingleCopy;

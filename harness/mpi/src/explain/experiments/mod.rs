@@ -62,7 +62,11 @@ impl<'a> Investigator<'a> {
         let info = &testbed.targets()[target];
         let found = Investigation {
             stack: stack(plan, &info.name),
-            default_settings: info.family.own_settings(&plan.settings).keys().all(|name| name == THREADS)
+            default_settings: info
+                .family
+                .own_settings(&plan.settings)
+                .keys()
+                .all(|name| name == THREADS)
                 && !info.user_forces_settings,
             fails_on: vec![info.name.clone()],
             ..Investigation::default()

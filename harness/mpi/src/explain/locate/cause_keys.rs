@@ -10,7 +10,7 @@ use layerfuzz_core::{Layer, MOST_LOCATIONS};
 
 use super::rank::{DISPATCHER, Suspect, is_binding};
 use super::spectrum::contrasts;
-use super::{Evidence, Fault, parting};
+use super::{Evidence, Fault, access_keys, parting};
 use crate::calls::{Op, Primitive};
 use crate::model::features::{Property, Tag};
 use crate::model::{Flag, settings};
@@ -40,6 +40,10 @@ const KINDS: [&[Kind]; 4] = [
         kind("zero count", &[P(ZeroCount), P(IdleRank), P(NoData)], false),
         kind("root", &[P(RootOther)], false),
         kind("wildcard", &[F(Flag::AnySource), F(Flag::AnyTag)], false),
+        kind("absolute addresses", &[F(Flag::Bottom)], false),
+        kind("repeated data", &[F(Flag::Twice)], false),
+        kind("cancel", &[F(Flag::Cancel)], false),
+        kind("null peer", &[F(Flag::ProcNull)], false),
         kind("early free", &[F(Flag::FreeEarly), P(Free)], true),
         kind("repeated neighbour", &[P(RepeatedNeighbor)], true),
     ],
@@ -72,6 +76,9 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
     let mut keys: BTreeSet<String> = match layer {
         Layer::Collective | Layer::UpperLibrary | Layer::Unknown => {
             in_collective(fault, evidence, suspects, &kinds)
+        }
+        Layer::OneSided | Layer::FileIo | Layer::Partitioned => {
+            access_keys::of(fault, evidence, function)
         }
         // A few large functions handle all datatypes, and a fault there depends on the elements.
         Layer::Datatype => match (function, unusual_element(&tags)) {

@@ -8,20 +8,30 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use layerfuzz_core::{Case, Failure, Start, TargetId, Verdict};
 use layerfuzz_rank::protocol::StackEvent;
+use layerfuzz_rank::script;
 use regex::Regex;
 
 use super::{Evidence, Fault, Place, Run, neighbours};
-use crate::case::Plan;
+use crate::case::{self, Plan};
 use crate::model::Settings;
 use crate::run::code::Address;
 use crate::run::pool::Trace;
 use crate::run::{Observation, Runner};
+use crate::script::names;
 
 /// A race may need a few runs to show under tracing.
 const LEAST_TRIES: usize = 3;
 const MOST_TRIES: usize = 12;
 /// A neighbour that crashes or hangs costs a launch, so the rest are left out after this many.
 const MOST_LOST_POOLS: usize = 2;
+
+/// How the calls start that set the stage for an access. They run much code that differs between
+/// neighbours, and would crowd out that of the access.
+#[rustfmt::skip]
+const AROUND_ACCESS: [&str; 12] = [
+    "MPI_Barrier", "MPI_Bcast", "MPI_Comm_", "MPI_File_close", "MPI_File_open", "MPI_File_sync",
+    "MPI_Group_", "MPI_Info_", "MPI_Type_", "MPI_Win_allocate", "MPI_Win_create", "MPI_Win_free",
+];
 
 pub struct Collected {
     pub evidence: Evidence,
@@ -77,8 +87,10 @@ pub fn collect(
         _ => None,
     };
     if let Ok(trace) = &first.trace {
-        let mut tracer = Tracer { runner, target, blocks: &blocks };
-        evidence.failing = tracer.run_of(trace);
+        let step = failure.step.and_then(|step| fault.plan.steps[step].transfer());
+        let is_about_access = step.is_some_and(|it| it.call.has_target());
+        let mut tracer = Tracer { runner, target, blocks: &blocks, is_about_access };
+        evidence.failing = tracer.run_of(fault.plan, trace);
         tracer.add_neighbours(fault, &mut evidence)?;
     }
     Ok(Collected { evidence, limit })
@@ -89,6 +101,8 @@ struct Tracer<'a> {
     target: TargetId,
     /// Only these get breakpoints, which is far quicker than all.
     blocks: &'a IndexSet<Address>,
+    /// The failure is in a step on a window or a file, and not in making or freeing it.
+    is_about_access: bool,
 }
 
 impl Tracer<'_> {
@@ -129,14 +143,21 @@ impl Tracer<'_> {
 
     fn trace(&mut self, plan: &Plan) -> Result<(Observation, Run)> {
         let observation = self.runner.trace(self.target, plan, Start::Warm, Some(self.blocks))?;
-        let run = observation.trace.as_ref().map(|it| self.run_of(it)).unwrap_or_default();
+        let run = observation.trace.as_ref().map(|it| self.run_of(plan, it)).unwrap_or_default();
         Ok((observation, run))
     }
 
     /// Between its calls, a rank only waits for the others.
-    fn run_of(&self, trace: &Trace) -> Run {
-        let ranks = trace.iter().map(|visits| {
-            let in_calls = visits.iter().filter(|visit| visit.call > 0);
+    fn run_of(&self, plan: &Plan, trace: &Trace) -> Run {
+        let scripts = case::scripts(plan.ranks, &plan.steps, &plan.resolve());
+        let ranks = trace.iter().zip(&scripts).map(|(visits, script)| {
+            let calls = script::calls(script);
+            let is_around_access = |number: u32| {
+                let function =
+                    calls.get(number as usize - 1).map_or("", |it| names::text(it.function));
+                self.is_about_access && AROUND_ACCESS.iter().any(|it| function.starts_with(it))
+            };
+            let in_calls = visits.iter().filter(|it| it.call > 0 && !is_around_access(it.call));
             in_calls
                 .filter_map(|it| Some((self.blocks.get_index_of(&it.block)?, it.call)))
                 .collect()

@@ -3,6 +3,7 @@
 //! The evidence is the stacks at the failure, and the code that runs in the failing plan and not
 //! in its passing neighbours.
 
+mod access_keys;
 mod cause_keys;
 mod collect;
 mod neighbours;
@@ -16,6 +17,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Explanation, Failure, Layer, MOST_LOCATIONS, TargetId};
 
+pub use self::access_keys::same_cause;
 use super::trigger;
 use crate::calls::Pattern;
 use crate::case::{Plan, Step};

@@ -16,6 +16,8 @@ pub struct Checks {
     pub data: bool,
     /// That the numbers which calls give are right.
     pub numbers: bool,
+    /// The function or the field whose number is checked. `None` for all.
+    pub number: Option<String>,
     /// That nothing else in a buffer was written.
     pub overwrites: bool,
     pub barriers: bool,
@@ -46,13 +48,23 @@ impl Checks {
             watchdog: failure.symptom == Symptom::Hang,
             step: failure.step,
             place,
+            number: Some(failure.site.clone()).filter(|site| is_wrong && !site.is_empty()),
         }
     }
 
     /// All that the worker checks. The check of barriers sends messages of its own, so it is not
     /// added.
     pub fn widened(&self) -> Self {
-        Self { data: true, numbers: true, overwrites: true, watchdog: true, step: None, place: None, ..*self }
+        Self {
+            data: true,
+            numbers: true,
+            overwrites: true,
+            watchdog: true,
+            step: None,
+            place: None,
+            number: None,
+            ..*self
+        }
     }
 
     pub fn covers_step(&self, step: usize) -> bool {
@@ -72,8 +84,10 @@ impl Place {
     /// A stored failure has its place only as text.
     fn parse(text: &str) -> Option<Self> {
         static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^rank (\d+), (send buffer|receive buffer|window|file), bytes (-?\d+)\.\.(-?\d+)")
-                .expect("the pattern is fixed")
+            Regex::new(
+                r"^rank (\d+), (send buffer|receive buffer|window|file), bytes (-?\d+)\.\.(-?\d+)",
+            )
+            .expect("the pattern is fixed")
         });
         let [rank, buffer, start, end] = PLACE.captures(text)?.extract().1;
         Some(Self {

@@ -125,7 +125,11 @@ pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
 fn thread_functions(writer: &mut Writer<'_>) -> Vec<String> {
     let text = |ThreadFunction { name, start, bodies }| {
         let bodies = bodies.iter().map(|(rank, body): &(usize, Vec<Statement>)| (*rank, &body[..]));
-        let lines = [start, merge(bodies.collect(), &mut writer.definitions), vec!["return NULL;".to_owned()]];
+        let lines = [
+            start,
+            merge(bodies.collect(), &mut writer.definitions),
+            vec!["return NULL;".to_owned()],
+        ];
         let lines = lines.concat().iter().map(|line| format!("    {line}\n")).join("");
         format!("static void *{name}(void *argument) {{\n{lines}}}")
     };

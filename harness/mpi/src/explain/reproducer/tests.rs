@@ -14,6 +14,7 @@ use crate::calls::Call;
 use crate::case::Plan;
 use crate::generate::{self, ENTROPY_BYTES, Profile};
 use crate::model::Settings;
+use crate::model::settings::{MULTIPLE, THREADS};
 use crate::run::stack::{MpiOptions, Stack};
 use crate::run::{Runner, setup};
 
@@ -76,14 +77,16 @@ fn nearly_every_small_plan_can_be_said_plainly_in_short_lines() {
     assert_eq!(calls, Call::iter().collect());
 }
 
-/// A plan that the worker fails has met a real bug, and is left out.
 fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
     let (mut runner, mut passed, all) = (runner(&[]), 0, seeds.end - seeds.start);
     for seed in seeds {
         let (target, ranks) = (seed as usize % 2, 1 + seed as usize / 2 % 4);
-        let profile = runner.stacks[target].profile(ranks, Settings::new());
+        let threads = Settings::from([(THREADS.to_owned(), MULTIPLE.to_owned())]);
+        let profile = runner.stacks[target].profile(ranks, threads);
         let whole = generated(seed, &Profile { max_bytes: 4096, ..profile });
-        let whole = whole.with_transfers(|it| (it.repeat, it.late) = (it.repeat.min(3), None));
+        let whole = whole
+            .with_settings(Settings::new())
+            .with_transfers(|it| (it.repeat, it.late) = (it.repeat.min(3), None));
         let checks = match seed / 8 % 3 {
             0 => every_check(),
             1 => Checks { data: true, ..Checks::default() },
@@ -91,11 +94,20 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
         };
         let style = if seed % 7 == 6 { Style::Mapped } else { Style::Plain };
         let can_be_said = |step: &usize| program(&whole.slice(&[*step]), &checks, style).is_some();
-        let plan = whole.slice(&(0..whole.steps.len()).filter(can_be_said).collect_vec());
-        if runner.run(target, &plan, Start::Warm).unwrap() != Verdict::Pass {
+        let mut kept = (0..whole.steps.len()).filter(can_be_said).collect_vec();
+        // A real bug may fail a step, which is then left out.
+        let mut passes =
+            |plan: &Plan| runner.run(target, plan, Start::Warm).unwrap() == Verdict::Pass;
+        while !kept.is_empty() && !passes(&whole.slice(&kept)) {
+            kept.truncate(kept.len() / 2);
+        }
+        let plan = whole.slice(&kept);
+        if plan.transfers().next().is_none() {
             continue;
         }
-        let source = program(&plan, &checks, style).unwrap();
+        // Steps that use one window for several types need the exact form.
+        let source =
+            program(&plan, &checks, style).or(program(&plan, &checks, Style::Exact)).unwrap();
         // Ranks that spin on too few cores are slow, which must not be taken for a hang.
         let expected = if ranks == 4 { Expected::FailureOrHang } else { Expected::Pass };
         let (outcome, output) = run(&runner.stacks[target], &plan, &source, expected);
@@ -124,6 +136,27 @@ fn a_plain_reproducer_names_the_value_that_a_planted_fault_spoils() {
         ("indexed-sorted-blocks", "bcast count=3 recv=indexed([2,1],[3,0],int)", "buf[3] is 2,"),
         ("send-odd-element", "send to=1 count=1025", "rank 1: buf[1024] is -1, expected 1025"),
         ("narrow-xor", "allreduce op=bxor count=4 type=long seed=1", "recvbuf["),
+        (
+            "put-odd-displacement",
+            "window new=1 unit=4\nput window=1 to=1 at=4",
+            "rank 1: window[1] is -1,",
+        ),
+        (
+            "view-aligned-down",
+            "file new=1\nfile_read_at file=1 count=1,1,1 type=short",
+            "rank 1: buf[0] is 1, expected 2",
+        ),
+        (
+            "write-all-keeps-pointer",
+            "file new=1\nfile_write_all file=1 count=1,1,1 status",
+            "MPI_File_get_position gave 0, expected 1",
+        ),
+        (
+            "probe-loses-source",
+            "send root=1 to=2 any-source probe status",
+            "MPI_SOURCE gave 0, expected 1",
+        ),
+        ("wildcard-first-byte", "send to=2 peers=2 count=300 any-source", "1 times, expected 0"),
         ("split-ignores-key", "split new=1 members=0,2,1", "MPI_Comm_rank gave 1, expected 2"),
         (
             "blacs-unit-diagonal",

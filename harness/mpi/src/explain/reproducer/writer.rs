@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use layerfuzz_rank::protocol::FILE_SIZE;
 use layerfuzz_rank::script::{
     Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, ThreadGroup, Until,
 };
@@ -143,19 +144,28 @@ impl<'a> Writer<'a> {
             | Instruction::ExpectUntouched(_) => {
                 return self.buffers.statements(self.at, instruction, &mut self.definitions);
             }
-            Instruction::Query(query) if self.checks_numbers() => return self.query(query),
+            Instruction::Query(query) if self.checks_number(text(query.call.function)) => {
+                return self.query(query);
+            }
             // Its call may be the one that crashes or hangs.
-            Instruction::Query(Query { call, is_vital: false, .. }) if !self.checks.data && !self.checks.numbers => {
+            Instruction::Query(Query { call, is_vital: false, .. })
+                if !self.checks.data && !self.checks.numbers =>
+            {
                 return self.call(call);
             }
-            Instruction::ExpectField { status, field, legal } if self.checks_numbers() => {
+            Instruction::ExpectField { status, field, legal }
+                if self.checks_number(field.name()) =>
+            {
                 let got = format!("{}.{}", self.handle(*status, ""), field.name());
                 return Some(vec![self.check_number(field.name(), &got, legal)?]);
             }
             &Instruction::LoadFile { file, slot, offset, bytes } => {
                 let image = self.buffers.address(self.at, slot, offset, &mut self.definitions);
-                let is_checked = self.checks.data || self.checks.numbers || self.checks.overwrites;
-                Vec::from_iter(is_checked.then(|| format!("load(\"{}\", {image}, {bytes});", file.name())))
+                let is_checked =
+                    self.checks.data || self.checks.overwrites || self.checks_number(FILE_SIZE);
+                Vec::from_iter(
+                    is_checked.then(|| format!("load(\"{}\", {image}, {bytes});", file.name())),
+                )
             }
             &Instruction::SwapBytes { slot, width, bytes } => {
                 let image = self.buffers.address(self.at, slot, 0, &mut self.definitions);
@@ -172,7 +182,10 @@ impl<'a> Writer<'a> {
                 members.iter().map(tell).collect()
             }
             Instruction::Repeat { times, shift, body } => return self.repeat(*times, *shift, body),
-            Instruction::Query(_) | Instruction::ExpectField { .. } | Instruction::Enter | Instruction::Left { .. } => Vec::new(),
+            Instruction::Query(_)
+            | Instruction::ExpectField { .. }
+            | Instruction::Enter
+            | Instruction::Left { .. } => Vec::new(),
         };
         Some(lines.into_iter().map(Statement::new).collect())
     }
@@ -191,7 +204,9 @@ impl<'a> Writer<'a> {
             after = Some(last);
         }
         let head = Statement::new(match self.is_in_thread && shift > 0 {
-            true => format!("for (int {ROUND} = {THREAD}; {ROUND} < {THREAD} + {times}; {ROUND}++)"),
+            true => {
+                format!("for (int {ROUND} = {THREAD}; {ROUND} < {THREAD} + {times}; {ROUND}++)")
+            }
             false => format!("for (int {ROUND} = 0; {ROUND} < {times}; {ROUND}++)"),
         });
         Some([Statement { body: Some(inside), ..head }].into_iter().chain(after).collect())
@@ -203,7 +218,8 @@ impl<'a> Writer<'a> {
         self.is_in_thread = true;
         for ThreadGroup { given, own, script } in groups {
             let body: Option<Vec<_>> = script.iter().map(|it| self.statements(it)).collect();
-            let comm = format!("{} = {}[{THREAD}];", self.handle(*own, ""), self.thread_comms(given[0]));
+            let comm =
+                format!("{} = {}[{THREAD}];", self.handle(*own, ""), self.thread_comms(given[0]));
             let number = self.threads.len() + 1;
             let function = self.threads.entry((at.step, *own)).or_insert_with(|| ThreadFunction {
                 name: if number == 1 { "work".to_owned() } else { format!("work{number}") },
@@ -212,7 +228,8 @@ impl<'a> Writer<'a> {
             });
             function.bodies.push((at.rank, body?.concat()));
             let (name, count) = (function.name.clone(), given.len());
-            let ids = self.definitions.local("threads", &name, "pthread_t", &format!("{NAME}[{count}]"));
+            let ids =
+                self.definitions.local("threads", &name, "pthread_t", &format!("{NAME}[{count}]"));
             let each = format!("for (long i = 0; i < {count}; i++){BREAK}");
             starts.push(format!("{each}pthread_create(&{ids}[i], NULL, {name}, (void *)i);"));
             joins.push(format!("{each}pthread_join({ids}[i], NULL);"));
@@ -229,8 +246,10 @@ impl<'a> Writer<'a> {
         name
     }
 
-    fn checks_numbers(&self) -> bool {
-        self.checks.numbers && self.checks.covers_step(self.at.step)
+    fn checks_number(&self, source: &str) -> bool {
+        self.checks.numbers
+            && self.checks.number.as_ref().is_none_or(|it| it == source)
+            && self.checks.covers_step(self.at.step)
     }
 
     fn query(&mut self, Query { call, result, legal, .. }: &Query) -> Option<Vec<Statement>> {
@@ -241,16 +260,19 @@ impl<'a> Writer<'a> {
     }
 
     fn check_number(&mut self, source: &str, got: &str, legal: &[Arg]) -> Option<Statement> {
-        let report = r#"printf("rank %d: %s gave %ld, expected %ld\n", rank, call, got, expected);"#;
+        let report =
+            r#"printf("rank %d: %s gave %ld, expected %ld\n", rank, call, got, expected);"#;
         let check = self.definitions.function(
             "check_number",
             &format!("static void {NAME}(const char *call, long got, long expected)"),
             &[format!("if (got != expected && errors++ < 10){BREAK}{report}")],
         );
-        let legal: Option<Vec<_>> = (0..legal.len()).map(|at| self.argument_text(source, legal, at)).collect();
+        let legal: Option<Vec<_>> =
+            (0..legal.len()).map(|at| self.argument_text(source, legal, at)).collect();
         let legal = legal?;
         // Any of the other legal values counts as the first.
-        let others = legal[1..].iter().map(|it| format!("{got} == {it} ? {} : ", legal[0])).join("");
+        let others =
+            legal[1..].iter().map(|it| format!("{got} == {it} ? {} : ", legal[0])).join("");
         let start = Code::from(format!("{check}(\"{source}\", {others}{got}, "));
         Some(Statement::new(start + Part::Choice(legal[0].clone()) + ");"))
     }
@@ -301,7 +323,8 @@ impl<'a> Writer<'a> {
 
     fn declare(&mut self, call: &Call) {
         let function = text(call.function);
-        let is_no_collective = ["end_init", "ecv_init", "Session_init"].iter().any(|it| function.ends_with(it));
+        let is_no_collective =
+            ["end_init", "ecv_init", "Session_init"].iter().any(|it| function.ends_with(it));
         if function.ends_with("_init") && !is_no_collective {
             self.persistent.insert(function);
         }
@@ -325,7 +348,10 @@ impl<'a> Writer<'a> {
         let inputs: Option<Vec<_>> =
             (0..inputs.len()).map(|at| self.argument_text(function, inputs, at)).collect();
         let inputs = inputs?.join(", ");
-        let stem = function.trim_start_matches("MPI_Type_").trim_start_matches("create_").trim_end_matches("_c");
+        let stem = function
+            .trim_start_matches("MPI_Type_")
+            .trim_start_matches("create_")
+            .trim_end_matches("_c");
         let copy = |copy: usize| {
             let (stem, identity) = (format!("{stem}_type"), format!("{inputs} {copy}"));
             self.definitions.local(&stem, &identity, "MPI_Datatype", NAME)
@@ -368,12 +394,21 @@ impl<'a> Writer<'a> {
             Arg::Constant(name) => text(*name).replace("MPI_ERRORS_RETURN", "MPI_ERRORS_ARE_FATAL"),
             Arg::Text(text) => format!("{text:?}"),
             Arg::Path(file) => format!("{:?}", file.name()),
-            Arg::NewBuffer(slot) => format!("&{}", self.buffers.address(self.at, *slot, 0, &mut self.definitions)),
+            Arg::NewBuffer(slot) => {
+                format!("&{}", self.buffers.address(self.at, *slot, 0, &mut self.definitions))
+            }
             Arg::PointerOfRound(Handle(kind, _)) => {
-                let others = self.definitions.array("other_types", 0, handle_names(*kind).0, [MOST_OTHER_TYPES, 8]);
+                let others = self.definitions.array(
+                    "other_types",
+                    0,
+                    handle_names(*kind).0,
+                    [MOST_OTHER_TYPES, 8],
+                );
                 format!("&{others}[{ROUND}]")
             }
-            Arg::Sum(handle, more) => Sum::of(*more).with_term(1, &self.handle(*handle, function)).to_string(),
+            Arg::Sum(handle, more) => {
+                Sum::of(*more).with_term(1, &self.handle(*handle, function)).to_string()
+            }
             Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
             Arg::Value(handle) => self.handle(*handle, function),
             Arg::Buffer { slot, offset } => {
@@ -403,7 +438,8 @@ impl<'a> Writer<'a> {
     }
 
     fn array_name(&self, function: &str, args: &[Arg], position: usize) -> &'static str {
-        let is_array = |arg: &&Arg| matches!(arg, Arg::Ints(_) | Arg::Addresses(_) | Arg::Counts(_));
+        let is_array =
+            |arg: &&Arg| matches!(arg, Arg::Ints(_) | Arg::Addresses(_) | Arg::Counts(_));
         let transfer = self.plan.steps.get(self.at.step).and_then(Step::transfer);
         names::array(function, args[..position].iter().filter(is_array).count())
             .or_else(|| names::array_of_transfer(transfer?.call, position))
@@ -420,8 +456,17 @@ impl<'a> Writer<'a> {
                 let array = self.definitions.local("requests", "", c_type, &declarator);
                 return format!("{array}[{index}]");
             }
-            HandleKind::ThreadComm => return format!("{}[{}]", self.thread_comms(handle), index % MAX_THREADS),
-            HandleKind::Int if handle == FLAG && ["_Test", "_test", "probe", "arrived"].iter().any(|it| function.contains(it)) => "flag",
+            HandleKind::ThreadComm => {
+                return format!("{}[{}]", self.thread_comms(handle), index % MAX_THREADS);
+            }
+            HandleKind::Int
+                if handle == FLAG
+                    && ["_Test", "_test", "probe", "arrived"]
+                        .iter()
+                        .any(|it| function.contains(it)) =>
+            {
+                "flag"
+            }
             HandleKind::Int if handle == FLAG => stem,
             HandleKind::Int if handle == INDEX => names::result(function),
             HandleKind::Int => "context",

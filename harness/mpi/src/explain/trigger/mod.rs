@@ -21,6 +21,7 @@ use crate::area::requests::Wait;
 use crate::calls::{Completion, Form};
 use crate::case::{Plan, Step};
 use crate::model::features::{Amount, Clause, Features, Property, Tag, Trigger, tags_of};
+use crate::model::settings::components_of;
 use crate::model::{Flag, Resolved};
 
 /// Datatype properties that libraries often fail to handle at all, whatever the size or root.
@@ -73,7 +74,8 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
         }
         return Ok(layerfuzz_core::Trigger(clauses));
     };
-    if is_plainest(&features) && !transfer.call.has_target()
+    if is_plainest(&features)
+        && !transfer.call.has_target()
         && let Some(settings) = settings::same_named_algorithms(investigator)?
     {
         return Ok(layerfuzz_core::Trigger(vec![Clause::AnyOf(settings)]));
@@ -81,8 +83,12 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
     let property =
         SIZE_INDEPENDENT.map(Tag::from).into_iter().find(|it| features.tags.contains(it));
     let resolved = &plan.resolve()[index];
+    let with_more_values = variants::with_more_values(investigator, index, transfer)?;
+    let transfer = with_more_values.as_ref().unwrap_or(transfer);
     let mut probe = Probe { investigator, index, transfer, resolved, features: &features, clauses };
-    if let Some(property) = property.filter(|_| reduced == Reduced::Call && !transfer.call.has_receiver() && !transfer.call.has_target()) {
+    if let Some(property) = property.filter(|_| {
+        reduced == Reduced::Call && !transfer.call.has_receiver() && !transfer.call.has_target()
+    }) {
         let kept = [property, Tag::Flag(Flag::InPlace)];
         let is_kept =
             |tag: &Tag| tag.names_the_call() || tag.as_setting().is_some() || kept.contains(tag);
@@ -124,7 +130,10 @@ fn first_clauses(
         let least = features.amounts.get(&amount).filter(|least| matters && **least > 1);
         clauses.extend(least.map(|least| Clause::AtLeast(amount, *least)));
     }
-    let is_swap = |experiment: &Experiment| matches!(experiment, Experiment::OtherAlgorithm { .. });
+    let is_swap = |experiment: &Experiment| match experiment {
+        Experiment::OtherComponent { name, .. } => components_of(name).is_some(),
+        _ => matches!(experiment, Experiment::OtherAlgorithm { .. }),
+    };
     let default = Tag::from(Property::DefaultAlgorithm);
     if investigator.log.has(Outcome::Passes, is_swap) && features.tags.contains(&default) {
         clauses.push(Clause::tag(default));

@@ -37,12 +37,13 @@ impl Reduced {
 /// What shrinking ends at when a feature does not matter.
 pub fn is_ordinary(tag: &Tag) -> bool {
     use Property::{DefaultAlgorithm, RootZero};
-    matches!(tag, Tag::Choice(choice) if choice.is_plain()) || matches!(
-        tag,
-        Tag::Op(Op::Sum | Op::UserAdd)
-            | Tag::Type(Primitive::INT)
-            | Tag::Property(RootZero | DefaultAlgorithm)
-    )
+    matches!(tag, Tag::Choice(choice) if choice.is_plain())
+        || matches!(
+            tag,
+            Tag::Op(Op::Sum | Op::UserAdd)
+                | Tag::Type(Primitive::INT)
+                | Tag::Property(RootZero | DefaultAlgorithm)
+        )
 }
 
 pub fn is_needed(tag: &Tag, features: &Features, reduced: Reduced) -> bool {
@@ -52,6 +53,7 @@ pub fn is_needed(tag: &Tag, features: &Features, reduced: Reduced) -> bool {
         _ if tag.names_the_call() => reduced == Reduced::Call,
         Tag::Op(_) | Tag::Property(Property::UserOp) => reduced != Reduced::Datatype,
         Tag::Choice(_) => reduced == Reduced::Call,
+        Tag::Property(Property::ToSelf) => matches!(reduced, Reduced::Call | Reduced::Transport),
         Tag::TypeConstructor(_) => reduced == Reduced::Datatype,
         // The gaps of a predefined type follow from the type, which the trigger names.
         Tag::Property(Property::Gaps) => reduced != Reduced::Operator || is_derived,

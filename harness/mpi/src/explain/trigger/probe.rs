@@ -11,9 +11,7 @@ use crate::calls::{Call, Form, Op, Pattern, Primitive, Variety};
 use crate::case::{Plan, Step};
 use crate::explain::experiments::Investigator;
 use crate::model::features::{Amount, Clause, Features, Property, Tag};
-use crate::model::{
-    Datatype, Resolved, Shape, Transfer, TypeConstructor, WORLD,
-};
+use crate::model::{Datatype, Resolved, Shape, Transfer, TypeConstructor, WORLD};
 
 /// Up to this count, a threshold is more likely one of elements than of bytes.
 const SMALL_COUNT: u64 = 32;
@@ -195,7 +193,8 @@ impl Probe<'_, '_> {
     fn other_receiver(&mut self) -> Result<()> {
         let to_self = Clause::tag(Property::ToSelf);
         if self.investigator.plan.ranks == 1 && self.clauses.contains(&to_self) {
-            let to_another = |it: &mut Transfer| it.options.receiver_mut().into_iter().for_each(|to| *to = 1);
+            let to_another =
+                |it: &mut Transfer| it.options.receiver_mut().into_iter().for_each(|to| *to = 1);
             let message = self.with(self.transfer.with(to_another));
             if self.investigator.fails(Plan { ranks: 2, ..message })? {
                 self.clauses.retain(|clause| *clause != to_self);

@@ -129,7 +129,8 @@ impl Area for Grids {
 
     fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Self::Step> {
         let (random, scope) = (&mut *proposal.random, proposal.scope);
-        let is_all_that_is_wanted = !Call::iter().any(|call| call.is_collective() && proposal.selection.wants_call(call));
+        let is_all_that_is_wanted =
+            !Call::iter().any(|call| call.is_collective() && proposal.selection.wants_call(call));
         let is_on = (proposal.swarm.has(GRIDS) || is_all_that_is_wanted)
             && proposal.focus == Focus::Collectives
             && proposal.capabilities.contains(&CAPABILITY);
@@ -137,7 +138,8 @@ impl Area for Grids {
         if !is_on || !random.percent(creation_percent(scope) * 2 / 3) {
             return None;
         }
-        let (parent, comm) = random.pick(scope.comms.iter().filter(|(_, it)| it.parent().is_none()));
+        let (parent, comm) =
+            random.pick(scope.comms.iter().filter(|(_, it)| it.parent().is_none()));
         let method = if let Structure::Grid { places, .. } = &comm.structure {
             let [row, column] = *random.pick(places);
             if random.percent(50) { Grid::Row(row) } else { Grid::Column(column) }

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, anyhow};
 use layerfuzz_core::process::{State, Status};
 use layerfuzz_core::{Failure, Symptom, Verdict};
-use layerfuzz_rank::protocol::{self, Answer, Batch, Request};
+use layerfuzz_rank::protocol::{self, Answer, Batch, Problem, ProblemKind, Request};
 use rustix::event::{PollFd, PollFlags};
 
 use super::hang::HangDetector;
@@ -231,6 +231,19 @@ impl Pool {
         printed_before: usize,
         failure: &Failure,
     ) -> Option<String> {
+        // Open MPI gives this error if none of the components that the settings allow can make
+        // the window, as pt2pt cannot under MPI_THREAD_MULTIPLE.
+        let lacks_component = |problem: &Problem| {
+            matches!(outcome.plan.steps.get(problem.step as usize), Some(Step::Window(_)))
+                && matches!(&problem.kind, ProblemKind::Error { message, .. } if message.starts_with("MPI_ERR_WIN"))
+        };
+        if !self.settings.is_empty()
+            && outcome.endings.iter().filter_map(Ending::problem).any(lacks_component)
+        {
+            return Some(
+                "under these settings, the library has no component for this window".to_owned(),
+            );
+        }
         let finalizes = outcome.plan.finalizes();
         let state = |(rank, ending): (&Connection, &Ending)| match (ending, rank.pid) {
             (Ending::Answered(_), _) if finalizes => State::Alive,

@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use super::Purpose;
-use crate::case::{Lowered, Step};
 use crate::calls::Constructor;
+use crate::case::{Lowered, Step};
 use crate::model::{Flag, Resolved};
 use itertools::Itertools;
 use layerfuzz_core::Stopwatch;
@@ -76,7 +76,9 @@ impl HangDetector {
         let uses_network = self.forces_transport || plan.finalizes();
         let factor = self.purpose.hang_factor() + 4 * u32::from(uses_network);
         // Threads take turns at the library's lock, and a session starts much of MPI anew.
-        let is_slow = |step: &Step| matches!(step.constructor(), Some(Constructor::Threads | Constructor::Session));
+        let is_slow = |step: &Step| {
+            matches!(step.constructor(), Some(Constructor::Threads | Constructor::Session))
+        };
         let factor = factor * if plan.steps.iter().any(is_slow) { 4 } else { 1 };
         let waited = now.time - last.time;
         let was_scheduled_enough = |(before, after): (&Option<CpuUsage>, &Option<CpuUsage>)| {
@@ -115,9 +117,8 @@ fn work_under_way(plan: &Lowered, statuses: &[RankStatus]) -> u64 {
 }
 
 fn work(step: &Step, resolved: &Resolved) -> u64 {
-    // A window or a file may take a round trip or a system call for each segment.
-    const COST_AT_TARGET: u64 = 32;
-    let factor = if step.transfer().is_some_and(|it| it.call.has_target()) { COST_AT_TARGET } else { 1 };
+    // Data may go to a window or a file in rounds, through a small buffer.
+    let factor = if step.transfer().is_some_and(|it| it.call.has_target()) { 3 } else { 1 };
     let window = resolved.created().and_then(|it| it.window()).map_or(0, |it| it.bytes);
     resolved.exchange.as_ref().map_or(window, |it| it.work().saturating_mul(factor))
 }

@@ -32,8 +32,15 @@ impl Ending {
     pub fn stops_early(&self) -> bool {
         let kind = self.problem().map(|problem| &problem.kind);
         use ProblemKind::{Bytes, HeapOverrun, LeftEarly, WrongNumber};
-        let runs_on =
-            matches!(kind, None | Some(Bytes { .. } | HeapOverrun { .. } | LeftEarly { .. } | WrongNumber { is_vital: false, .. }));
+        let runs_on = matches!(
+            kind,
+            None | Some(
+                Bytes { .. }
+                    | HeapOverrun { .. }
+                    | LeftEarly { .. }
+                    | WrongNumber { is_vital: false, .. }
+            )
+        );
         matches!(self, Self::Died { .. }) || !runs_on
     }
 }
@@ -75,11 +82,18 @@ impl Outcome<'_> {
     pub fn is_complete(&self) -> bool {
         // An error ends a script before it completes its requests or detaches its buffer.
         let is_over_on_return = |it: &Transfer| {
-            let changes_the_process = [Flag::RoundUp, Flag::RoundDown].into_iter().any(|flag| it.has(flag));
+            let changes_the_process =
+                [Flag::RoundUp, Flag::RoundDown].into_iter().any(|flag| it.has(flag));
             it.form == Form::Blocking && it.mode() == SendMode::Standard && !changes_the_process
         };
         let is_plain = |it: Constructor| {
-            !matches!(it, Constructor::Window | Constructor::File | Constructor::Threads | Constructor::Session)
+            !matches!(
+                it,
+                Constructor::Window
+                    | Constructor::File
+                    | Constructor::Threads
+                    | Constructor::Session
+            )
         };
         let may_stop_early = self.plan.steps.iter().all(|step| {
             step.transfer().is_none_or(is_over_on_return) && step.constructor().is_none_or(is_plain)
@@ -152,7 +166,8 @@ impl Outcome<'_> {
         let inside = || {
             let script = protocol::decode(&self.plan.scripts[rank]).expect("we encoded it");
             let index = status.call.get().checked_sub(1);
-            let call = index.and_then(|index| Some(script::calls(&script).get(index as usize)?.function));
+            let call =
+                index.and_then(|index| Some(script::calls(&script).get(index as usize)?.function));
             call.map_or(String::new(), |name| format!(" in {}", names::text(name)))
         };
         let here = |symptom, words| {
@@ -200,8 +215,12 @@ impl Outcome<'_> {
             ),
             ProblemKind::WrongNumber { function, legal, actual, .. } => {
                 let (expected, actual) = (legal.iter().join(" or "), actual.to_string());
-                let is_call = function.contains(char::is_lowercase) && function != protocol::FILE_SIZE;
-                let words = format!("got {actual} {} {function}, not {expected}", if is_call { "from" } else { "as" });
+                let is_call =
+                    function.contains(char::is_lowercase) && function != protocol::FILE_SIZE;
+                let words = format!(
+                    "got {actual} {} {function}, not {expected}",
+                    if is_call { "from" } else { "as" }
+                );
                 let place = format!("rank {rank}, {function}");
                 let mismatch = Mismatch { place, expected, actual, remark: String::new() };
                 (Symptom::WrongResult, words, Some(mismatch))
@@ -226,7 +245,9 @@ impl Outcome<'_> {
                     Some(Check::Unchanged) => {
                         (Symptom::Overwrite, format!("had its {buffer} changed"))
                     }
-                    Some(_) if !buffer.ends_with("buffer") => (Symptom::WrongResult, format!("found wrong data in its {buffer}")),
+                    Some(_) if !buffer.ends_with("buffer") => {
+                        (Symptom::WrongResult, format!("found wrong data in its {buffer}"))
+                    }
                     Some(_) => (Symptom::WrongResult, "received wrong data".to_owned()),
                 };
                 (symptom, words, Some(mismatch(rank, buffer, difference)))
@@ -258,4 +279,3 @@ fn mismatch(rank: usize, buffer: &str, difference: &Difference) -> Mismatch {
         remark: String::new(),
     }
 }
-

@@ -55,10 +55,13 @@ impl Pool {
         let output =
             File::options().append(true).create(true).open(folder.path().join(protocol::OUTPUT))?;
         env.extend(stack.yielding().into_iter().chain([address]));
-        env.extend(settings.contains_key(THREADS).then(|| (protocol::THREADS_VARIABLE, "1".to_owned())));
+        env.extend(
+            settings.contains_key(THREADS).then(|| (protocol::THREADS_VARIABLE, "1".to_owned())),
+        );
         let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
         // A launch's private /dev/shm needs no disk, and goes with it.
-        let own = if stack.is_isolated() { Path::new(shared_memory::FOLDER) } else { folder.path() };
+        let own =
+            if stack.is_isolated() { Path::new(shared_memory::FOLDER) } else { folder.path() };
         let place = std::path::absolute(files.as_ref().map_or(own, |it| it.path()))?;
         env.push((protocol::FILES_VARIABLE, place.display().to_string()));
         let program = vec![stack.worker.display().to_string()];

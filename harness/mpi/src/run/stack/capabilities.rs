@@ -23,7 +23,6 @@ pub fn survey_request() -> Request {
 }
 
 pub fn capabilities_in(survey: &Survey) -> Vec<Capability> {
-    let found =
-        PROBES.iter().filter(|(_, function)| survey.names.iter().any(|it| it == function));
+    let found = PROBES.iter().filter(|(_, function)| survey.names.iter().any(|it| it == function));
     found.map(|(capability, _)| *capability).collect()
 }

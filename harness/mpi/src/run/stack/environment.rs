@@ -10,7 +10,9 @@ use layerfuzz_rank::shared_memory;
 
 use super::{Family, Stack};
 use crate::model::Settings;
-use crate::model::settings::{self, IO, NODES, OPEN_MPI_PREFIX, OSC, THREADS, TRANSPORT, Transport};
+use crate::model::settings::{
+    self, IO, NODES, OPEN_MPI_PREFIX, OSC, THREADS, TRANSPORT, Transport,
+};
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -128,11 +130,14 @@ impl Stack {
 
 impl Family {
     pub fn understands(self, setting: &str) -> bool {
-        let is_for_a_framework = settings::is_for_windows(setting) || settings::is_for_files(setting);
+        let is_for_a_framework =
+            settings::is_for_windows(setting) || settings::is_for_files(setting);
         match self {
             _ if setting == THREADS => true,
             Self::OpenMpi => setting != NODES && !setting.starts_with("MPIR_"),
-            Self::Mpich => !is_for_a_framework && !setting.starts_with("coll_") && !setting.starts_with("btl_"),
+            Self::Mpich => {
+                !is_for_a_framework && !setting.starts_with("coll_") && !setting.starts_with("btl_")
+            }
             Self::Other => false,
         }
     }
@@ -162,9 +167,10 @@ impl Family {
                     ("OMPI_MCA_opal_common_ucx_tls", "any"),
                     ("OMPI_MCA_opal_common_ucx_devices", "any"),
                 ]),
-                "coll_ucc_priority" => {
-                    environment([("OMPI_MCA_coll_ucc_priority", value), ("OMPI_MCA_coll_ucc_enable", "1")])
-                }
+                "coll_ucc_priority" => environment([
+                    ("OMPI_MCA_coll_ucc_priority", value),
+                    ("OMPI_MCA_coll_ucc_enable", "1"),
+                ]),
                 _ if name.starts_with(char::is_uppercase) => environment([(name, value)]),
                 _ => environment([(&format!("{OPEN_MPI_PREFIX}{name}"), value)]),
             });

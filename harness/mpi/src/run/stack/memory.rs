@@ -15,7 +15,8 @@ pub fn allows_huge_messages() -> bool {
     let available = read("/proc/meminfo").lines().find_map(|line| {
         line.strip_prefix("MemAvailable:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
     });
-    let of_containers = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let of_containers =
+        ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
     let of_containers = of_containers.map(|path| read(path).trim().parse().ok());
     let of_process = [Resource::As, Resource::Data].map(|it| getrlimit(it).current);
     let mut limits = of_containers.into_iter().chain(of_process).flatten();

@@ -123,7 +123,11 @@ impl Stack {
         self.capabilities = capabilities_in(&survey);
         self.capabilities.extend(self.upper_libraries.keys().map(|name| Capability::Library(name)));
         // Open MPI has the functions even if it was built without the components.
-        let has_no_io = self.family == Family::OpenMpi && !survey.variables.iter().any(|it| it.name.starts_with("io_ompio") || it.name.starts_with("io_romio"));
+        let has_no_io = self.family == Family::OpenMpi
+            && !survey
+                .variables
+                .iter()
+                .any(|it| it.name.starts_with("io_ompio") || it.name.starts_with("io_romio"));
         let spans_hosts = self.options.listen.is_some();
         self.capabilities.retain(|capability| match capability {
             Capability::OneNode => !spans_hosts,

@@ -22,7 +22,9 @@ impl Stack {
         if !options.picks_transport() && settings.contains_key(TRANSPORT) {
             return Some("the plan forces a transport, which --listen rules out".to_owned());
         }
-        if let Some((name, value)) = settings.iter().find(|(name, value)| self.tuning.lacks(name, value)) {
+        if let Some((name, value)) =
+            settings.iter().find(|(name, value)| self.tuning.lacks(name, value))
+        {
             return Some(format!("{} has no {name} component `{value}`", self.name));
         }
         if let Some(unknown) = self.unknown_setting(settings) {
@@ -38,7 +40,10 @@ impl Stack {
         }
         let needed = rank_memory(resolved);
         let is_huge_but_fits = || {
-            options.may_be_huge && plan.ranks <= 2 && needed <= HUGE_BUDGET && allows_huge_messages()
+            options.may_be_huge
+                && plan.ranks <= 2
+                && needed <= HUGE_BUDGET
+                && allows_huge_messages()
         };
         if needed > options.rank_budget() && !is_huge_but_fits() {
             let [needed, budget] = [needed, options.rank_budget()].map(bytesize::ByteSize);

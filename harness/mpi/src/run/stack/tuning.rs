@@ -72,16 +72,8 @@ impl Tuning {
             );
             // Devices and fault tolerance are not under test, and `inter` and `self` have no
             // substitute.
-            let ignored_parts = [
-                "_OFI_",
-                "_GPU_",
-                "cuda",
-                "hcoll",
-                "ftagree",
-                "monitoring",
-                "_inter_",
-                "_self_",
-            ];
+            let ignored_parts =
+                ["_OFI_", "_GPU_", "cuda", "hcoll", "ftagree", "monitoring", "_inter_", "_self_"];
             if !family.understands(name)
                 || settings::check(name, "1").is_err()
                 || ignored_parts.iter().any(|part| name.contains(part))
@@ -113,13 +105,16 @@ impl Tuning {
             values: values.iter().map(ToString::to_string).collect(),
         };
         let frameworks = settings::FRAMEWORKS.map(|(name, components)| {
-            // `dynamic` must not be taken for `dynamic_gen2`.
-            let is_there = |it: &&&str| has(&format!("{name}_{it}_priority")) || (**it == "romio" && has("io_romio"));
+            // The name of ROMIO's component has its version in it.
+            let is_there = |it: &&&str| {
+                has(&format!("{name}_{it}_major_version")) || (**it == "romio" && has("io_romio"))
+            };
             tunable(name, components.iter().filter(is_there).collect())
         });
         tuning.frameworks = frameworks.into_iter().filter(|it| !it.values.is_empty()).collect();
         let parameters = settings::FRAMEWORK_PARAMETERS.into_iter().filter(|(name, _)| has(name));
-        tuning.framework_parameters = parameters.map(|(name, values)| tunable(name, values.iter().collect())).collect();
+        tuning.framework_parameters =
+            parameters.map(|(name, values)| tunable(name, values.iter().collect())).collect();
         let has_ucx = has("pml_ucx") || library.contains("ucx");
         if family != Family::Other {
             tuning.transports = vec![Transport::NoSingleCopy, Transport::Tcp];
@@ -152,9 +147,15 @@ impl Tuning {
         let segments = settings.iter().filter(|(name, _)| is_segment_size(name));
         // A round of a collective read or write costs far more than a segment.
         const MOST_ROUNDS: u64 = 32;
-        let rounds = settings.iter().filter(|(name, _)| name.ends_with("_per_agg") || name.ends_with("_cycle_buffer_size"));
-        let limits = chain!(segments.map(|it| (it.1, MOST_SEGMENTS)), rounds.map(|it| (it.1, MOST_ROUNDS)));
-        limits.filter_map(|(size, most)| size.parse::<u64>().ok()?.checked_mul(most)).min().unwrap_or(u64::MAX)
+        let rounds = settings
+            .iter()
+            .filter(|(name, _)| name.ends_with("_per_agg") || name.ends_with("_cycle_buffer_size"));
+        let limits =
+            chain!(segments.map(|it| (it.1, MOST_SEGMENTS)), rounds.map(|it| (it.1, MOST_ROUNDS)));
+        limits
+            .filter_map(|(size, most)| size.parse::<u64>().ok()?.checked_mul(most))
+            .min()
+            .unwrap_or(u64::MAX)
     }
 }
 

@@ -17,8 +17,8 @@ use super::{operators, red_zones};
 use crate::board::{RankStatus, logical_time};
 use crate::protocol::{Batch, Difference, FILE_SIZE, FILES_VARIABLE, Problem, ProblemKind};
 use crate::script::{
-    Arg, Call, Check, FileId, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name, Query,
-    Returns, Until,
+    Arg, Call, Check, FileId, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name,
+    Query, Returns, Until,
 };
 
 pub struct Interpreter {
@@ -142,8 +142,15 @@ impl Interpreter {
                 let unable = |error| Stop::Unable(format!("cannot read {}: {error}", file.name()));
                 let contents = std::fs::read(path(file)).map_err(unable)?;
                 let loaded = contents.len().min(bytes as usize);
-                self.buffers.bytes(slot, offset, loaded as u64).copy_from_slice(&contents[..loaded]);
-                self.check_number(FILE_SIZE, contents.len() as i64, &[Arg::Int(bytes as i64)], false)?;
+                self.buffers
+                    .bytes(slot, offset, loaded as u64)
+                    .copy_from_slice(&contents[..loaded]);
+                self.check_number(
+                    FILE_SIZE,
+                    contents.len() as i64,
+                    &[Arg::Int(bytes as i64)],
+                    false,
+                )?;
             }
             &Instruction::SwapBytes { slot, width, bytes } => {
                 let values = self.buffers.bytes(slot, 0, bytes).chunks_exact_mut(width.into());
@@ -205,7 +212,8 @@ impl Interpreter {
         let legal = legal.iter().map(|arg| Ok(self.word(arg)? as i64));
         let legal = legal.collect::<Result<Vec<_>, Stop>>()?;
         if !legal.contains(&actual) {
-            let wrong = Stop::WrongNumber { function: function.to_owned(), legal, actual, is_vital };
+            let wrong =
+                Stop::WrongNumber { function: function.to_owned(), legal, actual, is_vital };
             if is_vital {
                 return Err(wrong);
             }

@@ -11,7 +11,8 @@ use crate::protocol::Variable;
 use crate::worker::foreign::text_until_zero;
 
 /// Others are of no use to the driver, and reading some of them crashes some libraries.
-const PREFIXES: [&str; 5] = ["coll_", "btl_", "pml_", "smsc_", "MPIR_CVAR_"];
+const PREFIXES: [&str; 9] =
+    ["coll_", "btl_", "pml_", "smsc_", "osc_", "io_", "fcoll_", "sharedfp_", "MPIR_CVAR_"];
 
 pub fn list() -> Vec<Variable> {
     let (mut provided, mut count) = (0, 0);

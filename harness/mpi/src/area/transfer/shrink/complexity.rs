@@ -3,7 +3,9 @@
 use itertools::{Itertools, chain};
 
 use crate::area::Complexity;
-use crate::calls::{Call, Class, FilePointer, Op, Parameter, Pattern, Primitive, SendMode, Variety};
+use crate::calls::{
+    Call, Class, FilePointer, Op, Parameter, Pattern, Primitive, SendMode, Variety,
+};
 use crate::model::{Datatype, MatrixPart, Memory, Order, Transfer, WORLD};
 
 pub fn complexity(transfer: &Transfer) -> Complexity {
@@ -23,10 +25,13 @@ pub fn complexity(transfer: &Transfer) -> Complexity {
         transfer.topology().is_some(),
         transfer.peers != 1,
         transfer.pieces != 1,
-        transfer.call.has_receiver() && transfer.root == transfer.receiver() && !transfer.call.is_message(),
+        transfer.call.has_receiver()
+            && transfer.root == transfer.receiver()
+            && !transfer.call.is_message(),
     ];
     let mut own = transfer.options;
-    let numbers = own.numbers_mut().into_iter().map(|(number, plain)| number.abs_diff(plain)).collect_vec();
+    let numbers =
+        own.numbers_mut().into_iter().map(|(number, plain)| number.abs_diff(plain)).collect_vec();
     let choices = transfer.options.choices().into_iter().map(|choice| !choice.is_plain());
     let options = chain!(options, choices, numbers.iter().map(|number| *number != 0));
     let options = options.filter(|is_set| *is_set).count() + transfer.flags.len();

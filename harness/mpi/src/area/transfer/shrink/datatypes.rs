@@ -55,7 +55,8 @@ pub fn simpler_datatypes(transfer: &Transfer, resolved: &Resolved) -> Vec<Transf
 
 /// Other datatypes in the window or the file. Where the buffer's is the same, it changes too.
 fn simpler_targets(transfer: &Transfer) -> Vec<Transfer> {
-    let Some(primitive) = transfer.primitives().next().filter(|_| transfer.call.has_target()) else {
+    let Some(primitive) = transfer.primitives().next().filter(|_| transfer.call.has_target())
+    else {
         return Vec::new();
     };
     let mut lists = canonical_lists(primitive).into_iter().map(|(list, _)| list).collect_vec();
@@ -71,7 +72,9 @@ fn simpler_targets(transfer: &Transfer) -> Vec<Transfer> {
     let is_shared = transfer.send == transfer.target;
     let with = |target: Vec<Datatype>| {
         let everywhere = is_shared.then(|| {
-            transfer.with(|to| (to.send, to.recv, to.target) = (target.clone(), target.clone(), target.clone()))
+            transfer.with(|to| {
+                (to.send, to.recv, to.target) = (target.clone(), target.clone(), target.clone())
+            })
         });
         chain!(everywhere, [Transfer { target, ..transfer.clone() }])
     };
@@ -94,7 +97,8 @@ pub fn retyped(
     let new = send.iter().chain(&recv).find_map(|datatype| unit_bytes(&Shape::of(datatype).ok()?));
     let mut same_values = Transfer { send, recv, ..transfer.clone() };
     // The datatype in a window or a file must keep matching them.
-    let element = same_values.primitives().next().filter(|it| transfer.primitives().any(|old| old != *it));
+    let element =
+        same_values.primitives().next().filter(|it| transfer.primitives().any(|old| old != *it));
     if let Some(element) = element.map(Datatype::Primitive) {
         same_values.target = transfer.target.iter().map(|it| it.built_of(&element)).collect();
     }

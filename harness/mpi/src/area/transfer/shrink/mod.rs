@@ -27,7 +27,8 @@ pub fn remove_member(transfer: &mut Transfer, gone: usize, size: usize) {
     // The next rank takes over the role of the one that goes.
     let shift = |rank: usize| (rank - usize::from(rank > gone)).min(size.saturating_sub(2));
     (transfer.root, transfer.late) = (shift(transfer.root), transfer.late.map(shift));
-    transfer.peers = transfer.peers.min(size.saturating_sub(1 + usize::from(transfer.call.is_message()))).max(1);
+    transfer.peers =
+        transfer.peers.min(size.saturating_sub(1 + usize::from(transfer.call.is_message()))).max(1);
     if let Some(to) = transfer.options.receiver_mut() {
         *to = shift(*to);
     }

@@ -34,9 +34,13 @@ pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer
         }),
         Box::new(|to| to.pieces = 1),
     ];
-    resets.extend(transfer.options.choices().into_iter().map(|choice| {
-        Box::new(move |to: &mut Transfer| to.options.reset(choice)) as Reset<'_>
-    }));
+    resets.extend(
+        transfer
+            .options
+            .choices()
+            .into_iter()
+            .map(|choice| Box::new(move |to: &mut Transfer| to.options.reset(choice)) as Reset<'_>),
+    );
     resets.extend((0..{ transfer.options }.numbers_mut().len()).map(|index| {
         Box::new(move |to: &mut Transfer| {
             let (number, plain) = to.options.numbers_mut().swap_remove(index);
@@ -64,7 +68,9 @@ pub fn plainer_options(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer
             to.options.receiver_mut().into_iter().for_each(|it| *it = receiver);
         })
     });
-    chain!(together, storage, ends).map(|variant| without_unfit_flags(variant, &resolved.comm)).collect()
+    chain!(together, storage, ends)
+        .map(|variant| without_unfit_flags(variant, &resolved.comm))
+        .collect()
 }
 
 pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> {
@@ -75,7 +81,8 @@ pub fn simpler_calls(transfer: &Transfer, resolved: &Resolved) -> Vec<Transfer> 
         [1, 3].map(|times| recast(it, Call::Pack, comm).with_counts(|count| count * times))
     };
     if call.has_target() {
-        let plainer = [Call::Put, Call::Get, Call::Accumulate].into_iter().filter(|_| call.is_one_sided());
+        let plainer =
+            [Call::Put, Call::Get, Call::Accumulate].into_iter().filter(|_| call.is_one_sided());
         variants.extend(plainer.map(|call| recast(transfer, call, comm)));
     } else if call.reduces() {
         // Other inputs, since a local reduction has only two of them.

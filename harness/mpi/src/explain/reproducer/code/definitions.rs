@@ -131,7 +131,11 @@ impl Definitions {
 
     /// What comes first in `main`.
     pub fn locals(&self) -> Vec<String> {
-        let locals = self.locals.iter().filter(|_| !self.has_threads).map(|(of, it)| format!("{of} {};", it.join(", ")));
+        let locals = self
+            .locals
+            .iter()
+            .filter(|_| !self.has_threads)
+            .map(|(of, it)| format!("{of} {};", it.join(", ")));
         locals.chain(self.allocations.iter().cloned()).collect()
     }
 }

@@ -46,7 +46,16 @@ impl<'a> ExactBuffers<'a> {
                 _ => {}
             }
         }
-        Self { plan, checks, is_mapped, has_maps, has_rounds, slots, skews: BTreeMap::new(), allocated: BTreeMap::new() }
+        Self {
+            plan,
+            checks,
+            is_mapped,
+            has_maps,
+            has_rounds,
+            slots,
+            skews: BTreeMap::new(),
+            allocated: BTreeMap::new(),
+        }
     }
 
     fn is_checked(&self, Position { rank, step }: Position, slot: u8) -> bool {
@@ -93,7 +102,8 @@ impl<'a> ExactBuffers<'a> {
             let segments = [&segments[..], padding].concat();
             let whole = Layout { extent: *extent, segments, padding: Vec::new() };
             let address = self.address(at, placement.slot, placement.offset, definitions);
-            let bytes = if padding.is_empty() { placement.bytes } else { size(&whole) * placement.count };
+            let bytes =
+                if padding.is_empty() { placement.bytes } else { size(&whole) * placement.count };
             let map = map(&whole, definitions);
             lines.push(format!("erase({address}, {bytes}, {map}, {});", fill(placement.slot)));
         }
@@ -137,16 +147,20 @@ impl Buffers for ExactBuffers<'_> {
                 self.expect(at, placement, check, definitions)
             }
             // Only the plain form checks their order.
-            Instruction::ExpectInAnyOrder(ref placements) => {
-                placements.iter().flat_map(|it| self.expect(at, it, Check::Unspecified, definitions)).collect()
-            }
+            Instruction::ExpectInAnyOrder(ref placements) => placements
+                .iter()
+                .flat_map(|it| self.expect(at, it, Check::Unspecified, definitions))
+                .collect(),
             Instruction::ExpectUntouched(slot)
                 if self.checks.overwrites && self.is_checked(at, slot) =>
             {
                 let name = variable(slot, definitions);
                 let (start, bytes) = match self.allocated.get(&(at.rank, slot)) {
                     // It has no guards.
-                    Some(bytes) => (format!("{name} + {GUARD_BYTES}"), format!("{bytes} - {}", 2 * GUARD_BYTES)),
+                    Some(bytes) => (
+                        format!("{name} + {GUARD_BYTES}"),
+                        format!("{bytes} - {}", 2 * GUARD_BYTES),
+                    ),
                     None => (name, self.slots[&slot].to_string()),
                 };
                 vec![format!("untouched({start}, {bytes}, {});", fill(slot))]

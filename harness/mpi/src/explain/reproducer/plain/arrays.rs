@@ -72,7 +72,10 @@ impl Arrays {
         let has_one_slot = resolved.iter().all(|step| {
             let parts = step.exchange.iter().flat_map(|exchange| &exchange.parts);
             step.comm.members.iter().zip(parts).all(|(rank, part)| {
-                part[..2].iter().flatten().all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
+                part[..2]
+                    .iter()
+                    .flatten()
+                    .all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
             })
         });
         Self { has_one_slot, ..Self::default() }
@@ -141,7 +144,8 @@ impl Arrays {
         }
         let slot = transfer.call.has_target().then(|| transfer.comm.slot());
         if let Some((slot, window)) = slot.zip(resolved.comm.window()) {
-            buffers.insert(slot, Buffer { array: self.add_window(slot, window, entry)?, origin: 0 });
+            buffers
+                .insert(slot, Buffer { array: self.add_window(slot, window, entry)?, origin: 0 });
         } else if let Some(slot) = slot {
             let bytes = exchange.side(0, Direction::Target)?.bytes();
             let array = self.reserve(transfer, Direction::Target, slot, entry);
@@ -154,16 +158,21 @@ impl Arrays {
 
     /// The array of the window in this slot, if an access has given it a type.
     pub fn window(&self, slot: u8) -> Option<usize> {
-        self.arrays.iter().position(|(identity, array)| identity.slot == slot && array.stem == WINDOW)
+        self.arrays
+            .iter()
+            .position(|(identity, array)| identity.slot == slot && array.stem == WINDOW)
     }
 
     /// `None` if the window in this slot already has another type or size.
     pub fn add_window(&mut self, slot: u8, window: &Window, entry: Primitive) -> Option<usize> {
         let length = (u64::from(window.skew) + window.bytes).div_ceil(elements::size(entry) as u64);
-        let array = Array { stem: WINDOW, entry, length, is_pointer: window.kind.is_allocated_by_mpi() };
+        let array =
+            Array { stem: WINDOW, entry, length, is_pointer: window.kind.is_allocated_by_mpi() };
         match self.window(slot) {
             Some(index) => (self.arrays[index] == array).then_some(index),
-            None => Some(self.arrays.insert_full(Identity { slot, entry, generation: usize::MAX }, array).0),
+            None => Some(
+                self.arrays.insert_full(Identity { slot, entry, generation: usize::MAX }, array).0,
+            ),
         }
     }
 

@@ -34,7 +34,9 @@ pub fn c_type(primitive: Primitive, definitions: &mut Definitions) -> String {
     }
     match C_TYPES.iter().find(|row| row.0 == name) {
         Some(row) => row.1.to_owned(),
-        None if primitive.is_fortran() && primitive.class() == TypeClass::Complex => format!("{} complex", primitive.c_type()),
+        None if primitive.is_fortran() && primitive.class() == TypeClass::Complex => {
+            format!("{} complex", primitive.c_type())
+        }
         None if primitive.is_fortran() => primitive.c_type().to_owned(),
         None if name.ends_with("_t") => name.to_owned(),
         None => name.replace('_', " "),
@@ -131,8 +133,13 @@ pub fn order_check_function(primitive: Primitive, definitions: &mut Definitions)
     let body = [
         "for (int i = 0; i < n; i++) {".to_owned(),
         "    int times = 0, due = 0;".to_owned(),
-        format!("    for (int j = 0; j < n; j++){BREAK}times += got[j] == got[i], due += expected[j] == got[i];"),
-        format!("    if (times != due && errors++ < 10){BREAK}printf({report}, rank, {}, times, due);", arguments.replace(NAME, "got[i]")),
+        format!(
+            "    for (int j = 0; j < n; j++){BREAK}times += got[j] == got[i], due += expected[j] == got[i];"
+        ),
+        format!(
+            "    if (times != due && errors++ < 10){BREAK}printf({report}, rank, {}, times, due);",
+            arguments.replace(NAME, "got[i]")
+        ),
         "}".to_owned(),
     ];
     let head = format!("static void {NAME}(int n, {c_type} *got, {c_type} *expected)");

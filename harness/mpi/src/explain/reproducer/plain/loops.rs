@@ -72,7 +72,8 @@ impl Loops<'_> {
     /// The first value of each block tells whose it is.
     fn check_order(&self, definitions: &mut Definitions) -> Option<Code> {
         let primitive = self.usage.exchange.unit.first().copied().filter(|it| !it.is_pair())?;
-        let (c_type, size) = (elements::c_type(primitive, definitions), elements::size(self.usage.entry));
+        let (c_type, size) =
+            (elements::c_type(primitive, definitions), elements::size(self.usage.entry));
         let [mut got, mut expected] = [(); 2].map(|()| Code::from(format!(", ({c_type}[]){{")));
         for (number, block) in self.side.blocks.iter().enumerate() {
             let first = self.usage.maps[block.datatype][0].first().filter(|_| block.units > 0)?;
@@ -83,7 +84,13 @@ impl Loops<'_> {
             expected = expected + comma + self.value(&alone, block.after, 0, definitions)?;
         }
         let function = elements::order_check_function(primitive, definitions);
-        Some(Code::from(format!("{function}({}", self.side.blocks.len())) + got + "}" + expected + "});")
+        Some(
+            Code::from(format!("{function}({}", self.side.blocks.len()))
+                + got
+                + "}"
+                + expected
+                + "});",
+        )
     }
 
     fn check_gaps(&self, definitions: &mut Definitions) -> Option<Vec<Code>> {
@@ -252,7 +259,12 @@ impl Loops<'_> {
 }
 
 /// Where gaps are checked it differs by rank and by buffer, so that a copied gap shows.
-pub fn background(entry: Primitive, checks_gaps: bool, is_send: bool, definitions: &mut Definitions) -> Code {
+pub fn background(
+    entry: Primitive,
+    checks_gaps: bool,
+    is_send: bool,
+    definitions: &mut Definitions,
+) -> Code {
     let number = match checks_gaps {
         true => Sum::of(if is_send { -50 } else { -1 }).with_term(-1, "rank"),
         false => Sum::of(-1),

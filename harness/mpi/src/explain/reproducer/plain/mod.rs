@@ -63,7 +63,11 @@ impl<'a> PlainBuffers<'a> {
         }
         let background = loops::background(entry, self.checks.overwrites, false, definitions);
         let name = self.arrays.name(array, definitions);
-        Some(Code::from(format!("for (long i = 0; i < {length}; i++){BREAK}{name}[i] = ")) + background + ";")
+        Some(
+            Code::from(format!("for (long i = 0; i < {length}; i++){BREAK}{name}[i] = "))
+                + background
+                + ";",
+        )
     }
 
     /// The loops over one of a rank's buffers.
@@ -83,7 +87,11 @@ impl<'a> PlainBuffers<'a> {
             buffer: usage.buffers[&slot],
             earlier_rounds: *earlier_rounds,
             checks_data: is_checked
-                && if is_send { self.checks.overwrites } else { self.checks.data || (is_window && self.checks.overwrites) },
+                && if is_send {
+                    self.checks.overwrites
+                } else {
+                    self.checks.data || (is_window && self.checks.overwrites)
+                },
             checks_gaps: is_checked && self.checks.overwrites,
             is_send,
         }
@@ -103,7 +111,9 @@ impl Buffers for PlainBuffers<'_> {
             }
             Instruction::Prepare(buffer) => self.loops(at, buffer.slot).clear(definitions),
             // The first one stands for all blocks of its buffer.
-            Instruction::Put(placement) if self.filled.insert((at.rank, at.step, placement.slot)) => {
+            Instruction::Put(placement)
+                if self.filled.insert((at.rank, at.step, placement.slot)) =>
+            {
                 self.loops(at, placement.slot).fill(definitions)?
             }
             // It follows the checks of the buffer's blocks.
@@ -126,10 +136,13 @@ impl Buffers for PlainBuffers<'_> {
                 let Loops { usage, side, buffer, .. } = self.loops(at, slot);
                 (buffer.array, buffer.origin * elements::size(usage.entry) + offset - side.below)
             }
-            Some(Direction::Target) => (usage.expect("it has a direction").buffers[&slot].array, offset),
+            Some(Direction::Target) => {
+                (usage.expect("it has a direction").buffers[&slot].array, offset)
+            }
             None => (self.arrays.window(slot).expect("other steps name only windows"), offset),
         };
-        let (name, size) = (self.arrays.name(array, definitions), elements::size(self.arrays.get(array).entry));
+        let (name, size) =
+            (self.arrays.name(array, definitions), elements::size(self.arrays.get(array).entry));
         match bytes % size {
             0 => Sum::of(bytes / size).with_term(1, &name).to_string(),
             _ => format!("(char *){name} + {bytes}"),

@@ -32,8 +32,9 @@ const LOG: &str = "started";
 const OUTPUT: &str = "output";
 /// MPICH's launcher exits with this once a rank has been killed, by whomever.
 const RANK_KILLED: Ending = Ending::Exited(9);
-/// Open MPI prints this when a call returns an error. Its launcher then sometimes never exits.
-const FATAL: &str = "*** MPI_ERRORS_ARE_FATAL";
+/// Open MPI prints these when a call returns an error, and when a rank crashes. The launch then
+/// sometimes never ends.
+const FATAL: [&str; 2] = ["*** MPI_ERRORS_ARE_FATAL", "*** Process received signal"];
 const TICK: Duration = Duration::from_millis(5);
 /// A look at the ranks costs more than one at the log.
 const TICKS_PER_LOOK: u32 = 4;
@@ -97,7 +98,12 @@ impl<'a> Program<'a> {
         let own = ["-pipe", "probe.c", WRAPS].iter().chain(flags).map(ToString::to_string);
         let arguments = Vec::from_iter(own.chain(build_arguments(stack, plan)));
         let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
-        Ok(stack.wrapper.compile(folder.path(), &arguments).map(|()| Self { stack, plan, folder, files }))
+        Ok(stack.wrapper.compile(folder.path(), &arguments).map(|()| Self {
+            stack,
+            plan,
+            folder,
+            files,
+        }))
     }
 
     /// What the last run printed.
@@ -183,7 +189,8 @@ impl<'a> Program<'a> {
     fn end_early(&self, launcher: &Supervised, watch: Option<&mut HangWatch>) -> Option<Ending> {
         let (log, ranks) = (read(&self.folder.path().join(LOG)), self.plan.ranks);
         let has_started = count(&log, "started") == ranks;
-        let has_failed = count(&log, "failed") > 0 || has_started && self.output().contains(FATAL);
+        let has_failed = count(&log, "failed") > 0
+            || has_started && FATAL.iter().any(|it| self.output().contains(it));
         if !has_failed {
             // In `MPI_Finalize`, ranks wait for the launcher, which may take its time.
             let is_under_way = has_started && count(&log, "finalizing") < ranks;
