@@ -24,7 +24,7 @@ pub fn laps_a_second(stack: &mut Stack, plans: &[Plan], laps: u64) -> Result<f64
         env: stack.yielding().into_iter().collect(),
     };
     let mut command = stack.command(launch)?;
-    stack.speed_up_start(&mut command);
+    stack.speed_up_start(&mut command, &Settings::new());
     let finished = process::run(&mut command, Limits::seconds(600))?;
     let seconds = finished.stdout_text().lines().find_map(|line| line.parse::<f64>().ok());
     Ok(laps as f64

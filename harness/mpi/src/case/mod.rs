@@ -2,6 +2,7 @@
 
 mod conditions;
 pub mod coverage_keys;
+pub mod input_kind;
 mod lower;
 mod plan;
 mod shrink;

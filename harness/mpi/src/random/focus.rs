@@ -6,7 +6,7 @@ use crate::calls::{Call, Capability, Class, Constructor};
 use crate::model::{Communicator, Selection};
 
 /// What most steps of a plan are about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter)]
 pub enum Focus {
     /// With the datatypes, plain messages and upper libraries that go with them.
     Collectives,

@@ -90,6 +90,12 @@ impl Explorer {
         tally.count(&result.verdict);
         tally.calls += batch.iter().map(|it| it.plan.calls).sum::<u64>();
         history.extend(batch.into_iter().map(|it| it.plan.steps));
+        if let Some(failure) = result.verdict.failure().filter(|_| epoch.outlives(&result)) {
+            let (ranks, settings) = (epoch.profile.ranks, epoch.profile.settings.clone());
+            let case = Plan { ranks, settings, steps: history.pop().expect("one has run") };
+            let failure = failure.clone();
+            return Ok(Some(Suspect { target: self.target, case, failure, history: Vec::new() }));
+        }
         Ok((result.verdict != Verdict::Pass)
             .then(|| self.end_epoch(stack, result.verdict))
             .flatten())

@@ -7,7 +7,7 @@ use super::convert::{least_count, without_unfit_flags};
 use super::rules::takes_primitive;
 use crate::area::Proposal;
 use crate::calls::{
-    Call, Capability, Etype, FilePointer, Op, Parameter, Pattern, Primitive, Variety,
+    Call, Capability, Etype, FilePointer, Op, Parameter, Pattern, Primitive, Variety, Views,
 };
 use crate::model::{Communicator, Datatype, Flag, Shape, Transfer, check_filetype};
 use crate::random::Breadth::{All, Basic, Common};
@@ -129,7 +129,8 @@ pub fn choose(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, byte
     let mixes = swarm.has(MIXED_TYPES) || swarm.has(EMPTY_TYPES);
     if call.has_target() {
         let unit = datatypes::unit(random, &signature);
-        let style = (swarm.has(DERIVED_TARGETS) && !is_one_element).then(|| datatype_style(swarm));
+        let is_derived = swarm.has(DERIVED_TARGETS) || overlaps(transfer);
+        let style = (is_derived && !is_one_element).then(|| datatype_style(swarm));
         choose_targets(random, swarm, transfer, unit, style);
         if call == Call::GetAccumulate && mixes {
             transfer.recv = vec![describe(random)];
@@ -152,6 +153,11 @@ pub fn choose(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, byte
     *transfer = without_unfit_flags(transfer.clone(), comm);
 }
 
+/// Views that overlap matter most where they differ, so that their pieces have to be merged.
+fn overlaps(transfer: &Transfer) -> bool {
+    transfer.file_access().views == Views::Overlapping
+}
+
 fn choose_targets(
     random: &mut Choices<'_, '_>,
     swarm: &Swarm,
@@ -163,7 +169,8 @@ fn choose_targets(
     let pointer = transfer.call.file_pointer();
     let is_etype = transfer.file_access().etype == Etype::Filetype;
     let may_differ = pointer.is_some_and(|it| it != FilePointer::Shared) && !is_etype;
-    let length = if may_differ && swarm.has(MIXED_FILETYPES) { random.between(1, 3) } else { 1 };
+    let differs = may_differ && (swarm.has(MIXED_FILETYPES) || overlaps(transfer));
+    let length = if differs { random.between(1, 3) } else { 1 };
     let draw = |_| {
         let style = style.filter(|_| random.percent(70));
         let mut drawn =
@@ -213,8 +220,9 @@ fn counts(
         .saturating_add_signed(random.pick([0, 0, 1, 1, -1, -16]))
         .min(room / (size as u64 + 1))
         .max(1);
-    let is_even =
-        call.variety() == Variety::Uniform || transfer.has(Flag::Twice) || random.percent(35);
+    let is_even = call.variety() == Variety::Uniform
+        || transfer.has(Flag::Twice)
+        || (!overlaps(transfer) && random.percent(35));
     let zero_chance = match call.variety() {
         _ if transfer.has(Flag::Twice) => 0,
         _ if transfer.has(Flag::NullBuffers) => 60,

@@ -57,7 +57,7 @@ fn run(stack: &Stack, plan: &Plan, source: &str, expected: Expected) -> (Outcome
 #[test]
 fn nearly_every_small_plan_can_be_said_plainly_in_short_lines() {
     let (mut plain, mut calls) = (0, BTreeSet::new());
-    for seed in 0..1000 {
+    for seed in 0..3000 {
         let profile = Profile { ranks: 1 + seed as usize % 5, ..Profile::default() };
         let plan = shrunk(generated(seed, &profile), seed);
         for style in [Style::Plain, Style::Exact, Style::Mapped] {
@@ -73,7 +73,7 @@ fn nearly_every_small_plan_can_be_said_plainly_in_short_lines() {
             }
         }
     }
-    assert!(plain >= 950, "{plain}");
+    assert!(plain >= 2850, "{plain}");
     assert_eq!(calls, Call::iter().collect());
 }
 

@@ -159,13 +159,11 @@ impl<'a> Writer<'a> {
                 let got = format!("{}.{}", self.handle(*status, ""), field.name());
                 return Some(vec![self.check_number(field.name(), &got, legal)?]);
             }
-            &Instruction::LoadFile { file, slot, offset, bytes } => {
+            &Instruction::LoadFile { file, slot, offset, bytes }
+                if self.checks.data || self.checks.overwrites || self.checks_number(FILE_SIZE) =>
+            {
                 let image = self.buffers.address(self.at, slot, offset, &mut self.definitions);
-                let is_checked =
-                    self.checks.data || self.checks.overwrites || self.checks_number(FILE_SIZE);
-                Vec::from_iter(
-                    is_checked.then(|| format!("load(\"{}\", {image}, {bytes});", file.name())),
-                )
+                vec![format!("load(\"{}\", {image}, {bytes});", file.name())]
             }
             &Instruction::SwapBytes { slot, width, bytes } => {
                 let image = self.buffers.address(self.at, slot, 0, &mut self.definitions);
@@ -184,6 +182,7 @@ impl<'a> Writer<'a> {
             Instruction::Repeat { times, shift, body } => return self.repeat(*times, *shift, body),
             Instruction::Query(_)
             | Instruction::ExpectField { .. }
+            | Instruction::LoadFile { .. }
             | Instruction::Enter
             | Instruction::Left { .. } => Vec::new(),
         };

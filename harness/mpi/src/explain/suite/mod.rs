@@ -108,7 +108,7 @@ impl Suite {
         };
         let mut command = stack.command(launch)?;
         command.current_dir(if is_blacs { scratch.path() } else { Path::new(".") });
-        stack.speed_up_start(&mut command);
+        stack.speed_up_start(&mut command, settings);
         let finished = process::run(&mut command, self.limits())?;
         Ok(match finished.ending {
             Ending::TimedOut => {

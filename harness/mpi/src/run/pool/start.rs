@@ -67,7 +67,7 @@ impl Pool {
         let program = vec![stack.worker.display().to_string()];
         let launch = Launch { ranks: size, settings, program, scratch: folder.path(), env };
         let mut command = stack.command(launch)?;
-        stack.speed_up_start(&mut command);
+        stack.speed_up_start(&mut command, settings);
         command.envs(listener.secret().map(|secret| (protocol::SECRET_VARIABLE, secret)));
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         Ok(Self {

@@ -8,6 +8,7 @@ use layerfuzz_core::shell;
 use layerfuzz_core::text::printable;
 
 use super::{Family, Stack};
+use crate::model::Settings;
 
 /// The ends of the labels of those lines that a maintainer asks for.
 const OMPI_INFO_LABELS: [&str; 9] = [
@@ -40,7 +41,7 @@ impl Stack {
             Family::Mpich | Family::Other => ("mpichversion", &MPICHVERSION_LABELS[..]),
         };
         let mut command = Command::new(self.wrapper.path.with_file_name(tool));
-        self.speed_up_start(&mut command);
+        self.speed_up_start(&mut command, &Settings::new());
         let output = process::run(&mut command, Limits::seconds(30)).ok()?.stdout_text();
         // A folder that several libraries share may hold the tool of another.
         let version = self.name.split(['-', ' ']).nth(1)?;

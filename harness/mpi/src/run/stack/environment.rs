@@ -16,6 +16,8 @@ use crate::model::settings::{
 
 pub type Environment = BTreeMap<String, String>;
 
+pub(super) const MMAP_HOOKS: &str = "UCX_MEM_MMAP_HOOK_MODE";
+
 /// These leave out work that a launch on one machine does not need.
 pub const QUICK_START: [(&str, &str); 8] = [
     // Looking for devices is a third of the time that a launch takes.
@@ -23,7 +25,7 @@ pub const QUICK_START: [(&str, &str); 8] = [
     ("HWLOC_PLUGINS_PATH", "/dev/null"),
     ("UCX_MODULES", "^ib,rdmacm"),
     // Newer UCX spins for a third of a second to patch `mmap`, which only RDMA needs.
-    ("UCX_MEM_MMAP_HOOK_MODE", "none"),
+    (MMAP_HOOKS, "none"),
     ("PMIX_MCA_gds", "hash"),
     // No plan uses these, and they take long to load.
     ("OMPI_MCA_mtl", "^ofi,psm,psm2"),

@@ -9,9 +9,10 @@ use layerfuzz_core::process::{self, Limits};
 use layerfuzz_core::scratch;
 use layerfuzz_rank::shared_memory;
 
-use super::environment::{Environment, QUICK_START, RUN_AS_ROOT, assignments};
+use super::environment::{Environment, MMAP_HOOKS, QUICK_START, RUN_AS_ROOT, assignments};
 use super::{Family, Stack};
 use crate::model::Settings;
+use crate::model::settings::OSC;
 
 /// Private namespaces, with only loopback and a `/dev/shm` of their own. All that is in them goes
 /// when the first process does.
@@ -121,9 +122,11 @@ impl Stack {
     }
 
     /// For pools only. A reproducer is checked without it, and so needs none of it.
-    pub fn speed_up_start(&self, command: &mut Command) {
+    pub fn speed_up_start(&self, command: &mut Command, settings: &Settings) {
+        // UCX registers a window's memory, and can deadlock there without its hooks.
+        let needs_hooks = settings.get(OSC).is_some_and(|it| it == "ucx");
         if self.options.picks_transport() {
-            command.envs(QUICK_START);
+            command.envs(QUICK_START.into_iter().filter(|it| !needs_hooks || it.0 != MMAP_HOOKS));
         }
     }
 }

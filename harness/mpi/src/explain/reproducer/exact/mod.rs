@@ -68,7 +68,8 @@ impl<'a> ExactBuffers<'a> {
         let Buffer { slot, skew, memory, .. } = buffer;
         if memory == Memory::Library {
             self.allocated.insert((at.rank, slot), buffer.bytes);
-            return Some(format!("memset({name}, {}, {});", fill(slot), buffer.bytes));
+            return (buffer.bytes > 0)
+                .then(|| format!("memset({name}, {}, {});", fill(slot), buffer.bytes));
         }
         let was_allocated = self.allocated.remove(&(at.rank, slot)).is_some();
         let is_new = self.skews.insert((at.rank, slot), skew as i64).is_none() || was_allocated;

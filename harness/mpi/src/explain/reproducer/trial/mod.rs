@@ -150,7 +150,7 @@ impl<'a> Program<'a> {
         let mut command =
             stack.command(Launch { ranks, settings, program, scratch: folder, env: Vec::new() })?;
         if expected == Expected::Pass {
-            stack.speed_up_start(&mut command);
+            stack.speed_up_start(&mut command, settings);
         }
         if self.plan.needs().any(|it| it == Capability::Files) {
             command.current_dir(self.files.as_ref().unwrap_or(&self.folder).path());
