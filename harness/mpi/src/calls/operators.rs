@@ -8,6 +8,7 @@ use super::{Primitive, TypeClass};
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString,
 )]
 #[strum(serialize_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "`NoOp` is the standard's name")]
 pub enum Op {
     Sum,
     Prod,

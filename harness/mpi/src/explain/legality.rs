@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::calls::{
-    Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Views, WindowKind,
+    Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Synchronization, Views,
+    WindowKind,
 };
 use crate::case::{Plan, Step};
 use crate::model::features::{Property, Tag};
@@ -104,7 +105,7 @@ const fn property(property: Property, words: &'static str) -> Reason {
 const COLLECTIVE: &[Class] = &[Class::Collective, Class::Neighbor];
 
 /// What a maintainer is likeliest to doubt comes first.
-const REASONS: [Reason; 47] = [
+const REASONS: [Reason; 50] = [
     property(
         Property::Threads,
         "each thread makes its calls on its own communicators, under MPI_THREAD_MULTIPLE (§11.6)",
@@ -118,7 +119,11 @@ const REASONS: [Reason; 47] = [
         &[],
         "a datatype of absolute addresses goes with MPI_BOTTOM (§2.5.6, §5.1.12)",
     ),
-    reason(Tag::Flag(Flag::NullBuffers), &[], "a buffer of no elements is never accessed (§3.2.2)"),
+    reason(
+        Tag::Flag(Flag::NullBuffers),
+        &[],
+        "a count of zero describes no data to access (§3.2.2)",
+    ),
     reason(
         Tag::Flag(Flag::Twice),
         &[],
@@ -174,7 +179,7 @@ const REASONS: [Reason; 47] = [
     reason(
         Tag::Property(Property::Peers),
         &[Class::OneSided],
-        "only atomic calls with one operator go to the same place (§12.7.1)",
+        "no place is updated twice, except by atomic calls with one operator (§12.7.1)",
     ),
     property(
         Property::EmptyType,
@@ -227,7 +232,21 @@ const REASONS: [Reason; 47] = [
         &[],
         "the synchronous send has a matching receive (§3.4)",
     ),
-    property(Property::ToSelf, "a process may send to itself (§3.2.4)"),
+    reason(
+        Tag::Property(Property::ToSelf),
+        &[Class::OneSided],
+        "the target may be the origin (§12.3)",
+    ),
+    reason(
+        Tag::Property(Property::ToSelf),
+        &[Class::Message, Class::Partitioned],
+        "a process may send to itself (§3.2.4)",
+    ),
+    reason(
+        Tag::Choice(Choice::Synchronization(Synchronization::Pscw)),
+        &[],
+        "each start is matched by a post of the ranks in its group (§12.5.2)",
+    ),
     property(
         Property::Free,
         "operations that are pending on a freed communicator complete normally (§7.4.3)",
@@ -247,7 +266,12 @@ const REASONS: [Reason; 47] = [
         &[],
         "a datatype may be given any bounds (§5.1.7)",
     ),
-    property(Property::Inter, "the call is defined on an inter-communicator (§6.2.2, §7.6)"),
+    reason(
+        Tag::Property(Property::Inter),
+        COLLECTIVE,
+        "the call is defined on an inter-communicator (§6.2.2)",
+    ),
+    property(Property::Inter, "ranks on an inter-communicator name the remote group (§7.6)"),
     property(Property::RepeatedNeighbor, "a process may be a neighbor more than once (§8.6)"),
     property(Property::UserOp, "the user's operator is associative (§6.9.5)"),
     reason(Tag::Op(Op::Minloc), &[], "MPI_MINLOC is defined on this pair type (§6.9.4)"),
@@ -346,6 +370,10 @@ fn other_readings(plan: &Plan) -> impl Iterator<Item = &'static str> {
             (
                 is_aliased,
                 "to forbid equal pointers as the two buffers, though no memory is shared (§2.3)",
+            ),
+            (
+                transfer.has(Flag::NullBuffers),
+                "to need a valid address at any count, as it does not mention null (§3.2.2)",
             ),
             (
                 is_created && transfer.access().sync.is_passive(),

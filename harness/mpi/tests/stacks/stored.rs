@@ -33,10 +33,9 @@ pub fn check_verdicts(cases: &[(PathBuf, String)]) {
             let is_expected = match Outcome::from(&verdict) {
                 Outcome::Passes => !is_listed,
                 Outcome::Fails => is_listed || !TRIED.contains(&target.name.as_str()),
-                // Another version may lack a call or an algorithm.
+                // A library may lack a call, a component or an algorithm.
                 Outcome::Inconclusive => {
-                    !TRIED.contains(&target.name.as_str())
-                        && verdict.reason().unwrap().contains(" has no ")
+                    !is_listed && verdict.reason().unwrap().contains(" has no ")
                 }
             };
             assert!(is_expected, "{} on {}: {verdict:?}", path.display(), target.name);

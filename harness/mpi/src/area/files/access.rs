@@ -192,7 +192,7 @@ impl Part<'_, '_> {
 
     fn check_pointers(&self) -> Script {
         let ask = |function, args: &[Arg], expected: i64| {
-            let args = chain!([self.handle.clone()], args.to_vec(), [Arg::Pointer(OFFSET)]);
+            let args = chain!([self.handle.clone()], args.iter().cloned(), [Arg::Pointer(OFFSET)]);
             check(function, args, OFFSET, [Arg::Int(expected)])
         };
         let end =

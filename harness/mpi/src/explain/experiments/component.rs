@@ -32,9 +32,8 @@ impl Investigator<'_> {
 
     /// Open MPI has several components for windows, and two for files.
     pub(super) fn swap_frameworks(&mut self) -> Result<()> {
-        let is_own: [(Layer, fn(&str) -> bool); 2] =
-            [(Layer::OneSided, settings::is_for_windows), (Layer::FileIo, settings::is_for_files)];
-        for (layer, is_own) in is_own {
+        let is_own = [settings::is_for_windows, settings::is_for_files];
+        for (layer, is_own) in [Layer::OneSided, Layer::FileIo].into_iter().zip(is_own) {
             if !self.is_suspect(layer) {
                 continue;
             }

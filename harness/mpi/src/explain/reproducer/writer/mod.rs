@@ -1,17 +1,21 @@
 //! A script's instructions as C statements. Every form of reproducer makes its calls through this,
 //! and has its own way to fill and check buffers.
 
+mod numbers;
+mod threads;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use layerfuzz_rank::protocol::FILE_SIZE;
 use layerfuzz_rank::script::{
-    Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, ThreadGroup, Until,
+    Arg, Call, Handle, HandleKind, Instruction, Layout, Query, Returns, Script, Until,
 };
 
+use self::threads::THREAD;
+pub use self::threads::ThreadFunction;
 use super::checks::Checks;
-use super::code::wrap::BREAK;
 use super::code::{Array, Code, Definitions, NAME, Part, Statement, Sum};
 use super::names::{self, handle_names};
 use crate::case::{Plan, Step};
@@ -24,21 +28,10 @@ pub const DELAY_MILLISECONDS: u32 = 100;
 /// The variable that counts the rounds of a step.
 pub const ROUND: &str = "iter";
 
-/// The variable that numbers the threads of one function.
-const THREAD: &str = "thread";
 /// Enough for a step with `many-types`.
 const MOST_OTHER_TYPES: u64 = 1024;
 /// Those that a header of the C library declares.
 const C_FUNCTIONS: [&str; 2] = ["remove", "fesetround"];
-
-/// The function that a group of threads runs.
-#[derive(Default)]
-pub struct ThreadFunction {
-    pub name: String,
-    pub start: Vec<String>,
-    /// Each rank's statements.
-    pub bodies: Vec<(usize, Vec<Statement>)>,
-}
 
 /// The rank whose script is being written, and the step that its instruction belongs to.
 #[derive(Clone, Copy, Default)]
@@ -209,71 +202,6 @@ impl<'a> Writer<'a> {
             false => format!("for (int {ROUND} = 0; {ROUND} < {times}; {ROUND}++)"),
         });
         Some([Statement { body: Some(inside), ..head }].into_iter().chain(after).collect())
-    }
-
-    fn threads(&mut self, groups: &[ThreadGroup]) -> Option<Vec<Statement>> {
-        let (at, datatypes) = (self.at, std::mem::take(&mut self.datatypes));
-        let (mut starts, mut joins) = (Vec::new(), Vec::new());
-        self.is_in_thread = true;
-        for ThreadGroup { given, own, script } in groups {
-            let body: Option<Vec<_>> = script.iter().map(|it| self.statements(it)).collect();
-            let comm =
-                format!("{} = {}[{THREAD}];", self.handle(*own, ""), self.thread_comms(given[0]));
-            let number = self.threads.len() + 1;
-            let function = self.threads.entry((at.step, *own)).or_insert_with(|| ThreadFunction {
-                name: if number == 1 { "work".to_owned() } else { format!("work{number}") },
-                start: vec![format!("long {THREAD} = (long)argument;"), comm],
-                bodies: Vec::new(),
-            });
-            function.bodies.push((at.rank, body?.concat()));
-            let (name, count) = (function.name.clone(), given.len());
-            let ids =
-                self.definitions.local("threads", &name, "pthread_t", &format!("{NAME}[{count}]"));
-            let each = format!("for (long i = 0; i < {count}; i++){BREAK}");
-            starts.push(format!("{each}pthread_create(&{ids}[i], NULL, {name}, (void *)i);"));
-            joins.push(format!("{each}pthread_join({ids}[i], NULL);"));
-        }
-        (self.at, self.datatypes, self.is_in_thread) = (at, datatypes, false);
-        Some(starts.into_iter().chain(joins).map(Statement::new).collect())
-    }
-
-    /// The array that holds the communicators of one group of threads. All threads share it.
-    fn thread_comms(&mut self, Handle(kind, index): Handle) -> String {
-        let (c_type, stem) = handle_names(kind);
-        let name = format!("{stem}{}", index / MAX_THREADS);
-        self.definitions.declare(format!("static {c_type} {name}[{MAX_THREADS}];"));
-        name
-    }
-
-    fn checks_number(&self, source: &str) -> bool {
-        self.checks.numbers
-            && self.checks.number.as_ref().is_none_or(|it| it == source)
-            && self.checks.covers_step(self.at.step)
-    }
-
-    fn query(&mut self, Query { call, result, legal, .. }: &Query) -> Option<Vec<Statement>> {
-        let function = text(call.function);
-        let (mut statements, result) = (self.call(call)?, self.handle(*result, function));
-        statements.push(self.check_number(function, &result, legal)?);
-        Some(statements)
-    }
-
-    fn check_number(&mut self, source: &str, got: &str, legal: &[Arg]) -> Option<Statement> {
-        let report =
-            r#"printf("rank %d: %s gave %ld, expected %ld\n", rank, call, got, expected);"#;
-        let check = self.definitions.function(
-            "check_number",
-            &format!("static void {NAME}(const char *call, long got, long expected)"),
-            &[format!("if (got != expected && errors++ < 10){BREAK}{report}")],
-        );
-        let legal: Option<Vec<_>> =
-            (0..legal.len()).map(|at| self.argument_text(source, legal, at)).collect();
-        let legal = legal?;
-        // Any of the other legal values counts as the first.
-        let others =
-            legal[1..].iter().map(|it| format!("{got} == {it} ? {} : ", legal[0])).join("");
-        let start = Code::from(format!("{check}(\"{source}\", {others}{got}, "));
-        Some(Statement::new(start + Part::Choice(legal[0].clone()) + ");"))
     }
 
     fn call(&mut self, call: &Call) -> Option<Vec<Statement>> {
