@@ -2,7 +2,7 @@
 //!
 //! A run can hit more failures than it has time to triage. Failures in the same place share a
 //! bucket, and buckets with the same symptom form a family. A bucket goes first if it is hit often,
-//! needs no forced setting, and has seldom been triaged.
+//! needs no forced setting, and it and its family have seldom been triaged.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -59,6 +59,8 @@ pub(crate) struct Queue<C> {
     buckets: BTreeMap<Key, Bucket<C>>,
     /// See [`MOST_FRUITLESS`].
     fruitless: BTreeMap<Family, u32>,
+    /// How many suspects of each family have been taken.
+    turns: BTreeMap<Family, u32>,
     follow_ups: VecDeque<Job<C>>,
 }
 
@@ -72,7 +74,12 @@ struct Bucket<C> {
 
 impl<C: Case> Queue<C> {
     pub fn new() -> Self {
-        Self { buckets: BTreeMap::new(), fruitless: BTreeMap::new(), follow_ups: VecDeque::new() }
+        Self {
+            buckets: BTreeMap::new(),
+            fruitless: BTreeMap::new(),
+            turns: BTreeMap::new(),
+            follow_ups: VecDeque::new(),
+        }
     }
 
     pub fn push(&mut self, mut suspect: Suspect<C>) {
@@ -84,7 +91,7 @@ impl<C: Case> Queue<C> {
         }
         let empty = || Bucket { suspects: Vec::new(), hits: 0.0, taken: 0, fruitless: 0 };
         let bucket = self.buckets.entry(key).or_insert_with(empty);
-        bucket.hits += if suspect.case.forces_settings() { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
+        bucket.hits += 1.0;
         bucket.suspects.push(suspect);
         bucket.suspects.sort_by_cached_key(|kept| kept.case.complexity(&kept.failure));
         bucket.suspects.truncate(SUSPECTS_PER_BUCKET);
@@ -98,12 +105,12 @@ impl<C: Case> Queue<C> {
         if let Some(job) = self.follow_ups.pop_front() {
             return Some(job);
         }
-        let priority = |bucket: &Bucket<C>| bucket.hits / f64::from(1 + bucket.taken);
-        let (key, _, origin) = self.ready(include_stale).max_by(|(_, a, of_a), (_, b, of_b)| {
-            let [a_is_stale, b_is_stale] = [of_a, of_b].map(|it| *it == Origin::StaleBucket);
-            b_is_stale.cmp(&a_is_stale).then(priority(a).total_cmp(&priority(b)))
-        })?;
+        let ranked = self.ready(include_stale).map(|(key, bucket, origin)| {
+            (origin != Origin::StaleBucket, self.priority(&key.0, bucket), key, origin)
+        });
+        let (.., key, origin) = ranked.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
         let key = key.clone();
+        *self.turns.entry(key.0.clone()).or_default() += 1;
         let bucket = self.buckets.get_mut(&key)?;
         bucket.taken += 1;
         bucket.hits -= bucket.hits / bucket.suspects.len() as f64;
@@ -131,6 +138,15 @@ impl<C: Case> Queue<C> {
     /// How many jobs and non-empty buckets wait.
     pub fn waiting(&self, include_stale: bool) -> usize {
         self.follow_ups.len() + self.ready(include_stale).count()
+    }
+
+    /// Hits count by their logarithm, or wrong data, which ends no pool and so recurs most, would
+    /// keep every rarer failure waiting.
+    fn priority(&self, family: &Family, bucket: &Bucket<C>) -> f64 {
+        let (.., forces_settings) = family;
+        let weight = if *forces_settings { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
+        let turns = self.turns.get(family).copied().unwrap_or_default();
+        weight * bucket.hits.ln_1p() / f64::from(1 + bucket.taken) / f64::from(1 + turns).sqrt()
     }
 
     /// The buckets that have a suspect, each with the origin that it would have.

@@ -1,5 +1,6 @@
 //! Whole plans: their text, their validity, their scripts, and how they shrink.
 
+pub mod bucket;
 mod conditions;
 pub mod coverage_keys;
 pub mod input_kind;

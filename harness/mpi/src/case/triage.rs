@@ -4,10 +4,10 @@ use itertools::{Itertools, chain};
 use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 
 use super::coverage_keys::Forced;
-use super::{Plan, Step, input_kind, shrink};
+use super::{Plan, Step, bucket, shrink};
 use crate::area::transfer::data_properties;
 use crate::calls::{Call, Form, SendMode};
-use crate::model::settings::{Collective, IO, OSC, THREADS};
+use crate::model::settings::THREADS;
 use crate::model::{Flag, Resolved, Transfer, settings};
 
 impl Case for Plan {
@@ -78,20 +78,9 @@ impl Case for Plan {
     fn bucket(&self, failure: &Failure) -> String {
         let Some(index) = failure.step else { return String::new() };
         let step = &self.steps[index];
-        // Dozens of functions share the code that moves data to a window or a file.
-        let access = step.transfer().filter(|it| it.call.has_target()).and_then(|transfer| {
-            let tags = step.features(&self.resolve()[index], self.ranks).tags;
-            Some(input_kind::handler(input_kind::of(&tags)?, transfer))
-        });
-        let own = step.transfer().map(Collective::of);
-        let is_own =
-            |(name, _): &(&String, _)| own.is_some() && settings::selects_algorithm_of(name) == own;
-        let algorithms = self.settings.iter().filter(is_own).map(|(_, value)| value.clone());
-        let on_target = step.transfer().is_none_or(|it| it.call.has_target());
-        let components =
-            [OSC, IO].into_iter().filter_map(|it| self.settings.get(it)).filter(|_| on_target);
+        let tags = step.features(&self.resolve()[index], self.ranks).tags;
         let threads = self.has_threads().then(|| THREADS.to_owned());
-        chain!(access.or(step.function()), algorithms, components.cloned(), threads).join(" ")
+        chain!([bucket::of_step(step, &tags, &self.settings)], threads).join(" ")
     }
 
     fn after(&self, history: &[Self]) -> Option<Self> {

@@ -3,6 +3,7 @@
 //! An *epoch* is the plans that one pool runs, all under the same settings.
 
 mod avoid;
+mod back_off;
 mod corpus;
 mod coverage;
 mod explorer;

@@ -5,6 +5,7 @@ mod launch;
 use layerfuzz_core::{CoverageTable, Entropy, Symptom, Tally, TargetId, Verdict};
 
 use super::avoid::Avoided;
+use super::back_off::{BackOff, Candidate};
 use super::corpus::{Corpus, Passed};
 use super::coverage::{Coverage, Exercised};
 use super::novelty::Novelty;
@@ -63,6 +64,7 @@ pub struct Scheduler {
     late_plain_plans: u64,
     forced_percent: usize,
     triggers: Vec<Trigger>,
+    back_off: BackOff,
     coverage: Coverage,
     corpus: Corpus,
     novelty: Novelty,
@@ -105,6 +107,7 @@ impl Scheduler {
             late_plain_plans: 0,
             forced_percent: FORCED_PERCENT[1],
             triggers: Vec::new(),
+            back_off: BackOff::default(),
             coverage: Coverage::new(stack),
             corpus: Corpus::default(),
             novelty: Novelty::default(),
@@ -244,6 +247,10 @@ impl Scheduler {
                 .exercised
                 .add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
             if !has_passed {
+                if let Some(index) = failing_step.filter(|_| !epoch.outlives(result)) {
+                    self.back_off
+                        .add_failure(&epoch.candidate(&plan.steps[index], &features[index]));
+                }
                 let failing = failing_step.and_then(|step| plan.steps[step].transfer());
                 return self.coverage.add_failure(settings, failing);
             }
@@ -392,7 +399,9 @@ impl Scheduler {
         generate(&mut bytes, &epoch.profile, parent, &mut |step, features| {
             let is_off_tour =
                 stage == Stage::EVERY_STEP && !self.stages.belongs_on_tour(step, features);
-            !is_off_tour && epoch.admits(step, features, tally)
+            !is_off_tour
+                && epoch.admits(step, features, tally)
+                && self.back_off.admits(&epoch.candidate(step, features))
         })
     }
 }
@@ -404,6 +413,10 @@ impl Epoch {
         let is_wrong =
             result.verdict.failure().is_some_and(|it| it.symptom == Symptom::WrongResult);
         is_wrong && result.is_complete && matches!(self.focus, Focus::OneSided | Focus::Files)
+    }
+
+    fn candidate<'a>(&'a self, step: &'a Step, features: &'a Features) -> Candidate<'a> {
+        Candidate { focus: self.focus, settings: &self.profile.settings, step, features }
     }
 
     /// Whether the step may run, or matches a known trigger. Either way it is counted.
