@@ -2,7 +2,7 @@
 //!
 //! A run can hit more failures than it has time to triage. Failures in the same place share a
 //! bucket, and buckets with the same symptom form a family. A bucket goes first if it is hit often,
-//! needs no forced setting, and it and its family have seldom been triaged.
+//! needs no forced setting, is quick to triage, and is unlike those that have been triaged.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -13,6 +13,8 @@ const SUSPECTS_PER_BUCKET: usize = 3;
 /// A history takes much memory, so only this many suspects of a family keep theirs.
 const HISTORIES_PER_FAMILY: usize = 6;
 const DEFAULT_SETTINGS_WEIGHT: f64 = 2.0;
+/// Each run of a case that hangs takes a whole timeout.
+const HANG_WEIGHT: f64 = 0.6;
 /// A bucket is stale once this many of its suspects in a row have given no new cause. In a stale
 /// family, one is enough.
 const STALE_AFTER: u32 = 2;
@@ -48,11 +50,12 @@ impl Origin {
 
 /// The target, symptom and site of some failures, and whether their cases force settings.
 type Family = (TargetId, Symptom, String, bool);
-pub(crate) type Key = (Family, String);
+/// A family, and the facets of one of its buckets.
+pub(crate) type Key = (Family, Vec<String>);
 
 pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
     let Suspect { target, case, failure, .. } = suspect;
-    ((*target, failure.symptom, failure.site.clone(), case.forces_settings()), case.bucket(failure))
+    ((*target, failure.symptom, failure.site.clone(), case.forces_settings()), case.facets(failure))
 }
 
 pub(crate) struct Queue<C> {
@@ -61,6 +64,8 @@ pub(crate) struct Queue<C> {
     fruitless: BTreeMap<Family, u32>,
     /// How many suspects of each family have been taken.
     turns: BTreeMap<Family, u32>,
+    /// The same for each facet, on each target.
+    facet_turns: BTreeMap<(TargetId, String), u32>,
     follow_ups: VecDeque<Job<C>>,
 }
 
@@ -78,6 +83,7 @@ impl<C: Case> Queue<C> {
             buckets: BTreeMap::new(),
             fruitless: BTreeMap::new(),
             turns: BTreeMap::new(),
+            facet_turns: BTreeMap::new(),
             follow_ups: VecDeque::new(),
         }
     }
@@ -106,11 +112,15 @@ impl<C: Case> Queue<C> {
             return Some(job);
         }
         let ranked = self.ready(include_stale).map(|(key, bucket, origin)| {
-            (origin != Origin::StaleBucket, self.priority(&key.0, bucket), key, origin)
+            (origin != Origin::StaleBucket, self.priority(key, bucket), key, origin)
         });
         let (.., key, origin) = ranked.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
         let key = key.clone();
-        *self.turns.entry(key.0.clone()).or_default() += 1;
+        let (family @ (target, ..), facets) = &key;
+        *self.turns.entry(family.clone()).or_default() += 1;
+        for facet in facets {
+            *self.facet_turns.entry((*target, facet.clone())).or_default() += 1;
+        }
         let bucket = self.buckets.get_mut(&key)?;
         bucket.taken += 1;
         bucket.hits -= bucket.hits / bucket.suspects.len() as f64;
@@ -142,11 +152,19 @@ impl<C: Case> Queue<C> {
 
     /// Hits count by their logarithm, or wrong data, which ends no pool and so recurs most, would
     /// keep every rarer failure waiting.
-    fn priority(&self, family: &Family, bucket: &Bucket<C>) -> f64 {
-        let (.., forces_settings) = family;
-        let weight = if *forces_settings { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
-        let turns = self.turns.get(family).copied().unwrap_or_default();
-        weight * bucket.hits.ln_1p() / f64::from(1 + bucket.taken) / f64::from(1 + turns).sqrt()
+    fn priority(&self, key: &Key, bucket: &Bucket<C>) -> f64 {
+        let ((_, symptom, _, forces_settings), _) = key;
+        let for_settings = if *forces_settings { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
+        let for_cost = if *symptom == Symptom::Hang { HANG_WEIGHT } else { 1.0 };
+        for_settings * for_cost * self.novelty(key) * bucket.hits.ln_1p()
+            / f64::from(1 + bucket.taken)
+    }
+
+    /// The family and each facet add 1 until they have had a turn, and less with each turn.
+    fn novelty(&self, (family @ (target, ..), facets): &Key) -> f64 {
+        let of_facets = facets.iter().map(|it| self.facet_turns.get(&(*target, it.clone())));
+        let turns = of_facets.chain([self.turns.get(family)]);
+        turns.map(|turns| 1.0 / f64::from(1 + turns.unwrap_or(&0))).sum()
     }
 
     /// The buckets that have a suspect, each with the origin that it would have.

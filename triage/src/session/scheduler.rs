@@ -23,6 +23,9 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
 /// since the first failures are the commonest and gravest, and later ones mostly have known causes.
 const EXPLORING_SHARE: [f64; 2] = [0.2, 0.56];
 const RAMP: Duration = Duration::from_secs(570);
+/// While this many buckets wait, exploring would mostly add to them, so its share stays lower.
+const LONG_QUEUE: usize = 200;
+const EXPLORING_SHARE_WITH_LONG_QUEUE: f64 = 0.4;
 /// Stale buckets are skipped once triage that gave no new finding has used this share of the time.
 const MAX_UNPRODUCTIVE_SHARE: f64 = 0.15;
 /// Even in a shorter run, a tool that the user named gets this long to finish its first case.
@@ -197,7 +200,10 @@ impl<'a> Session<'a> {
         let include_stale = !may_explore || share(usage.unproductive) < MAX_UNPRODUCTIVE_SHARE;
         let ([first, last], ramp) =
             (EXPLORING_SHARE, self.started.elapsed().div_duration_f64(RAMP));
-        let due = first + (last - first) * ramp.min(1.0);
+        let mut due = first + (last - first) * ramp.min(1.0);
+        if fuzzer.waiting(false) >= LONG_QUEUE {
+            due = due.min(EXPLORING_SHARE_WITH_LONG_QUEUE);
+        }
         let has_explored = !may_explore || share(usage.exploring) >= due;
         if may_triage && has_explored && fuzzer.waiting(include_stale) > 0 {
             return Some(Work::Triage { include_stale });

@@ -89,6 +89,12 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         failure.site.clone()
     }
 
+    /// The parts of the bucket, such as a function and its algorithm. Triage takes a failure sooner
+    /// if it has seldom met them.
+    fn facets(&self, failure: &Failure) -> Vec<String> {
+        vec![self.bucket(failure)]
+    }
+
     /// How many unusual features the failing part has. In a bucket, the lowest is triaged first.
     fn complexity(&self, _failure: &Failure) -> usize {
         self.size()

@@ -55,12 +55,17 @@ pub fn of(tags: &BTreeSet<Tag>) -> Option<&'static Kind> {
 }
 
 /// Names the code that handles this kind of input for this transfer.
-pub fn handler((name, handled, _): &Kind, transfer: &Transfer) -> String {
-    match handled {
-        Handled::Around => (*name).to_owned(),
-        Handled::ByDirection => format!("{} | {name}", direction(transfer)),
-        Handled::ByCall => format!("{} | {name}", call(transfer)),
-    }
+pub fn handler(kind: &Kind, transfer: &Transfer) -> String {
+    handler_parts(kind, transfer).join(" | ")
+}
+
+pub fn handler_parts((name, handled, _): &Kind, transfer: &Transfer) -> Vec<String> {
+    let calls = match handled {
+        Handled::Around => None,
+        Handled::ByDirection => Some(direction(transfer).to_owned()),
+        Handled::ByCall => Some(call(transfer)),
+    };
+    calls.into_iter().chain([(*name).to_owned()]).collect()
 }
 
 pub fn direction(transfer: &Transfer) -> &'static str {

@@ -76,11 +76,15 @@ impl Case for Plan {
     }
 
     fn bucket(&self, failure: &Failure) -> String {
-        let Some(index) = failure.step else { return String::new() };
+        self.facets(failure).join(" ")
+    }
+
+    fn facets(&self, failure: &Failure) -> Vec<String> {
+        let Some(index) = failure.step else { return Vec::new() };
         let step = &self.steps[index];
         let tags = step.features(&self.resolve()[index], self.ranks).tags;
         let threads = self.has_threads().then(|| THREADS.to_owned());
-        chain!([bucket::of_step(step, &tags, &self.settings)], threads).join(" ")
+        chain!(bucket::facets(step, &tags, &self.settings), threads).collect()
     }
 
     fn after(&self, history: &[Self]) -> Option<Self> {

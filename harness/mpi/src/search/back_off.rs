@@ -15,7 +15,7 @@ const FIRST_PAUSE: u32 = 10;
 const MOST_DOUBLINGS: u32 = 8;
 
 #[derive(Default)]
-pub struct BackOff(BTreeMap<(Focus, String), Pause>);
+pub struct BackOff(BTreeMap<(Focus, Vec<String>), Pause>);
 
 #[derive(Default)]
 struct Pause {
@@ -33,9 +33,9 @@ pub struct Candidate<'a> {
 
 impl Candidate<'_> {
     /// Collectives have none. A failure there moves its algorithm to the back instead.
-    fn kind(&self) -> Option<(Focus, String)> {
-        let name = || bucket::of_step(self.step, &self.features.tags, self.settings);
-        (self.focus != Focus::Collectives).then(|| (self.focus, name()))
+    fn kind(&self) -> Option<(Focus, Vec<String>)> {
+        let facets = || bucket::facets(self.step, &self.features.tags, self.settings);
+        (self.focus != Focus::Collectives).then(|| (self.focus, facets()))
     }
 }
 
