@@ -9,7 +9,7 @@ use crate::generate;
 use crate::model::features;
 use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, Settings};
 use crate::random::Choices;
-use crate::run::stack::MpiOptions;
+use crate::run::stack::{MpiOptions, Stack};
 use crate::run::{Runner, setup};
 use crate::search::{self, Explorer, draw_settings};
 use anyhow::{Result, ensure};
@@ -212,9 +212,11 @@ impl Campaign for MpiCampaign {
         // It runs on two stacks at once.
         self.runner.make_room(target, 2 * case.ranks);
         let stacks = &self.runner.stacks;
+        // Another version of the same library may have the same race, and have passed by chance.
+        let may_share_race = |it: &&Stack| case.has_threads() && it.family == stacks[target].family;
         reproducer::make(
             &stacks[target],
-            stacks.iter().find(|stack| passes_on.contains(&stack.name)),
+            stacks.iter().filter(|it| passes_on.contains(&it.name)).min_by_key(may_share_race),
             case,
             failure,
             self.repeats,

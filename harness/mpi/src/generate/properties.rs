@@ -139,6 +139,29 @@ fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
 }
 
 #[test]
+fn every_rank_closes_each_file_and_frees_each_window_that_it_made() {
+    let reuses_a_number = "layerfuzz plan 1\nranks 2\nsplit new=1 members=0\nfree comm=1\n\
+                           file new=1\nfree comm=1\n";
+    let profile = Profile { foci: vec![Focus::OneSided, Focus::Files], ..Profile::default() };
+    let plans = (0..2000).map(|seed| plan(seed, &profile));
+    for plan in plans.chain([reuses_a_number.parse().unwrap()]) {
+        for script in case::scripts(plan.ranks, &plan.steps, &plan.resolve()) {
+            let functions = script::calls(&script).into_iter().map(|it| names::text(it.function));
+            let functions = Vec::from_iter(functions);
+            let count = |starts: &[&str]| {
+                functions
+                    .iter()
+                    .filter(|it| starts.iter().any(|start| it.starts_with(start)))
+                    .count()
+            };
+            assert_eq!(count(&["MPI_File_open"]), count(&["MPI_File_close"]), "{plan}");
+            let made = count(&["MPI_Win_create", "MPI_Win_allocate"]);
+            assert_eq!(made, count(&["MPI_Win_free"]), "{plan}");
+        }
+    }
+}
+
+#[test]
 fn only_and_skip_choose_the_calls_of_plans() {
     let calls = |only: &[&str], skip: &[&str]| {
         let [only, skip] = [only, skip].map(|it| it.iter().map(|it| it.parse().unwrap()).collect());

@@ -87,7 +87,8 @@ impl<M: Clone> Create<M> {
         make: Script,
         mut free: Script,
     ) {
-        if !resolved.created().is_some_and(|it| it.members.contains(&rank.world_rank)) {
+        let own = resolved.created().filter(|it| it.members.contains(&rank.world_rank));
+        if own.is_none() {
             free.clear();
         }
         if self.repeat > 1 {
@@ -95,8 +96,11 @@ impl<M: Clone> Create<M> {
             rank.script.push(Instruction::Repeat { times: self.repeat - 1, shift: 0, body });
         }
         rank.script.extend(make);
-        let is_resource = resolved.created().is_some_and(|it| it.parent().is_some());
-        if is_resource { &mut rank.closes } else { &mut rank.frees }.insert(self.id, free);
+        // A rank that is no member never frees it, and its number may be used again.
+        if let Some(own) = own {
+            let is_resource = own.parent().is_some();
+            if is_resource { &mut rank.closes } else { &mut rank.frees }.insert(self.id, free);
+        }
     }
 
     pub fn add_features(&self, constructor: Constructor, features: &mut Features) {

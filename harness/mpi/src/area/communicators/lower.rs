@@ -2,6 +2,7 @@
 
 use layerfuzz_rank::script::{Arg, Handle, HandleKind, Instruction, Script};
 
+use super::method::REORDERING_DIST_GRAPH;
 use super::rules::both_ways;
 use super::{Create, Method};
 use crate::calls::Completion;
@@ -90,9 +91,8 @@ fn topology_call(
         }
         Method::DistGraph { edges } => {
             let destinations = ends(edges, |&(from, to)| [from, to]);
-            // Libraries place the ranks of this call's graph, and seldom those of the other's.
             if reorders {
-                function = "MPI_Dist_graph_create";
+                function = REORDERING_DIST_GRAPH;
                 let own = [int(1), ints([member]), ints([destinations.len()])];
                 args.extend(
                     own.into_iter().chain([ints(destinations), constant("MPI_UNWEIGHTED")]),

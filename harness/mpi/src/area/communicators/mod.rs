@@ -38,7 +38,7 @@ impl Area for Creations {
     }
 
     fn function(&self, create: &Self::Step) -> Option<String> {
-        Some(create.method.constructor().function().to_owned())
+        Some(create.method.function().to_owned())
     }
 
     fn needs(&self, create: &Self::Step) -> Vec<Capability> {

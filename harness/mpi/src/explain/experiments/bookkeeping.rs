@@ -124,5 +124,5 @@ fn made_otherwise(plan: &Plan) -> (Vec<Plan>, String) {
         | Method::SplitType { .. }
         | Method::Session { .. } => from_world(Method::Split { members, rest: false }),
     };
-    (variant.into_iter().collect_vec(), create.method.constructor().function().to_owned())
+    (variant.into_iter().collect_vec(), create.method.function().to_owned())
 }
