@@ -21,7 +21,7 @@ fn errors_name_the_line_and_the_cause() {
         ("bcast root=2", "the communicator has 2 ranks"),
         ("bcast comm=7", "there is no communicator 7"),
         ("bcast count=many", "`many` is not a value for `count`"),
-        ("bcast type=integer", "unknown datatype `integer`"),
+        ("bcast type=number", "unknown datatype `number`"),
         ("bcast count=3 type=contiguous(2,int)", "no whole number"),
         ("bcast send=int recv=float", "signatures differ"),
         ("bcast count=18446744073709551615", "limited to 1 TiB"),

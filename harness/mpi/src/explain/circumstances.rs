@@ -94,7 +94,7 @@ const CIRCUMSTANCES: &[Circumstance] = &[
     row(F(Flag::Nulls), "with null insignificant arguments", Common, &[]),
     row(F(Flag::FreeEarly), "with handles freed while it is outstanding", Uncommon, &[]),
     row(F(Flag::Pending), "while other calls run", Ordinary, OUTSTANDING),
-    row(F(Flag::Poll), "when polled with MPI_Test", Ordinary, &[]),
+    row(F(Flag::Poll), "when polled", Ordinary, &[]),
     row(F(Flag::LargeCount), "in its large-count form", Common, &[]),
     row(F(Flag::AnySource), "from any source", Ordinary, &[]),
     row(F(Flag::AnyTag), "with any tag", Ordinary, &[]),

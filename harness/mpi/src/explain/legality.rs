@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::calls::{
     Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Synchronization, Views,
-    WindowKind,
+    Whence, WindowKind,
 };
 use crate::case::{Plan, Step};
 use crate::model::features::{Property, Tag};
@@ -105,7 +105,7 @@ const fn property(property: Property, words: &'static str) -> Reason {
 const COLLECTIVE: &[Class] = &[Class::Collective, Class::Neighbor];
 
 /// What a maintainer is likeliest to doubt comes first.
-const REASONS: [Reason; 50] = [
+const REASONS: [Reason; 52] = [
     property(
         Property::Threads,
         "each thread makes its calls on its own communicators, under MPI_THREAD_MULTIPLE (§11.6)",
@@ -113,6 +113,16 @@ const REASONS: [Reason; 50] = [
     property(
         Property::PastEnd,
         "a read may pass the end of the file, and its status then counts what was read (§14.4.1.4)",
+    ),
+    reason(
+        Tag::Choice(Choice::Whence(Whence::End)),
+        &[],
+        "the end of a file is the first etype of the view that starts after its last byte (§14.1.1)",
+    ),
+    reason(
+        Tag::Create(Constructor::CartSub),
+        &[],
+        "each rank gets a communicator, even if no dimension remains (§8.5.7)",
     ),
     reason(
         Tag::Flag(Flag::Bottom),

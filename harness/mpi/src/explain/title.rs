@@ -27,9 +27,8 @@ pub fn title(
 
     let mut words = vec![step.and_then(failing_function).unwrap_or_else(|| "The plan".to_owned())];
     if let Some(transfer) = step.and_then(Step::transfer)
-        && let Some(op) = transfer
-            .op
-            .filter(|op| !op.is_user() && !transfer.form.takes_matrix() && has(&Tag::Op(*op)))
+        && let Some(op) =
+            transfer.op.filter(|op| (op.is_predefined() || op.is_one_sided()) && has(&Tag::Op(*op)))
     {
         let mut ops = tags
             .iter()
@@ -50,6 +49,10 @@ pub fn title(
         (Some(_), Symptom::WrongResult) => "gives a wrong rank or size".to_owned(),
         _ => verb(failure).to_owned(),
     });
+    let is_later = failure.step.is_some_and(|step| step > index);
+    words.extend(
+        call_around_access(plan, failure).filter(|_| !is_later).map(|it| format!("in {it}")),
+    );
     words.extend(trigger.0.iter().filter_map(bound));
     words.extend(other_call(plan, index, failure));
     let forced = forced_in_words(&plan.settings).map(|(words, _)| words).join(", ");
@@ -62,13 +65,27 @@ fn other_call(plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
     let is_done = |step: &&Step| step.transfer().is_some_and(|it| !it.has(Flag::Pending));
     let later = failure.step.filter(|step| *step > index).and_then(|step| plan.steps.get(step));
     if let Some(later) = later.filter(is_done) {
-        return Some(format!("in a later {}", later.function()?));
+        let function = call_around_access(plan, failure).map(str::to_owned).or(later.function());
+        return Some(format!("in a later {}", function?));
     }
     let earlier = plan.steps[..index].iter().rfind(is_done)?;
     Some(match earlier.transfer()?.call.is_message() {
         true => "after another message".to_owned(),
         false => format!("after {}", earlier.function()?),
     })
+}
+
+/// The call that returned the error or hung, if it only prepares or ends an access to a window or a
+/// file, as a lock or a seek does.
+fn call_around_access<'a>(plan: &Plan, failure: &'a Failure) -> Option<&'a str> {
+    let step = plan.steps.get(failure.step?)?;
+    let mut words = failure.summary.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let function = words.find(|word| word.starts_with("MPI_"))?;
+    let is_around = step.transfer()?.call.has_target()
+        && matches!(failure.symptom, Symptom::Error | Symptom::Hang)
+        && ["MPI_Win_", "MPI_File_"].iter().any(|prefix| function.starts_with(prefix))
+        && step.function()? != function;
+    is_around.then_some(function)
 }
 
 /// A step that sends also receives, and wildcards belong to that side.
@@ -161,5 +178,23 @@ fn verb(failure: &Failure) -> &'static str {
         Symptom::Hang => "hangs",
         Symptom::Crash => "crashes",
         Symptom::Error => "returns an error",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_names_the_call_around_an_access_that_failed() {
+        let text = "layerfuzz plan 1\nranks 1\nfile new=1\nfile_write file=1 count=1\n";
+        let plan: Plan = text.parse().unwrap();
+        let title_for = |function: &str| {
+            let summary = format!("At step 2, rank 0 got an error from {function}: MPI_ERR_ARG.");
+            let failure = Failure { step: Some(1), ..Failure::new(Symptom::Error, "", summary) };
+            title(&plan, Some((1, Features::default())), &failure, &Trigger::default())
+        };
+        assert_eq!(title_for("MPI_File_seek"), "MPI_File_write returns an error in MPI_File_seek");
+        assert_eq!(title_for("MPI_File_write"), "MPI_File_write returns an error");
     }
 }

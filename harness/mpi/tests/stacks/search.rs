@@ -47,13 +47,17 @@ fn a_failure_inside_a_batch_is_placed_at_its_plan_and_step() {
 }
 
 #[test]
-fn a_short_search_runs_every_call_in_every_form() {
+fn a_short_search_runs_every_collective_and_message_in_every_form() {
     let _alone = alone();
     let campaign = &mut one_stack(&[]);
     explore(campaign, 400, None);
     campaign.suspend().unwrap();
     let table = campaign.coverage().remove(0);
-    let unforced = Vec::from_iter(table.rows.iter().filter(|(name, _)| !name.contains('=')));
+    // Windows and files get their turn later in a run.
+    let later = ["_file_", "put", "get", "accumulate", "fetch_and_op", "compare_and_swap"];
+    let is_later = |name: &str| later.iter().any(|it| name.to_lowercase().contains(it));
+    let rows = table.rows.iter().filter(|(name, _)| !name.contains('=') && !is_later(name));
+    let unforced = Vec::from_iter(rows);
     let missed = Vec::from_iter(unforced.iter().filter(|(_, counts)| counts.is_empty()));
     // A library may have a bug in a call, and one that has only failed is not counted.
     assert!(unforced.len() > 80 && missed.len() <= 3, "{missed:?}");

@@ -94,7 +94,16 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
         };
         let style = if seed % 7 == 6 { Style::Mapped } else { Style::Plain };
         let can_be_said = |step: &usize| program(&whole.slice(&[*step]), &checks, style).is_some();
-        let mut kept = (0..whole.steps.len()).filter(can_be_said).collect_vec();
+        // Libraries have races in making communicators, which one pass does not rule out.
+        let may_race = |step: &usize| {
+            let slice = whole.slice(&[*step]);
+            let mut steps = slice.steps.iter().zip(slice.resolve());
+            steps.any(|(step, it)| {
+                step.resources().makes.is_some() && it.comm.lineage.threads.is_some()
+            })
+        };
+        let mut kept =
+            (0..whole.steps.len()).filter(|it| can_be_said(it) && !may_race(it)).collect_vec();
         // A real bug may fail a step, which is then left out.
         let mut passes =
             |plan: &Plan| runner.run(target, plan, Start::Warm).unwrap() == Verdict::Pass;

@@ -24,7 +24,14 @@ pub struct ExactBuffers<'a> {
     has_rounds: bool,
     /// The bytes that each slot needs on any rank.
     slots: BTreeMap<u8, u64>,
-    /// The skew of each slot that a rank has prepared.
+    prepared: Prepared,
+    /// The main thread's, while the statements of another are written.
+    of_main_thread: Prepared,
+}
+
+/// The buffers that one thread has, by rank and slot.
+#[derive(Default)]
+struct Prepared {
     skews: BTreeMap<(usize, u8), i64>,
     /// The bytes of each slot that holds memory from the library.
     allocated: BTreeMap<(usize, u8), u64>,
@@ -53,8 +60,8 @@ impl<'a> ExactBuffers<'a> {
             has_maps,
             has_rounds,
             slots,
-            skews: BTreeMap::new(),
-            allocated: BTreeMap::new(),
+            prepared: Prepared::default(),
+            of_main_thread: Prepared::default(),
         }
     }
 
@@ -67,12 +74,13 @@ impl<'a> ExactBuffers<'a> {
     fn prepare(&mut self, at: Position, buffer: Buffer, name: &str) -> Option<String> {
         let Buffer { slot, skew, memory, .. } = buffer;
         if memory == Memory::Library {
-            self.allocated.insert((at.rank, slot), buffer.bytes);
+            self.prepared.allocated.insert((at.rank, slot), buffer.bytes);
             return (buffer.bytes > 0)
                 .then(|| format!("memset({name}, {}, {});", fill(slot), buffer.bytes));
         }
-        let was_allocated = self.allocated.remove(&(at.rank, slot)).is_some();
-        let is_new = self.skews.insert((at.rank, slot), skew as i64).is_none() || was_allocated;
+        let was_allocated = self.prepared.allocated.remove(&(at.rank, slot)).is_some();
+        let is_new =
+            self.prepared.skews.insert((at.rank, slot), skew as i64).is_none() || was_allocated;
         let old = match (self.is_mapped, memory) {
             (_, Memory::Reused) if !is_new => return None,
             (false, _) => String::new(),
@@ -156,7 +164,7 @@ impl Buffers for ExactBuffers<'_> {
                 if self.checks.overwrites && self.is_checked(at, slot) =>
             {
                 let name = variable(slot, definitions);
-                let (start, bytes) = match self.allocated.get(&(at.rank, slot)) {
+                let (start, bytes) = match self.prepared.allocated.get(&(at.rank, slot)) {
                     // It has no guards.
                     Some(bytes) => (
                         format!("{name} + {GUARD_BYTES}"),
@@ -178,7 +186,7 @@ impl Buffers for ExactBuffers<'_> {
         offset: i64,
         definitions: &mut Definitions,
     ) -> String {
-        match offset + self.skews.get(&(at.rank, slot)).unwrap_or(&0) {
+        match offset + self.prepared.skews.get(&(at.rank, slot)).unwrap_or(&0) {
             0 => variable(slot, definitions),
             offset => format!("{} + {offset}", variable(slot, definitions)),
         }
@@ -200,6 +208,14 @@ impl Buffers for ExactBuffers<'_> {
     fn around_rounds(&self, shift: u32) -> Option<[Statement; 2]> {
         let lines = [format!("shift = {shift}L * {ROUND};"), "shift = 0;".to_owned()];
         (shift > 0).then(|| lines.map(Statement::new))
+    }
+
+    fn enter_thread(&mut self) {
+        self.of_main_thread = std::mem::take(&mut self.prepared);
+    }
+
+    fn leave_thread(&mut self) {
+        self.prepared = std::mem::take(&mut self.of_main_thread);
     }
 
     fn helpers(&self) -> Vec<(&'static str, String)> {

@@ -67,6 +67,11 @@ pub trait Buffers {
         None
     }
 
+    /// The statements up to [`Self::leave_thread`] run in a new thread, which has no buffers yet.
+    fn enter_thread(&mut self) {}
+
+    fn leave_thread(&mut self) {}
+
     /// C that the statements may need, each piece after the text that shows its use.
     fn helpers(&self) -> Vec<(&'static str, String)> {
         Vec::new()
@@ -307,6 +312,10 @@ impl<'a> Writer<'a> {
             Some(Part::Array(Array { name, c_type, values }))
         };
         Some(Part::Choice(match &args[position] {
+            // Before MPI 4.1, this function's array is not const.
+            Arg::Ints(values) if function == "MPI_Pready_list" => {
+                format!("(int[]){{{}}}", texts(values).join(", "))
+            }
             Arg::Ints(values) => return array("int", texts(values)),
             Arg::Addresses(values) => return array("MPI_Aint", texts(values)),
             Arg::Counts(values) => return array("MPI_Count", texts(values)),

@@ -26,7 +26,9 @@ impl Writer<'_> {
         let (mut starts, mut joins) = (Vec::new(), Vec::new());
         self.is_in_thread = true;
         for ThreadGroup { given, own, script } in groups {
+            self.buffers.enter_thread();
             let body: Option<Vec<_>> = script.iter().map(|it| self.statements(it)).collect();
+            self.buffers.leave_thread();
             let comm =
                 format!("{} = {}[{THREAD}];", self.handle(*own, ""), self.thread_comms(given[0]));
             let number = self.threads.len() + 1;
