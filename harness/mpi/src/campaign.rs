@@ -195,7 +195,7 @@ impl Campaign for MpiCampaign {
         if keys.filter(|key| !self.cause_keys.insert((target, (*key).clone()))).count() == 0 {
             self.explorers[target].scheduler.shares.add_cause(focus);
         }
-        let for_all_calls = self.copies.add(target, plan, &explanation.cause_keys);
+        let for_all_calls = self.copies.add(target, plan, failure.symptom, &explanation.cause_keys);
         let avoided = for_all_calls.into_iter().chain(explain::same_cause(&fault));
         self.indirect_triggers.extend(avoided.map(|trigger| (target, trigger)));
         Ok(())

@@ -13,6 +13,17 @@ fn a_plan_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn the_holes_that_the_bounds_of_a_filetype_make_are_whole_values() {
+    let parse = |lower: u8| {
+        let filetype = format!("resized({lower},20,struct([1],[12],[int]))");
+        format!("layerfuzz plan 1\nranks 1\nfile new=1\nfile_write_at file=1 filetype={filetype}")
+            .parse::<Plan>()
+    };
+    assert!(parse(4).is_ok());
+    assert!(parse(1).unwrap_err().message.contains("must be whole values"));
+}
+
+#[test]
 fn errors_name_the_line_and_the_cause() {
     let deep = format!("bcast type={}int{}", "dup(".repeat(100_000), ")".repeat(100_000));
     let table = [

@@ -66,14 +66,20 @@ impl Finding {
         let union = |ours: &[String], theirs| {
             Vec::from_iter(ours.iter().chain::<&[String]>(theirs).unique().cloned())
         };
-        self.fails_on = union(&self.fails_on, &other.fails_on);
+        // A case that is not minimal may fail on another target through another fault.
+        let credible = |targets: &[String]| {
+            let is_credible = |it: &&String| other.fully_minimized || !self.passes_on.contains(it);
+            Vec::from_iter(targets.iter().filter(is_credible).cloned())
+        };
+        let (fails_on, attributed_on) = (credible(&other.fails_on), credible(&other.attributed_on));
+        self.fails_on = union(&self.fails_on, &fails_on);
         self.related = union(&self.related, &other.related);
         self.inputs = union(&self.inputs, &other.inputs);
         absorb_explanation(&mut self.explanation, &other.explanation);
         // A finding with an unknown layer is attributed on every target that fails. One with a
         // known layer must not inherit that list.
         if other.layer != Layer::Unknown || self.layer == Layer::Unknown {
-            self.attributed_on = union(&self.attributed_on, &other.attributed_on);
+            self.attributed_on = union(&self.attributed_on, &attributed_on);
         }
         self.passes_on.retain(|target| !self.fails_on.contains(target));
         for signature in &other.signatures {

@@ -1,31 +1,44 @@
 //! Notices a mistake that a library has copied into several calls.
 //!
 //! Each further copy would cost a whole triage and add no cause. If the mistake needs something
-//! rare, the search can avoid that in every call and lose little.
+//! rare, the search can avoid that in every call and lose little. Calls with a request have code of
+//! their own, so they count apart from blocking ones.
 
 use std::collections::{BTreeSet, HashMap};
 
-use layerfuzz_core::{Rarity, TargetId};
+use layerfuzz_core::{Rarity, Symptom, TargetId};
 
 use super::circumstances::circumstances;
+use crate::calls::Form;
 use crate::case::Plan;
 use crate::model::features::{Clause, Property, Tag, Trigger};
 
-/// The tags of the first plan with nothing forced that had each cause key.
+/// The tags of the first plan with nothing forced that showed each mistake.
 #[derive(Default)]
-pub struct Copies(HashMap<(TargetId, String), BTreeSet<Tag>>);
+pub struct Copies(HashMap<Mistake, BTreeSet<Tag>>);
+
+/// A cause key, and the forms of call and the symptom that it came with.
+type Mistake = (TargetId, String, Vec<Form>, Symptom);
 
 impl Copies {
-    /// Takes note of a minimal plan. From the second copy on, gives a trigger for all calls.
+    /// Takes note of a minimal plan. From the second copy on, gives a trigger for all calls of its
+    /// form.
     pub fn add(
         &mut self,
         target: TargetId,
         plan: &Plan,
+        symptom: Symptom,
         keys: &BTreeSet<String>,
     ) -> Option<Trigger> {
         let key = keys.first().filter(|_| plan.settings.is_empty())?;
         let tags = plan.tags();
-        let first = self.0.entry((target, key.clone())).or_insert_with(|| tags.clone());
+        let forms = match plan.transfers().next()?.form {
+            Form::Nonblocking | Form::Persistent => vec![Form::Nonblocking, Form::Persistent],
+            form => vec![form],
+        };
+        let of_form = Clause::AnyOf(forms.iter().copied().map(Tag::Form).collect());
+        let mistake = (target, key.clone(), forms, symptom);
+        let first = self.0.entry(mistake).or_insert_with(|| tags.clone());
         let is_in_another_call =
             first.iter().any(|it| matches!(it, Tag::Call(_)) && !tags.contains(it));
         let shared = &*first & &tags;
@@ -34,7 +47,7 @@ impl Copies {
             matches!(tag, Tag::Property(it) if ![Property::Intra, Property::RootZero].contains(it))
         });
         (is_in_another_call && is_rare)
-            .then(|| layerfuzz_core::Trigger(of_data.map(Clause::tag).collect()))
+            .then(|| layerfuzz_core::Trigger(of_data.map(Clause::tag).chain([of_form]).collect()))
     }
 }
 
@@ -47,12 +60,14 @@ mod tests {
         let (mut copies, keys) = (Copies::default(), BTreeSet::from(["key".to_owned()]));
         let mut add = |target, step: &str| {
             let plan = format!("layerfuzz plan 1\nranks 2\n{step}").parse().unwrap();
-            copies.add(target, &plan, &keys).map(|it| it.to_text().to_string())
+            copies.add(target, &plan, Symptom::Hang, &keys).map(|it| it.to_text().to_string())
         };
         assert_eq!(add(0, "bcast count=0 recv=contiguous(0,int)"), None);
         assert_eq!(add(0, "bcast count=0 send=contiguous(0,int)"), None);
+        assert_eq!(add(0, "gather form=nonblocking count=0 recv=contiguous(0,int)"), None);
         let trigger = add(0, "gather count=0 recv=contiguous(0,int)").unwrap();
         assert!(trigger.contains("empty-type") && !trigger.contains("call="), "{trigger}");
+        assert!(trigger.contains("form=blocking"), "{trigger}");
         assert_eq!([add(1, "gather in-place"), add(1, "scatter in-place")], [None, None]);
     }
 }

@@ -261,7 +261,9 @@ pub fn check_filetype(filetype: &Datatype) -> Result<(), String> {
     let is_inside =
         (0..=shape.span[0]).contains(&shape.lower) && shape.span[1] <= shape.lower + shape.extent();
     require!(is_inside, "the data of `{filetype}` must lie within its bounds, from 0 or more");
-    let mut places = segments.iter().map(|segment| segment.offset).chain([shape.extent()]);
+    // The bounds make a hole before the data, and one after it.
+    let bounds = [shape.lower, shape.extent()];
+    let mut places = segments.iter().map(|segment| segment.offset).chain(bounds);
     let has_whole_holes = places.all(|place| place % (shape.size / shape.units) as i64 == 0);
     require!(has_whole_holes, "the holes of `{filetype}` must be whole values");
     require!(shape.extent() as u64 <= MAX_FILE_BYTES, "`{filetype}` is larger than any file");

@@ -5,11 +5,13 @@ use layerfuzz_core::{Failure, Symptom};
 use super::checks::Checks;
 use super::source::Style;
 use super::trial::HeapCheck;
-use crate::case::Plan;
+use crate::area::communicators::{Create, Method};
+use crate::case::{Plan, Step};
 use crate::model::Memory;
 use crate::run::pool::HEAP_SITE;
 
 const MANY_ROUNDS: u32 = 24;
+const MANY_THREADS: u32 = 4;
 /// Of the plain program, for a flaky failure.
 const MOST_RUNS: &[HeapCheck] = &[HeapCheck::None; 10];
 
@@ -44,6 +46,8 @@ pub fn in_order(plan: &Plan, failure: &Failure, repeats: usize) -> Vec<Attempt> 
             &narrow,
             &MOST_RUNS[..repeats.clamp(2, MOST_RUNS.len())],
         ));
+        let busier = with_busier_threads(plan);
+        attempts.extend(busier.iter().map(|it| attempt(it, Style::Plain, &narrow, &[AsItIs; 4])));
         attempts.push(attempt(plan, Style::Exact, &narrow, &[AsItIs]));
         attempts.push(attempt(plan, Style::Mapped, &wide, &[AsItIs; 2]));
         // Damage to the heap may need many rounds to show in a program that does nothing else.
@@ -59,6 +63,17 @@ pub fn in_order(plan: &Plan, failure: &Failure, repeats: usize) -> Vec<Attempt> 
         attempts.sort_by_key(|attempt| attempt.style != Style::Mapped);
     }
     attempts
+}
+
+/// Shrinking leaves the fewest threads and rounds, with which a race shows least often.
+fn with_busier_threads(plan: &Plan) -> Option<Plan> {
+    let mut busier = plan.clone();
+    for step in &mut busier.steps {
+        if let Step::Create(Create { method: Method::Threads { count, rounds }, .. }) = step {
+            (*count, *rounds) = (MANY_THREADS.max(*count), MANY_ROUNDS.max(*rounds));
+        }
+    }
+    (busier != *plan && busier.validate().is_ok()).then_some(busier)
 }
 
 /// A reproducer learns of an early exit by a message, which only a late rank gets before it enters.

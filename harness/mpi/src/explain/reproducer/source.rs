@@ -116,8 +116,9 @@ pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
     let main = format!("{main}\nreturn {status};");
     let main = main.lines().map(|line| format!("    {line}").trim_end().to_owned()).join("\n");
     functions.push(format!("int main(int argc, char **argv) {{\n{main}\n}}"));
-    let variables = [writer.definitions.variables(), vec![globals.to_owned()]].concat().join("\n");
-    let text = [variables].into_iter().chain(functions).join("\n\n");
+    let code = functions.join("\n\n");
+    let variables = [writer.definitions.variables(&code), vec![globals.to_owned()]].concat();
+    let text = format!("{}\n\n{code}", variables.join("\n"));
     let text = format!("{}\n\n{text}", preamble(&writer, &text));
     Some(text.lines().flat_map(wrap::code).join("\n") + "\n")
 }

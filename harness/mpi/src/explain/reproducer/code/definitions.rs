@@ -2,7 +2,7 @@
 //!
 //! Each is defined when it is first asked for, so that a program has nothing unused.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
@@ -23,7 +23,8 @@ pub struct Definitions {
     /// The declarators of each C type.
     arrays: IndexMap<String, Vec<String>>,
     locals: IndexMap<String, Vec<String>>,
-    tables: Vec<String>,
+    /// The definition of each, by its name.
+    tables: IndexMap<String, String>,
     functions: Vec<String>,
     allocations: Vec<String>,
     /// Each thread then has variables of its own, and none is local to `main`.
@@ -95,8 +96,8 @@ impl Definitions {
     }
 
     fn constant(&mut self, stem: &str, c_type: &str, rest: String) -> String {
-        let (name, is_new) = self.name(stem, format!("{c_type}{rest}"));
-        self.tables.extend(is_new.then(|| format!("static const {c_type} {name}{rest};")));
+        let (name, _) = self.name(stem, format!("{c_type}{rest}"));
+        self.tables.insert(name.clone(), format!("static const {c_type} {name}{rest};"));
         name
     }
 
@@ -114,15 +115,23 @@ impl Definitions {
         name
     }
 
-    /// What comes first in the file.
-    pub fn variables(&self) -> Vec<String> {
+    /// What comes before `code` in the file.
+    pub fn variables(&self, code: &str) -> Vec<String> {
+        // A table may have been asked for by a loop that turned out to have no rounds.
+        let words: HashSet<_> = code.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
+        let tables = self.tables.iter().filter(|(name, _)| words.contains(name.as_str()));
         let storage = if self.has_threads { "static _Thread_local" } else { "static" };
         let arrays = self.arrays.iter().chain(self.locals.iter().filter(|_| self.has_threads));
         let arrays = arrays.map(|(c_type, names)| {
             let mut names = names.iter().sorted_by_key(|name| !name.contains("send"));
             format!("{storage} {c_type} {};", names.join(", "))
         });
-        self.declarations.iter().cloned().chain(arrays).chain(self.tables.iter().cloned()).collect()
+        self.declarations
+            .iter()
+            .cloned()
+            .chain(arrays)
+            .chain(tables.map(|it| it.1.clone()))
+            .collect()
     }
 
     pub fn functions(&self) -> &[String] {
