@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use itertools::iproduct;
 use layerfuzz_core::{Case, Suspect, Symptom, TargetId};
 
 /// A bucket keeps only its simplest suspects.
@@ -58,14 +59,21 @@ pub(crate) fn key<C: Case>(suspect: &Suspect<C>) -> Key {
     ((*target, failure.symptom, failure.site.clone(), case.forces_settings()), case.facets(failure))
 }
 
+/// A facet on a target, with one symptom or with any.
+type Facet = (TargetId, Option<Symptom>, String);
+
+/// Each facet counts twice, since a function that has had its turn may still fail in a new way.
+fn facets(((target, symptom, ..), names): &Key) -> impl Iterator<Item = Facet> {
+    iproduct!([None, Some(*symptom)], names).map(|(symptom, it)| (*target, symptom, it.clone()))
+}
+
 pub(crate) struct Queue<C> {
     buckets: BTreeMap<Key, Bucket<C>>,
     /// See [`MOST_FRUITLESS`].
     fruitless: BTreeMap<Family, u32>,
     /// How many suspects of each family have been taken.
     turns: BTreeMap<Family, u32>,
-    /// The same for each facet, on each target.
-    facet_turns: BTreeMap<(TargetId, String), u32>,
+    facet_turns: BTreeMap<Facet, u32>,
     follow_ups: VecDeque<Job<C>>,
 }
 
@@ -116,11 +124,8 @@ impl<C: Case> Queue<C> {
         });
         let (.., key, origin) = ranked.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
         let key = key.clone();
-        let (family @ (target, ..), facets) = &key;
-        *self.turns.entry(family.clone()).or_default() += 1;
-        for facet in facets {
-            *self.facet_turns.entry((*target, facet.clone())).or_default() += 1;
-        }
+        *self.turns.entry(key.0.clone()).or_default() += 1;
+        facets(&key).for_each(|facet| *self.facet_turns.entry(facet).or_default() += 1);
         let bucket = self.buckets.get_mut(&key)?;
         bucket.taken += 1;
         bucket.hits -= bucket.hits / bucket.suspects.len() as f64;
@@ -160,10 +165,10 @@ impl<C: Case> Queue<C> {
             / f64::from(1 + bucket.taken)
     }
 
-    /// The family and each facet add 1 until they have had a turn, and less with each turn.
-    fn novelty(&self, (family @ (target, ..), facets): &Key) -> f64 {
-        let of_facets = facets.iter().map(|it| self.facet_turns.get(&(*target, it.clone())));
-        let turns = of_facets.chain([self.turns.get(family)]);
+    /// The family and each facet add 2 until they have had a turn, and less with each turn.
+    fn novelty(&self, key: &Key) -> f64 {
+        let of_facets = facets(key).map(|facet| self.facet_turns.get(&facet));
+        let turns = of_facets.chain([self.turns.get(&key.0); 2]);
         turns.map(|turns| 1.0 / f64::from(1 + turns.unwrap_or(&0))).sum()
     }
 
