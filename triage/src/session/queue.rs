@@ -80,7 +80,6 @@ pub(crate) struct Queue<C> {
 struct Bucket<C> {
     suspects: Vec<Suspect<C>>,
     hits: f64,
-    taken: u32,
     /// How many of its suspects in a row have given no new cause.
     fruitless: u32,
 }
@@ -103,7 +102,7 @@ impl<C: Case> Queue<C> {
         if histories.count() >= HISTORIES_PER_FAMILY {
             suspect.history = Vec::new();
         }
-        let empty = || Bucket { suspects: Vec::new(), hits: 0.0, taken: 0, fruitless: 0 };
+        let empty = || Bucket { suspects: Vec::new(), hits: 0.0, fruitless: 0 };
         let bucket = self.buckets.entry(key).or_insert_with(empty);
         bucket.hits += 1.0;
         bucket.suspects.push(suspect);
@@ -127,7 +126,6 @@ impl<C: Case> Queue<C> {
         *self.turns.entry(key.0.clone()).or_default() += 1;
         facets(&key).for_each(|facet| *self.facet_turns.entry(facet).or_default() += 1);
         let bucket = self.buckets.get_mut(&key)?;
-        bucket.taken += 1;
         bucket.hits -= bucket.hits / bucket.suspects.len() as f64;
         Some(Job { suspect: bucket.suspects.remove(0), origin })
     }
@@ -156,13 +154,14 @@ impl<C: Case> Queue<C> {
     }
 
     /// Hits count by their logarithm, or wrong data, which ends no pool and so recurs most, would
-    /// keep every rarer failure waiting.
+    /// keep every rarer failure waiting. A turn that gave a new cause is not held against a bucket:
+    /// the hits that this cause explains are gone, so the rest come from another.
     fn priority(&self, key: &Key, bucket: &Bucket<C>) -> f64 {
         let ((_, symptom, _, forces_settings), _) = key;
         let for_settings = if *forces_settings { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
         let for_cost = if *symptom == Symptom::Hang { HANG_WEIGHT } else { 1.0 };
         for_settings * for_cost * self.novelty(key) * bucket.hits.ln_1p()
-            / f64::from(1 + bucket.taken)
+            / f64::from(1 + bucket.fruitless)
     }
 
     /// The family and each facet add 2 until they have had a turn, and less with each turn.
