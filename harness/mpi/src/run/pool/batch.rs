@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, anyhow};
 use layerfuzz_core::process::{State, Status};
-use layerfuzz_core::{Failure, Symptom, Verdict};
+use layerfuzz_core::{Failure, Stopwatch, Symptom, Verdict};
 use layerfuzz_rank::protocol::{self, Answer, Batch, Problem, ProblemKind, Request};
 use rustix::event::{PollFd, PollFlags};
 
@@ -16,6 +16,7 @@ use super::hang::HangDetector;
 use super::interference::Aftermath;
 use super::listener::Connection;
 use super::stacks::stack_traces;
+use super::timeouts::HUGE_MESSAGE_TIME;
 use super::{CallStack, Ending, Outcome, Pool, Purpose, ready};
 use crate::case::{Lowered, Plan, Step, rank_memory};
 use crate::model::Settings;
@@ -36,6 +37,13 @@ pub struct BatchResult {
     /// Those that an instrumented library took, on any rank and in any plan.
     pub edges: Vec<u32>,
     pub stacks: Vec<CallStack>,
+}
+
+impl BatchResult {
+    fn inconclusive(reason: String) -> Self {
+        let verdict = Verdict::Inconclusive(reason);
+        Self { last: 0, verdict, is_complete: false, edges: Vec::new(), stacks: Vec::new() }
+    }
 }
 
 impl Pool {
@@ -62,17 +70,13 @@ impl Pool {
         purpose: Purpose,
     ) -> Result<BatchResult> {
         if let Some(reason) = self.load_libraries(stack, plans)? {
-            return Ok(BatchResult {
-                last: 0,
-                verdict: Verdict::Inconclusive(reason),
-                is_complete: false,
-                edges: Vec::new(),
-                stacks: Vec::new(),
-            });
+            return Ok(BatchResult::inconclusive(reason));
         }
         let printed_before = self.output.metadata()?.len() as usize;
         let cases = self.send(stack, plans, purpose);
-        let mut endings = self.await_answers(plans, &cases, purpose)?;
+        let Some(mut endings) = self.await_answers(plans, &cases, purpose)? else {
+            return Ok(BatchResult::inconclusive("a message past 2 GiB took too long".to_owned()));
+        };
         let case = self.last_case(&endings, &cases);
         let statuses = &self.board.statuses()[..self.size];
         // In the middle of a batch, a rank that has no problem does not answer before all finish.
@@ -164,12 +168,16 @@ impl Pool {
         first_case..=self.cases
     }
 
+    /// `None` if a search has given up on a huge message.
     fn await_answers(
         &mut self,
         plans: &[&Lowered],
         cases: &RangeInclusive<u32>,
         purpose: Purpose,
-    ) -> Result<Vec<Ending>> {
+    ) -> Result<Option<Vec<Ending>>> {
+        let exchanges = plans.iter().flat_map(|plan| &plan.resolved).flat_map(|it| &it.exchange);
+        let is_huge = || exchanges.clone().any(|it| it.largest_block() > i32::MAX as u64);
+        let mut stopwatch = Stopwatch::start();
         let mut hangs = HangDetector::new(purpose, self.settings.contains_key(TRANSPORT));
         let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
         let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
@@ -178,7 +186,11 @@ impl Pool {
             let is_running = |rank: &usize| matches!(endings[*rank], Ending::Running);
             let running = Vec::from_iter((0..self.size).filter(is_running));
             if running.is_empty() {
-                return Ok(endings);
+                return Ok(Some(endings));
+            }
+            if purpose == Purpose::Searching && stopwatch.elapsed() > HUGE_MESSAGE_TIME && is_huge()
+            {
+                return Ok(None);
             }
             let socket =
                 |rank: &usize| PollFd::new(self.ranks[*rank].stream.get_ref(), PollFlags::IN);
@@ -193,7 +205,7 @@ impl Pool {
                     || ticks_since_problem > GRACE_TICKS
                     || hangs.is_stuck(plan, case, statuses, &pids)
                 {
-                    return Ok(endings);
+                    return Ok(Some(endings));
                 }
             }
             for rank in answered.into_iter().map(|index| running[index]) {

@@ -5,6 +5,9 @@ use std::time::Duration;
 use crate::case::Step;
 
 pub const LAUNCH_TIME: Duration = Duration::from_secs(60);
+/// How long a search waits for a message past 2 GiB. Telling a slow library from one that hangs
+/// would take many minutes.
+pub const HUGE_MESSAGE_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
