@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use layerfuzz_core::{Rarity, Symptom, TargetId};
+use strum::IntoEnumIterator;
 
 use super::circumstances::circumstances;
 use crate::calls::Form;
@@ -32,10 +33,9 @@ impl Copies {
     ) -> Option<Trigger> {
         let key = keys.first().filter(|_| plan.settings.is_empty())?;
         let tags = plan.tags();
-        let forms = match plan.transfers().next()?.form {
-            Form::Nonblocking | Form::Persistent => vec![Form::Nonblocking, Form::Persistent],
-            form => vec![form],
-        };
+        let own = plan.transfers().next()?.form;
+        let is_alike = |form: &Form| *form == own || (form.has_request() && own.has_request());
+        let forms = Vec::from_iter(Form::iter().filter(is_alike));
         let of_form = Clause::AnyOf(forms.iter().copied().map(Tag::Form).collect());
         let mistake = (target, key.clone(), forms, symptom);
         let first = self.0.entry(mistake).or_insert_with(|| tags.clone());

@@ -14,6 +14,8 @@ use crate::calls::{Direction, Parameter, Pattern, Primitive, SendMode, Variety};
 const ALIGNMENT: i64 = 16;
 /// The most threads of one `threads` step. Each starts its data one round further on.
 pub const MAX_THREADS: u32 = 8;
+/// The least size and count that a C `int` cannot hold.
+pub const PAST_INT: u64 = 1 << 31;
 /// Data that is sent twice is its own tile.
 const MAX_UNITS_SENT_TWICE: u64 = 1 << 17;
 
@@ -172,6 +174,10 @@ impl Exchange {
             .map(|block| block.count * self.shape(block).size)
             .max()
             .unwrap_or(0)
+    }
+
+    pub fn is_huge(&self) -> bool {
+        self.largest_block() >= PAST_INT
     }
 
     /// A rough measure of the work that all ranks do, in bytes copied.

@@ -27,7 +27,7 @@ pub use self::communicator::{
 pub use self::data::Data;
 pub use self::datatype::{Datatype, Indexing, MatrixPart, TypeConstructor};
 pub use self::datatype_text::parse_datatypes;
-pub use self::exchange::{Block, Exchange, MAX_THREADS, Side};
+pub use self::exchange::{Block, Exchange, MAX_THREADS, PAST_INT, Side};
 pub use self::options::{Access, FileAccess, Options, Order, Partitions, Placement};
 pub use self::patterns::Content;
 pub use self::resources::{File, Window};

@@ -2,7 +2,6 @@
 
 use layerfuzz_rank::script::{Arg, Handle, HandleKind, Instruction, Script};
 
-use super::method::REORDERING_DIST_GRAPH;
 use super::rules::both_ways;
 use super::{Create, Method};
 use crate::calls::Completion;
@@ -76,15 +75,18 @@ fn topology_call(
     method: &Method,
     parent: Arg,
     [member, size]: [usize; 2],
-    reorders: bool,
     new: Arg,
 ) -> Instruction {
-    let (mut function, mut args) = (method.constructor().function(), vec![parent]);
+    let (topology, reorders) = match method {
+        Method::Reordered(topology) => (&**topology, true),
+        topology => (topology, false),
+    };
+    let mut args = vec![parent];
     let ends = |edges: &[(usize, usize)], end: fn(&(usize, usize)) -> [usize; 2]| {
         Vec::from_iter(edges.iter().map(end).filter(|it| it[0] == member).map(|it| it[1]))
     };
     let list = |ranks: Vec<usize>| [int(ranks.len()), ints(ranks), constant("MPI_UNWEIGHTED")];
-    match method {
+    match topology {
         Method::Cart { dims, periodic } => {
             let periodic = ints(periodic.iter().map(|wraps| usize::from(*wraps)));
             args.extend([int(dims.len()), ints(dims.iter().copied()), periodic]);
@@ -92,7 +94,6 @@ fn topology_call(
         Method::DistGraph { edges } => {
             let destinations = ends(edges, |&(from, to)| [from, to]);
             if reorders {
-                function = REORDERING_DIST_GRAPH;
                 let own = [int(1), ints([member]), ints([destinations.len()])];
                 args.extend(
                     own.into_iter().chain([ints(destinations), constant("MPI_UNWEIGHTED")]),
@@ -104,9 +105,9 @@ fn topology_call(
             }
             args.push(constant("MPI_INFO_NULL"));
         }
-        _ => args.extend(graph_arguments(method, size)),
+        _ => args.extend(graph_arguments(topology, size)),
     }
-    call(function, args.into_iter().chain([int(reorders.into()), new]))
+    call(method.function(), args.into_iter().chain([int(reorders.into()), new]))
 }
 
 fn constructor_calls(
@@ -166,14 +167,13 @@ fn constructor_calls(
                 }
             }
         }
-        Method::Reordered(topology) => {
+        Method::Reordered(_) => {
             let comparison = [parent.clone(), Arg::Value(TEMPORARY), Arg::Pointer(INDEX)];
             vec![
                 topology_call(
-                    topology,
+                    &create.method,
                     parent,
                     [member, from.size()],
-                    true,
                     Arg::Pointer(TEMPORARY),
                 ),
                 check(
@@ -205,7 +205,7 @@ fn constructor_calls(
             ]
         }
         Method::Cart { .. } | Method::Graph { .. } | Method::DistGraph { .. } => {
-            vec![topology_call(&create.method, parent, [member, from.size()], false, new)]
+            vec![topology_call(&create.method, parent, [member, from.size()], new)]
         }
         Method::Inter { members, left } => {
             let Some(place) = place else { return vec![split(None, Arg::Pointer(TEMPORARY))] };

@@ -10,9 +10,6 @@ use crate::area::{Fields, Resources, StepData, parse_value, write_field};
 use crate::calls::Constructor;
 use crate::model::CommId;
 
-/// Libraries place the ranks of this call's graph, and seldom those of an adjacent one.
-pub const REORDERING_DIST_GRAPH: &str = "MPI_Dist_graph_create";
-
 /// How a communicator is made. Members and edges are ranks in the parent.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Method {
@@ -76,8 +73,9 @@ pub enum Method {
 impl Method {
     pub fn function(&self) -> &'static str {
         match self {
+            // Libraries place the ranks of this call's graph, and seldom those of an adjacent one.
             Self::Reordered(topology) if matches!(**topology, Self::DistGraph { .. }) => {
-                REORDERING_DIST_GRAPH
+                "MPI_Dist_graph_create"
             }
             _ => self.constructor().function(),
         }

@@ -9,13 +9,10 @@ use crate::area::Proposal;
 use crate::calls::{
     Call, Capability, Etype, FilePointer, Op, Parameter, Pattern, Primitive, Variety, Views,
 };
-use crate::model::{Communicator, Datatype, Flag, Shape, Transfer, check_filetype};
+use crate::model::{Communicator, Datatype, Flag, PAST_INT, Shape, Transfer, check_filetype};
 use crate::random::Breadth::{All, Basic, Common};
 use crate::random::datatypes::{self, Style};
 use crate::random::{Choices, Swarm, Switch};
-
-/// The least size and count that a C `int` cannot hold.
-const PAST_INT: u64 = 1 << 31;
 
 const DERIVED_TYPES: Switch = Switch::data("derived types", 50, Common);
 const GAPS: Switch = Switch::data("gaps", 70, Common);

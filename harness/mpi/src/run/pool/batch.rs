@@ -19,8 +19,8 @@ use super::stacks::stack_traces;
 use super::timeouts::HUGE_MESSAGE_TIME;
 use super::{CallStack, Ending, Outcome, Pool, Purpose, ready};
 use crate::case::{Lowered, Plan, Step, rank_memory};
-use crate::model::Settings;
 use crate::model::settings::TRANSPORT;
+use crate::model::{Exchange, Settings};
 use crate::run::stack::Stack;
 use crate::script::names;
 
@@ -176,7 +176,7 @@ impl Pool {
         purpose: Purpose,
     ) -> Result<Option<Vec<Ending>>> {
         let exchanges = plans.iter().flat_map(|plan| &plan.resolved).flat_map(|it| &it.exchange);
-        let is_huge = || exchanges.clone().any(|it| it.largest_block() > i32::MAX as u64);
+        let is_huge = || exchanges.clone().any(Exchange::is_huge);
         let mut stopwatch = Stopwatch::start();
         let mut hangs = HangDetector::new(purpose, self.settings.contains_key(TRANSPORT));
         let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));

@@ -14,9 +14,9 @@ use super::stages::Stages;
 use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
 use crate::generate::{ENTROPY_BYTES, Generated, Profile, generate};
-use crate::model::Settings;
 use crate::model::features::{Features, Trigger};
 use crate::model::settings;
+use crate::model::{Exchange, Settings};
 use crate::random::{Choices, Focus, Stage};
 use crate::run::pool::BatchResult;
 use crate::run::stack::Stack;
@@ -367,7 +367,7 @@ impl Scheduler {
         const TRIES: usize = 200;
         let is_huge = |plan: &Generated| {
             let mut exchanges = plan.resolved.iter().flat_map(|it| &it.exchange);
-            exchanges.any(|it| it.largest_block() > i32::MAX as u64)
+            exchanges.any(Exchange::is_huge)
                 && plan.steps.iter().filter_map(Step::transfer).all(|it| it.repeat == 1)
         };
         (0..TRIES).map(|_| self.generate(stack, epoch, tally)).find(is_huge)
