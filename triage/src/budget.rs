@@ -31,6 +31,11 @@ impl Budget {
         self.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()))
     }
 
+    /// How long ago the deadline was.
+    pub(crate) fn overrun(&self) -> Duration {
+        self.deadline.map_or(Duration::ZERO, |end| end.elapsed())
+    }
+
     pub(crate) fn is_spent(&self) -> bool {
         self.is_interrupted() || self.left().is_zero()
     }

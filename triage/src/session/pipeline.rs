@@ -25,6 +25,9 @@ use crate::target_names::tool_of;
 /// because a finding without a layer is of little use.
 const INVESTIGATION: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(40)];
 
+/// If measuring a case took this long past the end of a run, its experiments would take minutes.
+const MOST_OVERRUN: Duration = Duration::from_secs(10);
+
 /// A case without a reproducer must fail again within this many runs, after the last control.
 const MIN_FINAL_TRIES: usize = 5;
 
@@ -99,7 +102,9 @@ impl<K: Campaign> Pipeline<'_, K> {
         if let Some(id) = explain(&reduced.failing) {
             return Ok(Triaged::Repeat(id));
         }
-        if self.budget.is_interrupted() {
+        // A first finding is worth any wait, since the exit status depends on it.
+        let is_too_slow = self.budget.overrun() > MOST_OVERRUN && store.report.open_findings() > 0;
+        if self.budget.is_interrupted() || is_too_slow {
             return self.set_aside(&reduced.failing, true);
         }
 

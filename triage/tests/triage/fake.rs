@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 use std::str::FromStr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -101,6 +101,8 @@ pub struct Bug {
     /// It shows only while exploring, as noise from a loaded machine would.
     pub only_while_exploring: bool,
     pub default_settings: bool,
+    /// How long a run that fails takes.
+    pub delay: Duration,
     pub explanation: Explanation,
 }
 
@@ -116,6 +118,7 @@ pub fn bug(call: char, from: u64) -> Bug {
         chance: 1.0,
         needs: None,
         only_while_exploring: false,
+        delay: Duration::ZERO,
         default_settings: true,
         explanation: Explanation::default(),
     }
@@ -198,6 +201,7 @@ impl Fake {
             let primed = bug.needs.is_none_or(|needed| earlier.any(|call| call.0 == needed));
             if primed && self.random.f64() < bug.chance && (exploring || !bug.only_while_exploring)
             {
+                std::thread::sleep(bug.delay);
                 self.histories[target].clear();
                 let failure = Failure::new(bug.symptom, call.0, MARKUP);
                 let ranks = vec![RankState { rank: 1, step: Some(step), state: "stuck".into() }];

@@ -168,6 +168,19 @@ fn an_interrupted_failure_is_kept_and_can_be_taken_up() {
 }
 
 #[test]
+fn a_slow_failure_is_kept_untriaged_when_the_run_is_long_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let slow = Bug { delay: Duration::from_secs(4), ..bug('b', 0) };
+    let fake = Fake::new(1, &[bug('a', 0), slow]);
+    let report = session(fake, folder.path(), &KnownFile::default(), |session| {
+        session.submit(CampaignKind::Mpi, &calls("a0").to_string(), "a.calls").unwrap();
+        session.limit_time(Duration::from_secs(5));
+        session.submit(CampaignKind::Mpi, &calls("b0").to_string(), "b.calls").unwrap();
+    });
+    assert_eq!((minimal_cases(&report), report.untriaged.len()), (vec!["a0"], 1));
+}
+
+#[test]
 fn a_run_with_no_time_still_reports_what_it_met() {
     let folder = tempfile::tempdir().unwrap();
     let fake = Fake::new(1, &[bug('a', 0), bug('b', 0), bug('c', 0)]);

@@ -12,6 +12,8 @@ mod tests;
 mod trial;
 mod writer;
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use layerfuzz_core::{Failure, Outcome, Reproducer};
@@ -24,6 +26,8 @@ use crate::case::Plan;
 use crate::run::stack::Stack;
 
 const MOST_MISMATCHES: usize = 10;
+/// For all attempts together. A long plan on more ranks than cores could otherwise take hours.
+const MOST_TIME: Duration = Duration::from_secs(120);
 
 /// The first program that fails on `stack` and not on `healthy`, where the plan passes. If there is
 /// none, the plainest one, which is then not said to fail. A flaky plan may need `repeats` runs.
@@ -34,8 +38,11 @@ pub fn make(
     failure: &Failure,
     repeats: usize,
 ) -> Result<Reproducer> {
-    let mut plainest = None;
+    let (mut plainest, deadline) = (None, Instant::now() + MOST_TIME);
     for attempt in attempts::in_order(plan, failure, repeats) {
+        if plainest.is_some() && Instant::now() > deadline {
+            break;
+        }
         let Some(program) = source::program(&attempt.plan, &attempt.checks, attempt.style) else {
             continue;
         };
@@ -45,7 +52,8 @@ pub fn make(
             anyhow::Ok((source, commands))
         };
         let (source, _) = with_commands(attempt.runs[0])?;
-        let Tried { heap, checked, output } = try_on_both(stack, healthy, &attempt, &source)?;
+        let Tried { heap, checked, output } =
+            try_on_both(stack, healthy, &attempt, &source, deadline)?;
         let (source, commands) = with_commands(heap)?;
         let reproducer = Reproducer {
             file_name: SOURCE.to_owned(),
@@ -84,10 +92,11 @@ fn try_on_both(
     healthy: Option<&Stack>,
     attempt: &Attempt,
     source: &str,
+    deadline: Instant,
 ) -> Result<Tried> {
     let build = |stack| anyhow::Ok(Program::build(stack, &attempt.plan, source, &[])?.ok());
     let run_healthy = |program: &Option<Program<'_>>, heap| match program {
-        Some(program) => program.run(heap, Expected::Pass),
+        Some(program) => program.run(heap, Expected::Pass, deadline),
         None => Ok(Outcome::Inconclusive),
     };
     let usual = attempt.runs[0];
@@ -99,7 +108,9 @@ fn try_on_both(
         let start = |it| std::thread::Builder::new().spawn_scoped(scope, move || on_healthy(it));
         let other = healthy.map(start).transpose().context("cannot start a thread")?;
         let own = match build(stack)? {
-            Some(program) => (run_until_it_fails(&program, stack, attempt)?, program.output()),
+            Some(program) => {
+                (run_until_it_fails(&program, stack, attempt, deadline)?, program.output())
+            }
             None => ((usual, Outcome::Inconclusive), String::new()),
         };
         let other = other.map(|it| it.join().expect("a trial does not panic")).transpose()?;
@@ -122,12 +133,13 @@ fn run_until_it_fails(
     program: &Program<'_>,
     stack: &Stack,
     attempt: &Attempt,
+    deadline: Instant,
 ) -> Result<(HeapCheck, Outcome)> {
     let expected =
         if attempt.checks.watchdog { Expected::FailureOrHang } else { Expected::Failure };
     let mut outcome = Outcome::Inconclusive;
     for &heap in attempt.runs.iter().filter(|heap| heap.is_available(stack)) {
-        match program.run(heap, expected)? {
+        match program.run(heap, expected, deadline)? {
             Outcome::Fails => return Ok((heap, Outcome::Fails)),
             Outcome::Passes => outcome = Outcome::Passes,
             Outcome::Inconclusive => {}

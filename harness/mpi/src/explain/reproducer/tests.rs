@@ -1,11 +1,13 @@
 //! Reproducers of generated plans, on the real MPI libraries of this machine.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use layerfuzz_core::{Case, Entropy, Failure, Outcome, Start, Symptom, Verdict};
 use strum::IntoEnumIterator;
 
+use super::MOST_TIME;
 use super::checks::Checks;
 use super::code::wrap::COLUMNS;
 use super::source::{Style, program};
@@ -51,7 +53,7 @@ fn runner(plants: &[&str]) -> Runner {
 fn run(stack: &Stack, plan: &Plan, source: &str, expected: Expected) -> (Outcome, String) {
     let built = Program::build(stack, plan, source, &["-Wall", "-Werror"]).unwrap();
     let built = built.unwrap_or_else(|error| panic!("{plan}\n{source}\n{error}"));
-    (built.run(HeapCheck::None, expected).unwrap(), built.output())
+    (built.run(HeapCheck::None, expected, Instant::now() + MOST_TIME).unwrap(), built.output())
 }
 
 #[test]
@@ -184,6 +186,17 @@ fn a_plain_reproducer_names_the_value_that_a_planted_fault_spoils() {
         assert!(outcome == Outcome::Fails && output.contains(words), "{source}\n{output}");
         assert_eq!(source.matches("errors++").count(), 1, "one check is enough: {source}");
     }
+}
+
+#[test]
+fn a_run_that_the_deadline_cuts_short_is_not_taken_for_a_hang() {
+    let plan: Plan = "layerfuzz plan 1\nranks 2\nbarrier".parse().unwrap();
+    let (runner, source) = (runner(&[]), program(&plan, &every_check(), Style::Plain).unwrap());
+    let source = source.replace("MPI_Finalize();", "MPI_Finalize(); for (;;) {}");
+    let built = Program::build(&runner.stacks[0], &plan, &source, &[]).unwrap().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(2);
+    let outcome = built.run(HeapCheck::None, Expected::FailureOrHang, deadline).unwrap();
+    assert_eq!(outcome, Outcome::Inconclusive);
 }
 
 #[test]

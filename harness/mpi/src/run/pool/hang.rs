@@ -80,6 +80,8 @@ impl HangDetector {
             matches!(step.constructor(), Some(Constructor::Threads | Constructor::Session))
         };
         let factor = factor * if plan.steps.iter().any(is_slow) { 4 } else { 1 };
+        // A call may pass through the ranks one by one, as ROMIO's `MPI_File_open` does.
+        let factor = factor * (statuses.len() as u32 / 2).saturating_sub(1).max(1);
         let waited = now.time - last.time;
         let was_scheduled_enough = |(before, after): (&Option<CpuUsage>, &Option<CpuUsage>)| {
             let Some((before, after)) = before.zip(*after) else {

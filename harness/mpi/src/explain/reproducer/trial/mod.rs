@@ -6,7 +6,7 @@ mod heap;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use layerfuzz_core::process::{self, Ending, Limits, Supervised};
@@ -111,16 +111,18 @@ impl<'a> Program<'a> {
         read(&self.folder.path().join(OUTPUT))
     }
 
-    pub fn run(&self, heap: HeapCheck, expected: Expected) -> Result<Outcome> {
+    /// A run that `deadline` cuts short is inconclusive.
+    pub fn run(&self, heap: HeapCheck, expected: Expected, deadline: Instant) -> Result<Outcome> {
         let log = self.folder.path().join(LOG);
         fs::write(&log, "")?;
         let ending = Supervised::spawn(&mut self.command(heap, expected)?, None)
-            .and_then(|launcher| self.wait(&launcher, heap, expected));
+            .and_then(|launcher| self.wait(&launcher, heap, expected, deadline));
         let log = read(&log);
         if !self.stack.is_isolated() && self.stack.options.listen.is_none() {
             shared_memory::files_in(&log).into_iter().for_each(|file| drop(fs::remove_file(file)));
         }
-        let (ending, output) = (ending?, self.output());
+        let Some(ending) = ending? else { return Ok(Outcome::Inconclusive) };
+        let output = self.output();
         let was_killed = match ending {
             RANK_KILLED => count(&log, "exited") == 0,
             ending => ending.outside_cause().is_some(),
@@ -160,7 +162,14 @@ impl<'a> Program<'a> {
         Ok(command)
     }
 
-    fn wait(&self, launcher: &Supervised, heap: HeapCheck, expected: Expected) -> Result<Ending> {
+    /// `None` if the deadline came first.
+    fn wait(
+        &self,
+        launcher: &Supervised,
+        heap: HeapCheck,
+        expected: Expected,
+        deadline: Instant,
+    ) -> Result<Option<Ending>> {
         let (stack, folder) = (self.stack, self.folder.path());
         let launch_seconds = if stack.options.launcher.is_some() { 30 } else { 5 };
         let tool_seconds = if heap == HeapCheck::Valgrind { VALGRIND_SECONDS } else { 0 };
@@ -171,11 +180,13 @@ impl<'a> Program<'a> {
         loop {
             process::ensure_not_cancelled()?;
             if let Some(ending) = launcher.ending() {
-                return Ok(early.unwrap_or(ending));
+                return Ok(early.or(Some(ending)));
             } else if stopwatch.elapsed() > limits.time {
-                return Ok(early.unwrap_or(Ending::TimedOut));
+                return Ok(early.or(Some(Ending::TimedOut)));
+            } else if Instant::now() > deadline {
+                return Ok(early);
             } else if fs::metadata(folder.join(OUTPUT))?.len() > limits.output as u64 {
-                return Ok(Ending::Flooded);
+                return Ok(Some(Ending::Flooded));
             }
             std::thread::sleep(TICK);
             ticks += 1;
