@@ -11,11 +11,12 @@ use itertools::{Itertools, izip};
 use layerfuzz_core::{Exploration, Round, Suspect, Tally};
 
 use super::Explorer;
+use super::shares::width_cost;
 use crate::case::Plan;
 use crate::run::Cores;
 use crate::run::stack::Stack;
 
-/// Where stacks share cores, one runs this many plans before the next has its turn.
+/// Where stacks share cores, one runs this many plans on few ranks before the next has its turn.
 const TURN_PLANS: u64 = 128;
 /// A race may need two ranks that run at the same instant. Where a share is a single core, one in
 /// this many rounds gives every stack all cores.
@@ -88,7 +89,8 @@ fn take_turns(
     let mut own = Some(Unfinished(unfinished));
     // A stack whose pool is still starting lets the others go first.
     let lead = |it: &&mut Member<'_>| {
-        it.explorer.plans / TURN_PLANS + u64::from(it.explorer.is_starting())
+        let turn = TURN_PLANS.div_ceil(width_cost(it.stack.options.ranks) as u64);
+        it.explorer.plans / turn + u64::from(it.explorer.is_starting())
     };
     while let Some(member) =
         group.iter_mut().filter(|it| it.tally.cases < it.quota).min_by_key(lead)

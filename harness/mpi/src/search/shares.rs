@@ -46,6 +46,11 @@ pub fn plan_cost(focus: Focus) -> usize {
     }
 }
 
+/// How many plans on four ranks take about as long as one plan on this many, where cores are few.
+pub fn width_cost(ranks: usize) -> usize {
+    (ranks / 4).max(1).pow(2)
+}
+
 impl Shares {
     pub fn new(available: &[Focus]) -> Self {
         Self(available.iter().map(|focus| (*focus, Share::default())).collect())

@@ -9,7 +9,7 @@ use super::back_off::{BackOff, Candidate};
 use super::corpus::{Corpus, Passed};
 use super::coverage::{Coverage, Exercised};
 use super::novelty::Novelty;
-use super::shares::{Shares, plan_cost};
+use super::shares::{Shares, plan_cost, width_cost};
 use super::stages::Stages;
 use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
@@ -209,7 +209,8 @@ impl Scheduler {
         let size = if stack.edges > 0 || self.is_touring(epoch) {
             1
         } else {
-            most.min(BATCH_PLANS / plan_cost(epoch.focus))
+            let cost = plan_cost(epoch.focus) * width_cost(epoch.profile.ranks);
+            most.min((BATCH_PLANS / cost).max(1))
         };
         let ranks = epoch.profile.ranks;
         let plans = std::iter::from_fn(|| self.next_plan(stack, epoch, tally)).take(size);
