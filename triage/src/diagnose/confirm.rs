@@ -108,15 +108,16 @@ pub fn confirm<K: Campaign>(
     Ok(None)
 }
 
-/// How `case` fails in fresh processes, if it fails like `failure` in one of `tries` runs.
+/// How `case` fails, if it fails like `failure` in one of `tries` runs.
 pub(crate) fn recurs<K: Campaign>(
     campaign: &mut K,
     target: TargetId,
     Failing { case, failure }: &Failing<K::Case>,
+    start: Start,
     tries: usize,
 ) -> Result<Option<Failure>> {
     for _ in 0..tries {
-        match campaign.run(target, case, Start::Fresh)? {
+        match campaign.run(target, case, start)? {
             Verdict::Fail(found) if failure.is_like(&found) => return Ok(Some(*found)),
             _ => {}
         }

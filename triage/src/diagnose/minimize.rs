@@ -157,7 +157,8 @@ impl<'a, K: Campaign> Minimizer<'a, K> {
             };
             let smaller = Failing { case: rest[position].clone(), failure };
             if self.mode != RunMode::WarmThenFresh
-                || recurs(self.campaign, self.target, &smaller, self.repeats)?.is_some()
+                || recurs(self.campaign, self.target, &smaller, Start::Fresh, self.repeats)?
+                    .is_some()
             {
                 return Ok(Some((from + position, smaller)));
             }

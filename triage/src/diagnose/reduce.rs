@@ -4,7 +4,7 @@
 //! fresh processes, or is flaky, the search is repeated with fresh runs or more repeats.
 
 use anyhow::Result;
-use layerfuzz_core::{Campaign, Case, TargetId};
+use layerfuzz_core::{Campaign, Case, Start, TargetId};
 
 use super::confirm::{Confirmed, Failing, FailureRate, measure, recurs};
 use super::minimize::{Action, Filter, Minimizer, RunMode, StopReason};
@@ -90,7 +90,7 @@ fn last_fresh_failure<K: Campaign>(
     while passing - failing > 1 {
         let middle = failing.midpoint(passing);
         let tries = search.repeats.min(FIRST_FLAKY_REPEATS);
-        match recurs(search.campaign, search.target, &chain[middle], tries)? {
+        match recurs(search.campaign, search.target, &chain[middle], Start::Fresh, tries)? {
             Some(_) => failing = middle,
             None => passing = middle,
         }

@@ -293,7 +293,7 @@ impl<K: Campaign> Pipeline<'_, K> {
         }
         let tries = finding.reproduces.repeats().max(MIN_FINAL_TRIES);
         if finding.reproducer.is_none()
-            && recurs(self.campaign, self.target, failing, tries)?.is_none()
+            && recurs(self.campaign, self.target, failing, Start::Patient, tries)?.is_none()
         {
             return self.set_aside(failing, false);
         }

@@ -161,6 +161,8 @@ pub struct Fake {
     pub targets: Vec<Target>,
     pub batch_size: usize,
     pub reproducer_fails: bool,
+    /// Every case passes if it is given time.
+    pub is_only_slow: bool,
     pub fresh_runs: Rc<Cell<usize>>,
     pub investigations: Rc<Cell<usize>>,
     /// Interrupted at the first warm run that fails.
@@ -179,6 +181,7 @@ impl Fake {
             targets: vec![target("one-1.0"), target("two-2.0")],
             batch_size: 1,
             reproducer_fails: true,
+            is_only_slow: false,
             fresh_runs: Rc::default(),
             investigations: Rc::default(),
             interrupts: None,
@@ -247,7 +250,10 @@ impl Campaign for Fake {
     }
 
     fn run(&mut self, target: TargetId, case: &Calls, start: Start) -> Result<Verdict> {
-        if start == Start::Fresh {
+        if start == Start::Patient && self.is_only_slow {
+            return Ok(Verdict::Pass);
+        }
+        if start != Start::Warm {
             self.histories[target].clear();
             self.fresh_runs.update(|runs| runs + 1);
             return Ok(self.execute(target, case, false));

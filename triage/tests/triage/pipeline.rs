@@ -151,6 +151,14 @@ fn a_program_that_did_not_fail_is_not_called_a_reproducer() {
 }
 
 #[test]
+fn a_hang_that_ends_with_more_time_is_no_finding() {
+    let mut fake = Fake::new(1, &[Bug { symptom: Symptom::Hang, ..bug('a', 300) }]);
+    (fake.reproducer_fails, fake.is_only_slow) = (false, true);
+    let report = run(fake);
+    assert!(report.findings.is_empty() && !report.unreproduced.is_empty());
+}
+
+#[test]
 fn an_interrupted_failure_is_kept_and_can_be_taken_up() {
     let folder = tempfile::tempdir().unwrap();
     let mut fake = Fake::new(1, &[bug('a', 300)]);

@@ -34,6 +34,8 @@ pub struct Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     Fresh,
+    /// Fresh, and a target that could be merely slow gets many times as long before it has hung.
+    Patient,
     /// Reuses running processes, which is quicker. The minimizer runs its candidates so, and checks
     /// only its result in fresh processes.
     Warm,

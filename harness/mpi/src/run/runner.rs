@@ -68,7 +68,11 @@ impl Runner {
     }
 
     pub fn run(&mut self, target: TargetId, plan: &Plan, start: Start) -> Result<Verdict> {
-        let purpose = if start == Start::Fresh { Purpose::Confirming } else { Purpose::Shrinking };
+        let purpose = match start {
+            Start::Fresh => Purpose::Confirming,
+            Start::Patient => Purpose::Proving,
+            Start::Warm => Purpose::Shrinking,
+        };
         Ok(self.observe(target, plan, start, purpose, None)?.verdict)
     }
 

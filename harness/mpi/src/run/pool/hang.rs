@@ -69,8 +69,7 @@ impl HangDetector {
             self.standstill = Some(now);
             return false;
         };
-        let work =
-            work_under_way(plan, statuses) / if self.purpose == Purpose::Shrinking { 4 } else { 1 };
+        let work = self.purpose.allowed_work(work_under_way(plan, statuses));
         let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
         // `MPI_Finalize` talks to the launcher over a socket.
         let uses_network = self.forces_transport || plan.finalizes();

@@ -16,6 +16,9 @@ pub enum Purpose {
     /// Most candidates that seem to hang do, and the result is confirmed anyway.
     Shrinking,
     Confirming,
+    /// Shrinking takes a call that is merely slow down to the size at which it just seems to hang.
+    /// With far more time, that case passes.
+    Proving,
     /// Breakpoints record the code that runs.
     Tracing,
 }
@@ -28,7 +31,7 @@ impl Purpose {
             (Self::Searching, false) => (600, 0),
             (Self::Searching, true) => (5_000, 0),
             (Self::Shrinking | Self::Tracing, false) => (10_000, 0),
-            (Self::Confirming, false) => (10_000, 100_000),
+            (Self::Confirming | Self::Proving, false) => (10_000, 100_000),
             (_, true) => (10_000, 400_000),
         };
         let late =
@@ -40,7 +43,7 @@ impl Purpose {
     /// How many frames a heap block keeps of the stack that allocated it. Only the first is cheap.
     pub(super) fn allocation_frames(self) -> u8 {
         match self {
-            Self::Searching | Self::Shrinking => 1,
+            Self::Searching | Self::Shrinking | Self::Proving => 1,
             Self::Confirming | Self::Tracing => 12,
         }
     }
@@ -51,6 +54,16 @@ impl Purpose {
             Self::Shrinking => 1,
             Self::Searching | Self::Tracing => 2,
             Self::Confirming => 4,
+            Self::Proving => 40,
+        }
+    }
+
+    /// The work that a step is given time for, if it should need `work`.
+    pub(super) fn allowed_work(self, work: u64) -> u64 {
+        match self {
+            Self::Shrinking => work / 4,
+            Self::Searching | Self::Confirming | Self::Tracing => work,
+            Self::Proving => work.saturating_mul(10),
         }
     }
 }
