@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use crate::area::communicators::{Create, Method};
 use crate::calls::{
     Call, Choice, Class, Completion, Constructor, Form, Op, SendMode, Synchronization, Views,
     Whence, WindowKind,
@@ -400,7 +401,15 @@ fn other_readings(plan: &Plan) -> impl Iterator<Item = &'static str> {
         ];
         Some(readings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words))
     };
-    steps.filter_map(of_step).flatten().unique()
+    let keeps_no_dimension = |step: &Step| match step {
+        Step::Create(Create { method: Method::CartSub { remain, .. }, .. }) => {
+            !remain.contains(&true)
+        }
+        _ => false,
+    };
+    let of_topology = (plan.steps.iter().any(keeps_no_dimension))
+        .then_some("to give a topology of no dimensions to one rank only (§8.5.7)");
+    steps.filter_map(of_step).flatten().chain(of_topology).unique()
 }
 
 fn sections(step: &Step, tags: &BTreeSet<Tag>) -> Vec<&'static str> {
@@ -449,5 +458,15 @@ mod tests {
             assert!(words.iter().all(|word| sentence.contains(word)), "{sentence}");
             assert!(sentence.ends_with('.') && !sentence.contains(". "), "{sentence}");
         }
+    }
+
+    #[test]
+    fn a_sub_grid_of_no_dimensions_is_open_to_another_reading() {
+        let readings = |remain| {
+            let steps =
+                format!("cart new=1 dims=2 periodic=false\ncart-sub new=2 from=1 remain={remain}");
+            other_readings(&format!("layerfuzz plan 1\nranks 2\n{steps}").parse().unwrap()).count()
+        };
+        assert_eq!([false, true].map(readings), [1, 0]);
     }
 }

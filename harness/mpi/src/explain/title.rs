@@ -93,6 +93,7 @@ fn failing_function(step: &Step) -> Option<String> {
     let is_about_receiving = |it: &&Transfer| {
         it.has_wildcard()
             || [Flag::Probe, Flag::Cancel, Flag::Roomy].iter().any(|flag| it.has(*flag))
+            || (it.has(Flag::ProcNull) && it.has(Flag::Status))
     };
     match step.transfer().filter(is_about_receiving) {
         Some(Transfer { call: Call::Send, form, .. }) => Some(form.function("recv")),

@@ -162,9 +162,10 @@ impl Tag {
     }
 
     pub fn outstanding(pending: &[Pending]) -> impl Iterator<Item = Self> {
-        pending
-            .iter()
-            .map(|it| Self::Outstanding { form: it.form, is_message: it.call.is_message() })
+        pending.iter().map(|it| Self::Outstanding {
+            form: it.form,
+            is_message: it.call.is_message() || it.call == Call::Psend,
+        })
     }
 
     pub fn as_setting(&self) -> Option<&Setting> {
