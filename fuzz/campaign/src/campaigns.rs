@@ -36,7 +36,7 @@ impl Targets {
             max_bytes: self.max_bytes.map_or(defaults.max_bytes, |size| size.as_u64()),
             may_widen: self.ranks.is_none(),
             may_be_huge: self.max_bytes.is_none(),
-            selection: self.selection.clone(),
+            selection: self.selection.mpi.clone(),
             files: self.files.clone(),
             env: self.env.iter().map(variable).collect::<Result<_>>()?,
             launcher: self.launcher.clone(),

@@ -9,7 +9,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use layerfuzz_core::CampaignKind;
 use layerfuzz_core::text::suggestion;
-use layerfuzz_mpi::{Selection, Subject};
+
+use crate::selection::Selection;
 
 const DEFAULT_OUT: &str = "layerfuzz-out";
 const MPI: &str = "MPI targets";
@@ -230,10 +231,11 @@ pub struct Output {
 #[derive(Args)]
 pub struct Subjects {
     /// Fuzz only these MPI calls, such as allreduce or MPI_Put, and these areas: collectives,
-    /// datatypes, point-to-point, one-sided, io, partitioned, threads, sessions, blacs
+    /// datatypes, point-to-point, one-sided, io, partitioned, threads, sessions, blacs. Or only these
+    /// float operations and constructs, such as sqrt, f16, vectors, memory, loops or calls
     #[arg(long, value_name = "WHAT", num_args = 1.., value_delimiter = ',')]
     pub only: Vec<String>,
-    /// Leave out these MPI calls and areas
+    /// Leave out these MPI calls and areas, and these float operations and constructs
     #[arg(long, value_name = "WHAT", num_args = 1.., value_delimiter = ',')]
     pub skip: Vec<String>,
 }
@@ -242,14 +244,6 @@ impl Subjects {
     /// As [`Targets::take_operands`].
     pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
         take_strays([&mut self.only, &mut self.skip], is_operand)
-    }
-
-    pub fn selection(&self) -> anyhow::Result<Selection> {
-        let read = |flag: &str, words: &[String]| {
-            let subjects = words.iter().map(|word| word.trim().parse::<Subject>());
-            subjects.collect::<Result<_, _>>().map_err(|error| anyhow::anyhow!("{flag}: {error}"))
-        };
-        Ok(Selection { only: read("--only", &self.only)?, skip: read("--skip", &self.skip)? })
     }
 }
 
@@ -289,17 +283,24 @@ pub struct Targets {
     /// Use the site's own fabric and tuning: nothing is forced, preloaded or isolated
     #[arg(long, help_heading = MPI)]
     pub as_installed: bool,
-    /// C compilers [default: gcc, clang and tcc where found]
+    /// C compilers [default: gcc, clang, tcc and cross compilers where found]
     #[arg(long, value_name = "COMMAND", num_args = 1.., help_heading = FLOAT)]
     pub cc: Vec<String>,
-    /// What runs the programs that --cc builds, such as an emulator
+    /// What runs the programs that --cc builds, such as an emulator [default: qemu-user, for a
+    /// cross compiler]
     #[arg(long, value_name = "COMMAND", requires = "cc", help_heading = FLOAT)]
     pub run_with: Option<String>,
     /// An outside compiler: mere=PATH, or a description in FILE.toml
     #[arg(long, value_name = "COMPILER", help_heading = FLOAT)]
     pub compiler: Vec<String>,
+    /// A Wasm engine, by a command that runs a WASI module, such as 'wasmer run {module}'
+    #[arg(long, value_name = "COMMAND", help_heading = FLOAT)]
+    pub engine: Vec<String>,
+    /// Only the targets that this command line names
+    #[arg(long)]
+    pub named_only: bool,
     /// Only the interpreter and the embedded Wasm engines, which start no process
-    #[arg(long, conflicts_with_all = ["cc", "compiler"], help_heading = FLOAT)]
+    #[arg(long, conflicts_with_all = ["cc", "compiler", "engine", "named_only"], help_heading = FLOAT)]
     pub embedded_only: bool,
 }
 
@@ -321,7 +322,7 @@ impl Targets {
                     || self.as_installed
                     || self.files.is_some()
             }
-            CampaignKind::Float => self.cc.len() + self.compiler.len() > 0,
+            CampaignKind::Float => self.cc.len() + self.compiler.len() + self.engine.len() > 0,
         };
         named || !self.plants(kind).is_empty()
     }

@@ -5,6 +5,7 @@ mod cases;
 mod cli;
 mod commands;
 mod float;
+mod selection;
 mod signals;
 mod status;
 mod summary;

@@ -28,6 +28,6 @@ mod search;
 mod shrink;
 
 pub use backend::{Emit, emit};
-pub use campaign::{FloatCampaign, campaign_rate, doctor, speed};
+pub use campaign::{FloatCampaign, campaign_rate, doctor, speed, subjects};
 pub use language::Program;
 pub use run::FloatOptions;

@@ -138,7 +138,7 @@ impl Campaign for MpiCampaign {
         Ok(found)
     }
 
-    fn resume(&mut self, corpus: Vec<Plan>) {
+    fn resume(&mut self, corpus: Vec<Plan>, _: &[CoverageTable]) {
         let explorers = self.explorers.iter_mut().zip(&self.runner.stacks);
         explorers.for_each(|(explorer, stack)| explorer.scheduler.resume(stack, &corpus));
     }

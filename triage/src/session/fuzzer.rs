@@ -203,7 +203,7 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
     }
 
     fn resume(&mut self, store: &Store) -> Result<()> {
-        self.campaign.resume(store.corpus()?);
+        self.campaign.resume(store.corpus()?, &store.report.coverage);
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use layerfuzz_triage::{Fuzzer, Invocation, KnownFile, Limit, Session, Store, Tri
 
 use crate::campaigns::BOTH;
 use crate::cli::{Output, RunArgs, TriageArgs};
+use crate::selection::Selection;
 use crate::status::Status;
 use crate::terminal::{ProgressLine, note, one_line};
 use crate::{cases, float, signals, summary};
@@ -16,13 +17,25 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
     let operands =
         [args.targets.take_operands(is_campaign), args.subjects.take_operands(is_campaign)];
     let mut named = args.campaign.or(operands.concat().pop().and_then(|name| name.parse().ok()));
-    args.targets.selection = args.subjects.selection()?;
-    if !args.subjects.only.is_empty() {
-        let kind = *named.get_or_insert(CampaignKind::Mpi);
+    args.targets.selection = Selection::read(&args.subjects)?;
+    let with_only =
+        Vec::from_iter(BOTH.into_iter().filter(|kind| args.targets.selection.narrows(*kind)));
+    if let [kind] = with_only[..] {
+        let parts = if kind == CampaignKind::Mpi { "MPI" } else { "the float campaign" };
         ensure!(
-            kind == CampaignKind::Mpi,
-            "--only names parts of MPI, and that campaign is not being run"
+            *named.get_or_insert(kind) == kind,
+            "--only names parts of {parts}, and that campaign is not being run"
         );
+    }
+    if args.targets.named_only {
+        let with_targets = BOTH
+            .into_iter()
+            .filter(|kind| args.targets.require(*kind) && named.is_none_or(|it| it == *kind));
+        match Vec::from_iter(with_targets)[..] {
+            [] => bail!("--named-only needs a target from --mpi, --cc, --engine or --compiler"),
+            [kind] => named = Some(kind),
+            _ => {}
+        }
     }
     let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let (kinds, others): (Vec<_>, Vec<_>) =

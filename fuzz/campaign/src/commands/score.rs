@@ -17,6 +17,7 @@ use layerfuzz_triage::{
 use super::run::{invocation, open_store};
 use crate::campaigns::{BOTH, ensure_built_in};
 use crate::cli::{self, Output, ScoreArgs, Targets};
+use crate::selection::Selection;
 use crate::signals;
 use crate::status::Status;
 use crate::terminal::{ProgressLine, note, say};
@@ -25,7 +26,7 @@ use crate::terminal::{ProgressLine, note, say};
 const MIN_TRIES: usize = 2;
 
 pub fn score(mut args: ScoreArgs) -> Result<Status> {
-    args.targets.selection = args.subjects.selection()?;
+    args.targets.selection = Selection::read(&args.subjects)?;
     let faults = choose(&args.faults)?;
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {

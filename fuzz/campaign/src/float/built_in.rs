@@ -12,6 +12,11 @@ use crate::cli::Targets;
 /// The file extension of a program, and the second word of its header.
 pub const EXTENSION: &str = Program::EXTENSION;
 
+/// The names that `--only` and `--skip` take.
+pub fn subjects() -> Vec<&'static str> {
+    layerfuzz_float::subjects()
+}
+
 pub fn ensure_built_in() -> Result<()> {
     Ok(())
 }
@@ -40,6 +45,10 @@ fn options(targets: &Targets, seed: u64) -> FloatOptions {
         c_compilers: targets.cc.clone(),
         run_with: targets.run_with.clone(),
         compilers: targets.compiler.clone(),
+        engines: targets.engine.clone(),
+        named_only: targets.named_only,
+        only: targets.selection.float_only.clone(),
+        skip: targets.selection.float_skip.clone(),
         plants: targets.plants(CampaignKind::Float),
         embedded_only: targets.embedded_only,
     }

@@ -14,6 +14,10 @@ const MESSAGE: &str = "this layerfuzz was built without the float campaign. To g
 /// Programs are still recognised, so that they get [`MESSAGE`] and are not called invalid.
 pub const EXTENSION: &str = "program";
 
+pub fn subjects() -> Vec<&'static str> {
+    Vec::new()
+}
+
 pub fn ensure_built_in() -> Result<()> {
     bail!(MESSAGE)
 }

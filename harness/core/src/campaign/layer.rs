@@ -37,6 +37,8 @@ pub enum Layer {
     Interpreter,
     CBackend,
     CCompiler,
+    /// What runs the programs of a cross compiler.
+    Emulator,
     LlvmBackend,
     WasmBackend,
     WasmOptimizer,

@@ -65,8 +65,8 @@ pub trait Campaign {
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;
 
-    /// Loads the corpus of earlier runs. Called before any exploring.
-    fn resume(&mut self, _corpus: Vec<Self::Case>) {}
+    /// Loads the corpus and the coverage of earlier runs. Called before any exploring.
+    fn resume(&mut self, _corpus: Vec<Self::Case>, _coverage: &[CoverageTable]) {}
 
     /// The coverage of each case. It includes edges inside the targets if those are instrumented.
     fn measure(&mut self, cases: &[Self::Case]) -> Result<Vec<Vec<CoverageKey>>> {

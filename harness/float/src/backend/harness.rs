@@ -1,5 +1,6 @@
 //! The code around the programs of a unit, which reports or checks what they print.
 
+use super::sweep::Sweep;
 use crate::language::eval::Output;
 use crate::language::value::Unspecified;
 use crate::language::{Kind, Program, Scalar};
@@ -9,6 +10,8 @@ use crate::language::{Kind, Program, Scalar};
 pub enum Harness<'a> {
     /// Writes out the bits of each value, and marks the end of each program.
     Report,
+    /// Runs each program's one function over a table, and reports those with a wrong result.
+    Sweep(Sweep<'a>),
     /// For a reproducer: fails unless the one program in the unit prints these values.
     Check(&'a [Output]),
     /// For a reproducer that reads like a test: the one program returns the value that it would
@@ -32,14 +35,14 @@ impl Harness<'_> {
 }
 
 /// A mask of the bits of an output that are specified, and the value that they must have.
-pub fn specified_bits(output: &Output) -> (u64, u64) {
-    let (sign, quiet_nan) = match output.value {
-        Scalar::F32(_) => (1 << 31, 0x7fc0_0000),
-        _ => (1 << 63, 0x7ff8 << 48),
+pub fn specified_bits(output: &Output) -> (u128, u128) {
+    let (ty, bits) = (output.value.ty(), output.value.bits());
+    let mask = match output.unspecified {
+        // A signalling NaN has only the bits of an infinity in common with the others.
+        _ if output.value.is_signalling() => Scalar::near(&ty, f64::INFINITY).bits(),
+        _ if output.value.is_nan() => output.value.without_payload().bits(),
+        Unspecified::Nothing => u128::MAX,
+        Unspecified::Sign | Unspecified::Convention => !(1 << (ty.bit_width() - 1)),
     };
-    match output.unspecified {
-        _ if output.value.is_nan() => (quiet_nan, quiet_nan),
-        Unspecified::Nothing => (u64::MAX, output.value.bits()),
-        Unspecified::Sign | Unspecified::Convention => (!sign, output.value.bits() & !sign),
-    }
+    (mask, bits & mask)
 }

@@ -1,7 +1,9 @@
 //! What the front end gives the backends: first-order code with no type variables, patterns or
 //! structural comparisons, in which every name is unique.
 
-use crate::language::{Name, Op, Scalar, Sort, Type};
+use itertools::Itertools;
+
+use crate::language::{Intrinsic, Name, Op, Scalar, Sort, Type};
 
 #[derive(Default)]
 pub struct Unit {
@@ -22,6 +24,7 @@ pub struct Function {
     pub name: Name,
     /// The code of a closure takes its environment before its one parameter.
     pub is_closure_code: bool,
+    pub is_extern: bool,
     pub parameters: Vec<Variable>,
     pub body: Node,
 }
@@ -39,12 +42,21 @@ pub enum NodeKind {
     Literal(Scalar),
     Input(Scalar),
     Get(Variable),
-    /// Scalar operands.
+    /// Scalars or vectors.
     Op(Op),
     Print,
     If,
     /// The value and the scope.
     Let(Variable),
+    /// A store whose value is not used, and what follows it.
+    AfterStore,
+    /// The operands.
+    Intrinsic(Intrinsic),
+    /// The same as in the language.
+    For {
+        state: Variable,
+        index: Variable,
+    },
     /// A value for each of these [`fields`]. The others are never read.
     Struct(Vec<usize>),
     Field(usize),
@@ -65,7 +77,31 @@ pub enum NodeKind {
     },
 }
 
+impl Unit {
+    /// The scalar types that the parameters of the functions are made of, each once.
+    pub fn operand_types(&self) -> impl Iterator<Item = &Type> {
+        let parameters = self.functions.iter().flat_map(|it| &it.parameters);
+        parameters.map(|it| it.ty.pointee().lane()).unique()
+    }
+}
+
 impl Node {
+    /// The value of a literal, or the lanes of a vector of literals.
+    pub fn literal_lanes(&self) -> Option<Vec<Scalar>> {
+        let lanes = || self.children.iter().map(Self::literal_lanes).collect::<Option<Vec<_>>>();
+        match self.kind {
+            NodeKind::Literal(scalar) => Some(vec![scalar]),
+            NodeKind::Intrinsic(Intrinsic::Vector) => Some(lanes()?.concat()),
+            NodeKind::Intrinsic(Intrinsic::Splat(count)) => Some(lanes()?[0].repeat(count.into())),
+            _ => None,
+        }
+    }
+
+    /// Whether it reads an element of a buffer.
+    pub fn is_load(&self) -> bool {
+        matches!(self.kind, NodeKind::Index) && self.children[0].ty.is_pointer()
+    }
+
     pub fn new(kind: NodeKind, children: impl Into<Vec<Self>>, ty: &Type) -> Self {
         Self { kind, children: children.into(), ty: ty.clone() }
     }

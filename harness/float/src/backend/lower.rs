@@ -6,7 +6,9 @@ use std::rc::Rc;
 
 use super::ir::{Function, Node, NodeKind, Unit, Variable, fields, payload_field};
 use crate::language::expr::free_in;
-use crate::language::{Binder, Expr, Group, Kind, Name, Op, Pattern, Program, Scalar, Type};
+use crate::language::{
+    Binder, Expr, Group, Intrinsic, Kind, Name, Op, Pattern, Program, Scalar, Type,
+};
 
 pub fn lower<'a>(programs: impl IntoIterator<Item = &'a Program>) -> Unit {
     let mut lowering = Lowering::default();
@@ -35,6 +37,7 @@ struct Lifted {
     /// The locals that it uses from the functions around it. They are passed before its arguments.
     captures: Vec<Variable>,
     arity: usize,
+    is_extern: bool,
 }
 
 #[derive(Default)]
@@ -158,7 +161,7 @@ impl<'a> Lowering<'a> {
         let captures = self.captures(free);
         let lifted = Vec::from_iter(group.headers.iter().map(|header| {
             let (name, arity) = (self.unique(&header.name), header.parameters.len());
-            Rc::new(Lifted { name, captures: captures.clone(), arity })
+            Rc::new(Lifted { name, captures: captures.clone(), arity, is_extern: group.is_extern })
         }));
         let names = group.headers.iter().map(|header| &header.name);
         let mut meanings = Vec::from_iter(names.zip(lifted.iter().cloned().map(Meaning::Function)));
@@ -185,6 +188,7 @@ impl<'a> Lowering<'a> {
         self.unit.functions.push(Function {
             name: lifted.name.clone(),
             is_closure_code: false,
+            is_extern: lifted.is_extern,
             parameters: all,
             body,
         });
@@ -226,6 +230,7 @@ impl<'a> Lowering<'a> {
         self.unit.functions.push(Function {
             name: name.clone(),
             is_closure_code: true,
+            is_extern: false,
             parameters,
             body,
         });
@@ -266,7 +271,7 @@ impl<'a> Lowering<'a> {
             Kind::Input(scalar) => Node::new(NodeKind::Input(*scalar), [], ty),
             Kind::Name(..) => self.call(expr, &[]),
             Kind::Call => self.call(&children[0], &children[1..]),
-            Kind::Op(op, _) if !children[0].ty.is_scalar() => {
+            Kind::Op(op, _) if !children[0].ty.lane().is_scalar() => {
                 let operands = self.each(children).into_iter();
                 let operands =
                     Vec::from_iter(operands.map(|operand| self.stored(operand, &mut lets)));
@@ -294,6 +299,21 @@ impl<'a> Lowering<'a> {
                 values[*index] = self.expr(&children[1]);
                 Node::structure(values, ty)
             }
+            Kind::Intrinsic(it) => {
+                Node::new(NodeKind::Intrinsic(it.clone()), self.each(children), ty)
+            }
+            Kind::For { state, index } => {
+                let mut nodes = self.each(&children[..2]);
+                let (state, index) =
+                    (self.introduce(state, &expr.ty), self.introduce(index, &children[1].ty));
+                nodes.extend(self.each(&children[2..]));
+                Node::new(NodeKind::For { state, index }, nodes, ty)
+            }
+            Kind::Bind(Binder::Let(Pattern::Ignore))
+                if children[0].kind == Kind::Intrinsic(Intrinsic::Store) =>
+            {
+                Node::new(NodeKind::AfterStore, self.each(children), ty)
+            }
             Kind::Bind(Binder::Let(pattern)) => {
                 let value = self.expr(&children[0]);
                 self.destructure(pattern, value, false, &mut lets);
@@ -313,6 +333,7 @@ impl<'a> Lowering<'a> {
                     name: self.unique("lambda"),
                     captures: self.captures(expr.free_names()),
                     arity: 1,
+                    is_extern: false,
                 };
                 self.define(&lifted, [(name, parameter)].into_iter(), &children[0]);
                 self.curry(&lifted.name, lifted.captures.iter().map(Variable::get).collect(), 1, ty)

@@ -8,6 +8,7 @@ mod harness;
 pub mod ir;
 mod lower;
 mod runtime;
+pub mod sweep;
 pub mod template;
 pub mod wasm;
 
@@ -38,7 +39,7 @@ pub fn emit(program: &Program, form: Emit) -> String {
         Emit::Bits => {
             outputs().map(|value| format!("{:x} ", value.bits())).chain(["\n".into()]).collect()
         }
-        Emit::C => c::emit(&lower([program]), Harness::Report),
+        Emit::C => c::emit(&lower([program]), Harness::Report, c::Files::One),
         Emit::Wat => wasm::emit(&lower([program]), wasm::Floats::Boxed, Harness::Report),
         Emit::UnboxedWat => wasm::emit(&lower([program]), wasm::Floats::Unboxed, Harness::Report),
     }

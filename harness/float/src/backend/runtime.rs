@@ -12,7 +12,7 @@ pub struct RuntimeFunction {
     pub definition: String,
 }
 
-/// Reads `runtime.c` or `runtime.wat`, which has one function in each paragraph.
+/// Reads `c/runtime.c` or `wasm/runtime.wat`, which has one function in each paragraph.
 ///
 /// Each paragraph is filled in once for each of `instances`. The first match of `call` in it is
 /// what a call to it looks like. Lines that start with `comment` are dropped.

@@ -7,6 +7,9 @@ use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 use crate::language::{Kind, Program};
 use crate::{features, shrink};
 
+/// A formula with one call to it has no more nodes than this.
+const MAX_NODES_OF_A_FORMULA: usize = 60;
+
 impl Case for Program {
     const CAMPAIGN: CampaignKind = CampaignKind::Float;
     const EXTENSION: &'static str = "program";
@@ -33,6 +36,18 @@ impl Case for Program {
         places.into_iter().map(|tags| Features { tags, ..Features::default() }).collect()
     }
 
+    /// A sweep finds many small failures at once. Those with other operations may have other causes.
+    fn facets(&self, failure: &Failure) -> Vec<String> {
+        let mut facets = vec![failure.site.clone()];
+        facets.extend(
+            (self.nodes() <= MAX_NODES_OF_A_FORMULA)
+                .then(|| self.operations())
+                .into_iter()
+                .flatten(),
+        );
+        facets
+    }
+
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         features::coverage_keys(self)
     }
@@ -45,7 +60,7 @@ impl Case for Program {
         let mut found = BTreeSet::new();
         self.walk(&mut |expr| {
             if let Kind::Op(op, _) = expr.kind {
-                found.insert(format!("{}.{}", expr.children[0].ty.sort().name(), op.name()));
+                found.insert(format!("{}.{}", expr.children[0].ty.short_name(), op.name()));
             }
         });
         found.into_iter().collect()

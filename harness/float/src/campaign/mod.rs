@@ -9,7 +9,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use layerfuzz_core::{
     Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
@@ -19,11 +19,11 @@ use layerfuzz_core::{
 pub use self::doctor::doctor;
 pub use self::speed::{campaign_rate, speed};
 use crate::explain::{self, reproducer};
-use crate::language::Program;
+use crate::language::{Profile, Program};
 use crate::run::FloatOptions;
 use crate::run::outside::{Purpose, pack};
-use crate::run::{Testbed, Toolchain, parallel};
-use crate::search::Explorer;
+use crate::run::{FloatTarget, Testbed, Toolchain, parallel};
+use crate::search::{Explorer, Selection};
 
 /// The nodes of the candidates that one core gives an outside compiler at once. They take about as
 /// long as starting it does, and those after the first that fails are wasted.
@@ -39,18 +39,47 @@ pub struct FloatCampaign {
 
 impl FloatCampaign {
     pub fn new(options: FloatOptions) -> Result<Self> {
+        let selection =
+            Selection { only: profile_of(&options.only)?, skip: profile_of(&options.skip)? };
         let testbed = Arc::new(Testbed::discover(&options)?);
-        let targets = testbed
-            .targets
-            .iter()
-            .map(|it| Target { name: it.name.clone(), requested: it.requested });
+        // A pair of compilers has no verdict on a program that one of them fails, so none is owed.
+        let target = |it: &FloatTarget| Target {
+            name: it.name.clone(),
+            requested: it.requested && !it.is_pair(),
+        };
+        let targets = testbed.targets.iter().map(target);
         Ok(Self {
             targets: targets.collect(),
-            explorer: Explorer::new(options.seed, Arc::clone(&testbed)),
+            explorer: Explorer::new(options.seed, Arc::clone(&testbed), selection),
             unreported: None,
             testbed,
         })
     }
+
+    /// Does `work`, and counts its time against the target's share.
+    fn charged<T>(
+        &mut self,
+        target: TargetId,
+        work: impl FnOnce(&Testbed, &FloatTarget) -> T,
+    ) -> T {
+        let start = Instant::now();
+        let result = work(&self.testbed, &self.testbed.targets[target]);
+        self.explorer.charge(target, start);
+        result
+    }
+}
+
+/// The names that `--only` and `--skip` take: the operations and the constructs.
+pub fn subjects() -> Vec<&'static str> {
+    Profile::NONE.lacks(Profile::ALL)
+}
+
+fn profile_of(names: &[String]) -> Result<Profile> {
+    names.iter().try_fold(Profile::NONE, |all, name| {
+        let one = Profile::named(name)
+            .with_context(|| format!("`{name}` is no operation or construct"))?;
+        Ok(all.union(one))
+    })
 }
 
 impl Drop for FloatCampaign {
@@ -79,12 +108,12 @@ impl Campaign for FloatCampaign {
         self.unreported.take().map_or_else(|| self.explorer.explore(round), Ok)
     }
 
-    fn resume(&mut self, corpus: Vec<Program>) {
-        self.explorer.resume(corpus);
+    fn resume(&mut self, corpus: Vec<Program>, coverage: &[CoverageTable]) {
+        self.explorer.resume(corpus, coverage);
     }
 
     fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
-        self.testbed.run(&self.testbed.targets[target], case)
+        self.charged(target, |testbed, target| testbed.run(target, case))
     }
 
     fn first_failing(
@@ -95,11 +124,15 @@ impl Campaign for FloatCampaign {
         _: Start,
     ) -> Result<Option<(usize, Failure)>> {
         let is_alike = |verdict: &Verdict| verdict.failure().is_some_and(|it| failure.is_like(it));
-        let (purpose, target) = (Purpose::Reproduce(failure), &self.testbed.targets[target]);
-        let most = target.outside().map_or(usize::MAX, |_| OUTSIDE_NODES * parallel::cores());
+        let purpose = Purpose::Reproduce(failure);
+        let most = self.testbed.targets[target]
+            .outside()
+            .map_or(usize::MAX, |_| OUTSIDE_NODES * parallel::cores());
         for round in pack(candidates.iter().map(Program::nodes), most) {
             let programs = &candidates[round[0]..][..round.len()];
-            let verdicts = self.testbed.run_all_for(purpose, target, programs, &is_alike)?;
+            let verdicts = self.charged(target, |testbed, target| {
+                testbed.run_all_for(purpose, target, programs, &is_alike)
+            })?;
             if let Some((at, Verdict::Fail(found))) = verdicts.into_iter().find_position(is_alike) {
                 return Ok(Some((round[at], *found)));
             }
@@ -124,8 +157,9 @@ impl Campaign for FloatCampaign {
         repeats: usize,
         deadline: Instant,
     ) -> Result<Investigation> {
-        let target = &self.testbed.targets[target];
-        explain::investigate(&self.testbed, target, case, failure, repeats, deadline)
+        self.charged(target, |testbed, target| {
+            explain::investigate(testbed, target, case, failure, repeats, deadline)
+        })
     }
 
     fn reproducer(

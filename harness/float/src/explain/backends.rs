@@ -7,6 +7,7 @@ use layerfuzz_core::{Inference, Layer, Outcome, StackLayer, Symptom, Verdict};
 use super::experiment::Experiment;
 use super::investigator::{Investigator, NamedVerdict, any_passes};
 use crate::language::value::Unspecified;
+use crate::run::c::Build;
 use crate::run::judge::WRONG_VALUE;
 use crate::run::{FloatTarget, Toolchain, parallel};
 
@@ -30,15 +31,28 @@ impl<'a> Investigator<'a> {
         Ok(verdicts)
     }
 
-    /// Every target of the same backend is tried, and the quickest ones of each other backend.
+    /// The targets of the same backend are tried, and the quickest ones of each other backend.
+    /// Other machines are tried only with the same compiler.
     fn is_relevant(&self, other: &FloatTarget) -> bool {
         use Toolchain::{C, Interpreter, Outside, Wasm};
         match (&self.target.toolchain, &other.toolchain) {
             (Outside(own), Outside(other)) => own.is_sibling(other),
             (Outside(_), _) | (_, Outside(_)) => false,
             (C(_), Wasm(other)) => !other.starts_a_process(),
-            (Wasm(_) | Interpreter, C(build)) => build.flags.iter().all(|flag| flag == "-O0"),
-            (C(_), C(_)) | (Wasm(_) | Interpreter, Wasm(_)) | (_, Interpreter) => true,
+            (Wasm(_) | Interpreter, C(build)) => {
+                !other.is_pair()
+                    && build.compiler.emulator.is_none()
+                    && build.flags.iter().all(|flag| flag == "-O0")
+            }
+            (C(own), C(build)) if other.is_pair() => {
+                self.target.is_pair() && own.compiler.machine == build.compiler.machine
+            }
+            (C(Build { compiler: own, .. }), C(Build { compiler, .. })) => {
+                compiler.emulator.is_none()
+                    || compiler.machine == own.machine
+                    || compiler.implementation == own.implementation
+            }
+            (Wasm(_) | Interpreter, Wasm(_)) | (_, Interpreter) => true,
         }
     }
 

@@ -1,8 +1,10 @@
 //! Experiments that tell a backend which emits C or LLVM IR from the compiler under it.
 
 use anyhow::Result;
-use layerfuzz_core::{Inference, Layer, Outcome, Symptom};
+use itertools::Itertools;
+use layerfuzz_core::{Inference, Layer, Outcome, Symptom, Verdict};
 
+use super::backends::TargetVerdict;
 use super::experiment::Experiment;
 use super::investigator::{Investigator, NamedVerdict, any_passes};
 use crate::run::c::{Build, Family};
@@ -19,9 +21,9 @@ const EMITTED_CODE: UnderBuild = |build| Experiment::EmittedCode(build);
 impl Investigator<'_> {
     /// Gives whether the C is well defined and some other build of it passes.
     pub fn try_own_c(&mut self, build: &Build) -> Result<bool> {
-        let others = self.under_each(&self.other_compilers(build, |_| true), OWN_C)?;
+        let others = self.under_each(&self.second_opinions(build), OWN_C)?;
         let mut levels = build.compiler.builds();
-        levels.retain(|level| level.flags != build.flags && level.is_plain());
+        levels.retain(|level| level.name() != build.name() && level.is_plain());
         let levels = self.under_each(&levels, OWN_C)?;
         let is_undefined = self.is_undefined(build, OWN_C)?;
         let one_passes = any_passes(others.iter().chain(&levels));
@@ -57,6 +59,7 @@ impl Investigator<'_> {
         } else {
             self.other_compilers(build, Family::takes_gcc_flags)
         };
+        let others = Vec::from_iter(others.into_iter().filter(|it| it.compiler.emulator.is_none()));
         let others = self.under_each(&others, EMITTED_CODE)?;
         let one_passes = any_passes(&others);
         let is_undefined = one_passes && !is_llvm && self.is_undefined(build, EMITTED_CODE)?;
@@ -80,6 +83,44 @@ impl Investigator<'_> {
         Ok(())
     }
 
+    /// Two compilers that disagree on a call are both named, unless a third agrees with only one.
+    pub fn name_odd_compiler(&mut self, verdicts: &[TargetVerdict<'_>]) {
+        let Some(own) = self.target.c_build().and_then(Build::alone) else { return };
+        let pairs =
+            verdicts.iter().filter_map(|(target, it)| Some((target.c_build()?.alone()?, it)));
+        let pairs = Vec::from_iter(
+            pairs.filter(|(_, verdict)| !matches!(verdict, Verdict::Inconclusive(_))),
+        );
+        let has =
+            |pair: &[Build; 2], one: &Build| pair.iter().any(|it| it.compiler == one.compiler);
+        let is_odd = |one: &&Build| {
+            let (with, without): (Vec<_>, Vec<_>) =
+                pairs.iter().partition(|(pair, _)| has(pair, one));
+            let all_pass =
+                !without.is_empty() && without.iter().all(|(_, it)| **it == Verdict::Pass);
+            let failing =
+                with.iter().filter(|(_, it)| **it != Verdict::Pass).flat_map(|(pair, _)| pair);
+            all_pass && failing.unique_by(|it| &it.compiler.name).count() > 2
+        };
+        if let (Ok(odd), Some(layer)) =
+            (own.iter().filter(is_odd).exactly_one(), self.stack.get_mut(2))
+        {
+            layer.implementation = odd.compiler.implementation.clone();
+        }
+    }
+
+    /// The other compilers that can build the program. Those for a third machine are slow, and are
+    /// asked only if there is no other.
+    fn second_opinions(&self, own: &Build) -> Vec<Build> {
+        let mut able = self.other_compilers(own, |_| true);
+        able.retain(|it| it.profile().allows(&self.test.program));
+        let is_near = |it: &Build| {
+            it.compiler.emulator.is_none() || it.compiler.machine == own.compiler.machine
+        };
+        let (near, far): (Vec<_>, Vec<_>) = able.into_iter().partition(is_near);
+        if near.is_empty() { far } else { near }
+    }
+
     fn under_each(&self, builds: &[Build], experiment: UnderBuild) -> Result<Vec<NamedVerdict>> {
         self.run_each(builds.iter().map(|build| (build.name(), experiment(build))))
     }
@@ -94,8 +135,12 @@ impl Investigator<'_> {
     /// Whether the sanitizer for undefined behaviour stops a program that gave a wrong result.
     /// It prefers the sanitizer of another compiler than `own`.
     fn is_undefined(&mut self, own: &Build, experiment: UnderBuild) -> Result<bool> {
-        let compilers = self.testbed.compilers.iter().filter(|it| it.family.takes_gcc_flags());
-        let compiler = compilers.min_by_key(|it| **it == own.compiler);
+        let compilers = self
+            .testbed
+            .compilers
+            .iter()
+            .filter(|it| it.family.takes_gcc_flags() && it.profile.allows(&self.test.program));
+        let compiler = compilers.min_by_key(|it| (it.emulator.is_some(), **it == own.compiler));
         let Some(compiler) = compiler.filter(|_| self.failure.symptom == Symptom::WrongResult)
         else {
             return Ok(false);

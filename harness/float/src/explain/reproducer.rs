@@ -5,13 +5,14 @@ use layerfuzz_core::text::printable;
 use layerfuzz_core::{Failure, Layer, Outcome, Reproducer, Verdict, shell};
 
 use crate::backend::Harness;
+use crate::backend::wasm::as_wasi_command;
 use crate::language::Program;
 use crate::run::c::{Build, Executable};
 use crate::run::judge::{TestProgram, time_limit, verdict_of};
 use crate::run::outside::description::{Emits, HostKind};
 use crate::run::outside::{Downstream, NativeBuild, OutsideBackend, mere_host};
 use crate::run::tool::words;
-use crate::run::wasm::{Optimizer, host};
+use crate::run::wasm::{EngineKind, Optimizer, host};
 use crate::run::{FloatTarget, Testbed, Toolchain, WasmToolchain};
 
 /// Writes a reproducer, and runs it on `target` and on one of the targets `passes_on`.
@@ -78,8 +79,8 @@ fn c_build(target: &FloatTarget) -> Option<&Build> {
 }
 
 fn build_commands(build: &Build, file: &str) -> Vec<String> {
-    let run = [&build.compiler.runner[..], &words(["./repro"])].concat();
-    vec![shell::line(build.command(file, "repro")), shell::line(run)]
+    let commands = build.commands(file, "repro").into_iter().chain([build.run_command("./repro")]);
+    commands.map(shell::line).collect()
 }
 
 /// The language of a reproducer, with the tools that its commands name.
@@ -104,13 +105,16 @@ impl ReproducerWriter<'_> {
         let program = &self.tests[0].program;
         let (file_name, source, commands) = match language {
             Language::C(build) => {
-                let code = faults.emit_c(&self.tests, harness);
+                let code = faults.emit_c(&self.tests, harness, build.files());
                 let source =
                     format!("// {heading}\n// Exits 0 where the compiler is right.\n{code}");
                 ("repro.c".to_owned(), source, build_commands(build, "repro.c"))
             }
             Language::Wat(WasmToolchain { floats, optimizer, engine }) => {
-                let code = faults.emit_wat(&self.tests, *floats, harness);
+                let mut code = faults.emit_wat(&self.tests, *floats, harness);
+                if engine.kind() == EngineKind::Wasi {
+                    code = as_wasi_command(&code);
+                }
                 let usage = "`main` traps where the result is wrong.";
                 let optimize = |it: &Optimizer| shell::line(it.command("repro.wasm", "repro.wasm"));
                 let mut commands = vec!["wat2wasm repro.wat".to_owned()];

@@ -14,7 +14,7 @@ use crate::run::judge::{self, Printed, RunResult, TestProgram, time_limit, verdi
 use crate::run::outside::{Downstream, OutsideBackend, Purpose};
 use crate::run::tool::{Scratch, TOOL_TIME, regex, words};
 use crate::run::wasm::{Module, Optimizer};
-use crate::run::{FloatTarget, Testbed, Toolchain};
+use crate::run::{Batch, FloatTarget, Testbed, Toolchain, prepare};
 
 pub struct ToolRunner<'a> {
     testbed: &'a Testbed,
@@ -67,7 +67,7 @@ impl<'a> ToolRunner<'a> {
     /// What the compiler prints while it builds our own C with `flags` added.
     fn compiler_log(&self, build: &Build, flags: &[String]) -> Option<String> {
         let (build, faults) = (build.and(flags), &self.testbed.faults);
-        let source = faults.emit_c(&self.tests, Harness::Report);
+        let source = faults.emit_c(&self.tests, Harness::Report, build.files());
         Executable::build(&build, faults, "program.c", source).ok().map(|it| it.log)
     }
 
@@ -87,7 +87,10 @@ impl CaseRunner for ToolRunner<'_> {
             Experiment::Validation(optimizer) => {
                 return verdict_of(self.module(optimizer).and_then(|module| module.validate()));
             }
-            Experiment::OwnC(build) => testbed.run_c(build, tests).and_then(only),
+            Experiment::OwnC(build) => match prepare(&tests[0].program, build.profile(), false) {
+                Ok(_) => testbed.run_c(build, &Batch::new(tests)).and_then(only),
+                Err(reason) => return Ok(Verdict::Inconclusive(reason)),
+            },
             Experiment::OwnModule(optimizer, engine) => {
                 let run = |module| engine.run(&module, &testbed.faults, time_limit(tests));
                 self.module(optimizer).and_then(run).and_then(only)
@@ -120,7 +123,7 @@ impl CaseRunner for ToolRunner<'_> {
         let tests = [TestProgram { program: program.clone(), trace: Default::default() }];
         match &self.target.toolchain {
             Toolchain::Interpreter => None,
-            Toolchain::C(_) => Some(faults.emit_c(&tests, Harness::Report)),
+            Toolchain::C(build) => Some(faults.emit_c(&tests, Harness::Report, build.files())),
             Toolchain::Wasm(wasm) => Some(faults.emit_wat(&tests, wasm.floats, Harness::Report)),
             Toolchain::Outside(backend) => {
                 let emitted = backend.emit(faults, &backend.compiler.dialect.write(program));

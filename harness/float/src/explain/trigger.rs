@@ -14,7 +14,7 @@ use super::investigator::Investigator;
 use super::variants::{MainExpr, Variant};
 use crate::features::{self, FloatClause, FloatTrigger, Key, Tag, Tags};
 use crate::language::eval::{ObservedValues, StepLimit};
-use crate::language::{Expr, Item, Kind, Op, Placement, Program};
+use crate::language::{Construct, Expr, Item, Kind, Op, Placement, Profile, Program};
 use crate::run::judge;
 use crate::run::outside::Purpose;
 
@@ -129,10 +129,20 @@ pub fn main_expression<'a>(
     observed: &'a ObservedValues,
 ) -> Option<(MainExpr<'a>, Tags)> {
     let (mut best_score, mut best) = (None, None);
+    let has_buffers =
+        [Construct::Memory, Construct::ForLoops].iter().any(|it| Profile::of(program).has(*it));
     let roots = features::suspect_items(program, failure);
     features::visit_places(program, roots, observed, &mut |expr, placement, place| {
         let constructs = place.tags.iter().filter(|tag| tag.is_structural()).count();
         let rank = match expr.kind {
+            // Operations on integers then mostly count and index.
+            Kind::Op(..)
+                if has_buffers
+                    && !expr.children[0].ty.lane().is_float()
+                    && !expr.ty.lane().is_float() =>
+            {
+                1
+            }
             Kind::Op(..) => 3,
             _ if placement != Placement::TopLevel => 2,
             _ => u8::from(expr.children.is_empty()),
@@ -197,7 +207,11 @@ impl Investigator<'_> {
             return Ok(Trigger(structure.into_iter().map(Clause::tag).collect()));
         }
         let variants = main.variants().into_iter().filter_map(|(key, it)| Some((key, valid(&it)?)));
-        let variants = variants.filter(|(_, it)| it != program).unique_by(|(_, it)| it.to_string());
+        // Variants bring in only the usual types and operations, which keeps them few.
+        let usual = Profile::format_1().union(Profile::of(program));
+        let variants = variants
+            .filter(|(_, it)| it != program && usual.allows(it))
+            .unique_by(|(_, it)| it.to_string());
         trials.extend(self.try_variants(variants.collect(), failure, &tags)?);
         let trigger = generalize(&tags, &trials);
         let ulps = judge::wrong_float(failure).and_then(|(a, b)| judge::ulps_between(a, b));

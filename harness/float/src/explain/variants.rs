@@ -47,6 +47,9 @@ impl MainExpr<'_> {
             (Type::F32, Type::F64),
             (Type::Int, Type::I64),
             (Type::F64, Type::Int),
+            (Type::F16, Type::F64),
+            (Type::F80, Type::F64),
+            (Type::F128, Type::F64),
         ];
         found.extend(types.iter().map(|(old, new)| (Key::Type, replaced(self.program, old, new))));
         found.extend(self.other_values());
@@ -112,7 +115,7 @@ impl MainExpr<'_> {
 
     /// A structural comparison of the same scalars, held in each other sort of compound.
     fn other_compounds(&self, op: Op) -> Option<Vec<Variant>> {
-        let operands = self.expr.children.iter().filter(|it| !it.ty.is_scalar());
+        let operands = self.expr.children.iter().filter(|it| !it.ty.lane().is_scalar());
         let scalars = Vec::from_iter(
             operands.filter_map(|it| Some(self.observed.values(it).first()?.scalars())),
         );

@@ -113,13 +113,13 @@ fn expression_tags(expr: &Expr, placement: Placement) -> Vec<Tag> {
         part.walk(&mut |ty| tags.push(Tag::Holds(ty.sort())));
     }
     let forms = expr.children.iter().filter_map(|child| match child.kind {
-        Kind::Literal(_) => Some(Form::Literal),
+        _ if child.is_literal() => Some(Form::Literal),
         Kind::Print => Some(Form::Print),
         Kind::Op(op, _) => Some(Form::Op(op)),
         _ => None,
     });
     tags.extend(forms.map(Tag::Form));
-    let is_foldable = expr.children.iter().all(|it| matches!(it.kind, Kind::Literal(_)));
+    let is_foldable = expr.children.iter().all(Expr::is_literal);
     tags.extend(is_foldable.then_some(Tag::Foldable));
     tags
 }

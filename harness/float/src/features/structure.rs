@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::awkwardness;
 use super::tag::{NameHazard, NameRole, Tag, Tags, Usage};
-use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Type};
+use crate::language::{Binder, BufferPlace, Expr, Intrinsic, Kind, Name, Pattern, Program, Type};
 
 /// The `uses` and `name` tags of each top-level item.
 pub fn structural_tags(program: &Program) -> Vec<Tags> {
@@ -123,6 +123,9 @@ impl<'a> StructureWalk<'a> {
                 it.bind(&header.name, Bound::function(depth, header.parameters.len()));
             }
         };
+        if group.is_extern {
+            self.uses(Usage::Extern);
+        }
         if group.recursive {
             self.uses(if group.headers.len() > 1 {
                 Usage::MutualRecursion
@@ -174,7 +177,7 @@ impl<'a> StructureWalk<'a> {
     fn expr(&mut self, expr: &'a Expr) {
         let (outer, children) = (self.scope.len(), &*expr.children);
         self.ty(&expr.ty);
-        self.tags.extend(use_of(&expr.kind));
+        self.tags.extend(use_of(expr));
         if expr.kind == Kind::If && children[0].kind == Kind::If {
             self.uses(Usage::IfAsCondition);
         }
@@ -209,8 +212,24 @@ impl<'a> StructureWalk<'a> {
     }
 }
 
-fn use_of(kind: &Kind) -> Option<Tag> {
-    Some(Tag::Uses(match kind {
+fn use_of(expr: &Expr) -> Option<Tag> {
+    Some(Tag::Uses(match &expr.kind {
+        Kind::For { .. } => Usage::ForLoop,
+        Kind::Intrinsic(intrinsic) => match intrinsic {
+            // Any vector has to be built from constants, and printed by its lanes.
+            _ if expr.ty.is_vector() && expr.children.iter().all(|it| it.constant().is_some()) => {
+                return None;
+            }
+            Intrinsic::Lane(_) | Intrinsic::Buffer(BufferPlace::Aligned, _) => return None,
+            Intrinsic::Vector | Intrinsic::Splat(_) | Intrinsic::WithLane(_) => Usage::ScalarToLane,
+            Intrinsic::Shuffle(_) => Usage::Shuffle,
+            Intrinsic::Select => Usage::Select,
+            Intrinsic::Any | Intrinsic::All => Usage::MaskTest,
+            Intrinsic::Reinterpret(_) => Usage::Reinterpret,
+            Intrinsic::Buffer(BufferPlace::Unaligned, _) => Usage::UnalignedBuffer,
+            Intrinsic::Buffer(BufferPlace::Last, _) => Usage::LastBuffer,
+            Intrinsic::Store => Usage::Store,
+        },
         Kind::Op(op, _) => return Some(Tag::UsesOp(*op)),
         Kind::Print => Usage::Print,
         Kind::If => Usage::If,

@@ -107,6 +107,25 @@ pub enum Usage {
     Generic,
     /// One polymorphic function is used at different types.
     SeveralInstances,
+    F16,
+    F80,
+    F128,
+    NarrowInteger,
+    I128,
+    Vector,
+    /// A vector is made of, or given, a scalar that is computed.
+    ScalarToLane,
+    Shuffle,
+    Reinterpret,
+    /// `@any` or `@all`.
+    MaskTest,
+    Select,
+    Buffer,
+    UnalignedBuffer,
+    LastBuffer,
+    Store,
+    ForLoop,
+    Extern,
 }
 
 /// What a name is bound to.
@@ -133,7 +152,7 @@ pub enum NameHazard {
 pub enum NoAmount {}
 
 impl Usage {
-    /// What an expression of this sort of type counts as. Scalars and functions count as nothing.
+    /// What an expression of this sort of type counts as. The usual scalars and functions count as nothing.
     pub fn of_value(sort: Sort) -> Option<Self> {
         match sort {
             Sort::Tuple => Some(Self::Tuple),
@@ -141,6 +160,13 @@ impl Usage {
             Sort::Variant => Some(Self::Variant),
             Sort::Array => Some(Self::Array),
             Sort::Generic => Some(Self::Generic),
+            Sort::F16 => Some(Self::F16),
+            Sort::F80 => Some(Self::F80),
+            Sort::F128 => Some(Self::F128),
+            Sort::I8 | Sort::I16 => Some(Self::NarrowInteger),
+            Sort::I128 => Some(Self::I128),
+            Sort::Vector => Some(Self::Vector),
+            Sort::Pointer => Some(Self::Buffer),
             Sort::F64 | Sort::F32 | Sort::Int | Sort::I64 | Sort::Bool | Sort::Function => None,
         }
     }

@@ -6,19 +6,36 @@ use crate::language::{Item, Profile, Program, Semantics};
 
 pub const STEP_LIMIT: StepLimit = StepLimit { steps: 20_000 };
 
+/// What the groups of a program are about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Theme {
+    Anything,
+    Loops,
+    Calls,
+}
+
 #[derive(Clone, Copy)]
 pub struct Config<'a> {
     pub profile: Profile,
     pub own_conventions: bool,
     /// How many groups of definitions to make. Each ends by printing something.
     pub groups: usize,
+    pub theme: Theme,
+    /// If this is not empty, each group uses something from it.
+    pub only: Profile,
     /// The triggers of known findings, which the program must not match.
     pub avoid: &'a [FloatTrigger],
 }
 
 impl Config<'_> {
-    pub const DEFAULT: Self =
-        Self { profile: Profile::ALL, own_conventions: false, groups: 6, avoid: &[] };
+    pub const DEFAULT: Self = Self {
+        profile: Profile::PORTABLE,
+        own_conventions: false,
+        groups: 6,
+        theme: Theme::Anything,
+        only: Profile::NONE,
+        avoid: &[],
+    };
 }
 
 pub struct Generated {
@@ -27,12 +44,11 @@ pub struct Generated {
     /// How many groups of definitions are in the program.
     pub kept: u64,
     /// How many were dropped because they matched a trigger.
-    /// The triggers of known findings, which the program must not match.
     pub avoided: u64,
 }
 
 pub struct ProgramBuilder<'a> {
-    avoid: &'a [FloatTrigger],
+    config: Config<'a>,
     interpreter: Interpreter,
     program: Program,
     kept: u64,
@@ -40,22 +56,28 @@ pub struct ProgramBuilder<'a> {
 }
 
 impl<'a> ProgramBuilder<'a> {
-    pub fn new(Config { own_conventions, avoid, .. }: Config<'a>) -> Self {
-        let semantics = Semantics { own_conventions, ..Semantics::default() };
-        let interpreter = Interpreter::new(semantics, STEP_LIMIT).observing(!avoid.is_empty());
-        Self { avoid, interpreter, program: Program::default(), kept: 0, avoided: 0 }
+    pub fn new(config: Config<'a>) -> Self {
+        let semantics = Semantics::of(config.profile, config.own_conventions);
+        let interpreter =
+            Interpreter::new(semantics, STEP_LIMIT).observing(!config.avoid.is_empty());
+        Self { config, interpreter, program: Program::default(), kept: 0, avoided: 0 }
     }
 
     pub fn kept(&self) -> u64 {
         self.kept
     }
 
-    /// Adds `items` if they are defined, what they print `is_wanted`, and they match no trigger.
+    /// Adds `items` if they fit the profile and are defined, what they print `is_wanted`, and they match no trigger.
     pub fn try_add(&mut self, items: Vec<Item>, is_wanted: impl FnOnce(&[Output]) -> bool) -> bool {
-        let Self { avoid, interpreter, program, .. } = self;
+        let Self { config: Config { profile, only, avoid, .. }, interpreter, program, .. } = self;
+        let group = Program { items };
+        let uses = Profile::of(&group);
+        if !profile.includes(uses) || !only.is_met_by(uses) {
+            return false;
+        }
         let (checkpoint, start) = (interpreter.checkpoint(), program.items.len());
         interpreter.observed = ObservedValues::default();
-        program.items.extend(items);
+        program.items.extend(group.items);
         let new = &program.items[start..];
         let is_usable = !new.is_empty()
             && new.iter().all(|item| interpreter.define(item).is_ok())

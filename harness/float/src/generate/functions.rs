@@ -98,7 +98,10 @@ impl Generator<'_, '_> {
             self.scoped(|it| it.recursive_body(header, &headers[next], outer + next, depth))
         });
         let bodies = bodies.collect::<Option<_>>()?;
-        Some((Binder::Functions(Arc::new(Group { recursive: true, headers })), bodies))
+        Some((
+            Binder::Functions(Arc::new(Group { recursive: true, is_extern: false, headers })),
+            bodies,
+        ))
     }
 
     /// A body that ends if its first parameter is 0, and otherwise calls `next` with one less.

@@ -4,13 +4,18 @@
 //! or matches a known trigger, and often one that prints a NaN, an infinity or a zero.
 
 mod builder;
+mod calls;
 mod choices;
+mod edge_calls;
+mod edges;
 mod expr;
 mod functions;
+pub mod grammar;
+mod loops;
 mod names;
+mod operands;
 mod shapes;
 mod survey;
-mod sweep;
 mod values;
 
 use std::sync::Arc;
@@ -19,8 +24,9 @@ use arbitrary::{Arbitrary, Unstructured};
 use layerfuzz_core::Entropy;
 
 use self::builder::ProgramBuilder;
-pub use self::builder::{Config, Generated};
+pub use self::builder::{Config, Generated, Theme};
 use self::choices::Choices;
+pub use self::operands::OperandTable;
 pub use self::survey::{survey, survey_size};
 use crate::language::eval::Output;
 use crate::language::{
@@ -28,7 +34,10 @@ use crate::language::{
 };
 
 /// Enough bytes for one group of definitions, counting the attempts that are dropped.
-const BYTES_PER_GROUP: usize = 600;
+const BYTES_PER_GROUP: usize = 1500;
+/// How many groups are drawn for each one that is wanted. With `--only`, most do not qualify.
+const ATTEMPTS: usize = 4;
+const ATTEMPTS_WITH_ONLY: usize = 40;
 
 impl Arbitrary<'_> for Program {
     fn arbitrary(bytes: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
@@ -38,18 +47,20 @@ impl Arbitrary<'_> for Program {
 
 /// The program that these bytes stand for.
 pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
-    let mut generator = Generator::new(Choices(bytes), config.profile);
+    let mut generator = Generator::new(Choices(bytes), config);
     let mut builder = ProgramBuilder::new(config);
-    for attempt in 0..config.groups * 4 {
+    for attempt in 0..config.groups * attempts(config) {
         if builder.kept() == config.groups as u64 || attempt > 0 && generator.choices.is_spent() {
             break;
         }
         let names = generator.scope.len();
-        let items = generator.group().unwrap_or_default();
+        let items = generator.group(config.theme).unwrap_or_default();
         // A NaN, an infinity or a zero hides most errors in the operations that led to it.
         let is_wanted = |printed: &[Output]| {
             let mut floats = printed.iter().map(|it| it.value).filter(|it| it.ty().is_float());
-            floats.all(Scalar::is_finite_nonzero) || generator.choices.chance(60)
+            config.theme != Theme::Anything
+                || floats.all(Scalar::is_finite_nonzero)
+                || generator.choices.chance(60)
         };
         if !builder.try_add(items, is_wanted) {
             generator.scope.truncate(names);
@@ -60,7 +71,12 @@ pub fn generate(bytes: &mut Unstructured<'_>, config: Config<'_>) -> Generated {
 
 /// The next program from a seeded source of bytes.
 pub fn generate_from(entropy: &mut Entropy, config: Config<'_>) -> Generated {
-    generate(&mut entropy.draw(config.groups * BYTES_PER_GROUP), config)
+    let bytes = (1 + config.groups) * BYTES_PER_GROUP * attempts(config) / ATTEMPTS;
+    generate(&mut entropy.draw(bytes), config)
+}
+
+fn attempts(config: Config<'_>) -> usize {
+    if config.only == Profile::NONE { ATTEMPTS } else { ATTEMPTS_WITH_ONLY }
 }
 
 /// A name in scope.
@@ -95,11 +111,20 @@ struct Generator<'a, 'b> {
     scope: Vec<Binding>,
     names_made: usize,
     in_function: bool,
+    has_last_buffer: bool,
 }
 
 impl<'a, 'b> Generator<'a, 'b> {
-    fn new(mut choices: Choices<'a, 'b>, allowed: Profile) -> Self {
-        let profile = allowed.keep(|_| !choices.chance(25)).keep_ops(|_| !choices.chance(15));
+    fn new(
+        mut choices: Choices<'a, 'b>,
+        Config { profile: allowed, theme, only, .. }: Config<'_>,
+    ) -> Self {
+        let subset = allowed.keep(|_| !choices.chance(25)).keep_ops(|_| !choices.chance(15));
+        let profile = if theme == Theme::Anything {
+            subset.union(only.intersection(allowed))
+        } else {
+            allowed
+        };
         let swarm = Swarm {
             special_values: *choices.pick(&[10, 25, 50]),
             awkward_names: *choices.pick(&[0, 10, 40]),
@@ -115,6 +140,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             scope,
             names_made: 0,
             in_function: false,
+            has_last_buffer: false,
         };
         for _ in 0..3 {
             generator.declare();
@@ -136,8 +162,16 @@ impl<'a, 'b> Generator<'a, 'b> {
         self.declarations.push(Arc::new(Declaration { name, is_record, members }));
     }
 
+    /// Now and then one of `types`, if the profile has it.
+    fn rare_type(&mut self, types: &[Type]) -> Option<Type> {
+        let ty = self.choices.chance(12).then(|| self.choices.pick(types).clone());
+        ty.filter(|ty| self.profile.has_type(ty))
+    }
+
     fn float_type(&mut self) -> Type {
-        if self.profile.has(Construct::F32) && self.choices.chance(35) {
+        if let Some(ty) = self.rare_type(&[Type::F16, Type::F80, Type::F128]) {
+            ty
+        } else if self.profile.has(Construct::F32) && self.choices.chance(35) {
             Type::F32
         } else {
             Type::F64
@@ -146,6 +180,7 @@ impl<'a, 'b> Generator<'a, 'b> {
 
     fn scalar_type(&mut self) -> Type {
         match self.choices.below(12) {
+            7..=9 if let Some(ty) = self.rare_type(&[Type::I8, Type::I16, Type::I128]) => ty,
             8 if self.profile.has(Construct::I64) => Type::I64,
             8 | 9 => Type::Int,
             10 | 11 => Type::Bool,
@@ -184,14 +219,16 @@ impl<'a, 'b> Generator<'a, 'b> {
     }
 
     /// One group: some definitions, and prints of what they compute.
-    fn group(&mut self) -> Option<Vec<Item>> {
+    fn group(&mut self, theme: Theme) -> Option<Vec<Item>> {
         type GroupProduction<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
-        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 8] {
+        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 10] {
             [
                 (4, |it| it.printed(|it| it.float_type(), 3)),
                 (2, |it| it.printed(|_| Type::Bool, 2)),
                 (4, Generator::printed_shape),
-                (3, Generator::sweep),
+                (3, Generator::formula_at_edges),
+                (1, Generator::loop_kernel),
+                (1, Generator::call_across),
                 (3, Generator::global),
                 (4, Generator::top_level_functions),
                 (1, Generator::array_chain),
@@ -199,7 +236,11 @@ impl<'a, 'b> Generator<'a, 'b> {
             ]
         }
         self.in_function = false;
-        self.choices.weighted(&table())(self)
+        match theme {
+            Theme::Anything => self.choices.weighted(&table())(self),
+            Theme::Loops => self.loop_kernel(),
+            Theme::Calls => self.call_across(),
+        }
     }
 
     fn printed(&mut self, ty: fn(&mut Self) -> Type, depth: usize) -> Option<Vec<Item>> {

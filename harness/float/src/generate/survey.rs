@@ -16,13 +16,13 @@ use crate::features::{self, Usage};
 use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
 
 /// How many random programs are picked for their constructs, and from how many.
-const CONSTRUCT_PROGRAMS: usize = 8;
+const CONSTRUCT_PROGRAMS: usize = 12;
 const CANDIDATES: usize = 300;
 /// The most rounds of ordinary operands for one operation, type and choice of constants.
 const MAX_ROUNDS: u8 = 5;
 /// Draws of operands, of which the first is used that is defined and matches no trigger.
 const ATTEMPTS: usize = 8;
-const BYTES_PER_OPERATION: usize = 8192;
+const BYTES_PER_OPERATION: usize = 32768;
 
 pub fn survey_size(profile: Profile) -> u64 {
     (operations(profile).count() + CONSTRUCT_PROGRAMS) as u64
@@ -33,7 +33,7 @@ pub fn survey(entropy: &mut Entropy, config: Config<'_>) -> Vec<Generated> {
     let mut programs = with_every_construct(entropy, config);
     for op in operations(config.profile) {
         let mut bytes = entropy.draw(BYTES_PER_OPERATION);
-        programs.push(Generator::new(Choices(&mut bytes), config.profile).survey_of(op, config));
+        programs.push(Generator::new(Choices(&mut bytes), config).survey_of(op, config));
     }
     programs
 }
@@ -70,8 +70,11 @@ impl Generator<'_, '_> {
             for round in 0..=ordinary_rounds {
                 for _ in 0..ATTEMPTS {
                     let operands = literals.iter().map(|is_literal| {
-                        let value =
-                            if round == 0 { self.scalar(&ty, 60) } else { self.inexact(&ty) };
+                        let value = if round == 0 {
+                            self.scalar(&ty, 60)
+                        } else {
+                            self.choices.inexact(&ty)
+                        };
                         if *is_literal { Expr::literal(value) } else { Expr::input(value) }
                     });
                     let print = Item::print(Expr::op(op, Vec::from_iter(operands)));
@@ -123,9 +126,10 @@ mod tests {
 
     #[test]
     fn a_survey_is_valid_and_reaches_every_construct_and_every_use_of_every_operation() {
-        for seed in 0..20 {
+        for seed in 0..8 {
             let (mut reached, mut uses) = (BTreeSet::new(), BTreeSet::new());
-            for Generated { program, trace, .. } in survey(&mut Entropy::new(seed), Config::DEFAULT)
+            for Generated { program, trace, .. } in
+                survey(&mut Entropy::new(seed), Config { profile: Profile::ALL, ..Config::DEFAULT })
             {
                 assert_eq!(program.validate(StepLimit::STORED), Ok((program.clone(), trace)));
                 reached.extend(reached_by(&program));

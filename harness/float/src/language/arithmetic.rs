@@ -1,14 +1,13 @@
-//! What each operation gives, on this CPU or in `rustc_apfloat`'s software floats.
+//! What each operation gives.
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::ieee::{Double, Single};
-use rustc_apfloat::{Float, FloatConvert, Round as Rounding};
+use rustc_apfloat::{Float, Round as Rounding, Status};
 
 use super::op::MAX_OPERANDS;
 use super::op::Op::{self, *};
 use super::value::{Undefined, Unspecified, Value};
-use super::{Scalar, Type};
+use super::{Class, Construct, Profile, Scalar, Type, software};
 
 /// Which answers the operations give.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,13 +15,81 @@ pub struct Semantics {
     /// The target's language has its own answers for min, max and structural comparison where
     /// they meet a NaN or both zeros.
     pub own_conventions: bool,
+    /// `f32` and `f64` are computed in software too, and not on this CPU.
     pub software_floats: bool,
+    pub exact_nans: ExactNans,
+}
+
+/// The exact NaNs that a target keeps through moves and sign operations. A program that makes any
+/// other has no answer on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ExactNans {
+    None,
+    Quiet,
+    #[default]
+    All,
+}
+
+impl Semantics {
+    pub fn of(profile: Profile, own_conventions: bool) -> Self {
+        let exact_nans = match [Construct::NanPayloads, Construct::SignallingNans] {
+            [payloads, _] if !profile.has(payloads) => ExactNans::None,
+            [_, signalling] if !profile.has(signalling) => ExactNans::Quiet,
+            _ => ExactNans::All,
+        };
+        Self { own_conventions, software_floats: false, exact_nans }
+    }
+
+    /// The scalar of type `ty` with these bits.
+    pub fn scalar_from_bits(self, ty: &Type, bits: u128) -> Result<Scalar, Undefined> {
+        let scalar = Scalar::from_bits(ty, bits);
+        match (self.exact_nans, ty) {
+            _ if !scalar.is_nan() => Ok(scalar),
+            (ExactNans::All, Type::F32 | Type::F64) => Ok(scalar),
+            (ExactNans::Quiet, Type::F32 | Type::F64) if !scalar.is_signalling() => Ok(scalar),
+            _ => Err(NAN_BITS),
+        }
+    }
+}
+
+const NAN_BITS: Undefined = "the bits of a NaN are left open";
+const OUT_OF_RANGE: Undefined = "a conversion is out of range";
+
+/// The bits of a scalar, unless they are left open.
+pub fn specified_bits(scalar: Scalar) -> Result<u128, Undefined> {
+    if is_any_nan(scalar) { Err(NAN_BITS) } else { Ok(scalar.bits()) }
+}
+
+/// Whether it is the NaN that stands for all.
+fn is_any_nan(scalar: Scalar) -> bool {
+    scalar.is_nan() && scalar.exact_nan().is_none()
 }
 
 /// The operands of one operation. The entries past its arity repeat the first.
-type Operands = [Scalar; MAX_OPERANDS];
+pub type Operands = [Scalar; MAX_OPERANDS];
 
-/// Applies `op` to operands that have been type-checked.
+/// Applies `op` to each lane of vectors. A comparison sets every bit of a lane where it holds.
+pub fn apply_to_lanes(
+    op: Op,
+    operands: &[Value],
+    result: &Type,
+    semantics: Semantics,
+) -> Result<Value, Undefined> {
+    let lanes = (0..operands[0].parts().len()).map(|at| {
+        let lanes: [_; MAX_OPERANDS] = std::array::from_fn(|which| {
+            operands[which.min(operands.len() - 1)].parts()[at].clone()
+        });
+        Ok(match apply(op, &lanes[..operands.len()], semantics)? {
+            Value::Scalar(Scalar::Bool(holds), _) => {
+                Value::exact(Scalar::from_bits(result.lane(), if holds { u128::MAX } else { 0 }))
+            }
+            lane => lane,
+        })
+    });
+    Ok(Value::Compound(0, lanes.collect::<Result<_, Undefined>>()?))
+}
+
+/// Applies `op` to scalars or compounds that have been type-checked.
 pub fn apply(op: Op, operands: &[Value], semantics: Semantics) -> Result<Value, Undefined> {
     match operands {
         [left @ Value::Compound(..), right] => compare_compounds(op, left, right, semantics),
@@ -37,74 +104,113 @@ pub fn apply(op: Op, operands: &[Value], semantics: Semantics) -> Result<Value, 
             for (scalar, operand) in scalars.iter_mut().zip(operands) {
                 *scalar = operand.scalar()?;
             }
-            let (result, unspecified) = in_hardware(op, scalars, semantics)?;
-            let software = semantics.software_floats.then(|| in_software(op, scalars)).flatten();
-            Ok(Value::Scalar(software.unwrap_or(result), unspecified))
+            let (result, unspecified) = on_scalars(op, scalars, semantics)?;
+            Ok(Value::Scalar(result, unspecified))
         }
     }
 }
 
-fn in_hardware(
+fn on_scalars(
     op: Op,
     operands: Operands,
     semantics: Semantics,
 ) -> Result<(Scalar, Unspecified), Undefined> {
     let [a, b, _] = operands;
-    let [x, y, z] = operands.map(Scalar::number);
-    let (m, n) = (i128::from(a.integer()), i128::from(b.integer()));
     let ty = a.ty();
+    let converted = (op.class() == Class::Conversion).then(|| op.result(&ty)).flatten();
+    let to = converted.as_ref().unwrap_or(&ty);
+    let is_beyond_rust = |ty: &Type| matches!(ty, Type::F16 | Type::F80 | Type::F128);
+    if (semantics.software_floats || is_beyond_rust(&ty) || is_beyond_rust(to))
+        && let Some(result) = software::rounded(op, operands, to)
+    {
+        return Ok((result.without_payload(), Unspecified::Nothing));
+    }
+    let [x, y, z] = operands.map(Scalar::number);
+    let (m, n) = (a.integer(), b.integer());
     // For the operations that use this, rounding to f64 and then to f32 is the same as rounding
     // to f32 once.
-    let float = |result: f64| Scalar::near(&ty, result);
-    let integer = |result: i128| narrow(&ty, result).ok_or("an integer overflows");
-    let extremum = |result: f64| {
-        let unspecified = if semantics.own_conventions && is_ordered_by_convention(a, b) {
-            Unspecified::Convention
-        } else if are_opposite_zeros(a, b) {
-            Unspecified::Sign
-        } else {
-            Unspecified::Nothing
-        };
-        Ok((float(result), unspecified))
+    let float = |result: f64| Scalar::near(to, result);
+    let integer = |result: Option<i128>| {
+        result.and_then(|it| Scalar::from_integer(&ty, it)).ok_or("an integer overflows")
     };
+    let bits = |bits: u128| Scalar::from_bits(to, bits);
+    let is_less = |a, b| order(a, b) == Some(Ordering::Less);
     let result = match op {
-        Add if ty.is_integer() => integer(m + n)?,
-        Sub if ty.is_integer() => integer(m - n)?,
-        Mul if ty.is_integer() => integer(m * n)?,
-        Neg if ty.is_integer() => integer(-m)?,
+        Add if ty.is_integer() => integer(m.checked_add(n))?,
+        Sub if ty.is_integer() => integer(m.checked_sub(n))?,
+        Mul if ty.is_integer() => integer(m.checked_mul(n))?,
+        Neg if ty.is_integer() => integer(m.checked_neg())?,
         Div | Rem if ty.is_integer() && n == 0 => return Err("an integer is divided by zero"),
-        Div if ty.is_integer() => integer(m / n)?,
+        Div if ty.is_integer() => integer(m.checked_div(n))?,
         // In C, the remainder is undefined where the quotient overflows.
-        Rem => integer(m / n).and(integer(m % n))?,
-        BitAnd => integer(m & n)?,
-        BitOr => integer(m | n)?,
-        BitXor => integer(m ^ n)?,
+        Rem => integer(m.checked_div(n)).and(integer(m.checked_rem(n)))?,
+        BitAnd => bits(a.bits() & b.bits()),
+        BitOr => bits(a.bits() | b.bits()),
+        BitXor => bits(a.bits() ^ b.bits()),
+        BitNot => bits(!a.bits()),
+        BitAndNot => bits(a.bits() & !b.bits()),
+        ShiftLeft | ShiftRight if b.bits() >= ty.bit_width().into() => {
+            return Err("a shift is as wide as its integer");
+        }
+        ShiftLeft => bits(a.bits() << n),
+        ShiftRight => bits(a.bits() >> n),
 
         Add => float(x + y),
         Sub => float(x - y),
         Mul => float(x * y),
         Div => float(x / y),
         // The exact result can have too many bits to round by way of f64.
-        Fma if ty == Type::F32 => Scalar::F32((x as f32).mul_add(y as f32, z as f32)),
+        Fma if ty == Type::F32 => float((x as f32).mul_add(y as f32, z as f32).into()),
         Fma => float(x.mul_add(y, z)),
-        Neg => float(-x),
-        Abs => float(x.abs()),
         Sqrt => float(x.sqrt()),
         Floor => float(x.floor()),
         Ceil => float(x.ceil()),
         Trunc => float(x.trunc()),
         Nearest => float(x.round_ties_even()),
         Round => float(x.round()),
-        Copysign if y.is_nan() && !x.is_nan() => {
-            return Ok((float(x.copysign(y)), Unspecified::Sign));
-        }
-        Copysign => float(x.copysign(y)),
-        Min => return extremum(x.min(y)),
-        Max => return extremum(x.max(y)),
-        Minimum | Maximum if x.is_nan() || y.is_nan() => float(f64::NAN),
-        Minimum => float(std::cmp::min_by(x, y, f64::total_cmp)),
-        Maximum => float(std::cmp::max_by(x, y, f64::total_cmp)),
 
+        Neg => a.with_sign(!a.has_sign_bit()),
+        Abs => a.with_sign(false),
+        Copysign if is_any_nan(b) && a.is_nan() => a.without_payload(),
+        Copysign if is_any_nan(b) => return Ok((a, Unspecified::Sign)),
+        Copysign => a.with_sign(b.has_sign_bit()),
+        Pmin => {
+            if is_less(b, a) {
+                b
+            } else {
+                a
+            }
+        }
+        Pmax => {
+            if is_less(a, b) {
+                b
+            } else {
+                a
+            }
+        }
+        Minimum | Maximum if a.is_nan() || b.is_nan() => float(f64::NAN),
+        Minimum | Maximum if are_opposite_zeros(a, b) => a.with_sign(op == Minimum),
+        Minimum | Maximum => {
+            if is_less(b, a) == (op == Minimum) {
+                b
+            } else {
+                a
+            }
+        }
+        Min | Max => {
+            let is_second = a.is_nan() || if op == Min { is_less(b, a) } else { is_less(a, b) };
+            let unspecified = if semantics.own_conventions && is_ordered_by_convention(a, b) {
+                Unspecified::Convention
+            } else if are_opposite_zeros(a, b) {
+                Unspecified::Sign
+            } else {
+                Unspecified::Nothing
+            };
+            return Ok((if is_second { b } else { a }.without_payload(), unspecified));
+        }
+
+        // Maths libraries differ on whether `pow(x, 0)` is 1 for such an `x`.
+        Pow if a.is_signalling() || b.is_signalling() => return Err(NAN_BITS),
         // These come from the maths library that this process has loaded.
         Sin => float(x.sin()),
         Cos => float(x.cos()),
@@ -116,52 +222,53 @@ fn in_hardware(
 
         Eq => Scalar::Bool(order(a, b) == Some(Ordering::Equal)),
         Ne => Scalar::Bool(order(a, b) != Some(Ordering::Equal)),
-        Lt => Scalar::Bool(order(a, b).is_some_and(Ordering::is_lt)),
+        Lt => Scalar::Bool(is_less(a, b)),
         Le => Scalar::Bool(order(a, b).is_some_and(Ordering::is_le)),
-        Gt => Scalar::Bool(order(a, b).is_some_and(Ordering::is_gt)),
+        Gt => Scalar::Bool(is_less(b, a)),
         Ge => Scalar::Bool(order(a, b).is_some_and(Ordering::is_ge)),
         Not => Scalar::Bool(m == 0),
         And => Scalar::Bool(m != 0 && n != 0),
         Or => Scalar::Bool(m != 0 || n != 0),
 
-        ToF64 => Scalar::F64(x),
-        ToF32 if ty.is_float() => Scalar::F32(x as f32),
-        ToF32 => Scalar::F32(m as f32),
-        UnsignedToF64 => Scalar::F64(a.bits() as f64),
+        ToF32 if ty.is_integer() => Scalar::F32(m as f32),
+        ToF64 | ToF32 | ToF16 | ToF80 | ToF128 => float(x),
         UnsignedToF32 => Scalar::F32(a.bits() as f32),
-        ToInt => Scalar::Int(truncate(x)?),
-        ToI64 => Scalar::I64(truncate(x)?),
-        ToUnsignedInt => Scalar::Int(truncate::<u32>(x)?.cast_signed()),
-        ToUnsignedI64 => Scalar::I64(truncate::<u64>(x)?.cast_signed()),
-        Bits => bit_cast(a)?,
+        UnsignedToF64 | UnsignedToF16 | UnsignedToF80 | UnsignedToF128 => float(a.bits() as f64),
+        ToInt | ToI64 | ToI8 | ToI16 | ToI128 if !ty.is_float() => {
+            Scalar::from_integer(to, m).ok_or(OUT_OF_RANGE)?
+        }
+        ToInt | ToI64 | ToI8 | ToI16 | ToI128 => truncate(a, to, true).map_err(|_| OUT_OF_RANGE)?,
+        ToUnsignedInt | ToUnsignedI64 | ToUnsignedI128 => {
+            truncate(a, to, false).map_err(|_| OUT_OF_RANGE)?
+        }
+        ClampToInt | ClampToI64 => truncate(a, to, true).unwrap_or_else(|clamped| clamped),
+        ClampToUnsignedInt | ClampToUnsignedI64 => {
+            truncate(a, to, false).unwrap_or_else(|clamped| clamped)
+        }
+        Bits => semantics.scalar_from_bits(to, specified_bits(a)?)?,
     };
     Ok((result, Unspecified::Nothing))
 }
 
-fn narrow(ty: &Type, integer: i128) -> Option<Scalar> {
-    if *ty == Type::Int {
-        integer.try_into().ok().map(Scalar::Int)
-    } else {
-        integer.try_into().ok().map(Scalar::I64)
-    }
-}
-
-fn truncate<T: TryFrom<i128>>(x: f64) -> Result<T, Undefined> {
-    let truncated = T::try_from(x as i128).ok().filter(|_| !x.is_nan());
-    truncated.ok_or("a conversion is out of range")
-}
-
-fn bit_cast(a: Scalar) -> Result<Scalar, Undefined> {
-    let ty = Bits.result(&a.ty()).ok_or("a conversion does not apply")?;
-    let cast = Scalar::from_bits(&ty, a.bits());
-    if a.is_nan() || cast.is_nan() { Err("the bits of a NaN are left open") } else { Ok(cast) }
+/// A float without its fraction. If that does not fit, the error holds the nearest value that does,
+/// or 0 for a NaN.
+fn truncate(float: Scalar, to: &Type, is_signed: bool) -> Result<Scalar, Scalar> {
+    let (whole, width) =
+        (float.quad().round_to_integral(Rounding::TowardZero).value, to.bit_width());
+    let converted = match is_signed {
+        _ if whole.is_zero() => return Ok(Scalar::from_bits(to, 0)),
+        true => whole.to_i128(width as usize).map(i128::cast_unsigned),
+        false => whole.to_u128(width as usize),
+    };
+    let integer = Scalar::from_bits(to, converted.value);
+    if converted.status.contains(Status::INVALID_OP) { Err(integer) } else { Ok(integer) }
 }
 
 fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
-    if a.ty().is_float() {
-        a.number().partial_cmp(&b.number())
-    } else {
-        Some(a.integer().cmp(&b.integer()))
+    match a.ty() {
+        Type::F64 | Type::F32 => a.number().partial_cmp(&b.number()),
+        Type::F16 | Type::F80 | Type::F128 => a.quad().partial_cmp(&b.quad()),
+        _ => Some(a.integer().cmp(&b.integer())),
     }
 }
 
@@ -212,61 +319,4 @@ fn first_difference(
         }
     }
     Ok(None)
-}
-
-/// The answer of `rustc_apfloat`, for the operations that it has.
-fn in_software(op: Op, operands: Operands) -> Option<Scalar> {
-    let from = operands[0].ty();
-    let to = op.result(&from)?;
-    let bits = match if from.is_float() { &from } else { &to } {
-        Type::F64 => software_bits::<Double, Single>(op, operands)?,
-        Type::F32 => software_bits::<Single, Double>(op, operands)?,
-        _ => return None,
-    };
-    Some(Scalar::from_bits(&to, bits as u64))
-}
-
-/// `F` is the type of the operands if they are floats, and otherwise that of the result.
-fn software_bits<F, OtherFloat>(op: Op, operands: Operands) -> Option<u128>
-where
-    F: FloatConvert<OtherFloat>,
-    OtherFloat: Float,
-{
-    let a = operands[0];
-    let float = |at: usize| F::from_bits(operands[at].bits().into());
-    let round = |rounding| float(0).round_to_integral(rounding).value;
-    let result = match op {
-        Add => (float(0) + float(1)).value,
-        Sub => (float(0) - float(1)).value,
-        Mul => (float(0) * float(1)).value,
-        Div => (float(0) / float(1)).value,
-        Fma => float(0).mul_add(float(1), float(2)).value,
-        Neg => -float(0),
-        Abs => float(0).abs(),
-        Floor => round(Rounding::TowardNegative),
-        Ceil => round(Rounding::TowardPositive),
-        Trunc => round(Rounding::TowardZero),
-        Nearest => round(Rounding::NearestTiesToEven),
-        Round => round(Rounding::NearestTiesToAway),
-        Copysign => float(0).copy_sign(float(1)),
-        Min => float(0).min(float(1)),
-        Max => float(0).max(float(1)),
-        Minimum => float(0).minimum(float(1)),
-        Maximum => float(0).maximum(float(1)),
-        ToF64 | ToF32 if a.ty().is_float() => {
-            return Some(float(0).convert(&mut false).value.to_bits());
-        }
-        ToF64 | ToF32 => F::from_i128(a.integer().into()).value,
-        UnsignedToF64 | UnsignedToF32 => F::from_u128(a.bits().into()).value,
-        ToInt | ToI64 | ToUnsignedInt | ToUnsignedI64 => {
-            return Some(float(0).to_i128(128).value as u128);
-        }
-        // `rustc_apfloat` lacks these.
-        Sqrt | Sin | Cos | Tan | Exp | Log | Pow | Atan2 => return None,
-        // These do no rounding.
-        Eq | Ne | Lt | Le | Gt | Ge | Not | And | Or | Rem | BitAnd | BitOr | BitXor | Bits => {
-            return None;
-        }
-    };
-    Some(result.to_bits())
 }

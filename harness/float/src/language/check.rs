@@ -5,8 +5,12 @@
 
 use std::sync::Arc;
 
+use super::expr::free_in;
 use super::program::Invalid;
-use super::{Binder, Expr, Group, Item, Kind, Name, Pattern, Program, Sort, Type};
+use super::{
+    Binder, BufferPlace, Expr, Group, Header, Intrinsic, Item, Kind, Name, Pattern, Program, Sort,
+    Type,
+};
 
 /// The most parts in one type, counting each element of an array.
 pub const MAX_TYPE_WEIGHT: usize = 4096;
@@ -15,12 +19,53 @@ type Checked<T> = Result<T, String>;
 
 pub fn program(program: &Program) -> Result<Program, Invalid> {
     let mut checker = Checker { scope: Vec::new(), variables: Vec::new() };
+    let mut has_last_buffer = false;
     let items = program.items.iter().enumerate().map(|(index, item)| {
-        let checked = checker.binder(&item.binder, &item.children, true);
+        let checked = buffers_and_externs(item, &mut has_last_buffer)
+            .and_then(|()| checker.binder(&item.binder, &item.children, true));
         let (binder, children) = checked.map_err(|reason| Invalid { item: index, reason })?;
         Ok(Item { binder, children: children.into() })
     });
     Ok(Program { items: items.collect::<Result<_, _>>()? })
+}
+
+/// The rules that let a backend give each buffer a fixed place, and compile an extern function on
+/// its own.
+fn buffers_and_externs(item: &Item, has_last_buffer: &mut bool) -> Checked<()> {
+    let (mut buffers, mut prints) = (Vec::new(), false);
+    for child in item.children.iter() {
+        child.walk(&mut |expr| match expr.kind {
+            Kind::Intrinsic(Intrinsic::Buffer(place, _)) => buffers.push((expr, place)),
+            _ => prints |= expr.kind == Kind::Print,
+        });
+    }
+    for (buffer, place) in buffers {
+        let is_named = matches!(item.binder, Binder::Let(Pattern::Name(_)));
+        require(is_named && std::ptr::eq(buffer, &item.children[0]), || {
+            "a buffer must be the whole value of a top-level `let`".into()
+        })?;
+        require(buffer.children.iter().all(Expr::is_literal), || {
+            "a buffer must start with literals".into()
+        })?;
+        require(place != BufferPlace::Last || !std::mem::replace(has_last_buffer, true), || {
+            "only one buffer can be the last".into()
+        })?;
+    }
+    let Binder::Functions(group) = &item.binder else { return Ok(()) };
+    let is_closed = || free_in(&item.children, |child| group.bound_in(child)).is_empty();
+    require(!group.is_extern || !prints && is_closed(), || {
+        "an extern function cannot print, or use a name from outside it".into()
+    })
+}
+
+/// Only a parameter can be a pointer, so that the function reaches no buffer in two ways.
+fn extern_signature(header: &Header) -> Checked<()> {
+    let parameters = header.parameters.iter().map(|(_, ty)| ty.pointee());
+    let is_indirect = |ty: &Type| matches!(ty, Type::Pointer(_) | Type::Function(_));
+    let is_plain = parameters.chain([&header.result]).all(|ty| !ty.contains(&is_indirect));
+    require(is_plain && header.variables.is_empty(), || {
+        "an extern function takes only data and pointers, and gives only data".into()
+    })
 }
 
 struct Checker {
@@ -83,6 +128,10 @@ impl Checker {
             }
             header.result = body.ty.clone();
             self.well_formed(&header.ty())?;
+            if group.is_extern {
+                require(top, || "an extern function must be at top level".into())?;
+                extern_signature(header)?;
+            }
             self.variables.truncate(outer);
             checked.push(body);
         }
@@ -120,6 +169,12 @@ impl Checker {
         require(ty.weight() <= MAX_TYPE_WEIGHT, || {
             format!("a type has more than {MAX_TYPE_WEIGHT} parts")
         })?;
+        let is_malformed = |ty: &Type| match ty {
+            Type::Vector(lane, count) => lane.times(usize::from(*count)).is_none(),
+            Type::Pointer(element) => !element.lane().is_number(),
+            _ => false,
+        };
+        require(!ty.contains(&is_malformed), || format!("there is no type {ty}"))?;
         let unknown = |ty: &Type| matches!(ty, Type::Variable(it) if !self.variables.contains(it));
         require(!ty.contains(&unknown), || format!("{ty} has an undeclared type variable"))
     }
@@ -160,6 +215,19 @@ impl Checker {
                 let next = self.within(bindings, &children[1])?;
                 expect(&next, &ty)?;
                 Expr::new(expr.kind.clone(), [first, next], ty)
+            }
+            Kind::For { state, index } => {
+                let mut checked = vec![self.expr(&children[0])?, self.expr(&children[1])?];
+                let (ty, counter) = (checked[0].ty.clone(), checked[1].ty.clone());
+                require(counter.is_number(), || format!("a loop cannot count in {counter}"))?;
+                for (child, wanted) in children[2..].iter().zip([&Type::Bool, &counter, &ty]) {
+                    let bindings =
+                        vec![(state.clone(), ty.clone()), (index.clone(), counter.clone())];
+                    let child = self.within(bindings, child)?;
+                    expect(&child, wanted)?;
+                    checked.push(child);
+                }
+                Expr::new(expr.kind.clone(), checked, ty)
             }
             _ => {
                 let children = children.iter().map(|child| self.expr(child));
@@ -227,9 +295,16 @@ impl Checker {
                     expect(argument, parameter).map(|()| result.clone())
                 })
             }
-            (Kind::Index, [Expr { ty: Type::Array(element, _), .. }, index]) => {
-                expect(index, &Type::Int).map(|()| Type::clone(element))
+            (Kind::Intrinsic(intrinsic), _) => {
+                let types = Vec::from_iter(children.iter().map(|child| &child.ty));
+                intrinsic.result(&types).ok_or_else(|| {
+                    format!("`{intrinsic}` does not apply to {}", itertools::join(&types, ", "))
+                })
             }
+            (
+                Kind::Index,
+                [Expr { ty: Type::Array(element, _) | Type::Pointer(element), .. }, index],
+            ) => expect(index, &Type::Int).map(|()| Type::clone(element)),
             _ => Err(malformed()),
         }
     }

@@ -1,14 +1,19 @@
 //! The reference interpreter, which gives the right answer to every program.
 //!
 //! The order among the operands of one expression is not specified, as in C and most MLs. So at
-//! most one of them may print.
+//! most one of them may print, and if one stores to a buffer, no other may use a buffer.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::value::{Closure, Code, Scope, Undefined, Unspecified, Value};
-use super::{Binder, Expr, Group, Item, Kind, Op, Pattern, Scalar, Semantics, Type, arithmetic};
+use itertools::Itertools;
+
+use super::value::{Closure, Code, OUT_OF_BOUNDS, Scope, Undefined, Unspecified, Value};
+use super::{
+    Binder, Expr, Group, Intrinsic, Item, Kind, Name, Op, Pattern, Scalar, Semantics, Type,
+    arithmetic,
+};
 
 /// How deep expressions and calls may nest while a program runs.
 pub const MAX_DEPTH: usize = 1000;
@@ -72,9 +77,12 @@ pub struct Interpreter {
     items: usize,
     depth: usize,
     work: u64,
+    /// How often any buffer has been read or written.
+    accesses: u64,
+    stores: u64,
 }
 
-/// A state of the interpreter that it can be rewound to.
+/// A state of the interpreter that it can be rewound to. It does not restore buffers.
 pub struct Checkpoint {
     scope: Scope,
     items: usize,
@@ -90,6 +98,8 @@ const ILL_TYPED: Undefined = "the program is ill-typed";
 const TOO_MUCH_WORK: Undefined =
     "the program goes past the limit on the parts that it compares, copies and looks up";
 const UNORDERED: Undefined = "two operands of one expression print, and their order is open";
+const UNORDERED_STORE: Undefined =
+    "one operand stores and another uses a buffer, and their order is open";
 
 impl Interpreter {
     pub fn new(semantics: Semantics, limit: StepLimit) -> Self {
@@ -104,6 +114,8 @@ impl Interpreter {
             observes: false,
             depth: 0,
             work: 0,
+            accesses: 0,
+            stores: 0,
         }
     }
 
@@ -117,6 +129,14 @@ impl Interpreter {
         self.scope = self.bind(&item.binder, &item.children, self.scope.clone())?;
         self.items += 1;
         Ok(())
+    }
+
+    /// Calls a function that has been defined, with all its arguments.
+    pub fn call_by_name(&mut self, name: &Name, arguments: &[Value]) -> Evaluated {
+        self.depth = 0;
+        let function = self.scope.find(name).ok_or(ILL_TYPED)?.1.clone();
+        let Value::Closure(closure) = &function else { return Err(ILL_TYPED) };
+        self.enter(closure, arguments.iter().cloned())
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -197,17 +217,19 @@ impl Interpreter {
                 self.eval(arm, &scope)
             }
             Kind::Lambda(name, _) => Ok(closure(Code::Lambda(name.clone()), children, scope)),
-            Kind::Array(..) | Kind::Loop { .. } => self.iterate(expr, scope),
+            Kind::Array(..) | Kind::Loop { .. } | Kind::For { .. } => self.iterate(expr, scope),
             _ => {
-                let mut printers = 0;
+                let (mut printers, mut accessors, stores) = (0, 0, self.stores);
                 let mut operands = Vec::with_capacity(children.len());
                 for child in children.iter() {
-                    let before = self.trace.outputs.len();
+                    let (outputs, accesses) = (self.trace.outputs.len(), self.accesses);
                     operands.push(self.eval(child, scope)?);
-                    printers += usize::from(self.trace.outputs.len() > before);
+                    printers += usize::from(self.trace.outputs.len() > outputs);
+                    accessors += usize::from(self.accesses > accesses);
                 }
                 match &expr.kind {
                     _ if printers > 1 => Err(UNORDERED),
+                    _ if accessors > 1 && self.stores > stores => Err(UNORDERED_STORE),
                     Kind::Call => self.call(operands, printers > 0),
                     _ => self.combine(expr, operands),
                 }
@@ -229,6 +251,22 @@ impl Interpreter {
                     self.eval(&expr.children[1], &scope)
                 })
             }
+            Kind::For { state, index } => {
+                let [first, start, condition, step, next] = &*expr.children else {
+                    return Err(ILL_TYPED);
+                };
+                let (mut value, mut counter) = (self.eval(first, scope)?, self.eval(start, scope)?);
+                loop {
+                    let with =
+                        |value| scope.clone().with(state, value).with(index, counter.clone());
+                    let before = with(value.clone());
+                    if self.eval(condition, &before)?.scalar()?.bits() == 0 {
+                        return Ok(value);
+                    }
+                    value = self.eval(next, &before)?;
+                    counter = self.eval(step, &with(value.clone()))?;
+                }
+            }
             _ => Err(ILL_TYPED),
         }
     }
@@ -238,10 +276,23 @@ impl Interpreter {
     fn combine(&mut self, expr: &Expr, operands: Vec<Value>) -> Evaluated {
         match (&expr.kind, &operands[..]) {
             (Kind::Op(op, _), [first, ..]) => {
-                let is_float = expr.ty.is_float() || expr.children[0].ty.is_float();
+                let is_float = expr.ty.lane().is_float() || expr.children[0].ty.lane().is_float();
                 self.trace.float_operations += u64::from(is_float);
                 self.work += PART * first.inner_parts();
-                arithmetic::apply(*op, &operands, self.semantics)
+                match expr.ty.is_vector() {
+                    true => arithmetic::apply_to_lanes(*op, &operands, &expr.ty, self.semantics),
+                    false => arithmetic::apply(*op, &operands, self.semantics),
+                }
+            }
+            (Kind::Intrinsic(intrinsic), _) => {
+                let stores = u64::from(*intrinsic == Intrinsic::Store);
+                (self.stores, self.accesses) = (self.stores + stores, self.accesses + stores);
+                intrinsic.apply(&operands, self.semantics)
+            }
+            (Kind::Index, [Value::Buffer(buffer), index]) => {
+                self.accesses += 1;
+                let element = buffer.borrow().get(index.scalar()?.integer() as usize).cloned();
+                element.ok_or(OUT_OF_BOUNDS)
             }
             (Kind::Print, _) if self.trace.outputs.len() >= MAX_OUTPUTS => {
                 Err("the program prints past the limit of 100,000 values")
@@ -265,7 +316,7 @@ impl Interpreter {
             }
             (Kind::Index, [array, index]) => {
                 let element = array.parts().get(index.scalar()?.integer() as usize);
-                element.cloned().ok_or("an index is out of bounds")
+                element.cloned().ok_or(OUT_OF_BOUNDS)
             }
             _ => Err(ILL_TYPED),
         }
@@ -275,8 +326,11 @@ impl Interpreter {
         let mut operands = operands.into_iter();
         let mut result = operands.next().ok_or(ILL_TYPED)?;
         while let Some(argument) = operands.next() {
-            let before = self.trace.outputs.len();
+            let (before, accesses) = (self.trace.outputs.len(), self.accesses);
             result = self.apply(&result, argument)?;
+            if operands.len() > 0 && self.accesses > accesses {
+                return Err(UNORDERED_STORE);
+            }
             // A call that gives a function is itself an operand of the next call.
             let prints = operands.len() > 0 && self.trace.outputs.len() > before;
             if prints && printed {
@@ -304,11 +358,27 @@ impl Interpreter {
             let held = arguments.collect();
             return Ok(Value::Closure(Rc::new(Closure { code, bodies, scope, held })));
         }
+        // The C backend declares the pointers of an extern function `restrict`.
+        let buffers = arguments.clone().filter_map(|it| match it {
+            Value::Buffer(buffer) => Some(Rc::as_ptr(&buffer)),
+            _ => None,
+        });
+        if group.is_extern && !{ buffers }.all_unique() {
+            return Err("an extern function is given one buffer twice");
+        }
+        self.enter(closure, arguments)
+    }
+
+    /// Runs the body of a named function.
+    fn enter(&mut self, closure: &Closure, arguments: impl Iterator<Item = Value>) -> Evaluated {
+        let Closure { code: Code::Function(group, index), bodies, scope, .. } = closure else {
+            return Err(ILL_TYPED);
+        };
         let scope =
             if group.recursive { self.with_functions(group, bodies, scope) } else { scope.clone() };
-        let bound = parameters.iter().zip(arguments);
+        let bound = group.headers[*index].parameters.iter().zip(arguments);
         let scope = bound.fold(scope, |scope, ((name, _), value)| scope.with(name, value));
-        self.eval(&bodies[index], &scope)
+        self.eval(&bodies[*index], &scope)
     }
 
     fn with_functions(&mut self, group: &Arc<Group>, bodies: &Arc<[Expr]>, outer: &Scope) -> Scope {

@@ -83,7 +83,7 @@ impl Expansion<'_> {
             self.grow_by_parts(&expr.ty.instantiate(instance.variables, instance.arguments), 1)?;
         }
         match &expr.kind {
-            Kind::Op(..) if !expr.children[0].ty.is_scalar() => {
+            Kind::Op(..) if !expr.children[0].ty.lane().is_scalar() => {
                 self.grow_by_parts(&expr.children[0].ty, COMPARISON)?;
             }
             Kind::Update(_) => self.grow(expr.ty.parts().len())?,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Name, Op, Scalar, Type};
+use super::{Intrinsic, Name, Op, Scalar, Type};
 
 /// Cheap to clone, since children are shared.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,8 +45,16 @@ pub enum Kind {
     Call,
     /// One expression, which gives the element at the named index. The number is the length.
     Array(Name, u32),
-    /// An array and an index.
+    /// An array or a pointer, and an index.
     Index,
+    /// The operands.
+    Intrinsic(Intrinsic),
+    /// A loop as in C: the first state, the first index, the condition, the next index and the next
+    /// state. Each turn sets the state, and then the index.
+    For {
+        state: Name,
+        index: Name,
+    },
     /// The first value of the state, and the next one.
     Loop {
         state: Name,
@@ -73,6 +81,8 @@ pub struct Group {
     /// Whether the functions can call themselves and each other. A group that is not recursive has
     /// one function.
     pub recursive: bool,
+    /// The function is compiled apart from its callers, and called by the machine's convention.
+    pub is_extern: bool,
     pub headers: Vec<Header>,
 }
 
@@ -149,7 +159,19 @@ impl Pattern {
 
 impl Binder {
     pub fn function(header: Header) -> Self {
-        Self::Functions(Arc::new(Group { recursive: false, headers: vec![header] }))
+        Self::Functions(Arc::new(Group {
+            recursive: false,
+            is_extern: false,
+            headers: vec![header],
+        }))
+    }
+
+    pub fn extern_function(header: Header) -> Self {
+        Self::Functions(Arc::new(Group {
+            recursive: false,
+            is_extern: true,
+            headers: vec![header],
+        }))
     }
 
     /// The names that it defines for what follows.
@@ -177,6 +199,7 @@ impl Kind {
             Self::Match(patterns) if child > 0 => patterns[child - 1].names(),
             Self::Lambda(name, _) | Self::Array(name, _) => vec![name],
             Self::Loop { state, index, .. } if child == 1 => vec![state, index],
+            Self::For { state, index } if child >= 2 => vec![state, index],
             _ => Vec::new(),
         }
     }
@@ -205,6 +228,50 @@ impl Expr {
         let operands = operands.into();
         let ty = op.result(&operands[0].ty).unwrap_or(Type::Bool);
         Self::new(Kind::Op(op, Spelling::Usual), operands, ty)
+    }
+
+    /// As [`Self::op`].
+    pub fn intrinsic(intrinsic: Intrinsic, operands: impl Into<Arc<[Self]>>) -> Self {
+        let operands = operands.into();
+        let ty = intrinsic.result(&Vec::from_iter(operands.iter().map(|it| &it.ty)));
+        Self::new(Kind::Intrinsic(intrinsic), operands, ty.unwrap_or(Type::Bool))
+    }
+
+    /// An element of an array or of a buffer.
+    pub fn element(whole: Self, index: Self) -> Self {
+        let ty = whole.ty.parts()[0].clone();
+        Self::new(Kind::Index, [whole, index], ty)
+    }
+
+    /// A scalar, or a vector with these lanes.
+    pub fn from_lanes(mut lanes: Vec<Self>) -> Self {
+        if lanes.len() == 1 { lanes.remove(0) } else { Self::intrinsic(Intrinsic::Vector, lanes) }
+    }
+
+    /// An expression for each scalar in a vector, a record or an array. Any other gives itself.
+    pub fn scalars(&self) -> Vec<Self> {
+        let part = |at: usize| match &self.ty {
+            Type::Vector(..) => Self::intrinsic(Intrinsic::Lane(at as u8), [self.clone()]),
+            Type::Array(..) => Self::element(self.clone(), Self::literal(Scalar::Int(at as i32))),
+            whole => Self::new(Kind::Field(at), [self.clone()], whole.parts()[at].clone()),
+        };
+        let count = match &self.ty {
+            Type::Vector(_, count) => usize::from(*count),
+            Type::Array(_, length) => *length as usize,
+            Type::Named(declared) if declared.is_record => declared.members.len(),
+            _ => return vec![self.clone()],
+        };
+        (0..count).flat_map(|at| part(at).scalars()).collect()
+    }
+
+    /// Whether it is a literal, or a vector of literals.
+    pub fn is_literal(&self) -> bool {
+        match self.kind {
+            Kind::Intrinsic(Intrinsic::Vector | Intrinsic::Splat(_)) => {
+                self.children.iter().all(Self::is_literal)
+            }
+            _ => matches!(self.kind, Kind::Literal(_)),
+        }
     }
 
     pub fn print(value: Self) -> Self {
@@ -319,7 +386,7 @@ impl Kind {
             }
             Self::Match(patterns) => patterns.iter_mut().flat_map(Pattern::names_mut).collect(),
             Self::Lambda(name, _) | Self::Array(name, _) => vec![name],
-            Self::Loop { state, index, .. } => vec![state, index],
+            Self::Loop { state, index, .. } | Self::For { state, index } => vec![state, index],
             _ => Vec::new(),
         }
     }

@@ -5,13 +5,15 @@ use std::fmt::{self, Debug, Display, Formatter};
 use itertools::Itertools;
 use layerfuzz_core::text;
 
-use super::{Binder, Declaration, Expr, Kind, Pattern, Program, Spelling};
+use super::{Binder, Declaration, Expr, Kind, Pattern, Profile, Program, Spelling};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", text::header("program", FORMAT))?;
+        // A program keeps the oldest format that can say it, so that stored texts stay the same.
+        let format = if Profile::format_1().allows(self) { 1 } else { FORMAT };
+        writeln!(f, "{}", text::header("program", format))?;
         self.declarations().iter().try_for_each(|declared| writeln!(f, "{declared}"))?;
         self.items.iter().try_for_each(|item| match item.printed() {
             Some(value) => writeln!(f, "print({value})"),
@@ -63,7 +65,8 @@ impl Display for Definition<'_> {
             Binder::Functions(group) => group,
         };
         for (index, (header, body)) in group.headers.iter().zip(self.1).enumerate() {
-            let first = if group.recursive { "rec" } else { "fun" };
+            let plain = if group.is_extern { "@extern fun" } else { "fun" };
+            let first = if group.recursive { "rec" } else { plain };
             write!(f, "{} {}", if index == 0 { first } else { " and" }, header.name)?;
             if !header.variables.is_empty() {
                 write!(f, "::<'{}>", header.variables.iter().format(", '"))?;
@@ -98,7 +101,8 @@ impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let needs_parentheses = match &self.0.kind {
             Kind::Op(op, spelling) => *spelling == Spelling::Usual && op.symbol().is_some(),
-            Kind::If | Kind::Bind(_) | Kind::Lambda(..) | Kind::Loop { .. } => true,
+            Kind::If | Kind::Bind(_) | Kind::Lambda(..) => true,
+            Kind::Loop { .. } | Kind::For { .. } => true,
             _ => false,
         };
         if needs_parentheses { write!(f, "({})", self.0) } else { write!(f, "{}", self.0) }
@@ -154,6 +158,14 @@ impl Display for Expr {
             Kind::Call => write!(f, "{}({})", Operand(&children[0]), list(1)),
             Kind::Array(index, length) => write!(f, "[for {index} < {length} -> {}]", children[0]),
             Kind::Index => write!(f, "{}[{}]", Operand(&children[0]), children[1]),
+            Kind::Intrinsic(intrinsic) => write!(f, "{intrinsic}({})", list(0)),
+            Kind::For { state, index } => {
+                let [first, start, condition, step, next] = [0, 1, 2, 3, 4].map(|at| &children[at]);
+                write!(
+                    f,
+                    "loop {state} = {first} for {index} = {start}; {condition}; {step} -> {next}"
+                )
+            }
             Kind::Loop { state, index, count } => {
                 write!(f, "loop {state} = {} for {index} < {count} -> {}", children[0], children[1])
             }
@@ -183,6 +195,8 @@ impl Kind {
             Self::Array(..) => "array",
             Self::Index => "index",
             Self::Loop { .. } => "loop",
+            Self::For { .. } => "for",
+            Self::Intrinsic(intrinsic) => intrinsic.name(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-use super::{Binder, Class, Expr, Kind, Op, Program, Type};
+use super::{Binder, Class, Expr, Intrinsic, Kind, Op, Program, Type};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, EnumString, IntoStaticStr,
@@ -28,9 +28,57 @@ pub enum Construct {
     StructuralOrdering,
     /// `to_int` of a boolean.
     BoolToInt,
+    F16,
+    F80,
+    F128,
+    /// `i8` and `i16`.
+    NarrowIntegers,
+    I128,
+    /// A conversion from one integer type to another.
+    IntegerCasts,
+    Vectors,
+    /// The vectors that Wasm lacks: those of 256 bits, and those with lanes of 16.
+    WideVectors,
+    /// `@reinterpret`, whose result depends on the order of bytes.
+    Reinterpret,
+    Select,
+    /// Buffers, pointers and stores.
+    Memory,
+    /// A loop with a condition and a step.
+    #[strum(serialize = "loops")]
+    ForLoops,
+    /// Extern functions.
+    #[strum(serialize = "calls")]
+    Externs,
+    /// A NaN whose sign and payload are specified.
+    NanPayloads,
+    SignallingNans,
 }
 
 impl Construct {
+    /// What a target must have for values of this type, apart from the types inside it.
+    pub fn for_type(ty: &Type) -> &'static [Self] {
+        match ty {
+            Type::F32 => &[Self::F32],
+            Type::F16 => &[Self::F16],
+            Type::F80 => &[Self::F80],
+            Type::F128 => &[Self::F128],
+            Type::I64 => &[Self::I64],
+            Type::I8 | Type::I16 => &[Self::NarrowIntegers],
+            Type::I128 => &[Self::I128],
+            Type::Vector(lane, _) if ty.bit_width() > 128 || lane.bit_width() < 32 => {
+                &[Self::Vectors, Self::WideVectors]
+            }
+            Type::Vector(..) => &[Self::Vectors],
+            Type::Pointer(_) => &[Self::Memory],
+            Type::Tuple(_) => &[Self::Tuples],
+            Type::Named(declared) if declared.is_record => &[Self::Records],
+            Type::Named(_) => &[Self::Variants],
+            Type::Array(..) => &[Self::Arrays],
+            Type::F64 | Type::Int | Type::Bool | Type::Function(_) | Type::Variable(_) => &[],
+        }
+    }
+
     pub fn for_comparing_compounds(comparison: Op) -> Self {
         let is_equality = [Op::Eq, Op::Ne].contains(&comparison);
         if is_equality { Self::StructuralEquality } else { Self::StructuralOrdering }
@@ -43,11 +91,79 @@ const _: () = assert!(Op::ALL.len() <= u128::BITS as usize);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     ops: u128,
-    constructs: u32,
+    constructs: u64,
 }
 
 impl Profile {
-    pub const ALL: Self = Self { ops: u128::MAX, constructs: u32::MAX };
+    pub const ALL: Self = Self { ops: u128::MAX, constructs: u64::MAX };
+
+    pub const NONE: Self = Self { ops: 0, constructs: 0 };
+
+    /// What Wasm can do, and so our Wasm backend.
+    pub const WASM: Self = {
+        use Construct::*;
+        Self::ALL.without(&[F16, F80, F128, I128, WideVectors])
+    };
+
+    /// What both of our backends can do, if the C compiler is gcc or clang.
+    pub const PORTABLE: Self = Self::WASM.without(&[Construct::SignallingNans]);
+
+    /// What the first format of programs can say.
+    pub fn format_1() -> Self {
+        use Construct::*;
+        let is_new = |op: Op| {
+            matches!(op.class(), Class::Choice | Class::Bitwise) || op.name().starts_with("clamp")
+        };
+        let newer = [NarrowIntegers, IntegerCasts, Vectors, Reinterpret, Select, Memory, ForLoops];
+        Self::PORTABLE.without(&newer).without(&[Externs, NanPayloads]).keep_ops(|op| !is_new(op))
+    }
+
+    pub const fn without(mut self, mut constructs: &[Construct]) -> Self {
+        while let [construct, rest @ ..] = constructs {
+            self.constructs &= !(1 << *construct as u32);
+            constructs = rest;
+        }
+        self
+    }
+
+    pub fn with(mut self, construct: Construct) -> Self {
+        self.add(construct, true);
+        self
+    }
+
+    /// What both profiles have.
+    pub fn intersection(self, other: Self) -> Self {
+        Self { ops: self.ops & other.ops, constructs: self.constructs & other.constructs }
+    }
+
+    pub fn includes(self, other: Self) -> bool {
+        self.intersection(other) == other
+    }
+
+    /// Whether this selection is empty, or has something that is in `used`.
+    pub fn is_met_by(self, used: Self) -> bool {
+        self == Self::NONE || self.intersection(used) != Self::NONE
+    }
+
+    /// The operation or the construct with this name, alone.
+    pub fn named(name: &str) -> Option<Self> {
+        let mut profile = Self::NONE;
+        name.parse().into_iter().for_each(|construct| profile.add(construct, true));
+        name.parse().into_iter().for_each(|op: Op| profile.ops |= 1 << op as u32);
+        (profile != Self::NONE).then_some(profile)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self { ops: self.ops | other.ops, constructs: self.constructs | other.constructs }
+    }
+
+    pub fn complement(self) -> Self {
+        Self { ops: !self.ops, constructs: !self.constructs }
+    }
+
+    pub fn has_type(self, ty: &Type) -> bool {
+        !ty.contains(&|part| !Construct::for_type(part).iter().all(|it| self.has(*it)))
+    }
 
     pub fn has_op(self, op: Op) -> bool {
         self.ops >> op as u32 & 1 == 1
@@ -81,7 +197,14 @@ impl Profile {
     }
 
     pub fn allows(self, program: &Program) -> bool {
-        self.lacks(Self::of(program)).is_empty()
+        self.includes(Self::of(program))
+    }
+
+    /// What an expression in a function uses.
+    pub fn of_expr(expr: &Expr) -> Self {
+        let mut profile = Self::default();
+        profile.add_expr(expr, true);
+        profile
     }
 
     /// The operations and constructs that `program` uses.
@@ -98,27 +221,17 @@ impl Profile {
     }
 
     fn add(&mut self, construct: Construct, used: bool) {
-        self.constructs |= u32::from(used) << construct as u32;
+        self.constructs |= u64::from(used) << construct as u32;
     }
 
     fn add_type(&mut self, ty: &Type) {
-        ty.walk(&mut |ty| {
-            let construct = match ty {
-                Type::F32 => Construct::F32,
-                Type::I64 => Construct::I64,
-                Type::Tuple(_) => Construct::Tuples,
-                Type::Named(declared) if declared.is_record => Construct::Records,
-                Type::Named(_) => Construct::Variants,
-                Type::Array(..) => Construct::Arrays,
-                _ => return,
-            };
-            self.add(construct, true);
-        });
+        ty.walk(&mut |ty| Construct::for_type(ty).iter().for_each(|it| self.add(*it, true)));
     }
 
     fn add_binder(&mut self, binder: &Binder) {
         let Binder::Functions(group) = binder else { return };
         self.add(Construct::Recursion, group.recursive);
+        self.add(Construct::Externs, group.is_extern);
         for header in &group.headers {
             self.add(Construct::Polymorphism, !header.variables.is_empty());
             self.add_type(&header.ty());
@@ -131,7 +244,9 @@ impl Profile {
             Kind::Op(op, _) => {
                 self.ops |= 1 << *op as u32;
                 let operand = &expr.children[0].ty;
-                self.add(Construct::for_comparing_compounds(*op), !operand.is_scalar());
+                self.add(Construct::for_comparing_compounds(*op), !operand.lane().is_scalar());
+                let casts = op.class() == Class::Conversion && expr.ty.lane().is_integer();
+                self.add(Construct::IntegerCasts, casts && operand.lane().is_integer());
                 self.add(Construct::BoolToInt, *op == Op::ToInt && *operand == Type::Bool);
             }
             Kind::Bind(binder @ Binder::Functions(_)) => {
@@ -139,6 +254,13 @@ impl Profile {
                 self.add(Construct::InnerFunctions, true);
                 self.add(Construct::InnerFunctionsAtTopLevel, !in_function);
             }
+            Kind::Literal(scalar) | Kind::Input(scalar) => {
+                self.add(Construct::NanPayloads, scalar.exact_nan().is_some());
+                self.add(Construct::SignallingNans, scalar.is_signalling());
+            }
+            Kind::Intrinsic(Intrinsic::Select) => self.add(Construct::Select, true),
+            Kind::Intrinsic(Intrinsic::Reinterpret(_)) => self.add(Construct::Reinterpret, true),
+            Kind::For { .. } => self.add(Construct::ForLoops, true),
             Kind::Lambda(..) => self.add(Construct::Closures, true),
             Kind::Loop { .. } => self.add(Construct::Arrays, true),
             _ => {}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::expr::free_in;
-use super::{Binder, Declaration, Expr, Kind, Pattern, Scalar, Type};
+use super::{Binder, Declaration, Expr, Header, Kind, Pattern, Scalar, Type};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Program {
@@ -33,6 +33,11 @@ impl Item {
 
     pub fn print(value: Expr) -> Self {
         Self::value(Pattern::Ignore, Expr::print(value))
+    }
+
+    /// The first function that the item defines.
+    pub fn header(&self) -> Option<&Header> {
+        if let Binder::Functions(group) = &self.binder { group.headers.first() } else { None }
     }
 
     /// What the item prints, if that is all that it does.
@@ -73,12 +78,21 @@ impl Program {
         self.types().iter().filter_map(Type::declaration).cloned().collect()
     }
 
-    /// For each item, the earlier ones that it names.
+    /// For each item, the earlier ones that it names. For a buffer that is the last item to use it,
+    /// which may have stored to it.
     pub(crate) fn dependencies(&self) -> Vec<BTreeSet<usize>> {
         let mut defined = BTreeMap::new();
         let of_each = self.items.iter().enumerate().map(|(index, item)| {
             let free = free_in(&item.children, |child| item.binder.bound_in(child));
-            let used = free.into_iter().filter_map(|name| defined.get(name).copied()).collect();
+            let used = free.iter().filter_map(|name| defined.get(name).copied()).collect();
+            for child in item.children.iter() {
+                child.walk(&mut |expr| match &expr.kind {
+                    Kind::Name(name, _) if expr.ty.is_pointer() && free.contains(name) => {
+                        defined.insert(name, index);
+                    }
+                    _ => {}
+                });
+            }
             defined.extend(item.binder.names().into_iter().map(|name| (name, index)));
             used
         });

@@ -1,12 +1,13 @@
 //! The interpreter's values. Each scalar records which of its bits are unspecified.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Expr, Group, Name, Scalar};
 
-/// Which part of a scalar a correct target may compute differently. The sign and payload of a NaN
-/// are always unspecified, and are not recorded here.
+/// Which part of a scalar a correct target may compute differently. Whether the bits of a NaN
+/// are specified is not recorded here, but in its payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unspecified {
     Nothing,
@@ -20,10 +21,11 @@ pub enum Unspecified {
 #[derive(Clone)]
 pub enum Value {
     Scalar(Scalar, Unspecified),
-    /// The index of a variant's constructor and its payload, or 0 and the parts of a tuple, record
-    /// or array.
+    /// The index of a variant's constructor and its payload, or 0 and the parts of a tuple, record,
+    /// array or vector.
     Compound(usize, Rc<[Value]>),
     Closure(Rc<Closure>),
+    Buffer(Rc<RefCell<Vec<Value>>>),
 }
 
 #[derive(Clone)]
@@ -45,9 +47,19 @@ pub enum Code {
 /// Why a program has no defined answer.
 pub type Undefined = &'static str;
 
+pub const OUT_OF_BOUNDS: Undefined = "an index is out of bounds";
+
 impl Value {
     pub fn exact(scalar: Scalar) -> Self {
         Self::Scalar(scalar, Unspecified::Nothing)
+    }
+
+    /// A scalar, or a vector with these lanes.
+    pub fn from_lanes(lanes: &[Scalar]) -> Self {
+        match lanes {
+            [scalar] => Self::exact(*scalar),
+            _ => Self::Compound(0, lanes.iter().copied().map(Self::exact).collect()),
+        }
     }
 
     /// The scalar, or an error if any of its bits are unspecified.

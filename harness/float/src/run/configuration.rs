@@ -22,10 +22,22 @@ impl Configurations {
     pub fn of(&self, target: &FloatTarget, layer: Layer) -> Option<String> {
         let engine = |engine: &dyn super::wasm::WasmEngine| match engine.version_command() {
             Some(command) => self.printed_by(command),
+            None if engine.kind() == super::wasm::EngineKind::Wasi => None,
             None => Some(format!("{}, as a crate that is linked into layerfuzz", engine.name())),
         };
         match (&target.toolchain, layer) {
-            (Toolchain::C(build), Layer::CCompiler) => self.of_compiler(build),
+            (Toolchain::C(build), Layer::CCompiler) => {
+                let callee = build.callee.iter().filter_map(|it| self.of_compiler(it));
+                Some(callee.fold(self.of_compiler(build)?, |both, it| format!("{both}\n{it}")))
+            }
+            (Toolchain::C(build), Layer::Emulator) => {
+                let emulator = build.compiler.emulator.as_ref()?;
+                Some(format!(
+                    "{}, as `{}`",
+                    emulator.name,
+                    shell::hide_home(&shell::line(&emulator.command))
+                ))
+            }
             (Toolchain::Wasm(wasm), Layer::WasmEngine) => engine(&*wasm.engine),
             (Toolchain::Wasm(_), Layer::WasmOptimizer) => {
                 self.printed_by(words(["wasm-opt", "--version"]))

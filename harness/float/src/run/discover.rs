@@ -7,13 +7,13 @@ use itertools::{Itertools, iproduct};
 use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 
-use super::c::{self, CCompiler, Family};
+use super::c::{self, CCompiler, Emulator, Family, MACHINES, Machine};
 use super::faults::Faults;
 use super::outside::{self, NativeCompilers};
 use super::target::{FloatTarget, Toolchain, WasmToolchain};
 use super::testbed::Testbed;
-use super::wasm::engine::{FINDERS, Finder};
-use super::wasm::{Embedded, Optimizer};
+use super::wasm::engine::{FINDERS, Finder, command};
+use super::wasm::{Embedded, EngineKind, Optimizer};
 use super::{parallel, tool};
 use crate::backend::wasm::Floats;
 
@@ -22,12 +22,21 @@ const USUAL_COMPILERS: [&str; 3] = ["gcc", "clang", "tcc"];
 #[derive(Clone, Debug, Default)]
 pub struct FloatOptions {
     pub seed: u64,
-    /// Commands. With none, gcc, clang and tcc are used where they are found.
+    /// Commands. With none, gcc, clang, tcc and cross compilers are used where they are found.
     pub c_compilers: Vec<String>,
     /// The command that runs what `c_compilers` build, such as an emulator.
     pub run_with: Option<String>,
     /// Outside compilers, each as `NAME=PATH` or `FILE.toml`.
     pub compilers: Vec<String>,
+    /// Commands that run the WASI module `{module}`.
+    pub engines: Vec<String>,
+    /// Only the targets of `c_compilers`, `compilers` and `engines`. The other tools still serve in
+    /// experiments.
+    pub named_only: bool,
+    /// Operations and constructs, by name. Each generated program uses one of `only`, and none of
+    /// `skip`.
+    pub only: Vec<String>,
+    pub skip: Vec<String>,
     /// The names of faults to plant.
     pub plants: Vec<String>,
     /// Only the targets that start no process.
@@ -54,9 +63,17 @@ impl Testbed {
             let engines = testbed.optional(find(), name, package);
             testbed.engines.extend(engines.into_iter().flatten());
         }
+        for line in &options.engines {
+            let engine = command::load(line, &mut testbed.left_out);
+            testbed.engines.push(engine.with_context(|| format!("--engine `{line}`"))?);
+        }
         testbed.add_wasm(optimizer);
         testbed.add_c(options)?;
         testbed.add_outside(options)?;
+        if options.named_only {
+            testbed.targets.retain(|target| target.requested);
+            ensure!(!testbed.targets.is_empty(), "--named-only needs --cc, --engine or --compiler");
+        }
         Ok(testbed)
     }
 
@@ -80,29 +97,67 @@ impl Testbed {
         let optimizers = [None].into_iter().chain(optimizer.map(Some));
         let floats = [Floats::Boxed, Floats::Unboxed];
         for (optimizer, floats, engine) in iproduct!(optimizers, floats, self.engines.clone()) {
-            self.add(Toolchain::Wasm(WasmToolchain { floats, optimizer, engine }), false);
+            // Five engines already check what the optimizer writes, and these two are slow.
+            let kind = engine.kind();
+            if optimizer.is_none() || kind <= EngineKind::Subprocess {
+                let toolchain = WasmToolchain { floats, optimizer, engine };
+                self.add(Toolchain::Wasm(toolchain), kind == EngineKind::Wasi);
+            }
         }
     }
 
     fn add_c(&mut self, options: &FloatOptions) -> Result<()> {
-        let runner =
-            options.run_with.as_deref().map(tool::command).transpose()?.unwrap_or_default();
+        let emulator =
+            options.run_with.as_deref().map(tool::command).transpose()?.map(Emulator::new);
         let requested = !options.c_compilers.is_empty();
-        ensure!(requested || runner.is_empty(), "--run-with needs a compiler from --cc");
-        for line in &options.c_compilers {
-            self.compilers.push(c::probe(line, &runner)?);
-        }
-        for (name, found) in parallel::map(USUAL_COMPILERS, |name| (name, c::probe(name, &[]))) {
-            let found = if requested { found.ok() } else { self.optional(found, name, name) };
+        ensure!(requested || emulator.is_none(), "--run-with needs a compiler from --cc");
+        let named = parallel::map(&options.c_compilers, |line| c::probe(line, emulator.as_ref()));
+        self.compilers = named.into_iter().collect::<Result<_>>()?;
+
+        // Other machines take long to set up, so a run that names its targets looks only at theirs.
+        let names_nothing = !requested && options.compilers.len() + options.engines.len() == 0;
+        let is_wanted = |machine: &&Machine| {
+            let is_named = self.compilers.iter().any(|it| it.machine == machine.name);
+            Machine::foreign(machine.name).is_some() && (names_nothing || is_named)
+        };
+        let cross = MACHINES.iter().filter(is_wanted).flat_map(Machine::compilers);
+        let lines = USUAL_COMPILERS.map(str::to_owned).into_iter().chain(cross);
+        let lines = lines.filter(|line| emulator.is_some() || !options.c_compilers.contains(line));
+        for (found, line) in parallel::map(lines, |line| (c::probe(&line, None), line)) {
+            let found = if requested { found.ok() } else { self.optional(found, &line, &line) };
             self.compilers.extend(found);
         }
         let tested = if requested { options.c_compilers.len() } else { self.compilers.len() };
-        for build in self.compilers[..tested].iter().flat_map(CCompiler::builds).collect_vec() {
+        let tested = self.compilers[..tested].to_vec();
+        for build in tested.iter().flat_map(CCompiler::builds) {
             self.add(Toolchain::C(build), requested);
         }
         self.compilers = self.compilers.drain(..).unique_by(|it| it.name.clone()).collect();
         self.faults.faulty_compiler = self.compilers.first().map(|it| it.name.clone());
+        self.add_pairs(&tested, requested);
         Ok(())
+    }
+
+    /// Pairs each tested compiler with each other one for its machine, as caller and as callee.
+    fn add_pairs(&mut self, tested: &[Arc<CCompiler>], requested: bool) {
+        let mut known = self.compilers.clone();
+        // tcc is no reference for a calling convention, and cannot link all that the others write.
+        known.retain(|it| it.family.takes_gcc_flags() || tested.contains(it));
+        for (caller, callee) in iproduct!(&known, &known) {
+            let is_tested = tested.contains(caller) || tested.contains(callee);
+            let differ =
+                (caller.family, caller.major_version) != (callee.family, callee.major_version);
+            if is_tested
+                && differ
+                && caller.machine == callee.machine
+                && caller.family.takes_gcc_flags()
+            {
+                self.add(
+                    Toolchain::C(caller.usual_build().calling(callee.usual_build())),
+                    requested,
+                );
+            }
+        }
     }
 
     fn add_outside(&mut self, options: &FloatOptions) -> Result<()> {
@@ -132,7 +187,7 @@ impl Testbed {
             requested
                 .any(|it| matches!(&it.toolchain, Toolchain::C(it) if it.compiler == *compiler))
         };
-        let usable = self.compilers.iter().filter(|it| fits(it.family) && it.runner.is_empty());
+        let usable = self.compilers.iter().filter(|it| fits(it.family) && it.emulator.is_none());
         usable.min_by_key(|it| (!is_requested(it), it.family != Family::Clang)).cloned()
     }
 }

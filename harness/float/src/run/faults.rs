@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use layerfuzz_faults::float::{FAULTS, FloatFault, Stage};
 
 use super::judge::TestProgram;
+use crate::backend::c::Files;
 use crate::backend::wasm::Floats;
 use crate::backend::{self, Harness};
 use crate::language::Program;
@@ -45,8 +46,8 @@ impl Faults {
         rewritten.and_then(Result::ok).unwrap_or_else(|| program.clone())
     }
 
-    pub fn emit_c(&self, tests: &[TestProgram], harness: Harness<'_>) -> String {
-        self.apply(Stage::CBackendOutput, backend::c::emit(&self.lower(tests), harness))
+    pub fn emit_c(&self, tests: &[TestProgram], harness: Harness<'_>, files: Files) -> String {
+        self.apply(Stage::CBackendOutput, backend::c::emit(&self.lower(tests), harness, files))
     }
 
     pub fn emit_wat(&self, tests: &[TestProgram], floats: Floats, harness: Harness<'_>) -> String {

@@ -10,6 +10,7 @@ use super::outside::{NativeCompilers, OutsideCompiler, description};
 use super::target::Toolchain;
 use super::testbed::Testbed;
 use super::wasm::{Embedded, Optimizer};
+use crate::language::Profile;
 
 impl Testbed {
     /// The embedded engines, `wasm-opt`, gcc, clang and tcc. The names of the last four have no
@@ -25,10 +26,17 @@ impl Testbed {
         for family in [Family::Gcc, Family::Clang, Family::Tcc] {
             let compiler = Arc::new(CCompiler {
                 name: family.to_string(),
+                implementation: family.to_string(),
                 family,
                 major_version: 0,
                 command: vec![family.to_string()],
-                runner: Vec::new(),
+                machine: std::env::consts::ARCH.to_owned(),
+                emulator: None,
+                profile: if family == Family::Tcc {
+                    Profile::format_1()
+                } else {
+                    Profile::PORTABLE
+                },
                 shares_libm: true,
                 promises_ieee: true,
                 cpu_flags: Vec::new(),

@@ -20,7 +20,7 @@ pub struct TestProgram {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Printed {
-    Bits(u64),
+    Bits(u128),
     /// A number in decimal. A language that rounds what it prints adds a space and the remainder.
     Text(String),
 }
@@ -99,7 +99,7 @@ pub fn cut_short() -> RunError {
 /// Reads the report of our own backends: a line for each program, with the bits of each value.
 pub fn read_bits(report: &str) -> Vec<Vec<Printed>> {
     let word = |it: &str| {
-        u64::from_str_radix(it, 16).map_or_else(|_| Printed::Text(it.into()), Printed::Bits)
+        u128::from_str_radix(it, 16).map_or_else(|_| Printed::Text(it.into()), Printed::Bits)
     };
     report.lines().map(|line| line.split_whitespace().map(word).collect()).collect()
 }
@@ -108,13 +108,13 @@ impl Printed {
     pub fn read_as(&self, ty: &Type) -> Option<Scalar> {
         let text = match self {
             Self::Bits(bits) => {
-                return Some(Scalar::from_bits(ty, *bits)).filter(|it| it.bits() == *bits);
+                let scalar = Some(Scalar::from_bits(ty, *bits)).filter(|it| it.bits() == *bits);
+                return scalar.map(Scalar::without_payload);
             }
             Self::Text(text) => text.trim(),
         };
         if !ty.is_float() {
-            let whole = text.parse::<i64>().ok()?;
-            return Some(Scalar::from_bits(ty, whole as u64)).filter(|it| it.integer() == whole);
+            return Scalar::from_integer(ty, text.parse().ok()?);
         }
         let (shown, lost) = text.split_once(' ').unwrap_or((text, "0"));
         let (shown, lost) = (shown.parse::<f64>().ok()?, lost.parse::<f64>().ok()?);
@@ -133,7 +133,7 @@ impl Printed {
 fn is_right(expected: &Output, printed: &Printed) -> bool {
     printed.read_as(&expected.value.ty()).is_some_and(|actual| match expected.unspecified {
         Unspecified::Nothing => actual == expected.value,
-        Unspecified::Sign => actual.number().abs() == expected.value.number().abs(),
+        Unspecified::Sign => actual.with_sign(false) == expected.value.with_sign(false),
         Unspecified::Convention => true,
     })
 }
@@ -161,7 +161,7 @@ pub fn against_model(expected: &[Output], printed: &[Printed]) -> Verdict {
 }
 
 pub fn wrong_value(step: usize, expected: Scalar, printed: &Printed) -> Failure {
-    let ty = expected.ty();
+    let (ty, expected) = (expected.ty(), expected.without_payload());
     let summary = format!("prints {}, not {expected}", printed.describe(&ty));
     let with_bits = |it: Scalar| {
         if ty.is_float() { format!("{it} ({:#x})", it.bits()) } else { it.to_string() }
@@ -186,7 +186,9 @@ pub fn wrong_value(step: usize, expected: Scalar, printed: &Printed) -> Failure 
 fn distance(expected: Scalar, actual: Scalar) -> String {
     match ulps_between(expected, actual) {
         None => "only one is a NaN".to_owned(),
-        Some(_) if expected.number() == -actual.number() => "only the sign differs".to_owned(),
+        Some(_) if expected.with_sign(false) == actual.with_sign(false) => {
+            "only the sign differs".to_owned()
+        }
         Some(1) => "1 ULP apart".to_owned(),
         Some(ulps) => format!("{ulps} ULPs apart"),
     }
@@ -195,8 +197,8 @@ fn distance(expected: Scalar, actual: Scalar) -> String {
 /// How many steps from one float to the next lie between two, unless one is a NaN.
 pub fn ulps_between(a: Scalar, b: Scalar) -> Option<u128> {
     let rank = |it: Scalar| {
-        let magnitude = i128::from(Scalar::near(&it.ty(), it.number().abs()).bits());
-        if it.number().is_sign_negative() { -magnitude } else { magnitude }
+        let magnitude = it.with_sign(false).bits().cast_signed();
+        if it.has_sign_bit() { -magnitude } else { magnitude }
     };
     (!a.is_nan() && !b.is_nan()).then(|| rank(a).abs_diff(rank(b)))
 }

@@ -13,11 +13,13 @@ mod fixture;
 pub mod judge;
 pub mod outside;
 pub mod parallel;
+mod sweep;
 mod target;
 mod testbed;
 pub mod tool;
 pub mod wasm;
 
 pub use discover::FloatOptions;
-pub use target::{FloatTarget, Toolchain, WasmToolchain};
+pub use sweep::Swept;
+pub use target::{FloatTarget, Toolchain, WasmToolchain, prepare};
 pub use testbed::{Batch, Testbed};

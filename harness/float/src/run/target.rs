@@ -40,9 +40,25 @@ pub struct WasmToolchain {
     pub engine: Arc<dyn WasmEngine>,
 }
 
+/// The program with its right answer, or why it has none for tools with this profile.
+pub fn prepare(
+    program: &Program,
+    profile: Profile,
+    own_conventions: bool,
+) -> Result<TestProgram, String> {
+    let lacking = profile.lacks(Profile::of(program)).join(", ");
+    if !lacking.is_empty() {
+        return Err(format!("this target is not given programs that use {lacking}"));
+    }
+    let trace = program
+        .run(Semantics::of(profile, own_conventions), StepLimit::STORED)
+        .map_err(|it| it.reason)?;
+    Ok(TestProgram { program: program.clone(), trace })
+}
+
 impl WasmToolchain {
     pub fn starts_a_process(&self) -> bool {
-        self.optimizer.is_some() || self.engine.kind() == EngineKind::Subprocess
+        self.optimizer.is_some() || self.engine.kind() >= EngineKind::Subprocess
     }
 }
 
@@ -50,7 +66,7 @@ impl FloatTarget {
     pub fn new(toolchain: Toolchain, requested: bool) -> Self {
         let (name, profile) = match &toolchain {
             Toolchain::Interpreter => (format!("{OWN} interpreter"), Profile::ALL),
-            Toolchain::C(build) => (build.name(), build.compiler.profile()),
+            Toolchain::C(build) => (build.name(), build.profile()),
             Toolchain::Wasm(WasmToolchain { floats, optimizer, engine }) => {
                 let after = optimizer.as_ref().map(|it| format!(" after {}", it.name));
                 let name = format!("{} {floats}{}", engine.name(), after.unwrap_or_default());
@@ -65,19 +81,23 @@ impl FloatTarget {
         if let Toolchain::Outside(backend) = &self.toolchain { Some(backend) } else { None }
     }
 
+    pub fn c_build(&self) -> Option<&Build> {
+        if let Toolchain::C(build) = &self.toolchain { Some(build) } else { None }
+    }
+
+    /// Whether it builds callers and callees with different compilers.
+    pub fn is_pair(&self) -> bool {
+        self.c_build().is_some_and(|build| build.callee.is_some())
+    }
+
     pub fn semantics(&self) -> Semantics {
         let own_conventions = self.outside().is_some_and(OutsideBackend::has_own_conventions);
-        Semantics { own_conventions, ..Semantics::default() }
+        Semantics::of(self.profile, own_conventions)
     }
 
     /// The program with its right answer, or why it has none on this target.
     pub fn prepare(&self, program: &Program) -> Result<TestProgram, String> {
-        let lacking = self.profile.lacks(Profile::of(program)).join(", ");
-        if !lacking.is_empty() {
-            return Err(format!("this target is not given programs that use {lacking}"));
-        }
-        let trace = program.run(self.semantics(), StepLimit::STORED).map_err(|it| it.reason)?;
-        Ok(TestProgram { program: program.clone(), trace })
+        prepare(program, self.profile, self.semantics().own_conventions)
     }
 
     /// A note for the end of a sentence about `failure`, if it is a wrong float from a compiler
@@ -104,7 +124,11 @@ impl FloatTarget {
         match &self.toolchain {
             Toolchain::Interpreter => vec![layer(Layer::Interpreter, OWN)],
             Toolchain::C(build) => {
-                vec![front_end, layer(Layer::CBackend, OWN), build.stack_layer()]
+                let mut stack = vec![front_end, layer(Layer::CBackend, OWN), build.stack_layer()];
+                stack.extend(
+                    build.compiler.emulator.iter().map(|it| layer(Layer::Emulator, &it.name)),
+                );
+                stack
             }
             Toolchain::Wasm(WasmToolchain { floats, optimizer, engine }) => {
                 let component = format!("{floats} floats");

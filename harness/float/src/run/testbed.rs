@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use layerfuzz_core::Verdict;
+use itertools::Itertools;
+use layerfuzz_core::{Symptom, Verdict};
 use layerfuzz_faults::float::Stage;
 
 use super::c::{Build, CCompiler, Executable};
@@ -17,6 +18,7 @@ use super::parallel;
 use super::target::{FloatTarget, Toolchain, WasmToolchain};
 use super::wasm::{Module, Optimizer, WasmEngine};
 use crate::backend::Harness;
+use crate::backend::sweep::Sweep;
 use crate::backend::wasm::Floats;
 use crate::language::{Program, Semantics};
 
@@ -38,7 +40,8 @@ pub struct Testbed {
 
 /// Programs that go through a tool in one call.
 pub struct Batch<'a> {
-    tests: &'a [TestProgram],
+    pub(super) tests: &'a [TestProgram],
+    harness: Harness<'a>,
     purpose: Purpose<'a>,
     /// The first module that was built, for the next target that needs the same one.
     module: OnceCell<BuiltModule>,
@@ -52,7 +55,11 @@ struct BuiltModule {
 
 impl<'a> Batch<'a> {
     pub fn new(tests: &'a [TestProgram]) -> Self {
-        Self { tests, purpose: Purpose::Search, module: OnceCell::new() }
+        Self { tests, harness: Harness::Report, purpose: Purpose::Search, module: OnceCell::new() }
+    }
+
+    pub fn of_sweep(functions: &'a [TestProgram], sweep: Sweep<'a>) -> Self {
+        Self { harness: Harness::Sweep(sweep), ..Self::new(functions) }
     }
 }
 
@@ -118,22 +125,26 @@ impl Testbed {
         if tests.is_empty() {
             return Ok(Vec::new());
         }
-        let printed = match &target.toolchain {
-            Toolchain::Interpreter => Ok(tests.iter().map(|it| self.interpret(it)).collect()),
-            Toolchain::C(build) => self.run_c(build, tests),
-            Toolchain::Wasm(toolchain) => self.run_wasm(toolchain, batch),
-            Toolchain::Outside(it) => return self.run_outside(target, it, batch, is_enough),
-        };
-        let error = match printed {
+        if let Some(backend) = target.outside() {
+            return self.run_outside(target, backend, batch, is_enough);
+        }
+        let error = match self.run_own_backend(target, batch) {
             Ok(printed) if printed.len() == tests.len() => {
-                let verdicts = self.judge(target, tests, &printed)?;
+                let mut verdicts = self.judge(target, tests, &printed)?;
+                self.keep_only_disagreements(target, tests, &mut verdicts);
                 return Ok(verdicts.into_iter().map(Judgement::from).collect());
             }
             Ok(_) => judge::cut_short(),
             Err(error) => error,
         };
         if tests.len() == 1 || matches!(error, RunError::Broken(_)) {
-            return Ok(vec![error.judgement()?]);
+            let mut judgement = error.judgement()?;
+            self.keep_only_disagreements(
+                target,
+                tests,
+                std::slice::from_mut(&mut judgement.verdict),
+            );
+            return Ok(vec![judgement]);
         }
         let (first, second) = tests.split_at(tests.len() / 2);
         let mut judged = self.run_batch(target, &Batch::new(first), is_enough)?;
@@ -163,11 +174,59 @@ impl Testbed {
         })
     }
 
+    /// What each program prints, on a target that has no outside compiler.
+    pub(super) fn run_own_backend(
+        &self,
+        target: &FloatTarget,
+        batch: &Batch<'_>,
+    ) -> RunResult<Vec<Vec<Printed>>> {
+        match &target.toolchain {
+            Toolchain::C(build) => self.run_c(build, batch),
+            Toolchain::Wasm(toolchain) => self.run_wasm(toolchain, batch),
+            _ => Ok(batch.tests.iter().map(|it| self.interpret(it)).collect()),
+        }
+    }
+
     /// What each program prints through our C backend.
-    pub fn run_c(&self, build: &Build, tests: &[TestProgram]) -> RunResult<Vec<Vec<Printed>>> {
-        let source = self.faults.emit_c(tests, Harness::Report);
-        let executable = Executable::build(build, &self.faults, "program.c", source)?;
-        Ok(judge::read_bits(&executable.run(time_limit(tests))?))
+    pub fn run_c(&self, build: &Build, batch: &Batch<'_>) -> RunResult<Vec<Vec<Printed>>> {
+        let source = self.faults.emit_c(batch.tests, batch.harness, build.files());
+        let executable = match Executable::build(build, &self.faults, "program.c", source) {
+            // Our C calls no such function, so the compiler was paired with an older runtime.
+            Err(RunError::Failed(failure))
+                if failure.summary.contains("undefined reference to `__") =>
+            {
+                Err(RunError::Refused { reason: failure.summary, output: failure.output })
+            }
+            built => built,
+        };
+        Ok(judge::read_bits(&executable?.run(time_limit(batch.tests))?))
+    }
+
+    /// A caller and a callee from two compilers fail only if they link, and each compiler passes on
+    /// its own. Any other failure belongs to the target of that compiler.
+    fn keep_only_disagreements(
+        &self,
+        target: &FloatTarget,
+        tests: &[TestProgram],
+        verdicts: &mut [Verdict],
+    ) {
+        let Some(builds) = target.c_build().and_then(Build::alone) else { return };
+        let failing = Vec::from_iter(verdicts.iter().positions(|it| it.failure().is_some()));
+        let tests = Vec::from_iter(failing.iter().map(|at| tests[*at].clone()));
+        if tests.is_empty() {
+            return;
+        }
+        let alone = builds.map(|build| self.run_c(&build, &Batch::new(&tests)).unwrap_or_default());
+        let alone = alone.map(|printed| against_model(&tests, &printed));
+        for (position, at) in failing.into_iter().enumerate() {
+            if verdicts[at].failure().is_some_and(|it| it.symptom == Symptom::InvalidOutput) {
+                verdicts[at] =
+                    Verdict::Inconclusive("the two parts do not build together".to_owned());
+            } else if alone.iter().any(|it| it.get(position) != Some(&Verdict::Pass)) {
+                verdicts[at] =
+                    Verdict::Inconclusive("one of the two compilers fails on its own".to_owned());
+            }
+        }
     }
 
     fn run_outside(
@@ -226,7 +285,7 @@ impl Testbed {
         {
             return run(&built.module);
         }
-        let text = self.faults.emit_wat(batch.tests, *floats, Harness::Report);
+        let text = self.faults.emit_wat(batch.tests, *floats, batch.harness);
         let module = Optimizer::build(optimizer.as_ref(), &self.faults, text)?;
         let printed = run(&module);
         let built = BuiltModule { floats: *floats, optimizer: optimizer.clone(), module };

@@ -93,6 +93,11 @@ pub fn located(program: &str) -> Result<String> {
     })
 }
 
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 /// The first version number in a tool's output.
 pub fn version_in(text: &str) -> Option<String> {
     Some(regex(r"[0-9]+(\.[0-9]+)+|\b[0-9]+\b").find(text)?.as_str().to_owned())

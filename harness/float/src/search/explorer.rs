@@ -6,11 +6,11 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use layerfuzz_core::{CoverageTable, Exploration, Round, Tally};
+use layerfuzz_core::{CoverageTable, Exploration, Round, Tally, TargetId};
 
 use super::coverage::Coverage;
 use super::job::{Job, JobResult};
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, Selection};
 use crate::language::Program;
 use crate::run::{Testbed, parallel};
 
@@ -26,8 +26,9 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    pub fn new(seed: u64, testbed: Arc<Testbed>) -> Self {
-        let (scheduler, coverage) = (Scheduler::new(seed, &testbed.targets), Coverage::default());
+    pub fn new(seed: u64, testbed: Arc<Testbed>, selection: Selection) -> Self {
+        let (scheduler, coverage) =
+            (Scheduler::new(seed, &testbed.targets, selection), Coverage::default());
         let (sender, finished) = channel();
         Self {
             testbed,
@@ -40,12 +41,17 @@ impl Explorer {
         }
     }
 
-    pub fn resume(&mut self, corpus: Vec<Program>) {
-        self.scheduler.resume(corpus);
+    pub fn resume(&mut self, corpus: Vec<Program>, coverage: &[CoverageTable]) {
+        self.scheduler.resume(corpus, coverage);
+    }
+
+    /// Counts the time since `start`, on every core, as given to `target`.
+    pub fn charge(&mut self, target: TargetId, start: Instant) {
+        self.scheduler.charge(target, start.elapsed().as_secs_f64() * parallel::cores() as f64);
     }
 
     pub fn coverage(&self) -> Vec<CoverageTable> {
-        self.coverage.tables()
+        self.coverage.tables().into_iter().chain(self.scheduler.coverage()).collect()
     }
 
     /// Runs jobs until one fails or the round is over. Some may still be running then, so that no

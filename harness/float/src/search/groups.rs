@@ -3,14 +3,17 @@
 use layerfuzz_core::TargetId;
 
 use crate::backend::wasm::Floats;
-use crate::generate::{Config, survey_size};
-use crate::language::Profile;
+use crate::generate::{Config, Theme, survey_size};
+use crate::language::{Construct, Profile};
 use crate::run::c::Family;
 use crate::run::wasm::EngineKind;
 use crate::run::{FloatTarget, Toolchain};
 
 /// A little more than the usual size of a program for an outside compiler.
 const OUTSIDE_PROGRAM_NODES: u64 = 375;
+
+/// What [`importance`] adds up to, over the targets of one tool.
+const PARTS_OF_A_TOOL: f64 = 32.0;
 
 pub struct TargetGroup {
     pub targets: Vec<TargetId>,
@@ -24,16 +27,30 @@ pub struct TargetGroup {
     pub program_size: usize,
     /// Programs in a survey of what these targets accept.
     pub survey_size: u64,
-    /// How many jobs it gets, relative to the other groups.
+    /// How many jobs it gets, relative to the other groups that are named, or are not.
     pub weight: f64,
+    /// What all of its targets accept.
+    pub profile: Profile,
+    /// The kinds of its jobs, which it goes through again and again.
+    pub rota: &'static [JobKind],
+    /// Functions in one sweep.
+    pub sweep_size: u64,
 }
 
-/// The jobs are first shared between these, and then evenly between the groups of each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JobKind {
+    Programs(Theme),
+    Sweep,
+}
+
+/// The jobs are first shared between these, and then between the groups of each.
 #[derive(Clone, Copy, PartialEq)]
 enum Category {
     InProcess,
     WasmTools,
     C,
+    OtherMachines,
+    Pairs,
     Outside,
 }
 
@@ -44,7 +61,8 @@ enum GroupKey {
     Alone(TargetId),
 }
 
-pub fn group_targets(targets: &[FloatTarget]) -> Vec<TargetGroup> {
+/// Generated programs use nothing from `skip`.
+pub fn group_targets(targets: &[FloatTarget], skip: Profile) -> Vec<TargetGroup> {
     let mut members = Vec::<(GroupKey, Vec<TargetId>)>::new();
     for (id, target) in targets.iter().enumerate() {
         let key = key(id, target);
@@ -53,10 +71,22 @@ pub fn group_targets(targets: &[FloatTarget]) -> Vec<TargetGroup> {
             None => members.push((key, vec![id])),
         }
     }
-    let categories = Vec::from_iter(members.iter().map(|(_, ids)| category(&targets[ids[0]])));
+    let firsts = Vec::from_iter(members.iter().map(|(_, ids)| &targets[ids[0]]));
     let groups = members.into_iter().map(|(_, ids)| {
         let first = &targets[ids[0]];
-        let peers = categories.iter().filter(|other| **other == category(first)).count();
+        let is_peer = |other: &&&FloatTarget| {
+            (category(other), other.requested) == (category(first), first.requested)
+        };
+        let peers = Vec::from_iter(firsts.iter().copied().filter(|it| is_peer(&it)));
+        // Each named tool gets as much as any other. Those that were found share their category.
+        let parts = match category(first) {
+            Category::Pairs => PARTS_OF_A_TOOL * peers.len() as f64,
+            _ if first.requested => PARTS_OF_A_TOOL,
+            _ => peers.into_iter().map(importance).sum(),
+        };
+        let share = if first.requested { 1.0 } else { category(first).share() };
+        let profile =
+            ids.iter().fold(skip.complement(), |all, id| all.intersection(targets[*id].profile));
         TargetGroup {
             targets: ids,
             requested: first.requested,
@@ -64,8 +94,11 @@ pub fn group_targets(targets: &[FloatTarget]) -> Vec<TargetGroup> {
             batch: batch(first),
             // An outside compiler takes about as long for a long program as for a short one.
             program_size: if first.outside().is_some() { 20 } else { Config::DEFAULT.groups },
-            survey_size: survey_size(first.profile),
-            weight: share(first) / peers as f64,
+            survey_size: survey_size(profile),
+            weight: share * importance(first) / parts,
+            profile,
+            rota: rota(first),
+            sweep_size: sweep_size(first),
         }
     });
     groups.collect()
@@ -77,8 +110,14 @@ fn key(id: TargetId, target: &FloatTarget) -> GroupKey {
         // It is as quick as an interpreting engine, and saves generating programs for it alone.
         Toolchain::Interpreter => {
             let kind = Some(EngineKind::EmbeddedInterpreter);
-            GroupKey::Wasm { floats: Floats::Boxed, is_optimized: false, kind, profile }
+            GroupKey::Wasm {
+                floats: Floats::Boxed,
+                is_optimized: false,
+                kind,
+                profile: Profile::WASM,
+            }
         }
+        Toolchain::Wasm(wasm) if wasm.engine.kind() > EngineKind::Subprocess => GroupKey::Alone(id),
         Toolchain::Wasm(wasm) => {
             // Once a job has to start a process, the speed of an embedded engine hardly matters.
             let kind = (!wasm.starts_a_process()).then(|| wasm.engine.kind());
@@ -93,27 +132,69 @@ fn category(target: &FloatTarget) -> Category {
     match &target.toolchain {
         Toolchain::Wasm(wasm) if wasm.starts_a_process() => Category::WasmTools,
         Toolchain::Interpreter | Toolchain::Wasm(_) => Category::InProcess,
+        Toolchain::C(_) if target.is_pair() => Category::Pairs,
+        Toolchain::C(build) if build.compiler.emulator.is_some() => Category::OtherMachines,
         Toolchain::C(_) => Category::C,
         Toolchain::Outside(_) => Category::Outside,
     }
 }
 
-/// The share of the target's whole category.
-fn share(target: &FloatTarget) -> f64 {
-    match &target.toolchain {
-        Toolchain::Outside(_) => 150.0,
-        Toolchain::C(build) => {
-            let share = if target.requested { 30.0 } else { 6.0 };
-            // A compiler with one level would otherwise get a tenth of another's time.
-            if build.flags.is_empty() { 3.0 * share } else { share }
+impl Category {
+    fn share(self) -> f64 {
+        match self {
+            Self::C => 6.0,
+            Self::InProcess | Self::WasmTools | Self::OtherMachines | Self::Outside => 3.0,
+            Self::Pairs => 2.0,
         }
-        Toolchain::Interpreter | Toolchain::Wasm(_) => 2.0,
+    }
+}
+
+/// Its part among the targets of its tool.
+fn importance(target: &FloatTarget) -> f64 {
+    match &target.toolchain {
+        Toolchain::C(_) if target.is_pair() => 6.0,
+        // It has no optimizer, so it has few faults to find.
+        Toolchain::C(build) if build.compiler.family == Family::Tcc && !target.requested => 4.0,
+        Toolchain::C(build) => build.importance().into(),
+        Toolchain::Wasm(wasm) if wasm.engine.kind() == EngineKind::Translator => 3.0,
+        Toolchain::Wasm(wasm) if wasm.floats == Floats::Unboxed => 26.0,
+        Toolchain::Interpreter | Toolchain::Wasm(_) => 6.0,
+        Toolchain::Outside(_) => PARTS_OF_A_TOOL,
+    }
+}
+
+fn rota(target: &FloatTarget) -> &'static [JobKind] {
+    use JobKind::Sweep;
+    const ANY: JobKind = JobKind::Programs(Theme::Anything);
+    const LOOPS: JobKind = JobKind::Programs(Theme::Loops);
+    const CALLS: JobKind = JobKind::Programs(Theme::Calls);
+    match &target.toolchain {
+        Toolchain::C(_) if target.is_pair() => &[CALLS],
+        Toolchain::C(build) if build.compiler.family == Family::Tcc || build.flags == ["-O0"] => {
+            &[ANY, Sweep, CALLS, Sweep, ANY, Sweep, LOOPS]
+        }
+        Toolchain::C(_) => &[ANY, Sweep, LOOPS, Sweep, Sweep, LOOPS, Sweep, CALLS, Sweep, Sweep],
+        Toolchain::Wasm(wasm)
+            if wasm.floats == Floats::Unboxed && target.profile.has(Construct::Externs) =>
+        {
+            &[ANY, Sweep, Sweep, LOOPS, Sweep, Sweep, CALLS, Sweep]
+        }
+        Toolchain::Interpreter | Toolchain::Wasm(_) | Toolchain::Outside(_) => &[ANY],
+    }
+}
+
+fn sweep_size(target: &FloatTarget) -> u64 {
+    match &target.toolchain {
+        // Several engines run each of its modules.
+        Toolchain::Wasm(wasm) if wasm.engine.kind() != EngineKind::Wasi => 1000,
+        _ => 2000,
     }
 }
 
 fn batch(target: &FloatTarget) -> u64 {
     match &target.toolchain {
         Toolchain::Interpreter => 1000,
+        Toolchain::Wasm(wasm) if wasm.engine.kind() == EngineKind::Wasi => 80,
         Toolchain::Wasm(wasm) if wasm.starts_a_process() => 25,
         Toolchain::Wasm(wasm) if wasm.engine.kind() == EngineKind::EmbeddedInterpreter => 1000,
         Toolchain::Wasm(_) => 20,

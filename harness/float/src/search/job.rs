@@ -9,8 +9,9 @@ use layerfuzz_core::{CoverageKey, Entropy, Suspect, Tally, TargetId, Verdict};
 
 use super::coverage::Coverage;
 use crate::features::{self, FloatTrigger};
-use crate::generate::{Config, Generated, generate_from, survey};
-use crate::language::Program;
+use crate::generate::grammar::Formula;
+use crate::generate::{Config, Generated, Theme, generate_from, survey};
+use crate::language::{Profile, Program};
 use crate::run::judge::{Judgement, TestProgram};
 use crate::run::{Batch, FloatTarget, Testbed};
 
@@ -23,12 +24,25 @@ pub struct Job {
     pub numbers: Range<u64>,
     /// How many of those numbers no earlier job has had.
     pub new_programs: u64,
+    pub work: Work,
+    /// What its programs may use, and what each must use something of.
+    pub profile: Profile,
+    pub only: Profile,
+    pub avoid: Vec<FloatTrigger>,
+}
+
+pub enum Work {
+    Programs(Programs),
+    Sweep(Vec<Formula>),
+}
+
+pub struct Programs {
+    pub theme: Theme,
     /// The first numbers are used for a survey, and only the rest for random programs.
     pub has_survey: bool,
     /// Groups of definitions in one program.
-    pub program_size: usize,
-    pub avoid: Vec<FloatTrigger>,
-    /// Programs from the corpus of an earlier run.
+    pub size: usize,
+    /// From the corpus of an earlier run.
     pub stored: Vec<Program>,
 }
 
@@ -43,10 +57,53 @@ pub struct JobResult {
     pub sample: Option<(Program, Vec<CoverageKey>)>,
 }
 
+impl JobResult {
+    /// Adds the verdicts of one target to `tally`, with the time since `start`.
+    pub(super) fn count(
+        &mut self,
+        id: TargetId,
+        target: &FloatTarget,
+        tests: &[TestProgram],
+        judged: &[Judgement],
+        mut tally: Tally,
+        start: Instant,
+    ) {
+        for (test, Judgement { verdict, .. }) in tests.iter().zip(judged) {
+            tally.count(verdict);
+            if !matches!(verdict, Verdict::Inconclusive(_)) {
+                tally.calls += test.trace.float_operations;
+            }
+        }
+        tally.seconds += start.elapsed().as_secs_f64();
+        self.tallies.push((id, tally));
+        self.coverage.count_verdicts(&target.name, judged);
+    }
+}
+
 impl Job {
     pub fn run(&self, testbed: &Testbed) -> Result<JobResult> {
+        match &self.work {
+            Work::Programs(programs) => self.run_programs(testbed, programs),
+            Work::Sweep(formulas) => self.sweep(testbed, formulas),
+        }
+    }
+
+    pub fn has_survey(&self) -> bool {
+        matches!(self.work, Work::Programs(Programs { has_survey: true, .. }))
+    }
+
+    pub(super) fn seed_of(&self, number: u64) -> u64 {
+        // The multiplier keeps the programs of neighbouring seeds apart.
+        self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number)
+    }
+
+    pub(super) fn is_known(&self, program: &Program) -> bool {
+        features::matches_from(program, 0, &features::observe(program), &self.avoid)
+    }
+
+    fn run_programs(&self, testbed: &Testbed, programs: &Programs) -> Result<JobResult> {
         let (start, mut result) = (Instant::now(), JobResult::default());
-        let (tests, mut generating) = self.programs(&testbed.targets[self.targets[0]]);
+        let (tests, mut generating) = self.generate(&testbed.targets[self.targets[0]], programs);
         tests.iter().for_each(|test| result.coverage.count_program(test));
         generating.seconds = start.elapsed().as_secs_f64() / self.targets.len() as f64;
         let batch = Batch::new(&tests);
@@ -58,16 +115,7 @@ impl Job {
             let wants_all = target.outside().is_some();
             let is_enough = |verdict: &Verdict| !wants_all && verdict.failure().is_some();
             let judged = testbed.run_batch(target, &batch, &is_enough)?;
-            let mut tally = generating.clone();
-            for (test, Judgement { verdict, .. }) in tests.iter().zip(&judged) {
-                tally.count(verdict);
-                if !matches!(verdict, Verdict::Inconclusive(_)) {
-                    tally.calls += test.trace.float_operations;
-                }
-            }
-            tally.seconds += start.elapsed().as_secs_f64();
-            result.tallies.push((id, tally));
-            result.coverage.count_verdicts(&target.name, &judged);
+            result.count(id, target, &tests, &judged, generating.clone(), start);
             if result.suspects.is_empty() {
                 let most = if wants_all { tests.len() } else { 1 };
                 result.suspects = failing(id, &tests, &judged).take(most).collect();
@@ -79,17 +127,17 @@ impl Job {
     }
 
     /// The programs for `target`, and a tally of how much was generated and avoided.
-    fn programs(&self, target: &FloatTarget) -> (Vec<TestProgram>, Tally) {
+    fn generate(&self, target: &FloatTarget, programs: &Programs) -> (Vec<TestProgram>, Tally) {
         let config = Config {
-            profile: target.profile,
+            profile: self.profile,
+            only: self.only,
+            theme: programs.theme,
             own_conventions: target.semantics().own_conventions,
-            groups: self.program_size,
+            groups: programs.size,
             avoid: &self.avoid,
         };
-        // The multiplier keeps the programs of neighbouring seeds apart.
-        let first_seed = self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let entropy = |number| Entropy::new(first_seed.wrapping_add(number));
-        let mut generated = if self.has_survey {
+        let entropy = |number| Entropy::new(self.seed_of(number));
+        let mut generated = if programs.has_survey {
             survey(&mut entropy(self.numbers.start), config)
         } else {
             Vec::new()
@@ -102,16 +150,16 @@ impl Job {
             tally.steps_avoided += avoided;
             tests.push(TestProgram { program, trace });
         }
-        let is_known =
-            |it: &Program| features::matches_from(it, 0, &features::observe(it), &self.avoid);
-        let stored = self.stored.iter().filter(|program| !is_known(program));
+        let is_wanted =
+            |it: &&Program| self.profile.allows(it) && self.only.is_met_by(Profile::of(it));
+        let stored = programs.stored.iter().filter(is_wanted).filter(|it| !self.is_known(it));
         tests.extend(stored.filter_map(|program| target.prepare(program).ok()));
         (tests, tally)
     }
 }
 
 /// The smallest comes first.
-fn failing(
+pub(super) fn failing(
     target: TargetId,
     tests: &[TestProgram],
     judged: &[Judgement],

@@ -1,19 +1,22 @@
 //! The search policy: which targets run next, and on which programs.
 //!
-//! Groups of targets take turns by stride scheduling. The order does not depend on the clock, so
-//! one seed gives one sequence of jobs for as long as nothing fails.
+//! Groups of targets take turns by stride scheduling, so one seed gives one sequence of jobs for as
+//! long as nothing fails. The clock only decides when a timed run that has named targets gives a turn
+//! to the others.
 //!
-//! Each group starts with a survey of all operations and constructs, and then gets random programs.
+//! Each group starts with a survey of all operations and constructs, and then goes through its rota.
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use layerfuzz_core::{Avoid, CoverageKey};
+use layerfuzz_core::{Avoid, CoverageKey, CoverageTable, TargetId};
 
-use super::groups::{TargetGroup, group_targets};
-use super::job::{Job, JobResult};
+use super::enumeration::Enumeration;
+use super::groups::{JobKind, TargetGroup, group_targets};
+use super::job::{Job, JobResult, Programs, Work};
 use crate::features::{self, FloatTrigger};
-use crate::language::Program;
+use crate::generate::Theme;
+use crate::language::{Profile, Program};
 use crate::run::FloatTarget;
 
 /// The size of a smoke job, which reruns the first programs to give a target a quick verdict.
@@ -27,10 +30,44 @@ const NEW_FOR_EACH_STORED: usize = 4;
 const TURNS_AFTER_FAILURE: f64 = 2.0;
 /// A job reports one failure, so a survey that fails is repeated, up to this many in all.
 const MAX_SURVEYS: u64 = 4;
+/// Targets that were not named get a job only while they have had less of the time than this. One
+/// job or triage more still leaves the named ones 80%.
+const SHARE_OF_UNNAMED: f64 = 0.08;
+/// A program about one loop or one call is this many times quicker than one about anything.
+const THEMED_FOR_EACH_PROGRAM: u64 = 3;
+
+/// What `--only` and `--skip` name.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Selection {
+    pub only: Profile,
+    pub skip: Profile,
+}
+
+/// What the targets that were named, and the others, have used.
+#[derive(Default)]
+struct Usage {
+    named: f64,
+    unnamed: f64,
+}
+
+impl Usage {
+    fn add(&mut self, is_named: bool, amount: f64) {
+        *(if is_named { &mut self.named } else { &mut self.unnamed }) += amount;
+    }
+
+    /// Whether the others stay within their share if they use `next` more.
+    fn has_room_for(&self, next: f64) -> bool {
+        self.unnamed + next <= SHARE_OF_UNNAMED * (self.named + self.unnamed + next)
+    }
+}
 
 pub struct Scheduler {
     seed: u64,
+    selection: Selection,
     groups: Vec<ScheduledGroup>,
+    jobs: Usage,
+    seconds: Usage,
+    running_unnamed: usize,
     next_number: u64,
     /// What the programs in the corpus reach.
     covered: HashSet<CoverageKey>,
@@ -46,13 +83,25 @@ struct ScheduledGroup {
     surveys: u64,
     /// The count of `jobs` from which the next survey is due, if one is.
     next_survey: Option<u64>,
+    /// How many jobs of its rota it has had.
+    turns: usize,
+    enumeration: Enumeration,
 }
 
 impl ScheduledGroup {
-    fn new(group: TargetGroup) -> Self {
+    fn new(group: TargetGroup, enumeration: Enumeration) -> Self {
         // Multiples of the golden ratio spread the first turns evenly over the tools.
         let offset = if group.requested { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
-        Self { due: offset / group.weight, group, jobs: 0, surveys: 0, next_survey: Some(0) }
+        let next_survey = (group.rota[0] == JobKind::Programs(Theme::Anything)).then_some(0);
+        Self {
+            due: offset / group.weight,
+            group,
+            jobs: 0,
+            surveys: 0,
+            next_survey,
+            turns: 0,
+            enumeration,
+        }
     }
 
     fn wait(&mut self, turns: f64) {
@@ -69,68 +118,134 @@ impl ScheduledGroup {
 }
 
 impl Scheduler {
-    pub fn new(seed: u64, targets: &[FloatTarget]) -> Self {
-        let mut groups = group_targets(targets);
-        // Of groups that are due at once, the first goes first.
-        groups.sort_by_key(|group| !group.requested);
-        let groups = groups.into_iter().map(ScheduledGroup::new).collect();
-        Self { seed, groups, next_number: 0, covered: HashSet::new(), stored: Vec::new() }
+    pub fn new(seed: u64, targets: &[FloatTarget], selection: Selection) -> Self {
+        let groups = group_targets(targets, selection.skip).into_iter().map(|group| {
+            let enumeration = Enumeration::new(&targets[group.targets[0]].name, seed);
+            ScheduledGroup::new(group, enumeration)
+        });
+        let (jobs, seconds, running_unnamed, next_number, covered, stored) = Default::default();
+        Self {
+            seed,
+            selection,
+            groups: groups.collect(),
+            jobs,
+            seconds,
+            running_unnamed,
+            next_number,
+            covered,
+            stored,
+        }
     }
 
-    /// Takes up the corpus of earlier runs.
-    pub fn resume(&mut self, corpus: Vec<Program>) {
+    /// Takes up the corpus and the enumeration of earlier runs.
+    pub fn resume(&mut self, corpus: Vec<Program>, coverage: &[CoverageTable]) {
         self.covered.extend(corpus.iter().flat_map(features::coverage_keys));
         self.stored = corpus;
+        self.groups.iter_mut().for_each(|it| it.enumeration.resume(coverage));
+    }
+
+    /// How far the enumeration has come. A run with a selection passes over much, and so adds nothing.
+    pub fn coverage(&self) -> impl Iterator<Item = CoverageTable> {
+        let groups = self.groups.iter().filter(|_| self.selection == Selection::default());
+        groups.filter_map(|it| it.enumeration.coverage())
+    }
+
+    /// Counts time that went to a target outside its jobs, as in triage.
+    pub fn charge(&mut self, target: TargetId, seconds: f64) {
+        let is_named =
+            self.groups.iter().any(|it| it.group.requested && it.group.targets.contains(&target));
+        self.seconds.add(is_named, seconds);
+    }
+
+    /// The group whose turn it is. With no programs allowed, it is one that has had no job.
+    fn next_group(&self, allowed: u64) -> Option<usize> {
+        let is_timed = allowed > u32::MAX.into();
+        let has_room = match is_timed {
+            true => self.running_unnamed == 0 && self.seconds.has_room_for(0.5),
+            false => self.jobs.has_room_for(1.0),
+        };
+        let groups = self.groups.iter().enumerate();
+        let ready = groups.filter(|(_, it)| allowed > 0 || self.next_number > 0 && it.jobs == 0);
+        let waits = |it: &ScheduledGroup| it.group.requested == has_room;
+        ready
+            .min_by(|(_, a), (_, b)| waits(a).cmp(&waits(b)).then(a.due.total_cmp(&b.due)))
+            .map(|it| it.0)
     }
 
     /// The next job, with at most `allowed` new programs. With none allowed, it gives a smoke job
     /// for each group that has had no job, and then `None`.
     pub fn next_job(&mut self, allowed: u64, known: &[Avoid]) -> Option<Job> {
-        let next = self.next_number;
-        let groups = self.groups.iter_mut().enumerate();
-        let ready = groups.filter(|(_, it)| allowed > 0 || next > 0 && it.jobs == 0);
-        let (index, chosen) = ready.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due))?;
-        let batch = chosen.group.batch;
-        let is_smoke = chosen.jobs == 0 && (chosen.group.requested || allowed == 0);
-        let survey_size = chosen.group.survey_size;
+        let (next, index, only) =
+            (self.next_number, self.next_group(allowed)?, self.selection.only);
+        let chosen = &mut self.groups[index];
+        let TargetGroup { batch, survey_size, sweep_size, profile, rota, requested, .. } =
+            chosen.group;
+        let is_smoke = chosen.jobs == 0 && (requested || allowed == 0);
         let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.jobs >= from);
         let has_survey = is_survey_due && !is_smoke && allowed >= survey_size;
+        let kind = if is_smoke || has_survey { rota[0] } else { rota[chosen.turns % rota.len()] };
+        chosen.turns += usize::from(!is_smoke && (!has_survey || chosen.turns == 0));
+        let formulas = match kind {
+            JobKind::Sweep => {
+                chosen.enumeration.next(allowed.min(sweep_size) as usize, profile, only)
+            }
+            JobKind::Programs(_) => Vec::new(),
+        };
+        let theme = if let JobKind::Programs(theme) = kind { theme } else { Theme::Anything };
         let numbers = if is_smoke {
             0..next.saturating_add(allowed).min(SMOKE_PROGRAMS).min(batch)
         } else if has_survey {
             (chosen.surveys, chosen.next_survey) = (chosen.surveys + 1, None);
             next..next + allowed.min(batch.max(survey_size))
+        } else if !formulas.is_empty() {
+            next..next + formulas.len() as u64
         } else {
-            next..next + allowed.min(batch)
+            next..next
+                + allowed
+                    .min(batch * if theme == Theme::Anything { 1 } else { THEMED_FOR_EACH_PROGRAM })
         };
         chosen.jobs += 1;
         // A smoke job only moves its group behind the others that have yet to have theirs.
         chosen.wait(if is_smoke { 0.01 } else { 1.0 });
         let new_programs = numbers.end.saturating_sub(next);
         self.next_number += new_programs;
-        let stored = (new_programs as usize / NEW_FOR_EACH_STORED).min(self.stored.len());
+        self.jobs.add(requested, 1.0);
+        self.running_unnamed += usize::from(!requested);
+        let work = if formulas.is_empty() {
+            let is_general = theme == Theme::Anything;
+            let stored = if is_general { new_programs as usize / NEW_FOR_EACH_STORED } else { 0 };
+            let stored = self.stored.drain(..stored.min(self.stored.len())).collect();
+            let size = if is_general { chosen.group.program_size } else { 1 };
+            Work::Programs(Programs { theme, has_survey, size, stored })
+        } else {
+            Work::Sweep(formulas)
+        };
         Some(Job {
             group: index,
             targets: chosen.group.targets.clone(),
             seed: self.seed,
             numbers,
             new_programs,
-            has_survey,
-            program_size: chosen.group.program_size,
+            work,
+            profile,
+            only,
             avoid: chosen.triggers_to_avoid(known),
-            stored: self.stored.drain(..stored).collect(),
         })
     }
 
     /// Learns from a finished job. Gives its sample, if that should join the corpus.
     pub fn record(&mut self, job: &Job, result: &JobResult) -> Option<Program> {
-        if !result.suspects.is_empty() {
-            let group = &mut self.groups[job.group];
+        let group = &mut self.groups[job.group];
+        self.running_unnamed -= usize::from(!group.group.requested);
+        self.seconds
+            .add(group.group.requested, result.tallies.iter().map(|(_, it)| it.seconds).sum());
+        // A sweep hands all its failures to triage at once, and the next one has other functions.
+        if !result.suspects.is_empty() && matches!(job.work, Work::Programs(_)) {
             // The backends of an outside compiler are what the run is for, faulty ones included.
             if !group.group.is_outside {
                 group.wait(TURNS_AFTER_FAILURE);
             }
-            if job.has_survey && group.surveys < MAX_SURVEYS {
+            if job.has_survey() && group.surveys < MAX_SURVEYS {
                 // One random job comes first, so that a failing survey cannot hold the group up.
                 group.next_survey = Some(group.jobs + 1);
             }
@@ -150,7 +265,7 @@ mod tests {
     use crate::run::Testbed;
 
     fn jobs(scheduler: &mut Scheduler, count: usize, known: &[Avoid]) -> Vec<Job> {
-        (0..count).map(|_| scheduler.next_job(u64::MAX / 2, known).unwrap()).collect()
+        (0..count).map(|_| scheduler.next_job(u32::MAX.into(), known).unwrap()).collect()
     }
 
     fn failed() -> JobResult {
@@ -162,7 +277,7 @@ mod tests {
     #[test]
     fn every_target_soon_has_a_job_and_no_two_jobs_share_a_program() {
         let targets = Testbed::fixture(&[]).targets;
-        let jobs = jobs(&mut Scheduler::new(1, &targets), 30, &[]);
+        let jobs = jobs(&mut Scheduler::new(1, &targets, Selection::default()), 30, &[]);
         assert_eq!(jobs.iter().flat_map(|job| &job.targets).unique().count(), targets.len());
         assert!(jobs.iter().tuple_windows().all(|(a, b)| a.numbers.end == b.numbers.start));
     }
@@ -170,7 +285,7 @@ mod tests {
     #[test]
     fn once_the_programs_run_out_each_waiting_target_reruns_the_first() {
         let targets = Testbed::fixture(&[]).targets;
-        let mut scheduler = Scheduler::new(1, &targets);
+        let mut scheduler = Scheduler::new(1, &targets, Selection::default());
         let mut reached = scheduler.next_job(2, &[]).unwrap().targets;
         while let Some(job) = scheduler.next_job(0, &[]) {
             assert_eq!((job.numbers, job.new_programs), (0..2, 0));
@@ -182,7 +297,7 @@ mod tests {
     #[test]
     fn named_targets_go_first_and_get_most_jobs() {
         let targets = Testbed::fixture(&[]).with_outside_compiler().targets;
-        let jobs = jobs(&mut Scheduler::new(1, &targets), 1000, &[]);
+        let jobs = jobs(&mut Scheduler::new(1, &targets, Selection::default()), 1000, &[]);
         let is_named = |job: &&Job| targets[job.targets[0]].requested;
         assert_eq!(jobs[..4].iter().filter(is_named).count(), 4);
         assert!(jobs.iter().filter(is_named).count() > 900);
@@ -193,7 +308,8 @@ mod tests {
         let testbed = Testbed::fixture(&[]);
         let target = testbed.target_named("gcc -O2");
         let known = [Avoid { target, trigger: Trigger(vec![Clause::tag("op=div")]) }];
-        let jobs = jobs(&mut Scheduler::new(1, &testbed.targets), 3000, &known);
+        let jobs =
+            jobs(&mut Scheduler::new(1, &testbed.targets, Selection::default()), 3000, &known);
         let (own, others): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.targets == [target]);
         assert!(others.iter().all(|job| job.avoid.is_empty()));
         assert_eq!(Vec::from_iter(own[..100].iter().positions(|it| it.avoid.is_empty())), [49, 99]);
@@ -203,24 +319,30 @@ mod tests {
     fn a_group_starts_with_a_survey_and_repeats_it_a_few_times_while_it_fails() {
         let testbed = Testbed::fixture(&[]);
         let surveys = |result: JobResult| {
-            let mut scheduler = Scheduler::new(1, &testbed.targets[..1]);
+            let mut scheduler = Scheduler::new(1, &testbed.targets[..1], Selection::default());
             let has_survey = |_: &usize| {
                 let job = jobs(&mut scheduler, 1, &[]).remove(0);
                 scheduler.record(&job, &result);
-                job.has_survey
+                job.has_survey()
             };
             Vec::from_iter((0..20).filter(has_survey))
         };
         assert_eq!(surveys(JobResult::default()), [0]);
         assert_eq!(surveys(failed()), [0, 2, 4, 6]);
-        assert!(!Scheduler::new(1, &testbed.targets).next_job(10, &[]).unwrap().has_survey);
+        assert!(
+            !Scheduler::new(1, &testbed.targets, Selection::default())
+                .next_job(10, &[])
+                .unwrap()
+                .has_survey()
+        );
     }
 
     #[test]
     fn a_group_that_fails_gets_fewer_jobs() {
         let testbed = Testbed::fixture(&[]);
         let [failing, healthy] = ["gcc -O2", "gcc -O3"].map(|name| testbed.target_named(name));
-        let (mut scheduler, mut ran) = (Scheduler::new(1, &testbed.targets), Vec::new());
+        let (mut scheduler, mut ran) =
+            (Scheduler::new(1, &testbed.targets, Selection::default()), Vec::new());
         for _ in 0..1000 {
             let job = jobs(&mut scheduler, 1, &[]).remove(0);
             scheduler.record(
@@ -235,7 +357,7 @@ mod tests {
 
     #[test]
     fn only_a_sample_that_reaches_something_new_joins_the_corpus() {
-        let mut scheduler = Scheduler::new(1, &Testbed::fixture(&[]).targets);
+        let mut scheduler = Scheduler::new(1, &Testbed::fixture(&[]).targets, Selection::default());
         let job = jobs(&mut scheduler, 1, &[]).remove(0);
         let joins = [vec![1, 2], vec![2], vec![2, 3]].map(|keys| {
             let sample = Some((Program::default(), keys));

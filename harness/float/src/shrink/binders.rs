@@ -126,7 +126,10 @@ fn simpler_functions(group: &Group, bodies: &[Expr], scope: &Expr) -> Vec<Expr> 
         } else {
             found.push(inlined(header, body, scope));
             found.extend(monomorphic(header, body, scope));
-            found.push(rebuilt(Group { recursive: false, ..group.clone() }, children.clone()));
+            found.push(rebuilt(
+                Group { recursive: false, is_extern: false, ..group.clone() },
+                children.clone(),
+            ));
         }
         for position in (0..header.parameters.len()).filter(|_| header.parameters.len() > 1) {
             let mut fewer = group.clone();

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::rewrite::{plainest, quote, with_constant};
 use crate::language::eval::ObservedValues;
-use crate::language::{Class, Expr, Kind, Op, Program, Scalar, Spelling};
+use crate::language::{Class, Expr, Kind, Op, Program, Scalar, Spelling, Type};
 
 pub fn smaller_expressions(expr: &Expr, observed: &ObservedValues) -> Vec<Expr> {
     if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
@@ -77,5 +77,6 @@ fn plainer_scalars(scalar: Scalar) -> impl Iterator<Item = Scalar> {
     let number = scalar.number();
     let to_digits = |digits: usize| format!("{number:.digits$e}").parse().unwrap_or(number);
     let numbers = [1.0, 2.0, 0.0, number.signum(), number.abs(), to_digits(0), to_digits(2)];
-    numbers.into_iter().map(move |number| Scalar::near(&scalar.ty(), number))
+    let fewer = [number / 2.0, number - 1.0].into_iter().filter(move |_| scalar.ty() == Type::Int);
+    numbers.into_iter().chain(fewer).map(move |number| Scalar::near(&scalar.ty(), number))
 }

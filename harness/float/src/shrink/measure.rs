@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::names::{is_plain, tidied};
-use crate::language::{Binder, Expr, Kind, Op, Pattern, Program, Scalar, Spelling, Type};
+use crate::language::{
+    Binder, BufferPlace, Expr, Intrinsic, Kind, Op, Pattern, Program, Scalar, Spelling, Type,
+};
 
 /// Compared by `nodes` first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +38,7 @@ fn type_weight(ty: &Type) -> usize {
             Type::Int | Type::Bool => 2,
             Type::Named(declared) => 4 + declared.members.len(),
             Type::Array(_, length) => 4 + *length as usize,
+            Type::F16 | Type::F80 | Type::F128 | Type::I8 | Type::I16 | Type::I128 => 4,
             _ => 3,
         }
     });
@@ -44,7 +47,11 @@ fn type_weight(ty: &Type) -> usize {
 
 fn scalar_weight(scalar: Scalar) -> usize {
     let plain = [1.0, 2.0, 0.0].map(|number| Scalar::near(&scalar.ty(), number));
-    plain.iter().position(|it| *it == scalar).unwrap_or_else(|| 3 + scalar.to_string().len())
+    plain.iter().position(|it| *it == scalar).unwrap_or_else(|| {
+        // An int is often the length of a loop.
+        let turns = if let Scalar::Int(turns @ ..64) = scalar { turns.max(0) as usize } else { 0 };
+        3 + scalar.to_string().len() + turns
+    })
 }
 
 fn op_weight(op: Op) -> usize {
@@ -66,11 +73,14 @@ fn kind_weight(expr: &Expr) -> usize {
         Kind::Bind(Binder::Let(pattern)) => pattern_weight(pattern),
         Kind::Bind(Binder::Functions(group)) => {
             let types = group.headers.iter().map(|it| type_weight(&it.ty()) + it.variables.len());
-            types.sum::<usize>() + usize::from(group.recursive)
+            types.sum::<usize>() + usize::from(group.recursive || group.is_extern)
         }
         Kind::Match(patterns) => 5 + patterns.iter().map(pattern_weight).sum::<usize>(),
         Kind::Lambda(..) => 5,
         Kind::Loop { count, .. } => *count as usize,
+        Kind::Intrinsic(Intrinsic::Buffer(place, length)) => {
+            *length as usize + usize::from(*place != BufferPlace::Aligned)
+        }
         _ => 0,
     }
 }

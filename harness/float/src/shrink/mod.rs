@@ -7,6 +7,7 @@ mod binders;
 mod items;
 mod leaves;
 mod measure;
+mod memory;
 mod names;
 pub mod rewrite;
 pub mod types;
@@ -34,13 +35,18 @@ pub fn shrinks<'a>(program: &'a Program, pass: usize, failure: &Failure) -> Prop
             let mut fewer = items::fewer(program, failing);
             let mut guesses = items::named_in_error(program, &failure.output);
             guesses.extend(failing.and_then(|_| fewer.next()));
+            guesses
+                .extend(failure.step.and_then(|step| memory::failing_turn(program, &trace, step)));
             guesses.push(program.clone());
             let guesses = guesses.into_iter().flat_map(|it| [binders::with_plain_names(&it), it]);
             Box::new(guesses.chain(fewer))
         }
         1 => Box::new(items::single_operations(program, failing).into_iter()),
         2 => Box::new(Tree::new(program).rewrites(leaves::smaller_expressions)),
-        3 => Box::new(Tree::new(program).rewrites(|expr, _| binders::simpler(expr))),
+        3 => Box::new(
+            Tree::new(program)
+                .rewrites(|expr, _| [binders::simpler(expr), memory::smaller(expr)].concat()),
+        ),
         4 => Box::new(types::simpler(program)),
         _ => {
             let names = binders::plainer_names(program).chain(leaves::plainer_repeats(program));

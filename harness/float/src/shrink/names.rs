@@ -38,7 +38,9 @@ pub fn tidied(program: &Program) -> Program {
                 }
             }
             Kind::Lambda(name, _) => add(name, PARAMETERS),
-            Kind::Array(index, _) | Kind::Loop { index, .. } => add(index, INDICES),
+            Kind::Array(index, _) | Kind::Loop { index, .. } | Kind::For { index, .. } => {
+                add(index, INDICES)
+            }
             _ => {}
         }
         expr.kind.clone().binders_mut().into_iter().for_each(|name| add(name, VALUES));

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::language::Semantics;
 use crate::language::eval::{Interpreter, ObservedValues, StepLimit};
 use crate::language::value::Value;
-use crate::language::{Expr, Item, Kind, Pattern, Program, Scalar, Type};
+use crate::language::{Expr, Intrinsic, Item, Kind, Pattern, Program, Scalar, Type};
 
 /// A program as one expression, with the values that its nodes have.
 pub struct Tree {
@@ -63,7 +63,7 @@ pub fn with_constant(program: &Program, old: Scalar, new: Scalar) -> Program {
     }))
 }
 
-/// An expression for a value that holds no function and no array.
+/// An expression for a value that holds no function, array or buffer.
 pub fn quote(value: &Value, ty: &Type, leaf: fn(Scalar) -> Expr) -> Option<Expr> {
     let (kind, types) = match (value, ty) {
         (Value::Scalar(scalar, _), _) => return Some(leaf(*scalar)),
@@ -71,6 +71,9 @@ pub fn quote(value: &Value, ty: &Type, leaf: fn(Scalar) -> Expr) -> Option<Expr>
             (Kind::Construct(*index), declared.members[*index].1.iter().collect())
         }
         (_, Type::Tuple(_) | Type::Named(_)) => (Kind::Compound, ty.parts()),
+        (_, Type::Vector(lane, count)) => {
+            (Kind::Intrinsic(Intrinsic::Vector), vec![&**lane; usize::from(*count)])
+        }
         _ => return None,
     };
     let parts = value.parts().iter().zip(types).map(|(part, ty)| quote(part, ty, leaf));
@@ -87,6 +90,7 @@ pub fn plainest(ty: &Type) -> Expr {
         }
         Type::Tuple(_) | Type::Named(_) => (Kind::Compound, ty.parts()),
         Type::Array(_, length) => (Kind::Array("i0".into(), *length), ty.parts()),
+        Type::Vector(_, count) => (Kind::Intrinsic(Intrinsic::Splat(*count)), ty.parts()),
         Type::Function(pair) => (Kind::Lambda("x0".into(), pair.0.clone()), vec![&pair.1]),
         _ => return Expr::literal(Scalar::near(ty, 1.0)),
     };

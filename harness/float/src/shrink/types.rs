@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::memory::one_lane;
 use super::rewrite::plainest;
 use crate::language::{Binder, Class, Declaration, Expr, Kind, Op, Pattern, Program, Scalar, Type};
 
@@ -14,7 +15,14 @@ pub fn simpler(program: &Program) -> impl Iterator<Item = Program> + '_ {
         let mut found = Vec::new();
         match &ty {
             Type::F64 | Type::Variable(_) => return found,
-            Type::I64 => found.push(replaced(program, &ty, &Type::Int)),
+            Type::I64 | Type::I8 | Type::I16 | Type::I128 => {
+                found.push(replaced(program, &ty, &Type::Int))
+            }
+            Type::F16 => found.push(replaced(program, &ty, &Type::F32)),
+            Type::Pointer(_) => return found,
+            Type::Vector(_, count) => {
+                return (0..*count).map(|at| one_lane(program, at.into())).collect();
+            }
             Type::Array(element, length) => {
                 let lengths = [1, length / 2, length - 1].into_iter().filter(|it| *it > 0);
                 found.extend(

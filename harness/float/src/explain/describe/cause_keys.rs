@@ -11,7 +11,7 @@ use itertools::Itertools;
 use layerfuzz_core::{Location, Symptom};
 use regex::Regex;
 
-use super::{Subject, backtrace};
+use super::{Subject, backtrace, convention};
 use crate::features::names::awkwardness;
 use crate::features::{self, NameRole, Tag, Usage};
 use crate::language::{Name, Op, Type, ValueClass};
@@ -22,7 +22,9 @@ const MAX_NODES: usize = 60;
 
 /// Constructs that a compiler has a pass or a table for, the most specialised first. The first that
 /// a case has is taken to be the one at fault, and the others to be there only to reach it.
-const CONSTRUCTS: [Usage; 14] = [
+const CONSTRUCTS: [Usage; 16] = [
+    Usage::LastBuffer,
+    Usage::ForLoop,
     Usage::Polymorphism,
     Usage::CapturedFunction,
     Usage::MutualRecursion,
@@ -45,7 +47,9 @@ pub fn keys(subject: &Subject<'_>, pass: Option<&Location>) -> BTreeSet<String> 
     let stack = target.stack();
     let backend = stack.get(1).unwrap_or(&stack[0]).layer;
     let pass = pass.map(|it| format!(", {}", it.function)).unwrap_or_default();
-    let mistakes = if let Some(place) = backtrace::locations(&failure.output).first() {
+    let mistakes = if let Some(callee) = subject.disputed_callee() {
+        vec![convention::cause_key(callee)]
+    } else if let Some(place) = backtrace::locations(&failure.output).first() {
         vec![format!("{} in {}", failure.site, place.function)]
     } else if test.program.nodes() > MAX_NODES {
         Vec::new()
@@ -126,6 +130,7 @@ fn quoted_name(subject: &Subject<'_>) -> Option<String> {
 /// One key for each operation that the trigger allows.
 fn wrong_operations(subject: &Subject<'_>, own: Op, operand: &Type) -> Vec<String> {
     let operands = match operand {
+        Type::Vector(..) => "vectors",
         _ if operand.is_float() => "floats",
         _ if operand.is_integer() => "integers",
         Type::Bool => "booleans",

@@ -19,6 +19,10 @@ pub fn sentence(subject: &Subject<'_>) -> String {
             not fix it, but all backends of one compiler should give the same."
                 .to_owned()
         }
+        (Toolchain::C(build), _) if subject.target.is_pair() => format!(
+            "Each compiler passes on its own, and the ABI of {} fixes where every argument and result travels.",
+            build.compiler.machine
+        ),
         (Toolchain::C(build), Some(ieee)) => format!(
             "The program has no undefined behaviour, and IEEE 754-2019 {ieee} fixes its result, \
              which C17 Annex F (F.3, F.9) requires of {}.",
@@ -31,9 +35,11 @@ pub fn sentence(subject: &Subject<'_>) -> String {
         (Toolchain::C(_), None) => "The program has no undefined or unspecified behaviour, so C17 \
             5.1.2.3 fixes what it does."
             .to_owned(),
-        (Toolchain::Wasm(_), _) if is_wrong => "The program never looks at the bits of a NaN, so \
+        (Toolchain::Wasm(_), _) if is_wrong => {
+            "The program never looks at the bits of a computed NaN, so \
             the WebAssembly 2.0 specification, 4.3 (Numerics), fixes every result."
-            .to_owned(),
+                .to_owned()
+        }
         (Toolchain::Wasm(_), _) => "The program is well typed and has no operation that may trap, \
             so its module must validate and run (WebAssembly 2.0 specification, chapters 3 and 4)."
             .to_owned(),
@@ -51,11 +57,14 @@ fn ieee_sections(op: Op, is_about_sign: bool) -> Option<String> {
         (Op::Neg | Op::Abs | Op::Copysign, _) => return Some("5.5.1".to_owned()),
         (Op::Sqrt, _) | (_, Class::Arithmetic | Class::Fused) => "5.4.1",
         (_, Class::Rounding) => "5.9",
-        (_, Class::Comparison) => "5.11",
+        (_, Class::Comparison | Class::Choice) => "5.11",
         (_, Class::Extremum) => "9.6",
         (Op::Bits, _) => "3.4",
         (_, Class::Conversion) => "5.4",
-        (_, Class::Transcendental | Class::Logic | Class::Unary | Class::Other) => return None,
+        (
+            _,
+            Class::Transcendental | Class::Logic | Class::Unary | Class::Other | Class::Bitwise,
+        ) => return None,
     };
     let has_sign_rule = is_about_sign && op.class() != Class::Comparison;
     Some(format!("{section}{}", if has_sign_rule { " with 6.3" } else { "" }))

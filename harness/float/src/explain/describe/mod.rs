@@ -3,6 +3,7 @@
 
 mod backtrace;
 mod cause_keys;
+mod convention;
 mod generated;
 mod legality;
 mod locations;
@@ -19,7 +20,7 @@ use super::variants::MainExpr;
 use crate::features::{self, FloatTrigger, Tag, Tags};
 use crate::language::eval::Output;
 use crate::language::value::Unspecified;
-use crate::language::{Kind, Op, Type};
+use crate::language::{Header, Kind, Op, Type};
 use crate::run::judge::{self, TestProgram, WRONG_VALUE};
 use crate::run::{FloatTarget, Toolchain};
 
@@ -91,6 +92,11 @@ impl Subject<'_> {
         if let Kind::Op(op, _) = expr.kind { Some((op, &expr.children[0].ty)) } else { None }
     }
 
+    /// The function on whose call two compilers disagree.
+    fn disputed_callee(&self) -> Option<&Header> {
+        convention::callee(&self.test.program).filter(|_| self.target.is_pair())
+    }
+
     /// The tags of each clause of the trigger.
     fn alternatives(&self) -> impl Iterator<Item = &Tags> {
         self.trigger.0.iter().filter_map(|clause| match clause {
@@ -133,7 +139,9 @@ impl Subject<'_> {
     /// The verdicts of the targets that have the same tools as this one, with any flags.
     fn same_tool(&self) -> impl Iterator<Item = &TargetVerdict<'_>> {
         self.verdicts.iter().filter(|(other, _)| match (&self.target.toolchain, &other.toolchain) {
-            (Toolchain::C(own), Toolchain::C(other)) => own.compiler == other.compiler,
+            (Toolchain::C(own), Toolchain::C(other)) => {
+                own.compiler == other.compiler && own.callee.is_some() == other.callee.is_some()
+            }
             (Toolchain::Wasm(own), Toolchain::Wasm(other)) => {
                 (own.floats, &own.optimizer) == (other.floats, &other.optimizer)
                     && own.engine.implementation() == other.engine.implementation()
@@ -146,7 +154,9 @@ impl Subject<'_> {
     fn passing_settings(&self) -> Vec<Workaround> {
         let passing = self.same_tool().filter(|(_, verdict)| *verdict == Verdict::Pass);
         let flags = passing.filter_map(|(target, _)| match &target.toolchain {
-            Toolchain::C(build) if build.is_plain() => Some(build.flags.clone()),
+            Toolchain::C(build) if build.is_plain() && build.callee.is_none() => {
+                Some(build.flags.clone())
+            }
             Toolchain::Wasm(wasm) => Some(wasm.engine.flags()),
             _ => None,
         });

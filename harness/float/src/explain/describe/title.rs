@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use itertools::Itertools;
 use layerfuzz_core::Symptom;
 
-use super::{Subject, needs};
+use super::{Subject, convention, needs};
 use crate::explain::variants::MainExpr;
 use crate::language::{Expr, Kind, Name, Op};
 use crate::run::Toolchain;
@@ -15,6 +15,9 @@ const MAX_CODE: usize = 70;
 const MAX_CONSTRUCTS: usize = 3;
 
 pub fn title(subject: &Subject<'_>) -> String {
+    if let Some(callee) = subject.disputed_callee() {
+        return convention::title(callee);
+    }
     let Subject { target, failure, .. } = subject;
     let constructs = needs::constructs(subject).into_iter().take(MAX_CONSTRUCTS).map(|it| it.what);
     let constructs = listed(constructs.collect());
@@ -59,7 +62,7 @@ fn about_operation(subject: &Subject<'_>, main: &MainExpr<'_>, op: Op, construct
         true => format!("`{code}`{values}"),
         false => {
             let name = op.symbol().unwrap_or(op.name());
-            format!("`{name}` on {}", main.expr.children[0].ty.sort().name())
+            format!("`{name}` on {}", main.expr.children[0].ty.short_name())
         }
     };
     let context =

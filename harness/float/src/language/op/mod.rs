@@ -38,15 +38,28 @@ impl Op {
         }
     }
 
-    /// The type of the result, if the operation applies to operands of this type.
+    /// The type of the result, if the operation applies to operands of this type. On vectors it
+    /// applies to each lane, and a comparison gives a mask.
     pub fn result(self, operand: &Type) -> Option<Type> {
         let row = self.row();
+        if let Type::Vector(lane, count) = operand {
+            return match self.result(lane).filter(|_| row.class != Class::Transcendental)? {
+                Type::Bool => operand.mask(),
+                lane => lane.times(usize::from(*count)),
+            };
+        }
         if !row.domain.contains(operand) {
             return None;
         }
         // No conversion goes from a type to itself.
         let result = row.result.for_operand(operand)?;
         (row.class != Class::Conversion || result != *operand).then_some(result)
+    }
+
+    /// The plain conversion between two types, which reads an integer as signed.
+    pub fn conversion(from: &Type, to: &Type) -> Option<Self> {
+        let is_plain = |op: &Self| matches!(op.row().wasm, Wasm::Convert("_s"));
+        Self::all().filter(is_plain).find(|op| op.result(from).as_ref() == Some(to))
     }
 
     /// The scalar types that the operation applies to.

@@ -11,10 +11,14 @@ pub enum Domain {
     /// Floats and integers.
     Numbers,
     Floats,
+    /// C has no `fma` for `f16`, and that of `float` would round twice.
+    FloatsOver16Bits,
+    F32OrF64,
     OnlyF64,
     Integers,
+    IntOrI64,
     Booleans,
-    FloatsAndBooleans,
+    NumbersAndBooleans,
     /// Any type without a function, an array or a type variable in it.
     Comparable,
 }
@@ -26,8 +30,14 @@ pub enum ResultType {
     Bool,
     F64,
     F32,
+    F16,
+    F80,
+    F128,
     Int,
     I64,
+    I8,
+    I16,
+    I128,
     /// The integer as wide as a float operand, or the float as wide as an integer one.
     SameWidth,
 }
@@ -45,10 +55,13 @@ pub enum Syntax {
 /// of the operands and `{to}` for that of the result.
 #[derive(Clone, Copy)]
 pub enum Wasm {
-    /// An instruction, or a call to a function in `backend/runtime.wat`.
+    /// An instruction, or a call to a function in `backend/wasm/runtime.wat`.
     Plain(&'static str),
-    /// One instruction for floats and one for other operands. An empty one emits nothing.
+    /// One instruction for floats and one for other operands.
     ByType(&'static str, &'static str),
+    /// The instructions that convert between the two types. The text is the ending of one that has
+    /// an integer on either side, such as `_u`.
+    Convert(&'static str),
     /// A call to the host's function of the same name.
     Import,
     /// A branch that skips the second operand if the first has this value.
@@ -58,12 +71,15 @@ pub enum Wasm {
 impl Domain {
     pub fn contains(self, ty: &Type) -> bool {
         match self {
-            Self::Numbers => ty.is_float() || ty.is_integer(),
+            Self::Numbers => ty.is_number(),
             Self::Floats => ty.is_float(),
+            Self::FloatsOver16Bits => ty.is_float() && *ty != Type::F16,
+            Self::F32OrF64 => matches!(ty, Type::F32 | Type::F64),
+            Self::IntOrI64 => matches!(ty, Type::Int | Type::I64),
             Self::OnlyF64 => *ty == Type::F64,
             Self::Integers => ty.is_integer(),
             Self::Booleans => *ty == Type::Bool,
-            Self::FloatsAndBooleans => ty.is_float() || *ty == Type::Bool,
+            Self::NumbersAndBooleans => ty.is_scalar(),
             Self::Comparable => ty.is_comparable(),
         }
     }
@@ -78,13 +94,15 @@ impl ResultType {
             Self::F32 => Type::F32,
             Self::Int => Type::Int,
             Self::I64 => Type::I64,
-            Self::SameWidth => match operand {
-                Type::F64 => Type::I64,
-                Type::F32 => Type::Int,
-                Type::I64 => Type::F64,
-                Type::Int => Type::F32,
-                _ => return None,
-            },
+            Self::F16 => Type::F16,
+            Self::F80 => Type::F80,
+            Self::F128 => Type::F128,
+            Self::I8 => Type::I8,
+            Self::I16 => Type::I16,
+            Self::I128 => Type::I128,
+            Self::SameWidth => Type::SCALARS.into_iter().find(|it| {
+                it.is_float() != operand.is_float() && it.bit_width() == operand.bit_width()
+            })?,
         })
     }
 }

@@ -14,6 +14,9 @@ pub enum Class {
     Unary,
     Rounding,
     Extremum,
+    /// Gives one of its operands, with all its bits.
+    Choice,
+    Bitwise,
     /// The result depends on the maths library, since IEEE 754 does not fix it.
     Transcendental,
     Comparison,
@@ -30,7 +33,7 @@ impl Class {
             Self::Arithmetic => 5,
             Self::Unary | Self::Rounding | Self::Extremum | Self::Comparison => 2,
             Self::Fused | Self::Conversion | Self::Other => 2,
-            Self::Transcendental => 1,
+            Self::Transcendental | Self::Choice | Self::Bitwise => 1,
         }
     }
 
@@ -51,11 +54,11 @@ pub struct Row {
     pub result: ResultType,
     pub class: Class,
     pub syntax: Syntax,
-    /// A C expression that binds as tightly as a cast. It may call `backend/runtime.c`.
+    /// A C expression that binds as tightly as a cast. It may call `backend/c/runtime.c`.
     ///
-    /// `{a}`, `{b}` and `{c}` are the operands. `{from}` is their C type, `{type}` their type in
-    /// our language, and `{to}` the C type of the result. `{f}` is the suffix of libm's `float`
-    /// functions.
+    /// `{a}`, `{b}` and `{c}` are the operands. `{from}` is their C type, `{unsigned}` its unsigned
+    /// form, `{type}` their type in our language, and `{to}` the C type of the result. `{f}` is
+    /// the suffix that libm has for the type.
     pub c: &'static str,
     pub wasm: Wasm,
 }
@@ -107,7 +110,7 @@ operations! {
     Rem = "rem"(2, Integers) -> Same, Other, Infix("%", 5),
         c: "({a} % {b})", wasm: Plain("{from}.rem_s");
     /// `a * b + c`, rounded once. Wasm has no such instruction.
-    Fma = "fma"(3, Floats) -> Same, Fused, Call,
+    Fma = "fma"(3, FloatsOver16Bits) -> Same, Fused, Call,
         c: "fma{f}({a}, {b}, {c})", wasm: Plain("call $fma_{from}");
 
     Neg = "neg"(1, Numbers) -> Same, Unary, Prefix("-"),
@@ -142,6 +145,12 @@ operations! {
         c: "minimum_{type}({a}, {b})", wasm: Plain("{from}.min");
     Maximum = "maximum"(2, Floats) -> Same, Extremum, Call,
         c: "maximum_{type}({a}, {b})", wasm: Plain("{from}.max");
+    /// Wasm's `pmin`, which is `b < a ? b : a`.
+    Pmin = "pmin"(2, Floats) -> Same, Choice, Call,
+        c: "pmin_{type}({a}, {b})", wasm: Plain("call $pmin_{from}");
+    /// `a < b ? b : a`.
+    Pmax = "pmax"(2, Floats) -> Same, Choice, Call,
+        c: "pmax_{type}({a}, {b})", wasm: Plain("call $pmax_{from}");
 
     Sin = "sin"(1, OnlyF64) -> Same, Transcendental, Call,
         c: "libm_sin({a})", wasm: Import;
@@ -183,25 +192,63 @@ operations! {
         c: "({a} | {b})", wasm: Plain("{from}.or");
     BitXor = "bit_xor"(2, Integers) -> Same, Other, Call,
         c: "({a} ^ {b})", wasm: Plain("{from}.xor");
+    BitNot = "bit_not"(1, Integers) -> Same, Bitwise, Call,
+        c: "(~{a})", wasm: Plain("{from}.xor ({from}.const -1)");
+    BitAndNot = "bit_and_not"(2, Integers) -> Same, Bitwise, Call,
+        c: "({a} & ~{b})", wasm: Plain("call $and_not_{from}");
+    ShiftLeft = "shift_left"(2, IntOrI64) -> Same, Bitwise, Call,
+        c: "({to})(({unsigned}){a} << {b})", wasm: Plain("{from}.shl");
+    /// Shifts zeros in.
+    ShiftRight = "shift_right"(2, IntOrI64) -> Same, Bitwise, Call,
+        c: "({to})(({unsigned}){a} >> {b})", wasm: Plain("{from}.shr_u");
 
     ToF64 = "to_f64"(1, Numbers) -> F64, Conversion, Call,
-        c: "({to}){a}", wasm: ByType("f64.promote_f32", "f64.convert_{from}_s");
+        c: "({to}){a}", wasm: Convert("_s");
     ToF32 = "to_f32"(1, Numbers) -> F32, Conversion, Call,
-        c: "({to}){a}", wasm: ByType("f32.demote_f64", "f32.convert_{from}_s");
-    ToInt = "to_int"(1, FloatsAndBooleans) -> Int, Conversion, Call,
-        c: "({to}){a}", wasm: ByType("i32.trunc_{from}_s", "");
-    ToI64 = "to_i64"(1, Floats) -> I64, Conversion, Call,
-        c: "({to}){a}", wasm: Plain("i64.trunc_{from}_s");
+        c: "({to}){a}", wasm: Convert("_s");
+    ToF16 = "to_f16"(1, Numbers) -> F16, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToF80 = "to_f80"(1, Numbers) -> F80, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToF128 = "to_f128"(1, Numbers) -> F128, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToInt = "to_int"(1, NumbersAndBooleans) -> Int, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToI64 = "to_i64"(1, Numbers) -> I64, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToI8 = "to_i8"(1, Numbers) -> I8, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToI16 = "to_i16"(1, Numbers) -> I16, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
+    ToI128 = "to_i128"(1, Numbers) -> I128, Conversion, Call,
+        c: "({to}){a}", wasm: Convert("_s");
     /// Reads its operand as unsigned.
     UnsignedToF64 = "unsigned_to_f64"(1, Integers) -> F64, Conversion, Call,
-        c: "({to})(unsigned {from}){a}", wasm: Plain("{to}.convert_{from}_u");
+        c: "({to})({unsigned}){a}", wasm: Convert("_u");
     UnsignedToF32 = "unsigned_to_f32"(1, Integers) -> F32, Conversion, Call,
-        c: "({to})(unsigned {from}){a}", wasm: Plain("{to}.convert_{from}_u");
+        c: "({to})({unsigned}){a}", wasm: Convert("_u");
+    UnsignedToF16 = "unsigned_to_f16"(1, Integers) -> F16, Conversion, Call,
+        c: "({to})({unsigned}){a}", wasm: Convert("_u");
+    UnsignedToF80 = "unsigned_to_f80"(1, Integers) -> F80, Conversion, Call,
+        c: "({to})({unsigned}){a}", wasm: Convert("_u");
+    UnsignedToF128 = "unsigned_to_f128"(1, Integers) -> F128, Conversion, Call,
+        c: "({to})({unsigned}){a}", wasm: Convert("_u");
     /// Converts to an unsigned integer, and gives the signed one with the same bits.
     ToUnsignedInt = "to_unsigned_int"(1, Floats) -> Int, Conversion, Call,
-        c: "({to})(unsigned {to}){a}", wasm: Plain("{to}.trunc_{from}_u");
+        c: "({to})(unsigned {to}){a}", wasm: Convert("_u");
     ToUnsignedI64 = "to_unsigned_i64"(1, Floats) -> I64, Conversion, Call,
-        c: "({to})(unsigned {to}){a}", wasm: Plain("{to}.trunc_{from}_u");
+        c: "({to})(unsigned {to}){a}", wasm: Convert("_u");
+    ToUnsignedI128 = "to_unsigned_i128"(1, Floats) -> I128, Conversion, Call,
+        c: "({to})(unsigned {to}){a}", wasm: Convert("_u");
+    /// Gives the nearest integer for a float that is out of range, and 0 for a NaN.
+    ClampToInt = "clamp_to_int"(1, F32OrF64) -> Int, Conversion, Call,
+        c: "clamp_{type}_to_int({a})", wasm: Plain("{to}.trunc_sat_{from}_s");
+    ClampToI64 = "clamp_to_i64"(1, F32OrF64) -> I64, Conversion, Call,
+        c: "clamp_{type}_to_i64({a})", wasm: Plain("{to}.trunc_sat_{from}_s");
+    ClampToUnsignedInt = "clamp_to_unsigned_int"(1, F32OrF64) -> Int, Conversion, Call,
+        c: "clamp_{type}_to_unsigned_int({a})", wasm: Plain("{to}.trunc_sat_{from}_u");
+    ClampToUnsignedI64 = "clamp_to_unsigned_i64"(1, F32OrF64) -> I64, Conversion, Call,
+        c: "clamp_{type}_to_unsigned_i64({a})", wasm: Plain("{to}.trunc_sat_{from}_u");
     /// A bit cast, in either direction.
     Bits = "bits"(1, Numbers) -> SameWidth, Conversion, Call,
         c: "bits_of_{type}({a})", wasm: Plain("{to}.reinterpret_{from}");

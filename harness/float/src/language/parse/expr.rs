@@ -2,7 +2,7 @@
 
 use super::{Parsed, Parser, UNKNOWN, is_capitalized};
 use crate::language::op::Syntax;
-use crate::language::{Expr, Kind, Name, Op, Scalar, Spelling, Type};
+use crate::language::{Expr, Intrinsic, Kind, Name, Op, Scalar, Spelling, Type};
 
 fn node<const N: usize>(kind: Kind, children: [Expr; N]) -> Parsed<Expr> {
     Ok(Expr::new(kind, children, UNKNOWN))
@@ -118,6 +118,15 @@ impl Parser<'_> {
             }
             _ if self.eat("loop") => {
                 let (state, first) = (self.name()?, self.after("=")?);
+                if self.tokens.get(self.next + 2).is_some_and(|(_, token)| *token == "=") {
+                    self.expect("for")?;
+                    let (index, start) = (self.name()?, self.after("=")?);
+                    let (condition, step) = (self.after(";")?, self.after(";")?);
+                    return node(
+                        Kind::For { state, index },
+                        [first, start, condition, step, self.after("->")?],
+                    );
+                }
                 let (index, count) = self.range()?;
                 node(Kind::Loop { state, index, count }, [first, self.expr()?])
             }
@@ -168,11 +177,23 @@ impl Parser<'_> {
             let Some(scalar) = self.literal() else { return self.expected("a literal") };
             return self.expect(")").map(|()| Expr::input(scalar));
         }
-        let Ok(op) = self.peek()[1..].parse::<Op>() else { return self.expected("an operation") };
+        let Ok(op) = self.peek()[1..].parse::<Op>() else { return self.intrinsic() };
         self.take();
         self.expect("(")?;
         let spelling = if op.symbol().is_some() { Spelling::Named } else { Spelling::Usual };
         Ok(Expr::new(Kind::Op(op, spelling), self.list(")", Self::expr)?, UNKNOWN))
+    }
+
+    fn intrinsic(&mut self) -> Parsed<Expr> {
+        let (start, name) = (self.next, &self.take()[1..]);
+        let arguments =
+            if self.eat("::<") { self.list(">", |it| Ok(it.take()))? } else { Vec::new() };
+        let Some(intrinsic) = Intrinsic::read(name, &arguments) else {
+            self.next = start;
+            return self.expected("an operation, with what it takes in `::<>`");
+        };
+        self.expect("(")?;
+        Ok(Expr::new(Kind::Intrinsic(intrinsic), self.list(")", Self::expr)?, UNKNOWN))
     }
 
     fn construction(&mut self) -> Parsed<Expr> {

@@ -263,9 +263,13 @@ impl<'a> Parser<'a> {
             let length = self.count()?;
             return self.expect("]").map(|()| Type::Array(Arc::new(element), length));
         }
+        if self.eat("*") {
+            return Ok(Type::Pointer(Arc::new(self.nested(Self::simple_type)?)));
+        }
         let token = self.peek();
-        let scalar = Type::SCALARS.into_iter().find(|ty| ty.sort().name() == token);
-        match scalar.or_else(|| self.declared(token).map(Type::Named)) {
+        let built_in =
+            Type::SCALARS.into_iter().chain(Type::vectors()).find(|ty| ty.to_string() == token);
+        match built_in.or_else(|| self.declared(token).map(Type::Named)) {
             Some(ty) => self.expect(token).map(|()| ty),
             None if token.starts_with('\'') => self.variable().map(Type::Variable),
             None => self.expected("a type"),
@@ -299,7 +303,7 @@ impl<'a> Parser<'a> {
     fn item(&mut self) -> Parsed<Item> {
         match self.peek() {
             "print" => Ok(Item::value(Pattern::Ignore, self.expr()?)),
-            "let" | "fun" | "rec" => {
+            "let" | "fun" | "rec" | "@extern" => {
                 self.binder().map(|(binder, values)| Item { binder, children: values.into() })
             }
             _ => self.expected("`type`, `let`, `fun`, `rec` or `print`"),
@@ -311,6 +315,10 @@ impl<'a> Parser<'a> {
             let pattern = self.pattern()?;
             self.expect("=")?;
             return Ok((Binder::Let(pattern), vec![self.expr()?]));
+        }
+        let is_extern = self.eat("@extern");
+        if is_extern && self.peek() != "fun" {
+            return self.expected("`fun`");
         }
         let recursive = self.take() == "rec";
         let (mut headers, mut bodies) = (Vec::new(), Vec::new());
@@ -326,17 +334,9 @@ impl<'a> Parser<'a> {
             headers.push(Header { name, variables, parameters, result });
             bodies.push(self.expr()?);
         }
-        Ok((Binder::Functions(Arc::new(Group { recursive, headers })), bodies))
+        Ok((Binder::Functions(Arc::new(Group { recursive, is_extern, headers })), bodies))
     }
 }
 
 /// A placeholder for a type that the checker will work out.
 const UNKNOWN: Type = Type::Bool;
-
-/// Reads one expression from our own source, without checking its names or types.
-pub fn unchecked_expr(text: &str) -> Parsed<Expr> {
-    let tokens = TOKEN.find_iter(text).map(|token| (1, token.as_str())).collect();
-    let mut parser = Parser { tokens, ..Parser::default() };
-    let expr = parser.expr()?;
-    parser.expect("").map(|()| expr)
-}

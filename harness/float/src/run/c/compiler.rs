@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use layerfuzz_core::{Layer, StackLayer};
 
-use crate::language::Profile;
+use super::machine::{Emulator, Machine};
+use crate::backend::c::Files;
+use crate::language::{Construct, Profile};
 use crate::run::tool::words;
 
 /// The first is the one at which a compiler gives a second opinion in experiments.
@@ -20,15 +23,22 @@ pub enum Family {
     Other,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CCompiler {
     /// Such as `gcc-12.2.0`.
     pub name: String,
+    /// Its name, less the machine that it builds for. A fault that all its machines share is then
+    /// one finding.
+    pub implementation: String,
     pub family: Family,
     pub major_version: u32,
     pub command: Vec<String>,
-    /// The command that goes before the path of a program that this compiler built.
-    pub runner: Vec<String>,
+    /// Such as `x86_64`.
+    pub machine: String,
+    /// What runs the programs that it builds.
+    pub emulator: Option<Emulator>,
+    /// What our C for it may use.
+    pub profile: Profile,
     /// Its programs call the same maths library as the reference interpreter.
     pub shares_libm: bool,
     /// A compiler that says nothing either way is still held to IEEE 754, and its findings say so.
@@ -42,6 +52,8 @@ pub struct CCompiler {
 pub struct Build {
     pub compiler: Arc<CCompiler>,
     pub flags: Vec<String>,
+    /// Another compiler, which builds the extern functions.
+    pub callee: Option<Box<Build>>,
 }
 
 impl Family {
@@ -52,11 +64,25 @@ impl Family {
 
 impl CCompiler {
     pub fn with<const N: usize>(self: &Arc<Self>, flags: [&str; N]) -> Build {
-        Build { compiler: self.clone(), flags: words(flags) }
+        Build { compiler: self.clone(), flags: words(flags), callee: None }
     }
 
     /// Every level with and without this CPU's features. A command that sets a level keeps it.
+    /// A compiler for another machine gets fewer, since there are many of those.
     pub fn builds(self: &Arc<Self>) -> Vec<Build> {
+        let mut builds = self.all_builds();
+        if Machine::foreign(&self.machine).is_some() {
+            builds.retain(|build| build.importance() > 1);
+        }
+        builds
+    }
+
+    /// The build that most programs get.
+    pub fn usual_build(self: &Arc<Self>) -> Build {
+        self.builds().into_iter().max_by_key(Build::importance).expect("it has a build")
+    }
+
+    fn all_builds(self: &Arc<Self>) -> Vec<Build> {
         let sets_level = self.command.iter().any(|word| word.starts_with("-O"));
         let plain = if sets_level || self.family == Family::Tcc {
             vec![self.with([])]
@@ -66,10 +92,6 @@ impl CCompiler {
         let tuned = plain.iter().filter(|_| !self.cpu_flags.is_empty());
         plain.iter().cloned().chain(tuned.map(|build| build.and(&self.cpu_flags))).collect()
     }
-
-    pub fn profile(&self) -> Profile {
-        if self.shares_libm { Profile::ALL } else { Profile::ALL.without_libm() }
-    }
 }
 
 impl Build {
@@ -78,7 +100,56 @@ impl Build {
     }
 
     pub fn name(&self) -> String {
-        format!("{} {}", self.compiler.name, self.flags.join(" ")).trim_end().to_owned()
+        let own = format!("{} {}", self.compiler.name, self.flags.join(" "));
+        match &self.callee {
+            Some(callee) => format!("{} calling {}", own.trim_end(), callee.name()),
+            None => own.trim_end().to_owned(),
+        }
+    }
+
+    /// Its share of its compiler's time. The other levels run mostly the passes of these.
+    pub fn importance(&self) -> u8 {
+        let has_vector_unit = !self.compiler.cpu_flags.is_empty();
+        match (
+            self.flags.first().filter(|it| it.starts_with("-O")).map(String::as_str),
+            self.is_plain(),
+        ) {
+            (None, true) => 18,
+            (None, false) => 14,
+            (Some("-O2"), true) => 12,
+            (Some("-O3"), is_plain) if is_plain != has_vector_unit => 10,
+            (Some("-O0"), true) => 3,
+            _ => 1,
+        }
+    }
+
+    /// This build for the callers of extern functions, and `callee` for those functions.
+    pub fn calling(self, callee: Self) -> Self {
+        Self { callee: Some(Box::new(callee)), ..self }
+    }
+
+    /// For a caller and a callee, each of the two on its own.
+    pub fn alone(&self) -> Option<[Self; 2]> {
+        Some([Self { callee: None, ..self.clone() }, *self.callee.clone()?])
+    }
+
+    pub fn files(&self) -> Files {
+        if self.callee.is_some() { Files::CallerAndCallee } else { Files::One }
+    }
+
+    pub fn profile(&self) -> Profile {
+        let Some(callee) = &self.callee else { return self.compiler.profile };
+        // Where vectors travel is fixed only for those that fit a register which the machine always has.
+        let has_registers = ["x86_64", "aarch64", "powerpc64le"].contains(&&*self.compiler.machine);
+        let open: &[_] =
+            if has_registers { &[Construct::WideVectors] } else { &[Construct::Vectors] };
+        self.compiler.profile.intersection(callee.compiler.profile).without(open)
+    }
+
+    /// The command that runs `program`.
+    pub fn run_command(&self, program: &str) -> Vec<String> {
+        let emulator = self.compiler.emulator.iter().flat_map(|it| it.command.clone());
+        emulator.chain([program.to_owned()]).collect()
     }
 
     /// Whether we add nothing to the user's command but an optimization level.
@@ -87,12 +158,22 @@ impl Build {
     }
 
     pub fn stack_layer(&self) -> StackLayer {
-        let implementation = self.compiler.name.clone();
-        StackLayer { layer: Layer::CCompiler, implementation, component: String::new() }
+        let compilers =
+            [self].into_iter().chain(self.callee.as_deref()).map(|it| &it.compiler.implementation);
+        let implementation = compilers.sorted().join(" and ");
+        let component = if self.callee.is_some() { "the calling convention" } else { "" };
+        StackLayer { layer: Layer::CCompiler, implementation, component: component.to_owned() }
     }
 
-    pub fn command(&self, source: &str, program: &str) -> Vec<String> {
-        [self.invocation(), words([source, "-o", program, "-lm"])].concat()
+    /// The commands that build `program`.
+    pub fn commands(&self, source: &str, program: &str) -> Vec<Vec<String>> {
+        let mut own = [self.invocation(), words([source, "-o", program, "-lm"])].concat();
+        let Some(callee) = &self.callee else { return vec![own] };
+        own.insert(own.len() - 3, "callee.o".to_owned());
+        vec![
+            [callee.invocation(), words(["-DCALLEE", "-c", source, "-o", "callee.o"])].concat(),
+            own,
+        ]
     }
 
     /// The compiler with all its flags.

@@ -15,6 +15,8 @@ use crate::run::tool::{Scratch, TOOL_TIME, words};
 /// With this flag, a build only checks its source, and cannot be run.
 pub const SYNTAX_ONLY: &str = "-fsyntax-only";
 
+const SIGILL: i32 = 4;
+
 const EMPTY_PROGRAM: &str = "int main(void) { return 0; }\n";
 
 /// A built program, in a scratch folder of its own.
@@ -43,18 +45,10 @@ impl<'a> Executable<'a> {
         }
         let scratch = Scratch::for_programs()?;
         scratch.write(file, source)?;
-        let finished =
-            scratch.run(&used.and(&words(["-w"])).command(file, "program"), TOOL_TIME)?;
-        let log = finished.stderr_text();
-        // A compiler that rejects its input says why. A silent failure is more likely a wrapper
-        // whose compiler was killed. Statuses from 124 up come from `timeout` and the shell.
-        let is_silent = log.is_empty() && finished.stdout.is_empty();
-        if is_silent && matches!(finished.ending, Ending::Exited(1..124)) {
-            return Err(RunError::Inconclusive("the C compiler failed without a word".to_owned()));
+        let mut log = String::new();
+        for command in used.and(&words(["-w"])).commands(file, "program") {
+            log += &compile(&scratch, &command, file)?;
         }
-        let language = if file.ends_with(".ll") { "LLVM IR" } else { "C" };
-        let rejection = format!("the {language} does not compile");
-        diagnose::tool_output(finished, "the C compiler", Symptom::InvalidOutput, &rejection)?;
         if !scratch.path("program").is_file() && !build.flags.iter().any(|it| it == SYNTAX_ONLY) {
             return Err(RunError::Inconclusive("the C compiler wrote no program".to_owned()));
         }
@@ -64,20 +58,38 @@ impl<'a> Executable<'a> {
     /// What the program prints.
     pub fn run(&self, limit: Duration) -> RunResult<String> {
         let mut finished = self.scratch.run_program(&self.command(), limit)?;
-        if finished.ending == Ending::TimedOut && !self.build.compiler.runner.is_empty() {
+        if finished.ending == Ending::TimedOut && self.build.compiler.emulator.is_some() {
             // An emulator may have spent the time on starting up, which is no hang.
             let start_up = time_empty_program(self.build)?;
             if start_up > limit / 10 {
                 finished = self.scratch.run_program(&self.command(), limit + 3 * start_up)?;
             }
         }
+        if self.build.compiler.emulator.is_some() && finished.ending == Ending::Signalled(SIGILL) {
+            return Err(RunError::Inconclusive("the emulator lacks an instruction".to_owned()));
+        }
         diagnose::program_output(&finished)
     }
 
     fn command(&self) -> Vec<String> {
-        let program = self.scratch.path("program").display().to_string();
-        [&self.build.compiler.runner[..], &[program]].concat()
+        self.build.run_command(&self.scratch.path("program").display().to_string())
     }
+}
+
+/// Runs one command of a build, and gives its error output.
+fn compile(scratch: &Scratch, command: &[String], file: &str) -> RunResult<String> {
+    let finished = scratch.run(command, TOOL_TIME)?;
+    let log = finished.stderr_text();
+    // A compiler that rejects its input says why. A silent failure is more likely a wrapper
+    // whose compiler was killed. Statuses from 124 up come from `timeout` and the shell.
+    let is_silent = log.is_empty() && finished.stdout.is_empty();
+    if is_silent && matches!(finished.ending, Ending::Exited(1..124)) {
+        return Err(RunError::Inconclusive("the C compiler failed without a word".to_owned()));
+    }
+    let language = if file.ends_with(".ll") { "LLVM IR" } else { "C" };
+    let rejection = format!("the {language} does not compile");
+    diagnose::tool_output(finished, "the C compiler", Symptom::InvalidOutput, &rejection)?;
+    Ok(log)
 }
 
 fn time_empty_program(build: &Build) -> RunResult<Duration> {

@@ -3,8 +3,11 @@
 mod compiler;
 mod executable;
 mod ieee;
+mod machine;
 mod probe;
+mod types;
 
 pub use compiler::{Build, CCompiler, Family};
 pub use executable::{Executable, SYNTAX_ONLY};
+pub use machine::{Emulator, MACHINES, Machine};
 pub use probe::probe;

@@ -73,7 +73,7 @@ impl Dialect {
         if let Some((key, _)) = operations.iter().find(|(_, op)| op.is_err()) {
             bail!("there is no operation `{key}`");
         }
-        let profile = Profile::ALL
+        let profile = Profile::format_1()
             .keep_ops(|op| templates.operations.contains_key(op.name()))
             .keep(|construct| {
                 let keys =
@@ -90,7 +90,7 @@ impl Dialect {
     }
 
     pub fn profile(&self) -> Profile {
-        if let Self::Templates(_, profile) = self { *profile } else { Profile::ALL }
+        if let Self::Templates(_, profile) = self { *profile } else { Profile::format_1() }
     }
 
     pub fn extension(&self) -> &str {

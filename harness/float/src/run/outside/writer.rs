@@ -328,7 +328,8 @@ impl<'a> TemplateWriter<'a> {
                     call
                 }
             }
-            // No dialect's profile has arrays.
+            // No dialect's profile has these.
+            Kind::Intrinsic(_) | Kind::For { .. } => String::new(),
             Kind::Bind(_) | Kind::Array(..) | Kind::Index | Kind::Loop { .. } => String::new(),
         }
     }

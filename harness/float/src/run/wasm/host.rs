@@ -28,7 +28,9 @@ impl Host for OwnHost {
             ("observe", _) if self.current.len() > MAX_OUTPUTS => {
                 return Err("the program prints without end".to_owned());
             }
-            ("observe", [Number::I64(bits)]) => self.current.push(Printed::Bits(*bits as u64)),
+            ("observe", [Number::I64(bits)]) => {
+                self.current.push(Printed::Bits(bits.cast_unsigned().into()))
+            }
             ("next", []) => self.programs.push(std::mem::take(&mut self.current)),
             _ => return libm_call(name, arguments),
         }

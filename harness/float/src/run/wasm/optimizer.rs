@@ -10,6 +10,9 @@ use crate::run::faults::Faults;
 use crate::run::judge::RunResult;
 use crate::run::tool::{self, Scratch, TOOL_TIME, words};
 
+/// What our modules use beyond Wasm 1.0.
+const FEATURES: [&str; 4] = ["mutable-globals", "simd", "multivalue", "nontrapping-float-to-int"];
+
 #[derive(Clone, PartialEq)]
 pub struct Optimizer {
     /// Such as `wasm-opt-108`.
@@ -25,7 +28,8 @@ impl Optimizer {
     }
 
     pub fn command(&self, input: &str, output: &str) -> Vec<String> {
-        words(["wasm-opt", "--enable-mutable-globals", self.passes, input, "-o", output])
+        let features = FEATURES.map(|feature| format!("--enable-{feature}"));
+        [words(["wasm-opt"]), features.into(), words([self.passes, input, "-o", output])].concat()
     }
 
     /// Assembles `text`, and optimizes it if there is an optimizer.

@@ -55,7 +55,7 @@ impl WasmEngine for Embedded {
     }
 
     fn profile(&self) -> Profile {
-        Profile::ALL
+        Profile::WASM
     }
 
     fn execute(&self, module: &Module, limit: Duration) -> RunResult<Vec<Vec<Printed>>> {

@@ -1,21 +1,29 @@
 //! Wasm engines. Each has a file that implements [`WasmEngine`], and a row in [`FINDERS`].
 
+pub mod command;
 mod embedded;
 mod v8;
+mod wasm2c;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::bail;
 use layerfuzz_core::{Layer, StackLayer};
 
 pub use self::embedded::Embedded;
 use super::module::Module;
-use crate::language::Profile;
+use crate::backend::wasm::Floats;
+use crate::backend::{self, Harness};
+use crate::language::{Construct, Profile, Program};
 use crate::run::faults::Faults;
 use crate::run::judge::{Printed, RunResult};
 
 /// The engines that are separate programs, and so may not be installed.
-pub const FINDERS: &[Finder] = &[Finder { name: "V8", package: "nodejs", find: v8::find }];
+pub const FINDERS: &[Finder] = &[
+    Finder { name: "V8", package: "nodejs", find: v8::find },
+    Finder { name: "wasm2c", package: "wabt", find: wasm2c::find },
+];
 
 pub struct Finder {
     /// For the note that the engine is left out.
@@ -32,6 +40,46 @@ pub enum EngineKind {
     EmbeddedInterpreter,
     EmbeddedCompiler,
     Subprocess,
+    /// A command from `--engine`.
+    Wasi,
+    /// It writes C, which then has to be compiled.
+    Translator,
+}
+
+/// A program for each construct that needs a feature which an engine may lack.
+const FEATURE_PROBES: [(Construct, &str); 2] = [
+    (Construct::Vectors, "print(@lane::<1>(@splat::<4>(@input(1)) + @vector(1, 2, 3, 4)))"),
+    (Construct::Externs, "@extern fun f(x: int) = (x, 1) print(f(2).first)"),
+];
+
+/// The engine's profile, less what it cannot run at all. That adds a note to `left_out`. It is an
+/// error if it cannot print a number.
+fn accepted(engine: &dyn WasmEngine, left_out: &mut Vec<String>) -> anyhow::Result<Profile> {
+    let run = |body: &str| {
+        let program: Program = format!("layerfuzz program 2\n{body}").parse()?;
+        let text =
+            backend::wasm::emit(&backend::lower([&program]), Floats::Unboxed, Harness::Report);
+        anyhow::Ok(
+            Module::assemble(text).and_then(|it| engine.execute(&it, Duration::from_secs(5))),
+        )
+    };
+    match run("print(171)")? {
+        Ok(printed) if printed == [[Printed::Bits(171)]] => {}
+        Ok(_) => bail!("it must run the module, and pass on what that writes and nothing else"),
+        Err(error) => {
+            bail!("it cannot run a module: {}", error.verdict()?.reason().unwrap_or_default())
+        }
+    }
+    let mut profile = engine.profile();
+    for (construct, body) in FEATURE_PROBES {
+        if let Err(error) = run(body)? {
+            let (name, verdict): (&str, _) = (construct.into(), error.verdict()?);
+            let reason = verdict.reason().unwrap_or_default();
+            left_out.push(format!("{} is given no {name}: {reason}.", engine.implementation()));
+            profile = profile.without(&[construct]);
+        }
+    }
+    Ok(profile)
 }
 
 pub trait WasmEngine: Send + Sync {

@@ -57,7 +57,7 @@ impl WasmEngine for V8 {
     }
 
     fn profile(&self) -> Profile {
-        Profile::ALL.without_libm()
+        Profile::WASM.without_libm()
     }
 
     fn execute(&self, module: &Module, limit: Duration) -> RunResult<Vec<Vec<Printed>>> {

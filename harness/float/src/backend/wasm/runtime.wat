@@ -1,12 +1,16 @@
 ;; The functions that the Wasm backend's output may call, one in each paragraph. A function must
-;; come before those that call it. One with {t} is copied for f64 and for f32.
+;; come before those that call it. One with {t} is copied for f64 and for f32, and one with {i}
+;; for i64 and for i32.
 ;; Calls are found by their text, so a space must follow the name in each, and not a line break.
 
+;; The heap skips the last 4096 bytes of memory, which are kept for a buffer that ends there.
 (func $alloc (param $size i32) (result i32)
+  (if (i32.gt_u (i32.add (global.get $heap) (i32.add (local.get $size) (i32.const 4096))) (i32.shl (memory.size) (i32.const 16)))
+    (then
+      (global.set $heap (i32.shl (memory.size) (i32.const 16)))
+      (drop (memory.grow (i32.add (memory.size) (i32.const 1))))))
   (global.get $heap)
-  (global.set $heap (i32.add (global.get $heap) (local.get $size)))
-  (if (i32.gt_u (global.get $heap) (i32.shl (memory.size) (i32.const 16)))
-    (then (drop (memory.grow (memory.size))))))
+  (global.set $heap (i32.add (global.get $heap) (local.get $size))))
 
 (func $print_f64 (param $x f64) (result f64) (call $observe (i64.reinterpret_f64 (local.get $x))) (local.get $x))
 
@@ -15,6 +19,16 @@
 (func $print_i32 (param $x i32) (result i32) (call $observe (i64.extend_i32_u (local.get $x))) (local.get $x))
 
 (func $print_i64 (param $x i64) (result i64) (call $observe (local.get $x)) (local.get $x))
+
+(func $print_i8 (param $x i32) (result i32) (call $observe (i64.extend_i32_u (i32.and (local.get $x) (i32.const 255)))) (local.get $x))
+
+(func $print_i16 (param $x i32) (result i32) (call $observe (i64.extend_i32_u (i32.and (local.get $x) (i32.const 65535)))) (local.get $x))
+
+(func $and_not_{i} (param $x {i}) (param $y {i}) (result {i}) ({i}.and (local.get $x) ({i}.xor (local.get $y) ({i}.const -1))))
+
+(func $pmin_{t} (param $x {t}) (param $y {t}) (result {t}) (select (local.get $y) (local.get $x) ({t}.lt (local.get $y) (local.get $x))))
+
+(func $pmax_{t} (param $x {t}) (param $y {t}) (result {t}) (select (local.get $y) (local.get $x) ({t}.lt (local.get $x) (local.get $y))))
 
 ;; C's fmin and fmax, which ignore a NaN operand.
 (func $min_{t} (param $x {t}) (param $y {t}) (result {t})

@@ -1,36 +1,41 @@
-//! The C backend. It writes standard C11 with no undefined behaviour, and keeps expressions nested
-//! as they were, since a compiler folds those differently from separate statements.
+//! The C backend. It writes C11 with no undefined behaviour, and with extensions only for vectors and
+//! for the types that C11 lacks. It keeps expressions nested as they were,
+//! since a compiler folds those differently from separate statements.
+
+mod check;
+mod scalar;
+mod sweep;
+mod vector;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 
-use super::harness::{Harness, specified_bits};
+use self::scalar::{literal, operation, scalar_type, unwrapped};
+use super::harness::Harness;
 use super::ir::{Function, Node, NodeKind, Unit, Variable, fields};
 use super::runtime::{self, RuntimeFunction};
-use super::template;
-use crate::language::eval::Output;
-use crate::language::{Class, Op, Scalar, Type, ValueClass};
-
-const REPORT: &str = r#"static void observe(unsigned long long bits) { printf("%llx ", bits); }
-"#;
-
-const CHECK: &str = r#"static int printed, wrong;
-static void observe(unsigned long long bits) {
-  int n = printed++;
-  if (n < COUNT && (bits & expected[n].mask) == expected[n].bits) return;
-  wrong = 1;
-  if (n < COUNT) printf("value %d has bits %#llx, not %#llx\n", n, bits, expected[n].bits);
-}
-"#;
+use crate::language::{Class, Intrinsic, Op, Type};
 
 const INCLUDES: &str = "#include <math.h>\n#include <stdio.h>\n";
 const MEMORY: &str = "#include <stdlib.h>\n#include <string.h>\n";
 
+/// How many times the source is compiled.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Files {
+    One,
+    /// With `-DCALLEE` it gives the extern functions, and without it the rest.
+    CallerAndCallee,
+}
+
 static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
-    let instances: [&[_]; 2] =
-        [&[("type", "f64"), ("float", "double")], &[("type", "f32"), ("float", "float")]];
+    let instances = [Type::F64, Type::F32, Type::F16, Type::F80, Type::F128].map(|ty| {
+        // `signbit` does not take every type, and the sign of a zero survives a conversion.
+        let narrow = if matches!(ty, Type::F16 | Type::F128) { "(double)" } else { "" };
+        [("type", ty.sort().name()), ("float", scalar_type(&ty)), ("narrow", narrow)]
+    });
+    let instances = instances.each_ref().map(|values| &values[..]);
     let mut functions = runtime::read(include_str!("runtime.c"), "//", r"\b[a-z]\w*\(", &instances);
     // C lets a compiler fold these with another rounding than the library's. A call through a
     // volatile pointer cannot be folded.
@@ -44,103 +49,50 @@ static RUNTIME: LazyLock<Vec<RuntimeFunction>> = LazyLock::new(|| {
     functions
 });
 
-pub fn emit(unit: &Unit, harness: Harness<'_>) -> String {
+pub fn emit(unit: &Unit, harness: Harness<'_>, files: Files) -> String {
     let is_plain = matches!(harness, Harness::Plain(_));
     let mut emitter = CEmitter { is_plain, ..CEmitter::default() };
-    let mut declarations = String::new();
-    for function in &unit.functions {
-        let signature = emitter.signature(function);
-        // A function that is alone in the unit is defined before its callers.
-        if unit.functions.len() > 1 {
-            let _ = writeln!(declarations, "{signature};");
+    let is_split = files == Files::CallerAndCallee;
+    let (callees, others): (Vec<_>, Vec<_>) = unit.functions.iter().partition(|it| it.is_extern);
+    // An extern function calls no other, and a function that is alone comes before its callers.
+    emitter.functions(&callees, is_split);
+    let callees = std::mem::take(&mut emitter.code);
+    emitter.functions(&others, others.len() > 1);
+    let (observer, observe_wide, main) = match harness {
+        Harness::Report => {
+            let calls = emitter.programs(unit, harness, " puts(\"\");");
+            (check::REPORT.to_owned(), check::REPORT_WIDE, calls + "  return 0;")
         }
-        emitter.function(&signature, |it| it.result(&function.body));
-    }
-    let mut calls = String::new();
-    for (index, top_level) in unit.programs.iter().enumerate() {
-        let head = match harness {
-            Harness::Plain(expected) => format!("{} test", scalar_type(&expected.ty())),
-            _ => format!("void program{index}"),
-        };
-        // Never inlined, so that a program compiles the same alone as among others.
-        emitter.function(&format!("__attribute__((noinline)) {head}(void)"), |it| {
-            for (global, node) in top_level {
-                if is_plain && matches!(node.kind, NodeKind::Print) {
-                    return it.result(&node.children[0]);
-                }
-                let value = it.value(node);
-                match global {
-                    Some(Variable { name, ty, .. }) => {
-                        let _ = writeln!(declarations, "static {} {name};", it.ty(ty));
-                        it.line(format!("{name} = {value};"));
-                    }
-                    None if matches!(node.kind, NodeKind::Print) => it.line(format!("{value};")),
-                    None => it.line(format!("(void){value};")),
-                }
-            }
-        });
-        let end_line = if matches!(harness, Harness::Report) { " puts(\"\");" } else { "" };
-        let _ = writeln!(calls, "  program{index}();{end_line}");
-    }
-    let (observer, main) = match harness {
-        Harness::Report => (REPORT.to_owned(), calls + "  return 0;"),
+        Harness::Sweep(sweep) => (check::REPORT.to_owned(), "", emitter.sweep(unit, sweep)),
         Harness::Check(outputs) => {
-            (checking_observer(outputs), calls + "  return wrong || printed != COUNT;")
+            let main = emitter.programs(unit, harness, "") + "  return wrong || printed != COUNT;";
+            (check::checking_observer(outputs), check::CHECK_WIDE, main)
         }
-        Harness::Plain(expected) => (String::new(), plain_check(expected)),
+        Harness::Plain(expected) => {
+            emitter.programs(unit, harness, "");
+            (String::new(), "", check::plain_check(expected))
+        }
     };
-    let CEmitter { type_definitions, code, .. } = emitter;
+    let CEmitter { type_definitions, declarations, code, .. } = emitter;
+    let callers = format!("{code}\nint main(void) {{\n{main}\n}}\n");
+    let code = match is_split {
+        true => format!("\n#ifdef CALLEE{callees}#else{callers}#endif\n"),
+        false => callees + &callers,
+    };
     let runtime = runtime::used_by(&code, &RUNTIME);
-    let definitions = format!("{observer}{runtime}{type_definitions}{declarations}");
+    let observe_wide = if runtime.contains("observe_wide") { observe_wide } else { "" };
+    let definitions = format!("{observer}{observe_wide}{runtime}{type_definitions}{declarations}");
     let gap = if definitions.is_empty() { "" } else { "\n" };
-    let needs_memory = runtime.contains("memcpy");
-    let includes = if is_plain && !needs_memory { INCLUDES } else { &[INCLUDES, MEMORY].concat() };
-    format!("{includes}{gap}{definitions}{code}\nint main(void) {{\n{main}\n}}\n")
-}
-
-fn plain_check(expected: Scalar) -> String {
-    let (ty, value) = (expected.ty(), unwrapped(literal(expected, true)));
-    let is_wrong = match expected.class() {
-        ValueClass::Nan => "!isnan(result)".to_owned(),
-        ValueClass::Zero if ty.is_float() => "result != 0 || signbit(result)".to_owned(),
-        ValueClass::MinusZero => "result != 0 || !signbit(result)".to_owned(),
-        _ => format!("result != {value}"),
-    };
-    let format = match ty {
-        Type::F64 => "%.17g",
-        Type::F32 => "%.9g",
-        Type::I64 => "%lld",
-        _ => "%d",
-    };
-    let ty = scalar_type(&ty);
-    format!(
-        "  {ty} result = test();\n  if ({is_wrong}) {{\n    \
-         printf(\"got {format}, expected {value}\\n\", result);\n    return 1;\n  }}\n  return 0;"
-    )
-}
-
-/// `expression` without a pair of parentheses around all of it.
-fn unwrapped(expression: String) -> String {
-    let mut depth = 0;
-    let first_close = expression.bytes().position(|byte| {
-        depth += i32::from(byte == b'(') - i32::from(byte == b')');
-        depth == 0
-    });
-    match expression.starts_with('(') && first_close == Some(expression.len() - 1) {
-        true => expression[1..expression.len() - 1].to_owned(),
-        false => expression,
-    }
-}
-
-fn checking_observer(outputs: &[Output]) -> String {
-    let rows = outputs.iter().map(|output| {
-        let (mask, bits) = specified_bits(output);
-        format!("  {{{bits:#x}, {mask:#x}}}, /* {} */\n", output.value)
-    });
-    // C has no empty arrays.
-    let rows = if outputs.is_empty() { "  {0, 0}\n".to_owned() } else { rows.collect() };
-    let table = "static const struct { unsigned long long bits, mask; } expected[]";
-    format!("enum {{ COUNT = {} }};\n{table} = {{\n{rows}}};\n{CHECK}", outputs.len())
+    let uses = |word: &str| definitions.contains(word) || code.contains(word);
+    let head = [
+        (true, INCLUDES),
+        (!is_plain || uses("memcpy"), MEMORY),
+        (uses("mprotect"), "#include <sys/mman.h>\n"),
+        (uses("f128 ") || uses("f128)") || uses("Q(0x"), scalar::F128),
+    ];
+    let head =
+        String::from_iter(head.into_iter().filter_map(|(is_used, it)| is_used.then_some(it)));
+    format!("{head}{gap}{definitions}{code}")
 }
 
 #[derive(Default)]
@@ -150,6 +102,8 @@ struct CEmitter {
     structs: Vec<Type>,
     has_closures: bool,
     type_definitions: String,
+    /// Of functions and globals.
+    declarations: String,
     code: String,
     /// The statements of the function that is being written.
     lines: Vec<String>,
@@ -158,55 +112,60 @@ struct CEmitter {
     temporaries: usize,
 }
 
-fn scalar_type(ty: &Type) -> &'static str {
-    match ty {
-        Type::F64 => "double",
-        Type::F32 => "float",
-        Type::I64 => "long long",
-        _ => "int",
-    }
-}
-
-/// Decimal only where that is exact, since C lets a compiler round a constant either way. For
-/// people it is always decimal, which Annex F.5 has rounded correctly.
-fn literal(scalar: Scalar, is_plain: bool) -> String {
-    let (number, suffix) = (scalar.number().abs(), if scalar.ty() == Type::F32 { "f" } else { "" });
-    let magnitude = match scalar {
-        Scalar::Int(i32::MIN) => "2147483647 - 1".to_owned(),
-        Scalar::I64(i64::MIN) => "9223372036854775807LL - 1".to_owned(),
-        Scalar::I64(n) => format!("{}LL", n.abs()),
-        Scalar::Int(_) | Scalar::Bool(_) => scalar.integer().abs().to_string(),
-        _ if !number.is_finite() => {
-            let cast = if suffix.is_empty() { "(double)" } else { "" };
-            format!("{cast}{}", if number.is_nan() { "NAN" } else { "INFINITY" })
-        }
-        Scalar::F32(x) if is_plain => format!("{:?}f", x.abs()),
-        _ if is_plain || number < 1e10 && (number * 16.0).fract() == 0.0 => {
-            format!("{number:?}{suffix}")
-        }
-        _ => {
-            let (exponent, fraction) =
-                ((number.to_bits() >> 52) as i32, number.to_bits() & !(0xfff << 52));
-            let digits = format!("{fraction:013x}");
-            format!(
-                "0x{}.{}p{}{suffix}",
-                exponent.min(1),
-                digits.trim_end_matches('0'),
-                exponent.max(1) - 1023
-            )
-        }
-    };
-    if scalar.number().is_sign_negative() && !scalar.is_nan() {
-        format!("(-{magnitude})")
-    } else {
-        magnitude
-    }
-}
-
 impl CEmitter {
+    fn functions(&mut self, functions: &[&Function], declares: bool) {
+        for function in functions {
+            let signature = self.signature(function);
+            if declares {
+                let _ = writeln!(self.declarations, "{signature};");
+            }
+            let attribute = if function.is_extern { "__attribute__((noinline)) " } else { "" };
+            self.function(&format!("{attribute}{signature}"), |it| it.result(&function.body));
+        }
+    }
+
+    /// Writes a function for each program. Gives the calls to them, each followed by `after`.
+    fn programs(&mut self, unit: &Unit, harness: Harness<'_>, after: &str) -> String {
+        let mut calls = String::new();
+        for (index, top_level) in unit.programs.iter().enumerate() {
+            let head = match harness {
+                Harness::Plain(expected) => format!("{} test", scalar_type(&expected.ty())),
+                _ => format!("void program{index}"),
+            };
+            // Never inlined, so that a program compiles the same alone as among others.
+            self.function(&format!("__attribute__((noinline)) {head}(void)"), |it| {
+                top_level.iter().for_each(|(global, node)| it.top_level(global.as_ref(), node));
+            });
+            let _ = writeln!(calls, "  program{index}();{after}");
+        }
+        calls
+    }
+
+    fn top_level(&mut self, global: Option<&Variable>, node: &Node) {
+        match (global, &node.kind) {
+            (_, NodeKind::Print) if self.is_plain => self.result(&node.children[0]),
+            (Some(global), NodeKind::Intrinsic(Intrinsic::Buffer(place, length))) => {
+                self.buffer(&global.name, node, *place, *length)
+            }
+            (Some(Variable { name, ty, .. }), _) => {
+                let (value, ty) = (self.value(node), self.ty(ty));
+                let _ = writeln!(self.declarations, "static {ty} {name};");
+                self.line(format!("{name} = {value};"));
+            }
+            (None, kind) => {
+                let is_call = matches!(kind, NodeKind::Print | NodeKind::Call(_));
+                let value = self.value(node);
+                self.line(format!("{}{value};", if is_call { "" } else { "(void)" }));
+            }
+        }
+    }
+
     fn ty(&mut self, ty: &Type) -> String {
-        if ty.is_scalar() {
-            return scalar_type(ty).to_owned();
+        match ty {
+            Type::Vector(..) => return self.vector_type(ty),
+            Type::Pointer(element) => return self.pointer_type(element),
+            _ if ty.is_scalar() => return scalar_type(ty).to_owned(),
+            _ => {}
         }
         if ty.signature().is_some() {
             if !std::mem::replace(&mut self.has_closures, true) {
@@ -237,7 +196,15 @@ impl CEmitter {
         let parameters = function
             .parameters
             .iter()
-            .map(|it| format!("{} {}", self.ty(&it.ty), it.name))
+            .map(|it| {
+                let is_restricted = function.is_extern && it.ty.is_pointer();
+                format!(
+                    "{}{} {}",
+                    self.ty(&it.ty),
+                    if is_restricted { "restrict" } else { "" },
+                    it.name
+                )
+            })
             .join(", ");
         let environment = if function.is_closure_code { "const void *env, " } else { "" };
         format!("{} {}({environment}{parameters})", self.ty(&function.body.ty), function.name)
@@ -285,9 +252,30 @@ impl CEmitter {
         destination: &str,
     ) {
         self.line(format!("{head} {{"));
-        let statements = statements.into_iter().chain([format!("{destination} = {value};")]);
+        let assignment = (destination != value).then(|| format!("{destination} = {value};"));
+        let statements = statements.into_iter().chain(assignment);
         self.lines.extend(statements.map(|line| format!("  {line}")));
         self.line("}".to_owned());
+    }
+
+    fn for_loop(&mut self, state: &Variable, index: &Variable, children: &[Node]) -> String {
+        let (first, ty) = (self.value(&children[0]), self.ty(&state.ty));
+        self.line(format!("{ty} {} = {first};", state.name));
+        let start = format!("{} {} = {}", self.ty(&index.ty), index.name, self.value(&children[1]));
+        let [condition, step, mut next] = [2, 3, 4].map(|at| self.nested(&children[at]));
+        let (test, advance) = (unwrapped(condition.1), unwrapped(step.1));
+        if condition.0.is_empty() && step.0.is_empty() {
+            self.block(
+                format!("for ({start}; {test}; {} = {advance})", index.name),
+                next,
+                &state.name,
+            );
+        } else {
+            next.0.push(format!("{} = {};", state.name, next.1));
+            let body = [condition.0, vec![format!("if (!({test})) break;")], next.0, step.0];
+            self.block(format!("for ({start};;)"), (body.concat(), advance), &index.name);
+        }
+        state.name.to_string()
     }
 
     fn list(&mut self, nodes: &[Node]) -> Vec<String> {
@@ -324,6 +312,19 @@ impl CEmitter {
                     &result,
                 );
                 result
+            }
+            NodeKind::Op(op) if node.ty.is_vector() => {
+                self.vector_operation(*op, children, &node.ty)
+            }
+            NodeKind::Intrinsic(intrinsic) => self.intrinsic(intrinsic, node),
+            NodeKind::AfterStore => {
+                let value = self.value(&children[0].children[2]);
+                self.store(&children[0], value);
+                self.value(&children[1])
+            }
+            NodeKind::For { state, index } => self.for_loop(state, index, children),
+            NodeKind::Index if node.is_load() => {
+                format!("{}[{}]", self.named(&children[0]), unwrapped(self.value(&children[1])))
             }
             NodeKind::Op(op) => operation(*op, &children[0].ty, &self.list(children)),
             NodeKind::Print => format!("print_{}({})", node.ty, self.value(&children[0])),
@@ -388,15 +389,4 @@ impl CEmitter {
             }
         }
     }
-}
-
-fn operation(op: Op, ty: &Type, operands: &[String]) -> String {
-    let result = op.result(ty).expect("the program has been checked");
-    let types = [
-        ("type", ty.sort().name()),
-        ("from", scalar_type(ty)),
-        ("to", scalar_type(&result)),
-        ("f", if *ty == Type::F32 { "f" } else { "" }),
-    ];
-    template::fill(op.row().c, &[&template::operands(operands)[..], &types].concat())
 }
