@@ -2,6 +2,7 @@
 
 mod case;
 mod doctor;
+mod reach;
 mod speed;
 #[cfg(test)]
 mod tests;

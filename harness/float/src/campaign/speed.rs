@@ -1,11 +1,12 @@
 //! The float campaign's part of `make bench`. All but [`campaign_rate`] run on one thread.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use layerfuzz_core::{Campaign, Entropy, Ratio, Round, rate};
 
-use super::FloatCampaign;
+use super::{FloatCampaign, reach};
 use crate::backend::Harness;
 use crate::backend::wasm::Floats;
 use crate::generate::{Config, generate_from};
@@ -30,8 +31,7 @@ pub fn speed() -> Result<Vec<Ratio>> {
     let engines = Vec::from_iter(embedded.targets.iter().filter(boxed));
     let compilers = words(["gcc -O0", "gcc -O2"]);
     let native = Testbed::discover(&FloatOptions { c_compilers: compilers, ..Default::default() })?;
-    let is_plain_gcc =
-        |it: &&FloatTarget| matches!(&it.toolchain, Toolchain::C(it) if it.flags.is_empty());
+    let is_plain_gcc = |it: &&FloatTarget| matches!(&it.toolchain, Toolchain::C(it) if it.flags.is_empty() && it.callee.is_none());
     let gcc = Vec::from_iter(native.targets.iter().filter(is_plain_gcc));
 
     let [programs, operations] = checked_rates(&native, &gcc, BATCH, BATCHES)?;
@@ -42,7 +42,7 @@ pub fn speed() -> Result<Vec<Ratio>> {
         theirs,
         goal,
     };
-    Ok(vec![
+    let rates = vec![
         ratio(
             "In-process programs a second",
             "ready-made modules",
@@ -64,7 +64,12 @@ pub fn speed() -> Result<Vec<Ratio>> {
             csmith_rate()?,
             10.0,
         ),
-    ])
+    ];
+    Ok(rates
+        .into_iter()
+        .chain(reach::expression_rates()?)
+        .chain(reach::vectorized_loops()?)
+        .collect())
 }
 
 /// Programs a second over all targets, on the cores that this process may use.
@@ -80,12 +85,9 @@ pub fn campaign_rate(time: Duration) -> Result<f64> {
     })
 }
 
-fn tests(batch: u64, size: u64) -> Vec<TestProgram> {
-    let test = |number| {
-        let made = generate_from(&mut Entropy::new(number), Config::DEFAULT);
-        TestProgram { program: made.program, trace: made.trace }
-    };
-    (batch * size..(batch + 1) * size).map(test).collect()
+pub(super) fn tests(numbers: Range<u64>, config: Config<'_>) -> Vec<TestProgram> {
+    let made = numbers.map(|number| generate_from(&mut Entropy::new(number), config));
+    made.map(|it| TestProgram { program: it.program, trace: it.trace }).collect()
 }
 
 /// How many programs, and how many float operations, are generated and checked on all `targets`
@@ -98,7 +100,9 @@ fn checked_rates(
 ) -> Result<[f64; 2]> {
     let mut operations = 0;
     let programs = rate(|| {
-        for tests in (0..batches).map(|batch| tests(batch, size)) {
+        for tests in
+            (0..batches).map(|batch| tests(batch * size..(batch + 1) * size, Config::DEFAULT))
+        {
             operations += tests.iter().map(|it| it.trace.float_operations).sum::<u64>();
             let batch = Batch::new(&tests);
             for target in targets {
@@ -113,7 +117,7 @@ fn checked_rates(
 fn ready_made_rate(testbed: &Testbed, targets: &[&FloatTarget]) -> Result<f64> {
     let assemble = |batch| {
         Module::assemble(testbed.faults.emit_wat(
-            &tests(batch, BATCH),
+            &tests(batch * BATCH..(batch + 1) * BATCH, Config::DEFAULT),
             Floats::Boxed,
             Harness::Report,
         ))

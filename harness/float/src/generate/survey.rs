@@ -13,7 +13,7 @@ use super::builder::{Config, Generated, ProgramBuilder};
 use super::choices::Choices;
 use super::{Generator, generate_from};
 use crate::features::{self, Usage};
-use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
+use crate::language::{Construct, Expr, Item, Op, Profile, Program, Type};
 
 /// How many random programs are picked for their constructs, and from how many.
 const CONSTRUCT_PROGRAMS: usize = 12;
@@ -43,10 +43,7 @@ fn operations(profile: Profile) -> impl Iterator<Item = Op> {
 }
 
 fn operand_types(op: Op, profile: Profile) -> impl Iterator<Item = Type> {
-    op.scalar_types().filter(move |ty| {
-        let operands = vec![Expr::literal(Scalar::near(ty, 1.0)); op.arity()];
-        profile.allows(&Program { items: vec![Item::print(Expr::op(op, operands))] })
-    })
+    op.scalar_types().filter(move |ty| profile.includes(Profile::of_expr(&op.example(ty))))
 }
 
 /// Which operands are literals: none, each one alone, and all. A compiler takes another path for
@@ -65,8 +62,13 @@ impl Generator<'_, '_> {
         let mut builder = ProgramBuilder::new(config);
         let types = operand_types(op, config.profile);
         for (ty, literals) in iproduct!(types, Vec::from_iter(literal_patterns(op.arity()))) {
-            let ordinary_rounds =
-                if ty.is_float() { op.class().weight().min(MAX_ROUNDS) } else { 0 };
+            // Sweeps try the other types well enough, except with all operands constant.
+            let is_usual = Profile::format_1().includes(Profile::of_expr(&op.example(&ty)));
+            let ordinary_rounds = match ty.is_float() {
+                _ if !is_usual && literals.contains(&false) => continue,
+                true if is_usual => op.class().weight().min(MAX_ROUNDS),
+                is_float => u8::from(is_float),
+            };
             for round in 0..=ordinary_rounds {
                 for _ in 0..ATTEMPTS {
                     let operands = literals.iter().map(|is_literal| {
@@ -147,7 +149,9 @@ mod tests {
             for op in Op::all() {
                 for (ty, literals) in iproduct!(op.scalar_types(), &literal_patterns(op.arity())) {
                     let wanted = (op, ty.sort(), literals.clone());
-                    assert!(uses.contains(&wanted), "seed {seed}: {wanted:?}");
+                    let is_owed = Profile::format_1().includes(Profile::of_expr(&op.example(&ty)))
+                        || !literals.contains(&false);
+                    assert!(uses.contains(&wanted) || !is_owed, "seed {seed}: {wanted:?}");
                 }
             }
         }

@@ -139,6 +139,13 @@ fn category(target: &FloatTarget) -> Category {
     }
 }
 
+impl TargetGroup {
+    /// Whether it is the main target of a tool that the user named.
+    pub fn starts_with_smoke(&self) -> bool {
+        self.requested && self.weight > 1.0 / 3.0
+    }
+}
+
 impl Category {
     fn share(self) -> f64 {
         match self {
@@ -173,7 +180,7 @@ fn rota(target: &FloatTarget) -> &'static [JobKind] {
         Toolchain::C(build) if build.compiler.family == Family::Tcc || build.flags == ["-O0"] => {
             &[ANY, Sweep, CALLS, Sweep, ANY, Sweep, LOOPS]
         }
-        Toolchain::C(_) => &[ANY, Sweep, LOOPS, Sweep, Sweep, LOOPS, Sweep, CALLS, Sweep, Sweep],
+        Toolchain::C(_) => &[Sweep, LOOPS, Sweep, ANY, Sweep, Sweep, LOOPS, Sweep, CALLS, Sweep],
         Toolchain::Wasm(wasm)
             if wasm.floats == Floats::Unboxed && target.profile.has(Construct::Externs) =>
         {
@@ -183,7 +190,7 @@ fn rota(target: &FloatTarget) -> &'static [JobKind] {
     }
 }
 
-fn sweep_size(target: &FloatTarget) -> u64 {
+pub fn sweep_size(target: &FloatTarget) -> u64 {
     match &target.toolchain {
         // Several engines run each of its modules.
         Toolchain::Wasm(wasm) if wasm.engine.kind() != EngineKind::Wasi => 1000,

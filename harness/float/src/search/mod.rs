@@ -10,3 +10,4 @@ mod sweep;
 
 pub use explorer::Explorer;
 pub use scheduler::Selection;
+pub use sweep::sweep_formulas;

@@ -4,7 +4,8 @@
 //! long as nothing fails. The clock only decides when a timed run that has named targets gives a turn
 //! to the others.
 //!
-//! Each group starts with a survey of all operations and constructs, and then goes through its rota.
+//! Each group goes through its rota. Its first programs about anything are a survey of all operations
+//! and constructs.
 
 use std::collections::HashSet;
 
@@ -20,7 +21,7 @@ use crate::language::{Profile, Program};
 use crate::run::FloatTarget;
 
 /// The size of a smoke job, which reruns the first programs to give a target a quick verdict.
-/// A target that the user named starts with one, and any that has had no job ends with one.
+/// A tool that the user named starts with one, and any that has had no job ends with one.
 const SMOKE_PROGRAMS: u64 = 4;
 /// One job in this many ignores the known triggers, in case one hides another fault.
 const RECHECK_PERIOD: u64 = 50;
@@ -81,9 +82,9 @@ struct ScheduledGroup {
     due: f64,
     jobs: u64,
     surveys: u64,
-    /// The count of `jobs` from which the next survey is due, if one is.
+    /// The count of `turns` from which the next survey is due, if one is.
     next_survey: Option<u64>,
-    /// How many jobs of its rota it has had.
+    /// How many jobs it has had, other than smoke jobs.
     turns: usize,
     enumeration: Enumeration,
 }
@@ -91,8 +92,11 @@ struct ScheduledGroup {
 impl ScheduledGroup {
     fn new(group: TargetGroup, enumeration: Enumeration) -> Self {
         // Multiples of the golden ratio spread the first turns evenly over the tools.
-        let offset = if group.requested { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
-        let next_survey = (group.rota[0] == JobKind::Programs(Theme::Anything)).then_some(0);
+        let offset =
+            if group.starts_with_smoke() { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
+        let first_general =
+            group.rota.iter().position(|it| *it == JobKind::Programs(Theme::Anything));
+        let next_survey = first_general.map(|turn| turn as u64);
         Self {
             due: offset / group.weight,
             group,
@@ -180,11 +184,15 @@ impl Scheduler {
         let chosen = &mut self.groups[index];
         let TargetGroup { batch, survey_size, sweep_size, profile, rota, requested, .. } =
             chosen.group;
-        let is_smoke = chosen.jobs == 0 && (requested || allowed == 0);
-        let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.jobs >= from);
+        let is_smoke = chosen.jobs == 0 && (chosen.group.starts_with_smoke() || allowed == 0);
+        let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.turns as u64 >= from);
         let has_survey = is_survey_due && !is_smoke && allowed >= survey_size;
-        let kind = if is_smoke || has_survey { rota[0] } else { rota[chosen.turns % rota.len()] };
-        chosen.turns += usize::from(!is_smoke && (!has_survey || chosen.turns == 0));
+        let kind = if is_smoke || has_survey {
+            JobKind::Programs(Theme::Anything)
+        } else {
+            rota[chosen.turns % rota.len()]
+        };
+        chosen.turns += usize::from(!is_smoke);
         let formulas = match kind {
             JobKind::Sweep => {
                 chosen.enumeration.next(allowed.min(sweep_size) as usize, profile, only)
@@ -247,7 +255,7 @@ impl Scheduler {
             }
             if job.has_survey() && group.surveys < MAX_SURVEYS {
                 // One random job comes first, so that a failing survey cannot hold the group up.
-                group.next_survey = Some(group.jobs + 1);
+                group.next_survey = Some(group.turns as u64 + 1);
             }
         }
         let (program, keys) = result.sample.as_ref()?;

@@ -4,13 +4,15 @@ use std::time::Instant;
 
 use anyhow::Result;
 use itertools::{Itertools, izip};
-use layerfuzz_core::{Entropy, Tally, Verdict};
+use layerfuzz_core::{Entropy, Tally, TargetId, Verdict};
 
-use super::job::{Job, JobResult, failing};
+use super::enumeration::Enumeration;
+use super::groups::sweep_size;
+use super::job::{Job, JobResult, Work, failing};
 use crate::backend::sweep::{Answers, Sweep};
 use crate::generate::OperandTable;
 use crate::generate::grammar::Formula;
-use crate::language::{BufferPlace, Name, Program};
+use crate::language::{BufferPlace, Name, Profile, Program};
 use crate::run::judge::{Judgement, TestProgram};
 use crate::run::{Batch, FloatTarget, Swept, Testbed};
 
@@ -146,4 +148,33 @@ impl Job {
         programs.retain(|program| !self.is_known(program));
         programs.iter().find_map(|program| target.prepare(program).ok())
     }
+}
+
+/// For a benchmark: runs the first `sweeps` sweeps of a target, and gives their formulas.
+pub fn sweep_formulas(testbed: &Testbed, target: TargetId, sweeps: usize) -> Result<Vec<Formula>> {
+    let FloatTarget { name, profile, .. } = &testbed.targets[target];
+    let (mut enumeration, mut all) = (Enumeration::new(name, 1), Vec::new());
+    for number in 0..sweeps as u64 {
+        let formulas = enumeration.next(
+            sweep_size(&testbed.targets[target]) as usize,
+            *profile,
+            Profile::NONE,
+        );
+        all.extend(formulas.iter().cloned());
+        let (work, numbers) = (Work::Sweep(formulas), number..number);
+        let (only, avoid) = Default::default();
+        Job {
+            group: 0,
+            targets: vec![target],
+            seed: 1,
+            numbers,
+            new_programs: 0,
+            work,
+            profile: *profile,
+            only,
+            avoid,
+        }
+        .run(testbed)?;
+    }
+    Ok(all)
 }

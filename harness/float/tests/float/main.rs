@@ -4,6 +4,7 @@ mod language;
 mod mere;
 mod outside;
 mod targets;
+mod wide;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -4,3 +4,4 @@ mod fma;
 mod imports;
 mod operations;
 mod properties;
+mod sweeps;

@@ -14,7 +14,7 @@ use regex::Regex;
 use super::{Subject, backtrace, convention};
 use crate::features::names::awkwardness;
 use crate::features::{self, NameRole, Tag, Usage};
-use crate::language::{Name, Op, Type, ValueClass};
+use crate::language::{Class, Name, Op, Type, ValueClass};
 use crate::run::tool::regex;
 
 /// A larger case was not minimized, so its names and constructs may be there by chance.
@@ -138,6 +138,20 @@ fn wrong_operations(subject: &Subject<'_>, own: Op, operand: &Type) -> Vec<Strin
         _ => "compounds",
     };
     let required = subject.required_tags();
+    // A machine seldom has instructions for these types. A compiler then has one table of library
+    // calls for each kind of operation.
+    if [Type::F16, Type::F80, Type::F128].contains(operand)
+        && required.contains(&Tag::Type(operand.sort()))
+        && subject.main_is_alone()
+    {
+        let kind = match own.symbol() {
+            _ if own.class() == Class::Conversion => "conversions",
+            Some(_) => "operators",
+            None => "functions",
+        };
+        return vec![format!("{kind} on {operand}")];
+    }
+
     let mut how = String::new();
     // A backend has one translation for each operation. An optimizer has many rules for it.
     let has_rules = !subject.suspects_backend();

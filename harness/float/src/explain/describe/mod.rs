@@ -92,6 +92,15 @@ impl Subject<'_> {
         if let Kind::Op(op, _) = expr.kind { Some((op, &expr.children[0].ty)) } else { None }
     }
 
+    /// Whether the main expression is the program's only operation.
+    fn main_is_alone(&self) -> bool {
+        let mut operations = 0;
+        self.test
+            .program
+            .walk(&mut |expr| operations += usize::from(matches!(expr.kind, Kind::Op(..))));
+        operations == 1
+    }
+
     /// The function on whose call two compilers disagree.
     fn disputed_callee(&self) -> Option<&Header> {
         convention::callee(&self.test.program).filter(|_| self.target.is_pair())

@@ -176,7 +176,7 @@ fn the_trigger_of_a_wrong_rounding_does_not_depend_on_the_operands() {
     };
     let exact = Scalar::F64(2f64.sqrt());
     let trigger = |ulps: u64| {
-        let failure = wrong_value(0, exact, &Printed::Bits(exact.bits() + ulps));
+        let failure = wrong_value(0, exact, &Printed::Bits(exact.bits() + u128::from(ulps)));
         Fake { failure, is_miscompiled, ..Fake::default() }.trigger("print(@sqrt(@input(2.0)))")
     };
     assert_eq!(trigger(1), "op=sqrt, type=f64");

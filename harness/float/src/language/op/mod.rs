@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 pub use self::row::{MAX_OPERANDS, Syntax, Wasm};
 pub use self::table::{Class, Op};
-use super::Type;
+use super::{Expr, Scalar, Type};
 
 impl Op {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
@@ -60,6 +60,11 @@ impl Op {
     pub fn conversion(from: &Type, to: &Type) -> Option<Self> {
         let is_plain = |op: &Self| matches!(op.row().wasm, Wasm::Convert("_s"));
         Self::all().filter(is_plain).find(|op| op.result(from).as_ref() == Some(to))
+    }
+
+    /// The operation on run-time operands of type `ty`, which are all 1.
+    pub fn example(self, ty: &Type) -> Expr {
+        Expr::op(self, vec![Expr::input(Scalar::near(ty, 1.0)); self.arity()])
     }
 
     /// The scalar types that the operation applies to.

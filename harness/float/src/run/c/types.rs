@@ -1,11 +1,9 @@
 //! Finds out which of the types beyond C11 a compiler and its libraries can build.
 
-use itertools::iproduct;
-
 use super::compiler::Build;
 use super::executable::Executable;
 use crate::backend::{self, Harness};
-use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Type};
+use crate::language::{Construct, Item, Op, Profile, Program};
 use crate::run::faults::Faults;
 
 /// If two do not link together, the later one is left out.
@@ -16,9 +14,7 @@ const OPTIONAL: [Construct; 4] = [Construct::F128, Construct::F80, Construct::F1
 pub fn buildable(build: &Build, claimed: Profile) -> Profile {
     let without_any = claimed.without(&OPTIONAL);
     let builds = |profile: Profile| {
-        let uses = iproduct!(Op::all(), Type::SCALARS).filter(|(op, ty)| op.result(ty).is_some());
-        let uses = uses
-            .map(|(op, ty)| Expr::op(op, vec![Expr::input(Scalar::near(&ty, 1.0)); op.arity()]));
+        let uses = Op::all().flat_map(|op| op.scalar_types().map(move |ty| op.example(&ty)));
         let is_new = |used: Profile| profile.includes(used) && !without_any.includes(used);
         let items = uses.filter(|it| is_new(Profile::of_expr(it))).map(Item::print).collect();
         let source =
