@@ -14,7 +14,7 @@ use super::investigator::Investigator;
 use super::variants::{MainExpr, Variant};
 use crate::features::{self, FloatClause, FloatTrigger, Key, Tag, Tags};
 use crate::language::eval::{ObservedValues, StepLimit};
-use crate::language::{Construct, Expr, Item, Kind, Op, Placement, Profile, Program};
+use crate::language::{Construct, Expr, Intrinsic, Item, Kind, Op, Placement, Profile, Program};
 use crate::run::judge;
 use crate::run::outside::Purpose;
 
@@ -143,7 +143,9 @@ pub fn main_expression<'a>(
             {
                 1
             }
-            Kind::Op(..) => 3,
+            Kind::Op(..) => 4,
+            Kind::Intrinsic(Intrinsic::Lane(_) | Intrinsic::Store) => 2,
+            _ if expr.computing_intrinsic().is_some() => 3,
             _ if placement != Placement::TopLevel => 2,
             _ => u8::from(expr.children.is_empty()),
         };
@@ -202,8 +204,9 @@ impl Investigator<'_> {
         // constructs the case combines. In the second case those constructs are the trigger.
         let depends_on_placement =
             !trials.is_empty() && (main.placement != Placement::TopLevel || structure.len() < 2);
-        if !(matches!(main.expr.kind, Kind::Op(..)) || depends_on_placement || structure.is_empty())
-        {
+        let is_operation =
+            matches!(main.expr.kind, Kind::Op(..)) || main.expr.computing_intrinsic().is_some();
+        if !(is_operation || depends_on_placement || structure.is_empty()) {
             return Ok(Trigger(structure.into_iter().map(Clause::tag).collect()));
         }
         let variants = main.variants().into_iter().filter_map(|(key, it)| Some((key, valid(&it)?)));

@@ -101,6 +101,13 @@ fn descend<'a>(
 
 fn expression_tags(expr: &Expr, placement: Placement) -> Vec<Tag> {
     let mut tags = vec![Tag::In(placement)];
+    if let Some(intrinsic) = expr.computing_intrinsic() {
+        let ty =
+            expr.children.iter().map(|it| &it.ty).rfind(|it| it.is_vector()).unwrap_or(&expr.ty);
+        tags.extend([Tag::Intrinsic(intrinsic.name()), Tag::Type(ty.sort())]);
+        tags.extend(ty.is_vector().then(|| Tag::Holds(ty.lane().sort())));
+        return tags;
+    }
     let Kind::Op(op, spelling) = expr.kind else {
         tags.push(Tag::Type(expr.ty.sort()));
         tags.extend(expr.constant().map(|_| Tag::Constant));

@@ -217,9 +217,7 @@ fn use_of(expr: &Expr) -> Option<Tag> {
         Kind::For { .. } => Usage::ForLoop,
         Kind::Intrinsic(intrinsic) => match intrinsic {
             // Any vector has to be built from constants, and printed by its lanes.
-            _ if expr.ty.is_vector() && expr.children.iter().all(|it| it.constant().is_some()) => {
-                return None;
-            }
+            _ if expr.ty.is_vector() && expr.computing_intrinsic().is_none() => return None,
             Intrinsic::Lane(_) | Intrinsic::Buffer(BufferPlace::Aligned, _) => return None,
             Intrinsic::Vector | Intrinsic::Splat(_) | Intrinsic::WithLane(_) => Usage::ScalarToLane,
             Intrinsic::Shuffle(_) => Usage::Shuffle,

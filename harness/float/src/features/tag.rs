@@ -10,7 +10,7 @@ use layerfuzz_core::{Clause, Features, Trigger};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::names::Awkwardness;
-use crate::language::{Op, Placement, Sort, ValueClass};
+use crate::language::{Intrinsic, Op, Placement, Sort, ValueClass};
 
 pub type Tags = BTreeSet<Tag>;
 /// The features of one expression, with one set of operand values.
@@ -23,6 +23,8 @@ pub type FloatTrigger = Trigger<Tag, NoAmount>;
 pub enum Tag {
     /// The expression is this operation.
     Op(Op),
+    /// The expression is the intrinsic with this name.
+    Intrinsic(&'static str),
     /// The expression is a literal or an `@input`.
     Constant,
     /// The expression is an operator that is called by name, as in `@add(a, b)`.
@@ -175,7 +177,7 @@ impl Usage {
 impl Tag {
     pub fn key(self) -> Key {
         match self {
-            Self::Op(_) | Self::Constant => Key::Op,
+            Self::Op(_) | Self::Intrinsic(_) | Self::Constant => Key::Op,
             Self::NamedSpelling => Key::Spelling,
             Self::Type(_) => Key::Type,
             Self::Holds(_) => Key::Holds,
@@ -213,6 +215,7 @@ impl Tag {
         chain!(
             [Self::Constant, Self::NamedSpelling, Self::Foldable],
             [Form::Literal, Form::Print].map(Self::Form),
+            Intrinsic::OPERATIONS.map(Self::Intrinsic),
             Op::all().flat_map(|op| [Self::Op(op), Self::Form(Form::Op(op)), Self::UsesOp(op)]),
             Sort::iter().flat_map(|sort| [Self::Type(sort), Self::Holds(sort)]),
             ValueClass::iter().map(Self::Operand),
@@ -231,6 +234,7 @@ impl fmt::Display for Tag {
             Self::Constant | Self::Form(Form::Literal) => f.write_str("constant"),
             Self::Form(Form::Print) => f.write_str("print"),
             Self::NamedSpelling => f.write_str("named"),
+            Self::Intrinsic(name) => f.write_str(name),
             Self::Type(sort) | Self::Holds(sort) => f.write_str(sort.name()),
             Self::Operand(class) => f.write_str(class.name()),
             Self::Foldable => f.write_str("possible"),

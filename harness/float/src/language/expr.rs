@@ -264,6 +264,14 @@ impl Expr {
         (0..count).flat_map(|at| part(at).scalars()).collect()
     }
 
+    /// The intrinsic, unless it only makes a buffer or a vector of constants.
+    pub fn computing_intrinsic(&self) -> Option<&Intrinsic> {
+        let Kind::Intrinsic(intrinsic) = &self.kind else { return None };
+        let is_constant =
+            self.ty.is_vector() && self.children.iter().all(|it| it.constant().is_some());
+        (!is_constant && !self.ty.is_pointer()).then_some(intrinsic)
+    }
+
     /// Whether it is a literal, or a vector of literals.
     pub fn is_literal(&self) -> bool {
         match self.kind {

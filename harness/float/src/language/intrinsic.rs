@@ -53,6 +53,20 @@ pub enum BufferPlace {
 }
 
 impl Intrinsic {
+    /// The names of those that compute something, and so can be the operation of a trigger.
+    pub const OPERATIONS: [&str; 10] = [
+        "vector",
+        "splat",
+        "lane",
+        "with_lane",
+        "shuffle",
+        "select",
+        "any",
+        "all",
+        "reinterpret",
+        "store",
+    ];
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Vector => "vector",

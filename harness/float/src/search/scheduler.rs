@@ -34,6 +34,7 @@ const MAX_SURVEYS: u64 = 4;
 /// Targets that were not named get a job only while they have had less of the time than this. One
 /// job or triage more still leaves the named ones 80%.
 const SHARE_OF_UNNAMED: f64 = 0.08;
+const UNNAMED_JOB_DIVISOR: u64 = 4;
 /// A program about one loop or one call is this many times quicker than one about anything.
 const THEMED_FOR_EACH_PROGRAM: u64 = 3;
 
@@ -184,6 +185,9 @@ impl Scheduler {
         let chosen = &mut self.groups[index];
         let TargetGroup { batch, survey_size, sweep_size, profile, rota, requested, .. } =
             chosen.group;
+        // A job of another tool must not be long enough to take the named ones' share.
+        let divisor = if requested || self.jobs.named == 0.0 { 1 } else { UNNAMED_JOB_DIVISOR };
+        let (batch, sweep_size) = (batch.div_ceil(divisor), sweep_size / divisor);
         let is_smoke = chosen.jobs == 0 && (chosen.group.starts_with_smoke() || allowed == 0);
         let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.turns as u64 >= from);
         let has_survey = is_survey_due && !is_smoke && allowed >= survey_size;

@@ -156,7 +156,9 @@ impl WasmEmitter<'_> {
         let results = results.into_iter().map(|ty| self.ty(ty)).join(" ");
         self.function(&format!("{head} (result {results})"), |it| {
             it.put("\n  ");
-            if is_several { it.parts(body) } else { it.value(body) }
+            let results = |it: &mut Self| if is_several { it.parts(body) } else { it.value(body) };
+            // Falling off the end is a jump, and an engine fuses no instructions across that.
+            if function.is_extern { it.form("return", results) } else { results(it) }
         });
     }
 

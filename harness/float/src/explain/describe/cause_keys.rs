@@ -59,6 +59,10 @@ pub fn keys(subject: &Subject<'_>, pass: Option<&Location>) -> BTreeSet<String> 
         && let Some((op, operand)) = subject.operation()
     {
         wrong_operations(subject, op, operand)
+    } else if failure.symptom == Symptom::WrongResult
+        && let Some((name, ty)) = subject.intrinsic()
+    {
+        vec![format!("{name} on {ty}")]
     } else {
         let construct = construct(&features::usages(&test.program));
         let quoted = quoted_name(subject).unwrap_or_default();
@@ -70,7 +74,11 @@ pub fn keys(subject: &Subject<'_>, pass: Option<&Location>) -> BTreeSet<String> 
 }
 
 fn construct(usages: &BTreeSet<Usage>) -> String {
-    let found = CONSTRUCTS.iter().find(|usage| usages.contains(usage));
+    // A compiler makes a select of a small conditional.
+    let is_used = |usage: &&Usage| {
+        usages.contains(usage) || **usage == Usage::If && usages.contains(&Usage::Select)
+    };
+    let found = CONSTRUCTS.iter().find(is_used);
     found.map(|usage| format!(" with {usage}")).unwrap_or_default()
 }
 

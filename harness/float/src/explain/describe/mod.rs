@@ -92,6 +92,13 @@ impl Subject<'_> {
         if let Kind::Op(op, _) = expr.kind { Some((op, &expr.children[0].ty)) } else { None }
     }
 
+    /// The name of the main expression's intrinsic and the type that it works on, if it has one.
+    fn intrinsic(&self) -> Option<(&'static str, &Type)> {
+        let expr = self.main.as_ref()?.expr;
+        let ty = if expr.ty.is_vector() { &expr.ty } else { &expr.children.last()?.ty };
+        Some((expr.computing_intrinsic()?.name(), ty))
+    }
+
     /// Whether the main expression is the program's only operation.
     fn main_is_alone(&self) -> bool {
         let mut operations = 0;

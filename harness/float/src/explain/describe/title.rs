@@ -7,11 +7,11 @@ use layerfuzz_core::Symptom;
 
 use super::{Subject, convention, needs};
 use crate::explain::variants::MainExpr;
-use crate::language::{Expr, Kind, Name, Op};
+use crate::language::{Expr, Kind, Name, Type};
 use crate::run::Toolchain;
 
 /// Past this many characters, a title names the operation and leaves out its operands.
-const MAX_CODE: usize = 70;
+const MAX_CODE: usize = 90;
 const MAX_CONSTRUCTS: usize = 3;
 
 pub fn title(subject: &Subject<'_>) -> String {
@@ -21,11 +21,12 @@ pub fn title(subject: &Subject<'_>) -> String {
     let Subject { target, failure, .. } = subject;
     let constructs = needs::constructs(subject).into_iter().take(MAX_CONSTRUCTS).map(|it| it.what);
     let constructs = listed(constructs.collect());
-    let mut title = match subject.main.as_ref().zip(subject.operation()) {
-        Some((main, (op, _)))
+    let operation = subject.operation().map(|(op, ty)| (op.symbol().unwrap_or(op.name()), ty));
+    let mut title = match subject.main.as_ref().zip(operation.or(subject.intrinsic())) {
+        Some((main, operation))
             if failure.symptom == Symptom::WrongResult || constructs.is_empty() =>
         {
-            about_operation(subject, main, op, &constructs)
+            about_operation(subject, main, operation, &constructs)
         }
         _ => {
             let what = match (constructs.is_empty(), &subject.main) {
@@ -55,15 +56,17 @@ fn listed(mut parts: Vec<String>) -> String {
     }
 }
 
-fn about_operation(subject: &Subject<'_>, main: &MainExpr<'_>, op: Op, constructs: &str) -> String {
+fn about_operation(
+    subject: &Subject<'_>,
+    main: &MainExpr<'_>,
+    (name, ty): (&str, &Type),
+    constructs: &str,
+) -> String {
     let expr = formula_around(main);
     let (code, values) = with_variables(expr, main, subject.target.outside().is_some());
     let what = match code.len() + values.len() <= MAX_CODE {
         true => format!("`{code}`{values}"),
-        false => {
-            let name = op.symbol().unwrap_or(op.name());
-            format!("`{name}` on {}", main.expr.children[0].ty.short_name())
-        }
+        false => format!("`{name}` on {}", ty.short_name()),
     };
     let context =
         if constructs.is_empty() { String::new() } else { format!(", with {constructs}") };
@@ -83,11 +86,11 @@ fn about_operation(subject: &Subject<'_>, main: &MainExpr<'_>, op: Op, construct
     }
 }
 
-/// The largest expression around the main one that holds only operations and conditionals.
+/// The largest expression around the main one that holds only operations, intrinsics and conditionals.
 fn formula_around<'a>(main: &MainExpr<'a>) -> &'a Expr {
     fn reaches(expr: &Expr, main: &Expr) -> bool {
         std::ptr::eq(expr, main)
-            || matches!(expr.kind, Kind::Op(..) | Kind::If)
+            || matches!(expr.kind, Kind::Op(..) | Kind::If | Kind::Intrinsic(_))
                 && expr.children.iter().any(|child| reaches(child, main))
     }
     let mut found = None;

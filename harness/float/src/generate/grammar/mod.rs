@@ -135,6 +135,11 @@ impl Grammar {
         let mut operands = operands.collect::<Option<Vec<_>>>()?;
         match form {
             Form::Leaf(expr) => Some(expr.clone()),
+            Form::Node(Kind::If | Kind::Intrinsic(Intrinsic::Select), _)
+                if operands[1] == operands[2] =>
+            {
+                None
+            }
             Form::Node(kind, ty) => Some(Expr::new(kind.clone(), operands, ty.clone())),
             Form::Itself => operands.pop(),
             Form::Stored => {

@@ -72,7 +72,7 @@ pub fn all(home: &Type) -> Vec<Production<Symbol>> {
             productions.all.push(Production { symbol: Symbol::Root, cost, form, operands });
         };
         root(0, Form::Itself, &[]);
-        root(0, Form::Shared, &[home]);
+        root(1, Form::Shared, &[home]);
         if *ty != Type::Bool {
             root(2, Form::Stored, &[]);
         }
@@ -91,7 +91,20 @@ impl Productions<'_> {
         let either =
             |ty: &&Type| [Symbol::Varying(Type::clone(ty)), Symbol::Constant(Type::clone(ty))];
         for operands in operands.iter().map(either).multi_cartesian_product() {
-            if operands.iter().any(|it| matches!(it, Symbol::Varying(_))) {
+            let is_constant =
+                Vec::from_iter(operands.iter().map(|it| matches!(it, Symbol::Constant(_))));
+            let cost = cost
+                + match (&kind, &is_constant[..]) {
+                    // Compilers move a constant to the right before they match any rule.
+                    (Kind::Op(op, _), [true, _]) if is_symmetric(*op) => 2,
+                    // A constant mask is a shuffle, and most choose all of one side.
+                    (Kind::Intrinsic(Intrinsic::Select), [true, ..]) => 4,
+                    (Kind::If | Kind::Intrinsic(Intrinsic::Select), [_, true, true]) => {
+                        self.detour(result) + usize::from(result != self.home)
+                    }
+                    _ => 0,
+                };
+            if is_constant.contains(&false) {
                 let (symbol, form) =
                     (Symbol::Varying(result.clone()), Form::Node(kind.clone(), result.clone()));
                 self.all.push(Production { symbol, cost, form, operands });
@@ -205,6 +218,13 @@ impl Productions<'_> {
             }
         }
     }
+}
+
+/// Whether swapping its operands gives the same operation, or another of its class.
+fn is_symmetric(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Add | Mul | BitAnd | BitOr | BitXor)
+        || matches!(op.class(), Class::Comparison | Class::Extremum)
 }
 
 fn cost_of(op: Op, ty: &Type) -> usize {
