@@ -41,5 +41,7 @@ pub enum Layer {
     WasmBackend,
     WasmOptimizer,
     WasmEngine,
+    NativeBackend,
+    Optimizer,
     Unknown,
 }

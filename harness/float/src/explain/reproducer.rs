@@ -124,7 +124,7 @@ impl ReproducerWriter<'_> {
                 ("repro.program".to_owned(), format!("# {heading}\n{program}"), vec![command])
             }
             Language::Outside(backend) => {
-                let dialect = &backend.compiler.dialect;
+                let dialect = &backend.dialect;
                 let file = format!("repro.{}", dialect.extension());
                 let source = dialect.comment(heading) + &dialect.write(program);
                 let commands = self.outside_commands(backend, &file, &source);
@@ -141,7 +141,9 @@ impl ReproducerWriter<'_> {
         let emit = || backend.emit(&self.testbed.faults, source);
         let mut commands = Vec::new();
         match &backend.downstream {
-            Downstream::Nothing => commands.push(compile),
+            Downstream::Nothing => {
+                commands.extend([compile].into_iter().chain(backend.run_command()))
+            }
             Downstream::Compiler(build) => {
                 let emitted = String::from_utf8_lossy(&emit().unwrap_or_default()).into_owned();
                 let native = NativeBuild::new(description, build, &emitted, &self.tests);

@@ -8,5 +8,5 @@ mod structure;
 mod tag;
 
 pub use places::{coverage_keys, matches_from, observe, suspect_items, visit_places};
-pub use structure::{bindings, usages};
+pub use structure::{BuiltIn, bindings, usages};
 pub use tag::{FloatClause, FloatTrigger, Key, NameHazard, NameRole, Tag, Tags, Usage};

@@ -186,7 +186,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// One group: some definitions, and prints of what they compute.
     fn group(&mut self) -> Option<Vec<Item>> {
         type GroupProduction<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
-        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 8] {
+        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 9] {
             [
                 (4, |it| it.printed(|it| it.float_type(), 3)),
                 (2, |it| it.printed(|_| Type::Bool, 2)),
@@ -196,6 +196,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 (4, Generator::top_level_functions),
                 (1, Generator::array_chain),
                 (1, Generator::moved_expression),
+                (1, Generator::clashing_names),
             ]
         }
         self.in_function = false;

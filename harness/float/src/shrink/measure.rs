@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names::{is_plain, tidied};
+use crate::features::names::awkwardness;
 use crate::language::{Binder, Expr, Kind, Op, Pattern, Program, Scalar, Spelling, Type};
 
 /// Compared by `nodes` first.
@@ -34,7 +35,7 @@ fn type_weight(ty: &Type) -> usize {
         weight += match ty {
             Type::F64 => 1,
             Type::Int | Type::Bool => 2,
-            Type::Named(declared) => 4 + declared.members.len(),
+            Type::Named(it) => 4 + it.members.len() + usize::from(awkwardness(&it.name).is_some()),
             Type::Array(_, length) => 4 + *length as usize,
             _ => 3,
         }

@@ -15,6 +15,7 @@ use std::collections::HashSet;
 
 use layerfuzz_core::Failure;
 
+pub use self::binders::renamed;
 use self::measure::complexity;
 use self::rewrite::Tree;
 use crate::language::Program;

@@ -86,6 +86,7 @@ fn name_at_fault(subject: &Subject<'_>) -> Option<String> {
         NameRole::TopLevelValue => 2,
         NameRole::Parameter => 3,
         NameRole::Value => 4,
+        NameRole::Type => 5,
     };
     if let Some((kind, roles)) = roles.iter().find_map(|(name, it)| Some((awkwardness(name)?, it)))
     {

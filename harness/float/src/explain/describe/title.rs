@@ -54,7 +54,8 @@ fn listed(mut parts: Vec<String>) -> String {
 
 fn about_operation(subject: &Subject<'_>, main: &MainExpr<'_>, op: Op, constructs: &str) -> String {
     let expr = formula_around(main);
-    let (code, values) = with_variables(expr, main, subject.target.outside().is_some());
+    let inputs_are_literals = subject.target.outside().is_some_and(|it| !it.dialect.hides_inputs());
+    let (code, values) = with_variables(expr, main, inputs_are_literals);
     let what = match code.len() + values.len() <= MAX_CODE {
         true => format!("`{code}`{values}"),
         false => {
@@ -93,7 +94,7 @@ fn formula_around<'a>(main: &MainExpr<'a>) -> &'a Expr {
 }
 
 /// The text of `expr` with a variable for each value that is known only at run time, and a phrase
-/// that gives those values. An outside compiler sees every input as a literal.
+/// that gives those values. An outside compiler may see every input as a literal.
 fn with_variables(expr: &Expr, main: &MainExpr<'_>, inputs_are_literals: bool) -> (String, String) {
     let mut bindings = Vec::<(Name, String)>::new();
     let free = expr.free_names();
