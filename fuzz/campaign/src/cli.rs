@@ -12,6 +12,8 @@ use layerfuzz_core::text::suggestion;
 use layerfuzz_mpi::{Selection, Subject};
 
 const DEFAULT_OUT: &str = "layerfuzz-out";
+/// The form of `emit` that is the language of an outside compiler.
+pub const SOURCE_FORM: &str = "source";
 const MPI: &str = "MPI targets";
 const FLOAT: &str = "Float targets";
 
@@ -52,11 +54,15 @@ pub enum Command {
     Prepare(Targets),
     /// Show what was found, what is missing, and how to install it
     Doctor(Targets),
-    /// Print what a program gives, or the C or Wasm that our backends make of it
+    /// Print what a program gives, the C or Wasm that our backends make of it, or its source for an
+    /// outside compiler
     Emit {
         #[arg(value_parser = emit_form())]
         form: String,
         program: PathBuf,
+        /// The outside compiler in whose language `source` is written
+        #[arg(long, value_name = "COMPILER", required_if_eq("form", SOURCE_FORM))]
+        compiler: Option<String>,
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -295,7 +301,7 @@ pub struct Targets {
     /// What runs the programs that --cc builds, such as an emulator
     #[arg(long, value_name = "COMMAND", requires = "cc", help_heading = FLOAT)]
     pub run_with: Option<String>,
-    /// An outside compiler: mere=PATH, or a description in FILE.toml
+    /// An outside compiler: mere=PATH, rustc=PATH, go=PATH, or a description in FILE.toml
     #[arg(long, value_name = "COMPILER", help_heading = FLOAT)]
     pub compiler: Vec<String>,
     /// Only the interpreter and the embedded Wasm engines, which start no process
@@ -349,7 +355,8 @@ fn campaign() -> impl TypedValueParser<Value = CampaignKind> {
 
 #[cfg(feature = "float")]
 fn emit_form() -> PossibleValuesParser {
-    PossibleValuesParser::new(<layerfuzz_float::Emit as strum::VariantNames>::VARIANTS)
+    let own = <layerfuzz_float::Emit as strum::VariantNames>::VARIANTS;
+    PossibleValuesParser::new(own.iter().copied().chain([SOURCE_FORM]))
 }
 
 /// Accepts any form, so that the command can say what this build lacks.

@@ -44,7 +44,9 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Score(args) => commands::score::score(args),
         Command::Prepare(targets) => commands::doctor::prepare(&targets),
         Command::Doctor(targets) => commands::doctor::doctor(&targets),
-        Command::Emit { form, program } => commands::emit::emit(&form, &program),
+        Command::Emit { form, program, compiler } => {
+            commands::emit::emit(&form, &program, compiler.as_deref())
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "layerfuzz", &mut script);

@@ -31,3 +31,4 @@ pub use backend::{Emit, emit};
 pub use campaign::{FloatCampaign, campaign_rate, doctor, speed};
 pub use language::Program;
 pub use run::FloatOptions;
+pub use run::outside::emit_source;

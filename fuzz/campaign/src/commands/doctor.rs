@@ -20,7 +20,10 @@ pub fn doctor(targets: &Targets) -> Result<Status> {
         if lines.is_err() {
             status = Status::Broken;
         }
-        section(heading, lines.unwrap_or_else(|error| vec![format!("{error:#}")]));
+        section(
+            heading,
+            lines.unwrap_or_else(|error| format!("{error:#}").lines().map(str::to_owned).collect()),
+        );
     }
     let usable = || layerfuzz_faults::all().filter(|fault| ensure_built_in(fault.campaign).is_ok());
     let width = usable().map(|fault| fault.name.len()).max().unwrap_or(0);

@@ -29,9 +29,12 @@ pub fn validate(text: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn emit(form: &str, path: &Path) -> Result<String> {
+pub fn emit(form: &str, path: &Path, compiler: Option<&str>) -> Result<String> {
     let program: Program = text::read(path)?.parse().with_context(|| path.display().to_string())?;
-    Ok(layerfuzz_float::emit(&program, form.parse()?))
+    match compiler {
+        Some(compiler) => layerfuzz_float::emit_source(&program, compiler),
+        None => Ok(layerfuzz_float::emit(&program, form.parse()?)),
+    }
 }
 
 fn options(targets: &Targets, seed: u64) -> FloatOptions {

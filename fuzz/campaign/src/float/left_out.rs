@@ -34,6 +34,6 @@ pub fn validate(_text: &str) -> Result<()> {
     bail!(MESSAGE)
 }
 
-pub fn emit(_form: &str, _: &Path) -> Result<String> {
+pub fn emit(_form: &str, _: &Path, _compiler: Option<&str>) -> Result<String> {
     bail!(MESSAGE)
 }

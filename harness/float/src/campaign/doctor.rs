@@ -5,16 +5,25 @@ use itertools::Itertools;
 
 use crate::language::Profile;
 use crate::run::c::CCompiler;
-use crate::run::{FloatOptions, FloatTarget, Testbed, Toolchain};
+use crate::run::{FloatOptions, FloatTarget, Testbed, Toolchain, parallel};
 
-/// What was found, what is missing, and how to install it. It fails only if a tool that the user
-/// named does not work.
+/// What was found, what is missing, and how to install it, and how outside compilers do on the smoke
+/// programs. It fails only if a tool that the user named does not work at all.
 pub fn doctor(options: &FloatOptions) -> Result<Vec<String>> {
     let testbed = Testbed::discover(options)?;
     let engines = testbed.engines.iter().map(|engine| engine.name()).join(", ");
     let mut lines = vec![format!("Wasm engines: {engines}")];
     lines.extend(testbed.targets.iter().filter_map(describe).unique());
-    lines.extend(testbed.left_out);
+    lines.extend(testbed.left_out.iter().cloned());
+    let backends = Vec::from_iter(testbed.targets.iter().filter_map(FloatTarget::outside));
+    let oversights = backends.iter().flat_map(|backend| {
+        let notes = backend.dialect.oversights().into_iter();
+        notes.map(|note| format!("In the dialect of {}, {note}.", backend.compiler.name))
+    });
+    lines.extend(oversights.unique());
+    for report in parallel::map(backends, |backend| backend.smoke_report(&testbed.faults)) {
+        lines.extend(report?);
+    }
     Ok(lines)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::awkwardness;
 use super::tag::{NameHazard, NameRole, Tag, Tags, Usage};
-use crate::language::{Binder, Expr, Kind, Name, Pattern, Program, Type};
+use crate::language::{Binder, Expr, Kind, Name, Op, Pattern, Program, Scalar, Sort, Type};
 
 /// The `uses` and `name` tags of each top-level item.
 pub fn structural_tags(program: &Program) -> Vec<Tags> {
@@ -25,11 +25,103 @@ pub fn usages(program: &Program) -> BTreeSet<Usage> {
     tags.filter_map(|tag| if let Tag::Uses(usage) = tag { Some(usage) } else { None }).collect()
 }
 
-/// Each name that `program` binds, as often as it does.
+/// Each name that `program` binds, as often as it does, and each awkward name of a type.
 pub fn bindings(program: &Program) -> Vec<(Name, NameRole)> {
     let mut walk = StructureWalk::default();
     program.items.iter().for_each(|item| walk.binder(&item.binder, &item.children, None));
-    walk.ever_bound.into_iter().map(|(name, role)| (name.clone(), role)).collect()
+    let values = walk.ever_bound.into_iter().map(|(name, role)| (name.clone(), role));
+    values.chain(walk.awkward_types.into_iter().map(|name| (name, NameRole::Type))).collect()
+}
+
+/// A closure that only applies one operation, such as `fn (y: f64) -> @min(1.5, y)`. Our language
+/// has no other way to use a built-in as a value, but a dialect may write it as `min 1.5`.
+pub struct BuiltIn {
+    pub op: Op,
+    pub operand: Type,
+    /// The first operands, which are names or constants. The closure takes the others.
+    pub given: Vec<Expr>,
+}
+
+impl BuiltIn {
+    /// Names that are enough for the parameters of any closure.
+    pub const PARAMETERS: [&str; 3] = ["x", "y", "z"];
+
+    pub fn of(closure: &Expr) -> Option<Self> {
+        let (mut parameters, mut body) = (Vec::new(), closure);
+        while let Kind::Lambda(name, _) = &body.kind {
+            parameters.push(name.clone());
+            body = &body.children[0];
+        }
+        let (op, operands) = match (&body.kind, &*body.children) {
+            _ if parameters.is_empty() => return None,
+            (Kind::Op(op, _), operands) => (*op, operands),
+            (Kind::If, [test, first, _]) => match (&test.kind, &first.kind) {
+                (_, Kind::Op(Op::Neg, _)) => (Op::Abs, &*first.children),
+                (Kind::Op(Op::Lt, _), _) => (Op::Min, &*test.children),
+                (Kind::Op(Op::Gt, _), _) => (Op::Max, &*test.children),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (given, taken) = operands.split_at(operands.len().checked_sub(parameters.len())?);
+        let is_fixed = |it: &Expr| match &it.kind {
+            Kind::Name(name, _) => !parameters.contains(name),
+            _ => it.constant().is_some(),
+        };
+        let is_parameter = |(index, it): (usize, &Expr)| {
+            matches!(&it.kind, Kind::Name(name, _)
+                if parameters.iter().rposition(|it| it == name) == Some(index))
+        };
+        let operand = operands[0].ty.clone();
+        let is_built_in = given.iter().all(is_fixed)
+            && taken.iter().enumerate().all(is_parameter)
+            && Self::body(op, operands)?.children == body.children;
+        is_built_in.then(|| Self { op, operand, given: given.to_vec() })
+    }
+
+    /// The closure for `op` on `operand`, with as many of `parameters` as `given` leaves to take.
+    pub fn closure(op: Op, operand: &Type, given: &[Expr], parameters: &[Name]) -> Option<Expr> {
+        let parameters = parameters.get(..op.arity().checked_sub(given.len())?)?;
+        let taken = parameters.iter().map(|name| Expr::name(name, operand.clone()));
+        let body = Self::body(op, &Vec::from_iter(given.iter().cloned().chain(taken)))?;
+        Some(
+            parameters
+                .iter()
+                .rfold(body, |it, name| Expr::lambda(name.clone(), operand.clone(), it)),
+        )
+    }
+
+    /// `min`, `max` and `abs` on integers are conditionals in our language.
+    fn body(op: Op, operands: &[Expr]) -> Option<Expr> {
+        let ty = &operands.first()?.ty;
+        match (op, operands) {
+            // A function would evaluate both operands.
+            (Op::And | Op::Or, _) => None,
+            _ if ty.is_scalar() && op.result(ty).is_some() => Some(Expr::op(op, operands)),
+            _ if !matches!(ty, Type::Int | Type::I64) => None,
+            (Op::Min | Op::Max, [a, b]) => {
+                let test = Expr::op(if op == Op::Min { Op::Lt } else { Op::Gt }, operands);
+                Some(Expr::branch(test, a.clone(), b.clone()))
+            }
+            (Op::Abs, [a]) => {
+                let test = Expr::op(Op::Lt, [a.clone(), Expr::literal(Scalar::near(ty, 0.0))]);
+                Some(Expr::branch(test, Expr::op(Op::Neg, operands), a.clone()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The sorts in a tuple type as they are written, without the ends of the tuples.
+fn flattened(ty: &Type) -> Vec<Sort> {
+    let parts = ty.parts().into_iter().filter(|_| ty.sort() == Sort::Tuple);
+    [ty.sort()].into_iter().chain(parts.flat_map(flattened)).collect()
+}
+
+/// The lengths of the tuples in a tuple type, as they are written.
+fn lengths(ty: &Type) -> Vec<usize> {
+    let Type::Tuple(parts) = ty else { return Vec::new() };
+    [parts.len()].into_iter().chain(parts.iter().flat_map(lengths)).collect()
 }
 
 /// What a name in scope stands for.
@@ -61,6 +153,9 @@ struct StructureWalk<'a> {
     ever_named: BTreeSet<&'a Name>,
     /// The type arguments of the first use of each polymorphic function.
     instances: BTreeMap<&'a Name, &'a [Type]>,
+    awkward_types: BTreeSet<Name>,
+    /// The [`lengths`] of the first nested tuple type that was [`flattened`] to each list.
+    groupings: BTreeMap<Vec<Sort>, Vec<usize>>,
     /// How many functions are around the current expression.
     depth: usize,
     tags: Tags,
@@ -99,13 +194,19 @@ impl<'a> StructureWalk<'a> {
         }
     }
 
-    fn function(&mut self, parameters: impl IntoIterator<Item = &'a Name>, body: &'a Expr) {
+    /// `arguments` is how many are left over for `body`.
+    fn function(
+        &mut self,
+        parameters: impl IntoIterator<Item = &'a Name>,
+        body: &'a Expr,
+        arguments: usize,
+    ) {
         let outer = self.scope.len();
         self.depth += 1;
         for name in parameters {
             self.bind(name, Bound { role: NameRole::Parameter, depth: Some(self.depth), arity: 0 });
         }
-        self.expr(body);
+        self.applied(body, arguments);
         self.depth -= 1;
         self.scope.truncate(outer);
     }
@@ -137,7 +238,7 @@ impl<'a> StructureWalk<'a> {
                 self.uses(Usage::Polymorphism);
             }
             header.parameters.iter().for_each(|(_, ty)| self.ty(ty));
-            self.function(header.parameters.iter().map(|(name, _)| name), body);
+            self.function(header.parameters.iter().map(|(name, _)| name), body, 0);
         }
         if !group.recursive {
             declare(self);
@@ -148,6 +249,19 @@ impl<'a> StructureWalk<'a> {
         self.tags.extend(Usage::of_value(ty.sort()).map(Tag::Uses));
         if ty.declaration().is_some() && !ty.parts().iter().all(|part| part.is_scalar()) {
             self.uses(Usage::NestedType);
+        }
+        ty.walk(&mut |ty| {
+            if let Some(declared) = ty.declaration()
+                && let Some(why) = awkwardness(&declared.name)
+            {
+                self.awkward_types.insert(declared.name.clone());
+                self.tags.insert(Tag::Name(NameRole::Type, NameHazard::Is(why)));
+            }
+        });
+        if matches!(ty, Type::Tuple(parts) if parts.iter().any(|it| it.sort() == Sort::Tuple))
+            && *self.groupings.entry(flattened(ty)).or_insert_with(|| lengths(ty)) != lengths(ty)
+        {
+            self.uses(Usage::RegroupedTuple);
         }
     }
 
@@ -172,6 +286,14 @@ impl<'a> StructureWalk<'a> {
     }
 
     fn expr(&mut self, expr: &'a Expr) {
+        self.applied(expr, 0);
+    }
+
+    /// An expression that is called on the spot with this many arguments.
+    fn applied(&mut self, expr: &'a Expr, arguments: usize) {
+        if BuiltIn::of(expr).is_some_and(|it| it.given.len() + arguments < it.op.arity()) {
+            self.uses(Usage::BuiltInAsValue);
+        }
         let (outer, children) = (self.scope.len(), &*expr.children);
         self.ty(&expr.ty);
         self.tags.extend(use_of(&expr.kind));
@@ -188,7 +310,13 @@ impl<'a> StructureWalk<'a> {
                 self.binder(binder, children, Some(self.depth));
                 self.expr(scope);
             }
-            (Kind::Lambda(name, _), [body]) => self.function([name], body),
+            (Kind::Call, [callee, arguments @ ..]) => {
+                self.applied(callee, arguments.len());
+                arguments.iter().for_each(|argument| self.expr(argument));
+            }
+            (Kind::Lambda(name, _), [body]) => {
+                self.function([name], body, arguments.saturating_sub(1));
+            }
             (Kind::Match(patterns), [subject, arms @ ..]) => {
                 self.expr(subject);
                 for (pattern, arm) in patterns.iter().zip(arms) {

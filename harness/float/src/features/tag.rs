@@ -107,6 +107,10 @@ pub enum Usage {
     Generic,
     /// One polymorphic function is used at different types.
     SeveralInstances,
+    /// A closure that only applies a built-in, and is not called on the spot with all operands.
+    BuiltInAsValue,
+    /// Two tuple types that differ only in where an inner tuple ends.
+    RegroupedTuple,
 }
 
 /// What a name is bound to.
@@ -118,6 +122,8 @@ pub enum NameRole {
     Value,
     Function,
     Parameter,
+    /// A record or a variant.
+    Type,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

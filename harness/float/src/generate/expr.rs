@@ -8,7 +8,7 @@ use crate::language::{
 type Production<'a, 'b> = fn(&mut Generator<'a, 'b>, &Type, usize) -> Option<Expr>;
 
 impl<'a, 'b> Generator<'a, 'b> {
-    const PRODUCTIONS: [(u8, Production<'a, 'b>); 12] = [
+    const PRODUCTIONS: [(u8, Production<'a, 'b>); 14] = [
         (30, Self::operation),
         (8, Self::shape),
         (10, Self::built),
@@ -19,6 +19,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         (1, Self::update),
         (9, Self::call_by_name),
         (2, Self::call_of_value),
+        (1, Self::call_of_built_in),
+        (8, Self::close_comparison),
         (3, Self::inner_functions),
         (1, Self::loop_over),
     ];
@@ -94,6 +96,11 @@ impl<'a, 'b> Generator<'a, 'b> {
                 (Kind::Array(index, *length), vec![element])
             }
             Type::Function(signature) if self.profile.has(Construct::Closures) => {
+                if self.choices.chance(15)
+                    && let Some(built_in) = self.built_in_value(signature)
+                {
+                    return Some(built_in);
+                }
                 let name = self.introduce("x", &signature.0);
                 (Kind::Lambda(name, signature.0.clone()), vec![self.expr(&signature.1, depth + 1)?])
             }
@@ -140,15 +147,50 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// Compares two compounds. Independent ones would hardly ever be equal, so the second is often
     /// a near copy of the first.
     fn structural_comparison(&mut self, depth: usize) -> Option<Expr> {
-        let op = self.op_of_class(Class::Comparison);
-        let construct = Construct::for_comparing_compounds(op);
-        let ty = self.compound_type(2);
-        if !(self.profile.has(construct) && self.profile.has_op(op) && ty.is_comparable()) {
-            return None;
-        }
+        let (op, ty) = self.comparison_of_compounds()?;
         let left = self.expr(&ty, depth.min(1))?;
         let right = if self.choices.chance(70) { self.near_copy(&left)? } else { self.leaf(&ty)? };
         Some(Expr::op(op, [left, right]))
+    }
+
+    fn comparison_of_compounds(&mut self) -> Option<(Op, Type)> {
+        let (op, ty) = (self.op_of_class(Class::Comparison), self.compound_type(2));
+        let construct = Construct::for_comparing_compounds(op);
+        let is_allowed = self.profile.has(construct) && self.profile.has_op(op);
+        (is_allowed && ty.is_comparable()).then_some((op, ty))
+    }
+
+    /// Compares two compounds that first differ in an edge value. Only the first difference decides
+    /// an ordering, so an edge value in a random place seldom does.
+    fn close_comparison(&mut self, ty: &Type, _depth: usize) -> Option<Expr> {
+        if *ty != Type::Bool {
+            return None;
+        }
+        let (op, ty) = self.comparison_of_compounds()?;
+        let left = self.built(&ty, 0)?;
+        let mut operands = [self.with_edge_value(&left)?, left];
+        operands.rotate_left(self.choices.below(2));
+        Some(Expr::op(op, operands))
+    }
+
+    /// A copy of a compound with an edge value for one part. The parts after that may differ too.
+    fn with_edge_value(&mut self, expr: &Expr) -> Option<Expr> {
+        if expr.ty.is_float() && self.choices.chance(40) {
+            return Some(Expr::input(Scalar::near(&expr.ty, f64::NAN)));
+        }
+        if expr.ty.is_scalar() {
+            return Some(self.constant(&expr.ty, 100));
+        }
+        if !matches!(expr.kind, Kind::Compound | Kind::Construct(_)) || expr.children.is_empty() {
+            return self.built(&expr.ty, 0);
+        }
+        let (mut parts, changed) =
+            (expr.children.to_vec(), self.choices.below(expr.children.len()));
+        parts[changed] = self.with_edge_value(&parts[changed])?;
+        for part in &mut parts[changed + 1..] {
+            *part = self.near_copy(part)?;
+        }
+        Some(expr.with_children(parts))
     }
 
     fn near_copy(&mut self, expr: &Expr) -> Option<Expr> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use super::{Binding, Generator};
+use crate::features::BuiltIn;
 use crate::language::Placement;
 use crate::language::{
-    Binder, Construct, Expr, Group, Header, Item, Kind, Name, Op, Pattern, Scalar, Type,
+    Binder, Construct, Expr, Group, Header, Item, Kind, Name, Op, Pattern, Program, Scalar, Type,
 };
 
 impl Generator<'_, '_> {
@@ -133,12 +134,17 @@ impl Generator<'_, '_> {
         result: &Type,
         depth: usize,
     ) -> Option<(Binder, Vec<Expr>)> {
+        let count = types.len();
         let (parameters, body) = self.scoped(|it| {
             let parameters = types.into_iter().map(|ty| (it.introduce("x", &ty), ty)).collect();
             Some((parameters, it.inner_node(result, depth)?))
         })?;
-        let header =
-            Header { name: self.binder_name("f"), variables, parameters, result: result.clone() };
+        let header = Header {
+            name: self.function_name(count),
+            variables,
+            parameters,
+            result: result.clone(),
+        };
         self.scope.push(binding(&header, false));
         Some((Binder::function(header), vec![body]))
     }
@@ -198,6 +204,45 @@ impl Generator<'_, '_> {
         let callee =
             self.expr(&Type::curried([parameter.clone()].into_iter(), ty.clone()), depth)?;
         Some(Expr::call(callee, vec![self.expr(&parameter, depth)?]))
+    }
+
+    /// A built-in that is called through a variable, which holds it alone or with some operands.
+    /// Those on integers are also called directly, since no other production has them.
+    pub(super) fn call_of_built_in(&mut self, ty: &Type, depth: usize) -> Option<Expr> {
+        let operand = if *ty == Type::Bool { self.scalar_type() } else { ty.clone() };
+        let (op, closure) = self.built_in(&operand, |_, result| result == ty)?;
+        let mut arguments = self.each(std::iter::repeat_n(&operand, op.arity()), depth)?;
+        if op.result(&operand).is_none() && self.choices.chance(70) {
+            return Some(Expr::call(closure, arguments));
+        }
+        let rest = arguments.split_off(self.choices.below(op.arity()));
+        let value = if arguments.is_empty() { closure } else { Expr::call(closure, arguments) };
+        let name = self.fresh("v");
+        let call = Expr::call(Expr::name(&name, value.ty.clone()), rest);
+        Some(Expr::bind(Binder::Let(Pattern::Name(name)), [value], call))
+    }
+
+    /// A built-in, alone or with its first operand, that has the type `parameter -> result`.
+    pub(super) fn built_in_value(&mut self, (parameter, result): &(Type, Type)) -> Option<Expr> {
+        let (op, closure) = self.built_in(parameter, |op, it| op.arity() <= 2 && it == result)?;
+        if op.arity() == 1 {
+            return Some(closure);
+        }
+        Some(Expr::call(closure, vec![self.leaf(parameter)?]))
+    }
+
+    /// The closure for an operation on `operand` that `fits`, given the type of its result.
+    fn built_in(&mut self, operand: &Type, fits: impl Fn(Op, &Type) -> bool) -> Option<(Op, Expr)> {
+        let ops = Op::all().filter(|op| match op.result(operand) {
+            Some(result) => self.profile.has_op(*op) && fits(*op, &result),
+            None => [Op::Min, Op::Max, Op::Abs].contains(op) && fits(*op, operand),
+        });
+        let ops = Some(Vec::from_iter(ops)).filter(|it| operand.is_scalar() && !it.is_empty())?;
+        let op = *self.choices.pick(&ops);
+        let parameters = Vec::from_iter((0..op.arity()).map(|_| self.fresh("x")));
+        let closure = BuiltIn::closure(op, operand, &[], &parameters)?;
+        let alone = Program { items: vec![Item::value(Pattern::Ignore, closure.clone())] };
+        self.profile.allows(&alone).then_some((op, closure))
     }
 
     /// One expression at top level and in each kind of function, where it must give the same bits.

@@ -9,7 +9,9 @@ use super::names::is_plain;
 use super::rewrite::{Tree, plainest, with_child};
 use super::types::retype;
 use crate::features;
-use crate::language::{Binder, Expr, Group, Header, Kind, Name, Pattern, Program, Type};
+use crate::language::{
+    Binder, Declaration, Expr, Group, Header, Kind, Name, Pattern, Program, Type,
+};
 
 pub fn simpler(expr: &Expr) -> Vec<Expr> {
     let mut found = Vec::new();
@@ -261,6 +263,13 @@ fn unused_names(taken: &[Name]) -> impl Iterator<Item = Name> {
 
 /// Renaming everywhere at once keeps any shadowing that the failure needs.
 fn renamed_everywhere(program: &Program, old: &Name, new: &Name) -> Program {
+    if let Some(declared) = program.declarations().into_iter().find(|it| it.name == *old) {
+        let name = new.to_uppercase().into();
+        let plain = Type::Named(Arc::new(Declaration { name, ..Declaration::clone(&declared) }));
+        let old = Type::Named(declared);
+        let change = |ty: &Type| ty.replace(&|ty| (*ty == old).then(|| plain.clone()));
+        return Program::from_expr(&retype(&program.to_expr(), &change));
+    }
     Program::from_expr(&program.to_expr().map(&|mut expr| {
         let names = match &mut expr.kind {
             Kind::Name(name, _) => vec![name],

@@ -1,5 +1,6 @@
 //! The float campaign through its public interface, on real compilers and engines.
 
+mod dialects;
 mod language;
 mod mere;
 mod outside;

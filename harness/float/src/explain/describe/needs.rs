@@ -64,6 +64,8 @@ fn implies(tag: Tag, usage: Usage) -> bool {
             | (Tag::Uses(CapturedFunction), InnerFunction)
             | (Tag::Name(NameRole::Function, _), InnerFunction)
             | (Tag::Name(_, NameHazard::Shadows(NameRole::Function)), InnerFunction)
+            | (Tag::Uses(BuiltInAsValue), Closure)
+            | (Tag::Uses(RegroupedTuple), Tuple)
             | (Tag::Uses(Update), Record)
             | (Tag::Uses(IfAsCondition), If)
             | (Tag::Uses(SeveralInstances), Polymorphism)
@@ -93,6 +95,8 @@ fn of_usage(usage: Usage) -> Option<Need> {
         Usage::Polymorphism => ("a polymorphic function", Common),
         Usage::SeveralInstances => ("a polymorphic function used at two types", Common),
         Usage::CapturedFunction => ("a captured inner function", Common),
+        Usage::BuiltInAsValue => ("a built-in used as a value or partly applied", Common),
+        Usage::RegroupedTuple => ("two tuple types that differ only in nesting", Uncommon),
         Usage::MutualRecursion => ("mutual recursion", Uncommon),
         Usage::IfAsCondition => ("a conditional as a condition", Uncommon),
         // Nearly every program has these, or they come with another construct.
@@ -109,9 +113,17 @@ fn of_name(role: NameRole, hazard: NameHazard) -> Need {
         NameRole::Value => "a variable",
         NameRole::Function => "an inner function",
         NameRole::Parameter => "a parameter",
+        NameRole::Type => "a type",
     };
     let (how, rarity) = match hazard {
         NameHazard::Is(Awkwardness::CKeyword) => ("named like a C keyword".to_owned(), Uncommon),
+        NameHazard::Is(Awkwardness::BuiltInName) => ("named like a built-in".into(), Common),
+        NameHazard::Is(Awkwardness::MadeUpName) => {
+            ("with a name that the compiler makes up".into(), Rare)
+        }
+        NameHazard::Is(Awkwardness::CLibraryName) if role == NameRole::Type => {
+            ("named like a C type or macro".into(), Uncommon)
+        }
         NameHazard::Is(Awkwardness::CLibraryName) => ("named like a C function".into(), Uncommon),
         NameHazard::Is(Awkwardness::GeneratedName) => ("named like a temporary".into(), Uncommon),
         NameHazard::Reused => ("that reuses a name".into(), Common),

@@ -8,9 +8,10 @@ use layerfuzz_engines::Engine;
 use layerfuzz_faults::float::Stage;
 use regex::RegexSet;
 
+use super::abilities::without;
 use super::agreement::Answers;
-use super::description::{BackendDescription, Description, Emits, HostKind};
-use super::dialect::{Dialect, without};
+use super::description::{BackendDescription, Description, EXECUTABLE, Emits, HostKind};
+use super::dialect::Dialect;
 use super::mere_host::MereHost;
 use super::native::NativeBuild;
 use crate::language::Profile;
@@ -39,7 +40,7 @@ pub struct NativeCompilers {
 /// What runs the output of a backend.
 #[derive(Clone)]
 pub enum Downstream {
-    /// The backend is an interpreter.
+    /// The backend is an interpreter, or makes an executable.
     Nothing,
     Compiler(Build),
     Engine(Embedded),
@@ -53,6 +54,8 @@ pub struct OutsideBackend {
     pub downstream: Downstream,
     /// What it accepts.
     pub profile: Profile,
+    /// The compiler's dialect, less the built-ins that this backend refuses as values.
+    pub dialect: Arc<Dialect>,
 }
 
 impl OutsideCompiler {
@@ -71,7 +74,7 @@ impl OutsideCompiler {
         for (index, backend) in self.description.backends.iter().enumerate() {
             let unoptimized = |it: &Arc<CCompiler>| Downstream::Compiler(it.with(["-O0"]));
             let downstream = match backend.emits {
-                Emits::Output => Ok(Downstream::Nothing),
+                Emits::Output | Emits::Executable => Ok(Downstream::Nothing),
                 Emits::C => native.for_c.as_ref().map(unoptimized).ok_or("gcc or clang"),
                 Emits::Llvm => native.for_llvm.as_ref().map(unoptimized).ok_or("clang"),
                 // Most of a module is a runtime that is never called, and not worth compiling.
@@ -89,7 +92,8 @@ impl OutsideCompiler {
             if matches!(&downstream, Downstream::Compiler(it) if !it.compiler.shares_libm) {
                 profile = profile.without_libm();
             }
-            backends.push(OutsideBackend { compiler: self.clone(), index, downstream, profile });
+            let (compiler, dialect) = (self.clone(), Arc::new(self.dialect.clone()));
+            backends.push(OutsideBackend { compiler, index, downstream, profile, dialect });
         }
         Ok(backends)
     }
@@ -115,7 +119,9 @@ impl OutsideBackend {
 
     pub fn layer(&self) -> Layer {
         match self.description().emits {
+            _ if self.description().optimizes => Layer::Optimizer,
             Emits::Output => Layer::Interpreter,
+            Emits::Executable => Layer::NativeBackend,
             Emits::C => Layer::CBackend,
             Emits::Llvm => Layer::LlvmBackend,
             Emits::Wat | Emits::Wasm => Layer::WasmBackend,
@@ -144,9 +150,16 @@ impl OutsideBackend {
         self.compiler.description.command(&self.description().command, source)
     }
 
-    /// What the backend's own command gives for this source text.
+    /// The command that runs what [`Self::command`] has built, if that is an executable.
+    pub fn run_command(&self) -> Option<String> {
+        (self.description().emits == Emits::Executable).then(|| EXECUTABLE.to_owned())
+    }
+
+    /// What the backend's own command gives for this source text. For an executable, it is what
+    /// that prints.
     pub fn emit(&self, faults: &Faults, source: &str) -> RunResult<Vec<u8>> {
-        let scratch = Scratch::new()?;
+        let run = self.run_command();
+        let scratch = if run.is_some() { Scratch::for_programs()? } else { Scratch::new()? };
         let file = format!("case.{}", self.compiler.dialect.extension());
         scratch.write(&file, source)?;
         let emits = self.description().emits;
@@ -166,6 +179,16 @@ impl OutsideBackend {
         }
         let emitted =
             diagnose::tool_output(finished, "the compiler", Symptom::Error, "the compiler fails")?;
+        if let Some(executable) = run {
+            let executable = scratch.path(&executable);
+            if !executable.is_file() {
+                let reason = "the compiler succeeded, but wrote nothing to {executable}";
+                return Err(RunError::Inconclusive(reason.to_owned()));
+            }
+            let command = [executable.display().to_string()];
+            let finished = scratch.run_program(&command, TOOL_TIME / 3)?;
+            return diagnose::program_output(&finished).map(String::into_bytes);
+        }
         if emits == Emits::Llvm {
             let ir = String::from_utf8_lossy(&emitted).into_owned();
             return Ok(faults.apply(Stage::LlvmBackendOutput, ir).into_bytes());
@@ -184,7 +207,7 @@ impl OutsideBackend {
     }
 
     pub fn run(&self, faults: &Faults, test: &TestProgram) -> RunResult<Vec<Printed>> {
-        let source = self.compiler.dialect.write(&test.program);
+        let source = self.dialect.write(&test.program);
         self.run_source(faults, &source, std::slice::from_ref(test))
     }
 

@@ -1,12 +1,11 @@
 //! A dialect: how an outside compiler's programs are written, and how what they print is read.
 
-use std::collections::BTreeSet;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-
-use super::templates::Templates;
-use super::writer::{AwkwardNames, write_together};
-use crate::language::{Construct, Op, Profile, Program};
+use super::abilities;
+use super::templates::{Templates, entry_for};
+use super::writer::{AwkwardNames, Source, write_together};
+use crate::language::{Op, Profile, Program, Type};
 use crate::run::judge::{self, Printed, RunResult};
 
 /// The most nodes that are joined into one source. Past this, starting the compiler is no longer
@@ -14,30 +13,6 @@ use crate::run::judge::{self, Printed, RunResult};
 const MAX_NODES_TOGETHER: usize = 6000;
 /// The same where definitions nest as scopes, which few parsers take to a great depth.
 const MAX_NODES_NESTED: usize = 900;
-
-/// The templates that every dialect must have.
-const REQUIRED: &str = "program comment scope let function apply if negative infinity nan \
-    output-f64 output-int output-bool";
-
-/// The templates for types, which a language without type annotations can leave out.
-const TYPES: &str =
-    "type-f64 type-int type-bool type-tuple type-separator type-function type-variable";
-
-/// A dialect has a construct if it has all the templates that are listed for it.
-const OPTIONAL: [(Construct, &str); 6] = [
-    (Construct::Tuples, "tuple separator first second"),
-    (
-        Construct::Records,
-        "record-declaration field-declaration record field-value field update separator",
-    ),
-    (
-        Construct::Variants,
-        "variant-declaration case-declaration case-separator construct match arm",
-    ),
-    (Construct::Closures, "lambda"),
-    (Construct::Recursion, "recursive and recursive-call"),
-    (Construct::Polymorphism, "type-variable"),
-];
 
 /// The template for a language that rounds what it prints. It prints the float, a space, and the
 /// difference between the float and its text.
@@ -52,36 +27,8 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn new(templates: Templates) -> Result<Self> {
-        let has = |key: &str| templates.syntax.contains_key(key);
-        let known = OPTIONAL.iter().map(|(_, keys)| *keys).chain([
-            REQUIRED,
-            TYPES,
-            IN_TWO_PARTS,
-            "top-level",
-        ]);
-        let known = BTreeSet::from_iter(known.flat_map(str::split_whitespace));
-        if let Some(key) = templates.syntax.keys().find(|key| !known.contains(&***key)) {
-            bail!("[syntax] has the unknown template `{key}`");
-        }
-        if let Some(key) = REQUIRED.split_whitespace().find(|key| !has(key)) {
-            bail!("[syntax] lacks the template `{key}`");
-        }
-        let operations = templates.operations.keys().chain(templates.named_operations.keys());
-        let operations = Vec::from_iter(
-            operations.map(|key| (key, key.split('.').next().unwrap_or(key).parse::<Op>())),
-        );
-        if let Some((key, _)) = operations.iter().find(|(_, op)| op.is_err()) {
-            bail!("there is no operation `{key}`");
-        }
-        let profile = Profile::ALL
-            .keep_ops(|op| templates.operations.contains_key(op.name()))
-            .keep(|construct| {
-                let keys =
-                    OPTIONAL.iter().find(|(it, _)| *it == construct).map_or("", |(_, keys)| keys);
-                keys.split_whitespace().all(has)
-                    && ![Construct::F32, Construct::I64, Construct::Arrays].contains(&construct)
-            });
-        let profile = without(profile, &templates.without)?;
+        abilities::check_keys(&templates)?;
+        let profile = abilities::profile(&templates)?;
         Ok(Self::Templates(Box::new(templates), profile))
     }
 
@@ -99,6 +46,28 @@ impl Dialect {
 
     pub fn has_own_conventions(&self) -> bool {
         self.templates().is_some_and(|it| it.own_conventions)
+    }
+
+    /// Whether the compiler is kept from seeing the value of an `@input`.
+    pub fn hides_inputs(&self) -> bool {
+        self.templates().is_some_and(|it| it.has("input"))
+    }
+
+    /// A sentence for each template that has no effect.
+    pub fn oversights(&self) -> Vec<String> {
+        self.templates().map(|it| abilities::oversights(it, self.profile())).unwrap_or_default()
+    }
+
+    /// The key in `[built-ins]` for `op` on `ty`.
+    pub fn built_in_key(&self, op: Op, ty: &Type) -> Option<&String> {
+        Some(entry_for(&self.templates()?.built_ins, op, ty)?.0)
+    }
+
+    /// Writes that built-in as a closure from now on.
+    pub fn forget_built_in(&mut self, key: &str) {
+        if let Self::Templates(templates, _) = self {
+            templates.built_ins.remove(key);
+        }
     }
 
     /// Switches to printing each float in two parts, if the dialect can.
@@ -127,14 +96,21 @@ impl Dialect {
     }
 
     pub fn write(&self, program: &Program) -> String {
-        self.write_together(&[program], AwkwardNames::KeptInAll)
+        self.source(program).text
+    }
+
+    pub fn source(&self, program: &Program) -> Source {
+        match self.templates() {
+            Some(templates) => write_together(templates, &[program], AwkwardNames::KeptInAll),
+            None => Source { text: program.to_string(), keys: Default::default() },
+        }
     }
 
     /// It is 0 if programs cannot be joined.
     pub fn max_nodes_together(&self) -> usize {
         match self.templates() {
             None => 0,
-            Some(it) if it.syntax.contains_key("top-level") => MAX_NODES_TOGETHER,
+            Some(it) if it.has("top-level") || it.has("block") => MAX_NODES_TOGETHER,
             Some(_) => MAX_NODES_NESTED,
         }
     }
@@ -143,19 +119,8 @@ impl Dialect {
     /// [`Self::max_nodes_together`].
     pub fn write_together(&self, programs: &[&Program], names: AwkwardNames) -> String {
         match self.templates() {
-            Some(templates) => write_together(templates, programs, names),
+            Some(templates) => write_together(templates, programs, names).text,
             None => programs[0].to_string(),
         }
     }
-}
-
-/// `profile` less the constructs and operations that `names` lists.
-pub fn without(profile: Profile, names: &[String]) -> Result<Profile> {
-    names.iter().try_fold(profile, |profile, name| {
-        match (name.parse::<Construct>(), name.parse::<Op>()) {
-            (Ok(construct), _) => Ok(profile.keep(|it| it != construct)),
-            (_, Ok(op)) => Ok(profile.keep_ops(|it| it != op)),
-            _ => bail!("`{name}` in `without` is neither a construct nor an operation"),
-        }
-    })
 }

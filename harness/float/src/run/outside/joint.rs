@@ -57,7 +57,8 @@ impl OutsideBackend {
         // Two definitions of one global name would hide each other's failure, so those run alone.
         let size = |test: &TestProgram| {
             let mut globals = test.program.items.iter().flat_map(|item| item.binder.names());
-            let clashes = globals.any(|name| awkwardness(name).is_some());
+            let clashes = globals.any(|name| awkwardness(name).is_some())
+                || test.program.declarations().iter().any(|it| awkwardness(&it.name).is_some());
             if clashes && matches!(purpose, Purpose::Reproduce(_)) {
                 most
             } else {
@@ -83,7 +84,7 @@ impl JointRun<'_> {
         if members.is_empty() {
             return;
         }
-        let source = self.backend.compiler.dialect.write_together(&programs, names);
+        let source = self.backend.dialect.write_together(&programs, names);
         let (ending, last_input) = self.run(source, &tests);
         let counts = tests.iter().map(|test| test.trace.outputs.len());
         let blamed = match ending {

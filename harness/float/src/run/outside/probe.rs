@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use itertools::{Itertools, iproduct};
 use layerfuzz_core::{Verdict, shell};
 
+use super::abilities::SCALARS;
 use super::backend::{NativeCompilers, OutsideBackend, OutsideCompiler};
-use super::description;
+use super::dialect::Dialect;
+use super::{description, smoke_programs};
 use crate::language::{Construct, Expr, Item, Op, Profile, Program, Scalar, Semantics, Type};
 use crate::run::faults::Faults;
 use crate::run::judge::{self, RunError, TestProgram};
@@ -43,7 +46,8 @@ pub fn load(
         }
     }
     let probed = parallel::map(usable, |backend| {
-        Ok(OutsideBackend { profile: accepted(&backend, faults)?, ..backend })
+        let backend = OutsideBackend { profile: accepted(&backend, faults)?, ..backend };
+        Ok(OutsideBackend { dialect: with_accepted_built_ins(&backend, faults)?.into(), ..backend })
     });
     probed.into_iter().collect()
 }
@@ -89,7 +93,13 @@ fn prints_exactly(backend: &OutsideBackend, faults: &Faults) -> Result<bool> {
         Err(error) => {
             let verdict = error.verdict()?;
             let reason = verdict.reason().unwrap_or_default();
-            bail!("{} cannot print a constant: {reason}", backend.name())
+            let source = backend.dialect.source(&test.program);
+            bail!(
+                "{} cannot print a constant: {reason}\ntemplates: {}\nsource:\n{}",
+                backend.name(),
+                source.keys.iter().join(", "),
+                source.text.trim_end()
+            )
         }
     }
 }
@@ -97,30 +107,53 @@ fn prints_exactly(backend: &OutsideBackend, faults: &Faults) -> Result<bool> {
 /// The described profile, less the operations and constructs that the backend refuses.
 fn accepted(backend: &OutsideBackend, faults: &Faults) -> Result<Profile> {
     let mut profile = backend.profile;
-    let is_refused =
-        |program: &Program| match backend.emit(faults, &backend.compiler.dialect.write(program)) {
-            Err(RunError::Broken(error)) => Err(error),
-            emitted => Ok(matches!(emitted, Err(RunError::Refused { .. }))),
-        };
-    // All operations are tried in one program. A group that is refused is split in two.
     let ops = Vec::from_iter(Op::all().filter(|op| profile.allows(&use_of(&[*op]))));
-    let mut groups = vec![&ops[..]];
-    while let Some(group) = groups.pop() {
-        if group.is_empty() || !is_refused(&use_of(group))? {
-            continue;
-        }
-        match group {
-            [refused] => profile = profile.keep_ops(|op| op != *refused),
-            _ => groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
-        }
-    }
+    let refused = refused_among(&ops, |group| is_refused(backend, faults, &use_of(group)))?;
+    profile = profile.keep_ops(|op| !refused.contains(&&op));
     for (construct, text) in CONSTRUCT_PROBES {
         let probe = program(text)?;
-        if profile.allows(&probe) && is_refused(&probe)? {
+        if profile.allows(&probe) && is_refused(backend, faults, &probe)? {
             profile = profile.keep(|it| it != construct);
         }
     }
     Ok(profile)
+}
+
+/// The dialect, less the built-ins that the backend refuses as values.
+fn with_accepted_built_ins(backend: &OutsideBackend, faults: &Faults) -> Result<Dialect> {
+    let uses = iproduct!(Op::all(), &SCALARS).filter_map(|(op, ty)| {
+        Some((backend.dialect.built_in_key(op, ty)?, smoke_programs::as_value(op, ty)?))
+    });
+    let uses = Vec::from_iter(uses.filter(|(_, program)| backend.profile.allows(program)));
+    let mut dialect = Dialect::clone(&backend.dialect);
+    let refused = refused_among(&uses, |group| {
+        let items = group.iter().flat_map(|(_, program)| program.items.clone()).collect();
+        is_refused(backend, faults, &Program { items })
+    });
+    refused?.into_iter().for_each(|(key, _)| dialect.forget_built_in(key));
+    Ok(dialect)
+}
+
+fn is_refused(backend: &OutsideBackend, faults: &Faults, program: &Program) -> Result<bool> {
+    match backend.emit(faults, &backend.dialect.write(program)) {
+        Err(RunError::Broken(error)) => Err(error),
+        emitted => Ok(matches!(emitted, Err(RunError::Refused { .. }))),
+    }
+}
+
+/// All are tried in one group. A group that is refused is split in two.
+fn refused_among<T>(all: &[T], is_refused: impl Fn(&[T]) -> Result<bool>) -> Result<Vec<&T>> {
+    let (mut groups, mut refused) = (vec![all], Vec::new());
+    while let Some(group) = groups.pop() {
+        if group.is_empty() || !is_refused(group)? {
+            continue;
+        }
+        match group {
+            [only] => refused.push(only),
+            _ => groups.extend(<[_; 2]>::from(group.split_at(group.len() / 2))),
+        }
+    }
+    Ok(refused)
 }
 
 /// A program that prints one use of each of `ops`, on a type that every dialect has.
