@@ -193,6 +193,21 @@ impl<'a, 'b> Generator<'a, 'b> {
         Some(expr.with_children(parts))
     }
 
+    /// Prints a minimum or maximum that meets a NaN or both zeros, with its operands in each order.
+    /// A language may have its own answer for these, which can be compared only if it is printed.
+    pub(super) fn extremum_of_edge_values(&mut self) -> Option<Vec<Item>> {
+        let op = Some(self.op_of_class(Class::Extremum)).filter(|op| self.profile.has_op(*op))?;
+        let ty = self.float_type();
+        let leaf = if self.choices.chance(50) { Expr::input } else { Expr::literal };
+        let constant = |number| leaf(Scalar::near(&ty, number));
+        let [a, b] = match self.choices.chance(50) {
+            true => [constant(f64::NAN), self.expr(&ty, 1)?],
+            false => [constant(0.0), constant(-0.0)],
+        };
+        let orders = [[a.clone(), b.clone()], [b, a]];
+        Some(orders.map(|operands| Item::print(Expr::op(op, operands))).into())
+    }
+
     fn near_copy(&mut self, expr: &Expr) -> Option<Expr> {
         match expr.kind {
             Kind::Compound | Kind::Construct(_) => {

@@ -45,7 +45,9 @@ fn lua_comes_out_clean() {
 
 #[test]
 fn rustc_comes_out_clean() {
-    let layers = layers_if_clean("rustc=rustc", NESTED_CASES);
+    // Lints would refuse these, though they never run.
+    let dead = "print(if true then 1 else -(-2147483648) + 1 / 0 + (2147483647 + 1))";
+    let layers = layers_if_clean("rustc=rustc", &format!("{NESTED_CASES} {dead}"));
     assert_eq!(layers, [Layer::NativeBackend, Layer::Optimizer]);
 }
 

@@ -6,13 +6,12 @@ use layerfuzz_float::{FloatCampaign, FloatOptions};
 use crate::{run, stored};
 
 /// The regression cases that each version is known to fail, with the backend.
-const KNOWN: [(&str, &str, &str); 9] = [
+const KNOWN: [(&str, &str, &str); 8] = [
     ("mere-0.1.56 ", "wasm", "float-in-function"),
     ("mere-0.1.307 ", "c", "tuple-equality"),
     ("mere-0.1.307 ", "wasm", "tuple-equality"),
     ("mere-0.1.307 ", "llvm", "nan-not-equal"),
     ("mere-0.1.307 ", "c", "repeated-parameter"),
-    ("mere-0.1.307 ", "c", "function-named-min"),
     ("mere-0.1.307 ", "c", "partial-built-in"),
     ("mere-0.1.307 ", "c", "regrouped-tuples"),
     ("mere-0.1.307 ", "c", "type-named-like-tuple"),

@@ -10,7 +10,7 @@ use super::backend::OutsideBackend;
 use super::joint::Purpose;
 use super::smoke_programs::{self, SmokeProgram};
 use super::writer::TemplateKey;
-use crate::language::Semantics;
+use crate::language::{Scalar, Semantics};
 use crate::run::faults::Faults;
 use crate::run::judge::{self, Printed, RunError, RunResult, TestProgram};
 
@@ -31,6 +31,7 @@ impl OutsideBackend {
         let (subjects, tests): (Vec<_>, Vec<_>) = smoke_programs::all()
             .into_iter()
             .filter(|it| self.profile.allows(&it.program))
+            .unique_by(|it| self.dialect.write(&it.program))
             .map(|SmokeProgram { subject, program }| {
                 let own_conventions = self.has_own_conventions();
                 let trace = program.trace(Semantics { own_conventions, ..Semantics::default() });
@@ -79,7 +80,11 @@ impl OutsideBackend {
         if !suspects.is_empty() && !shown.insert(suspects) {
             return lines;
         }
-        let expected = test.trace.outputs.iter().map(|output| output.value).join(", ");
+        let as_printed = |value: Scalar| match value.ty().is_float() {
+            true => format!("{:?}", value.number()),
+            false => value.integer().to_string(),
+        };
+        let expected = test.trace.outputs.iter().map(|it| as_printed(it.value)).join(", ");
         lines.push("    source:".to_owned());
         lines.extend(source.text.lines().map(|line| format!("      {line}")));
         lines.push(format!("    should print: {expected}"));
