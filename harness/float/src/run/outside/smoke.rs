@@ -10,7 +10,7 @@ use super::backend::OutsideBackend;
 use super::joint::Purpose;
 use super::smoke_programs::{self, SmokeProgram};
 use super::writer::TemplateKey;
-use crate::language::{Scalar, Semantics};
+use crate::language::{Kind, Scalar, Semantics};
 use crate::run::faults::Faults;
 use crate::run::judge::{self, Printed, RunError, RunResult, TestProgram};
 
@@ -67,8 +67,18 @@ impl OutsideBackend {
         shown: &mut BTreeSet<BTreeSet<TemplateKey>>,
     ) -> Vec<String> {
         let source = self.dialect.source(&test.program);
+        // An operation's template can be right for the operands of another program only.
+        let mut outermost = Vec::new();
+        for printed in test.program.items.iter().filter_map(|item| item.printed()) {
+            if let Kind::Op(op, _) = printed.kind {
+                outermost.push(op);
+            }
+        }
+        let is_cleared = |key: &TemplateKey| {
+            cleared.contains(key) && !outermost.iter().any(|op| key.is_for(*op))
+        };
         let (others, suspects): (BTreeSet<_>, BTreeSet<_>) =
-            source.keys.into_iter().partition(|key| cleared.contains(key));
+            source.keys.into_iter().partition(is_cleared);
         let mut lines = vec![format!("  FAILED {subject}: {summary}")];
         for (label, keys) in
             [("suspect templates", &suspects), ("templates that pass elsewhere", &others)]

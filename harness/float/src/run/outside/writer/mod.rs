@@ -17,7 +17,7 @@ pub use self::names::{AwkwardNames, MEMBER_SUFFIX};
 use super::templates::Templates;
 use crate::backend::template;
 use crate::features;
-use crate::language::{Name, Program, Scalar, Type};
+use crate::language::{Name, Op, Program, Scalar, Type};
 
 pub struct Source {
     pub text: String,
@@ -31,6 +31,12 @@ pub struct TemplateKey {
     key: String,
     /// The dialect does not have it, so nothing was written in its place.
     is_missing: bool,
+}
+
+impl TemplateKey {
+    pub fn is_for(&self, op: Op) -> bool {
+        self.table != "syntax" && self.key.split('.').next() == Some(op.name())
+    }
 }
 
 impl fmt::Display for TemplateKey {
