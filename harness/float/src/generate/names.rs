@@ -43,11 +43,9 @@ impl Generator<'_, '_> {
 
     /// Two things that get one name in a compiler which builds its names by joining words.
     pub(super) fn clashing_names(&mut self) -> Option<Vec<Item>> {
-        if !self.choices.chance(self.swarm.awkward_names) {
-            return None;
-        }
         match self.choices.below(4) {
             0 => self.regrouped_tuples(),
+            _ if !self.choices.chance(self.swarm.awkward_names * 2) => None,
             1 => self.function_named_like_instance(),
             _ => self.awkwardly_named_type(),
         }
