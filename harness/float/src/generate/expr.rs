@@ -16,7 +16,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         (4, Self::let_in),
         (2, Self::match_on),
         (5, Self::part),
-        (1, Self::update),
+        (4, Self::update),
         (9, Self::call_by_name),
         (2, Self::call_of_value),
         (1, Self::call_of_built_in),
