@@ -43,5 +43,7 @@ pub enum Layer {
     WasmBackend,
     WasmOptimizer,
     WasmEngine,
+    NativeBackend,
+    Optimizer,
     Unknown,
 }

@@ -151,6 +151,8 @@ fn gcc_flags(build: &Build) -> Result<Vec<String>> {
     let (at_o0, mut flags) = (enabled(&words(["-O0"]))?, enabled(&build.flags)?);
     // gcc lists some `tree-` flags as enabled at -O0, although their passes only run above it.
     flags.retain(|flag| !at_o0.contains(flag) || flag.starts_with("tree-"));
+    // The vectorizers need many earlier passes, and turning off any of those would hide their faults.
+    flags.sort_by_key(|flag| !flag.ends_with("-vectorize"));
     Ok(flags)
 }
 

@@ -109,6 +109,10 @@ pub enum Usage {
     Generic,
     /// One polymorphic function is used at different types.
     SeveralInstances,
+    /// A closure that only applies a built-in, and is not called on the spot with all operands.
+    BuiltInAsValue,
+    /// Two tuple types that differ only in where an inner tuple ends.
+    RegroupedTuple,
     F16,
     F80,
     F128,
@@ -139,6 +143,8 @@ pub enum NameRole {
     Value,
     Function,
     Parameter,
+    /// A record or a variant.
+    Type,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

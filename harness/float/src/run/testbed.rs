@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -24,6 +25,8 @@ use crate::language::{Program, Semantics};
 
 /// With fewer programs than this, a second call to a tool costs more than another core gains.
 const LEAST_PROGRAMS_FOR_A_CORE: usize = 8;
+
+const PAIR_TIME: Duration = Duration::from_secs(1);
 
 /// The targets and tools that were found on this machine.
 #[derive(Default)]
@@ -199,7 +202,9 @@ impl Testbed {
             }
             built => built,
         };
-        Ok(judge::read_bits(&executable?.run(time_limit(batch.tests))?))
+        // Compilers that disagree can overwrite a return address, and the wait tells nothing.
+        let limit = if build.callee.is_some() { PAIR_TIME } else { time_limit(batch.tests) };
+        Ok(judge::read_bits(&executable?.run(limit)?))
     }
 
     /// A caller and a callee from two compilers fail only if they link, and each compiler passes on
@@ -219,9 +224,13 @@ impl Testbed {
         let alone = builds.map(|build| self.run_c(&build, &Batch::new(&tests)).unwrap_or_default());
         let alone = alone.map(|printed| against_model(&tests, &printed));
         for (position, at) in failing.into_iter().enumerate() {
-            if verdicts[at].failure().is_some_and(|it| it.symptom == Symptom::InvalidOutput) {
-                verdicts[at] =
-                    Verdict::Inconclusive("the two parts do not build together".to_owned());
+            if verdicts[at]
+                .failure()
+                .is_some_and(|it| matches!(it.symptom, Symptom::InvalidOutput | Symptom::Hang))
+            {
+                verdicts[at] = Verdict::Inconclusive(
+                    "the two parts do not build together, or do not end".to_owned(),
+                );
             } else if alone.iter().any(|it| it.get(position) != Some(&Verdict::Pass)) {
                 verdicts[at] =
                     Verdict::Inconclusive("one of the two compilers fails on its own".to_owned());

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names::{is_plain, tidied};
+use crate::features::names::awkwardness;
 use crate::language::{
     Binder, BufferPlace, Expr, Intrinsic, Kind, Op, Pattern, Program, Scalar, Spelling, Type,
 };
@@ -36,7 +37,7 @@ fn type_weight(ty: &Type) -> usize {
         weight += match ty {
             Type::F64 => 1,
             Type::Int | Type::Bool => 2,
-            Type::Named(declared) => 4 + declared.members.len(),
+            Type::Named(it) => 4 + it.members.len() + usize::from(awkwardness(&it.name).is_some()),
             Type::Array(_, length) => 4 + *length as usize,
             Type::F16 | Type::F80 | Type::F128 | Type::I8 | Type::I16 | Type::I128 => 4,
             _ => 3,

@@ -58,10 +58,11 @@ static int clamp_{type}_to_unsigned_int({float} x) { return !(x > 0) ? 0 : x >= 
 static long long clamp_{type}_to_unsigned_i64({float} x) { return !(x > 0) ? 0 : x >= 0x1p64f ? ~0ULL : (unsigned long long)x; }
 
 // The alignment is that of the widest vector.
-static void *copy_to_heap(const void *from, size_t size) { return memcpy(aligned_alloc(32, (size + 31) / 32 * 32), from, size); }
+static void *copy_to_heap(const void *from, size_t size) { return memcpy((void *)(((size_t)malloc(size + 31) + 31) / 32 * 32), from, size); }
 
+// No machine has pages of more than 65536 bytes.
 static void *at_end_of_memory(const void *from, size_t size) {
-  char *end = (char *)aligned_alloc(65536, 2 * 65536) + 65536;
+  char *end = (char *)(((size_t)malloc(4 * 65536) / 65536 + 2) * 65536);
   mprotect(end, 65536, PROT_NONE);
   return memcpy(end - size, from, size);
 }

@@ -55,11 +55,11 @@ pub fn keys(subject: &Subject<'_>, pass: Option<&Location>) -> BTreeSet<String> 
         Vec::new()
     } else if let Some(name) = name_at_fault(subject) {
         vec![name]
-    } else if failure.symptom == Symptom::WrongResult
+    } else if subject.is_about_operation()
         && let Some((op, operand)) = subject.operation()
     {
         wrong_operations(subject, op, operand)
-    } else if failure.symptom == Symptom::WrongResult
+    } else if subject.is_about_operation()
         && let Some((name, ty)) = subject.intrinsic()
     {
         vec![format!("{name} on {ty}")]
@@ -98,6 +98,7 @@ fn name_at_fault(subject: &Subject<'_>) -> Option<String> {
         NameRole::TopLevelValue => 2,
         NameRole::Parameter => 3,
         NameRole::Value => 4,
+        NameRole::Type => 5,
     };
     if let Some((kind, roles)) = roles.iter().find_map(|(name, it)| Some((awkwardness(name)?, it)))
     {

@@ -11,7 +11,9 @@ mod needs;
 mod title;
 
 use itertools::Itertools;
-use layerfuzz_core::{Clause, Explanation, Failure, Inference, Layer, Verdict, Workaround};
+use layerfuzz_core::{
+    Clause, Explanation, Failure, Inference, Layer, Symptom, Verdict, Workaround,
+};
 
 use super::backends::TargetVerdict;
 use super::investigator::Investigator;
@@ -90,6 +92,13 @@ impl Subject<'_> {
     fn operation(&self) -> Option<(Op, &Type)> {
         let expr = self.main.as_ref()?.expr;
         if let Kind::Op(op, _) = expr.kind { Some((op, &expr.children[0].ty)) } else { None }
+    }
+
+    /// A backend mostly fails on a construct, whatever operations are left in it. The tools under a
+    /// backend see no constructs, only instructions.
+    fn is_about_operation(&self) -> bool {
+        self.failure.symptom == Symptom::WrongResult
+            || !self.suspects_backend() && self.target.outside().is_none()
     }
 
     /// The name of the main expression's intrinsic and the type that it works on, if it has one.

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 
 use itertools::Itertools;
-use layerfuzz_core::Symptom;
 
 use super::{Subject, convention, needs};
 use crate::explain::variants::MainExpr;
@@ -23,9 +22,7 @@ pub fn title(subject: &Subject<'_>) -> String {
     let constructs = listed(constructs.collect());
     let operation = subject.operation().map(|(op, ty)| (op.symbol().unwrap_or(op.name()), ty));
     let mut title = match subject.main.as_ref().zip(operation.or(subject.intrinsic())) {
-        Some((main, operation))
-            if failure.symptom == Symptom::WrongResult || constructs.is_empty() =>
-        {
+        Some((main, operation)) if subject.is_about_operation() || constructs.is_empty() => {
             about_operation(subject, main, operation, &constructs)
         }
         _ => {
@@ -63,7 +60,8 @@ fn about_operation(
     constructs: &str,
 ) -> String {
     let expr = formula_around(main);
-    let (code, values) = with_variables(expr, main, subject.target.outside().is_some());
+    let inputs_are_literals = subject.target.outside().is_some_and(|it| !it.dialect.hides_inputs());
+    let (code, values) = with_variables(expr, main, inputs_are_literals);
     let what = match code.len() + values.len() <= MAX_CODE {
         true => format!("`{code}`{values}"),
         false => format!("`{name}` on {}", ty.short_name()),
@@ -99,7 +97,7 @@ fn formula_around<'a>(main: &MainExpr<'a>) -> &'a Expr {
 }
 
 /// The text of `expr` with a variable for each value that is known only at run time, and a phrase
-/// that gives those values. An outside compiler sees every input as a literal.
+/// that gives those values. An outside compiler may see every input as a literal.
 fn with_variables(expr: &Expr, main: &MainExpr<'_>, inputs_are_literals: bool) -> (String, String) {
     let mut bindings = Vec::<(Name, String)>::new();
     let free = expr.free_names();
