@@ -5,28 +5,39 @@ use std::sync::Arc;
 use anyhow::Result;
 use layerfuzz_core::{Inference, Layer, Outcome, Verdict};
 
+use super::backends::TargetVerdict;
 use super::experiment::Experiment;
 use super::investigator::Investigator;
+use crate::language::ValueClass;
 use crate::run::c::{Build, CCompiler, Emulator, Machine};
 
 /// The same build, whose programs run in another way.
 fn run_by(build: &Build, emulator: Option<Emulator>) -> Build {
-    Build {
-        compiler: Arc::new(CCompiler { emulator, ..CCompiler::clone(&build.compiler) }),
-        ..build.clone()
-    }
+    let compiler = Arc::new(CCompiler { emulator, ..CCompiler::clone(&build.compiler) });
+    Build { compiler, ..build.clone() }
 }
 
 impl Investigator<'_> {
-    /// Gives whether the emulator was shown to be at fault.
-    pub fn try_emulator(&mut self, build: &Build) -> Result<bool> {
+    /// Gives whether the evidence points at the emulator.
+    pub fn try_emulator(&mut self, build: &Build, verdicts: &[TargetVerdict<'_>]) -> Result<bool> {
         let Some(own) = &build.compiler.emulator else { return Ok(false) };
-        let foreign = Machine::foreign(&build.compiler.machine);
-        let mut others = Vec::from_iter(foreign.is_none().then_some(None));
-        if let Some(qemu) = foreign.and_then(|it| it.emulator().ok()) {
-            others.push(Some(qemu.one_instruction_at_a_time()));
-            others.extend((qemu.command != own.command).then_some(Some(qemu)));
+        let is_elsewhere = |other: &Build| {
+            other.compiler.implementation == build.compiler.implementation
+                && other.compiler.machine != build.compiler.machine
+        };
+        let elsewhere = verdicts.iter().find(|(target, verdict)| {
+            target.c_build().is_some_and(is_elsewhere) && self.fails_alike(verdict)
+        });
+        if let Some((target, _)) = elsewhere {
+            let experiment = format!("the same compiler for another machine, as {}", target.name);
+            self.record(experiment, Outcome::Fails, Inference::Clears(vec![Layer::Emulator]));
+            return Ok(false);
         }
+        // `None` stands for this CPU.
+        let others = match Machine::foreign(&build.compiler.machine) {
+            Some(machine) => machine.other_emulators(own).into_iter().map(Some).collect(),
+            None => vec![None],
+        };
         for other in others {
             let name = other.as_ref().map_or("this CPU".to_owned(), |it| it.name.clone());
             let is_hardware = other.is_none();
@@ -44,52 +55,41 @@ impl Investigator<'_> {
                 return Ok(verdict == Verdict::Pass);
             }
         }
-        self.try_other_code(build).map(|()| false)
+        self.try_other_code(build)
     }
 
-    /// With one emulator, only other code can be tried on it, or the same compiler without it.
-    fn try_other_code(&mut self, build: &Build) -> Result<()> {
-        let compilers = || self.testbed.compilers.iter();
-        let is_native_twin = |it: &&Arc<CCompiler>| {
-            it.emulator.is_none() && it.implementation == build.compiler.implementation
-        };
-        let level = Vec::from_iter(build.flags.iter().filter(|it| it.starts_with("-O")).cloned());
-        let twin = compilers().find(is_native_twin).map(|it| it.with([]).and(&level));
+    /// Other code on the same emulator gives hints and no proof, since it has other instructions.
+    fn try_other_code(&mut self, build: &Build) -> Result<bool> {
         let is_rival = |it: &&Arc<CCompiler>| {
             it.machine == build.compiler.machine && it.family != build.compiler.family
         };
-        let rival = compilers().find(is_rival).filter(|_| build.callee.is_none());
+        let rival = self.testbed.compilers.iter().find(is_rival).filter(|_| build.callee.is_none());
         let rival =
             rival.map(|it| run_by(&it.with([]).and(&build.flags), build.compiler.emulator.clone()));
-        if let Some(twin) = twin {
-            let verdict = self.run(Experiment::OwnC(&twin))?;
-            if self.fails_alike(&verdict) {
-                let experiment = format!("the same C under {}, with no emulator", twin.name());
-                self.record(experiment, Outcome::Fails, Inference::Clears(vec![Layer::Emulator]));
-                return Ok(());
-            }
-        }
-        // Two compilers seldom share a fault, and code that one of them gets right shows that the
-        // emulator can do this work. Neither is proof, since they choose other instructions.
-        let mut both_fail = false;
+        // An emulator's faults are mostly in its newer instructions, and at special values.
+        let mut has_special_value = false;
+        self.test.program.walk(&mut |expr| {
+            let class = expr.constant().filter(|it| it.ty().is_float()).map(|it| it.class());
+            has_special_value |=
+                class.is_some_and(|it| !matches!(it, ValueClass::Positive | ValueClass::Negative));
+        });
+        let is_well_trodden = build.is_plain() || !has_special_value;
         for other in rival.into_iter().chain([build.compiler.with(["-O0"])]) {
             let verdict = self.run(Experiment::OwnC(&other))?;
-            let is_other_compiler = other.compiler.family != build.compiler.family;
+            // Two compilers seldom share a fault.
+            let both_fail =
+                other.compiler.family != build.compiler.family && self.fails_alike(&verdict);
             let inference = match verdict {
-                _ if both_fail => Inference::Nothing,
-                Verdict::Pass => Inference::Suggests(Layer::CCompiler),
-                _ if is_other_compiler && self.fails_alike(&verdict) => {
-                    Inference::Suggests(Layer::Emulator)
-                }
+                _ if both_fail => Inference::Suggests(Layer::Emulator),
+                Verdict::Pass if is_well_trodden => Inference::Suggests(Layer::CCompiler),
                 _ => Inference::Nothing,
             };
-            both_fail |= inference == Inference::Suggests(Layer::Emulator);
-            self.record(
-                format!("the same C under {}, on the same emulator", other.name()),
-                Outcome::from(&verdict),
-                inference,
-            );
+            let experiment = format!("the same C under {}, on the same emulator", other.name());
+            self.record(experiment, Outcome::from(&verdict), inference);
+            if both_fail {
+                return Ok(true);
+            }
         }
-        Ok(())
+        Ok(false)
     }
 }

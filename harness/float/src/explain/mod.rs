@@ -66,15 +66,18 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
     match &target.toolchain {
         Toolchain::Interpreter => {}
         Toolchain::C(build) => {
-            let (can_pass, is_emulator) =
-                (investigator.try_own_c(build)?, investigator.try_emulator(build)?);
-            build_to_bisect = (can_pass && !is_emulator && !target.is_pair()).then_some(build);
+            build_to_bisect = (investigator.try_own_c(build)? && !target.is_pair()).then_some(build)
         }
         Toolchain::Wasm(toolchain) => investigator.try_own_module(toolchain)?,
         Toolchain::Outside(backend) => try_outside_compiler(&mut investigator, backend)?,
     }
     let verdicts = investigator.try_other_targets()?;
     investigator.name_odd_compiler(&verdicts);
+    if let Some(build) = target.c_build()
+        && investigator.try_emulator(build, &verdicts)?
+    {
+        build_to_bisect = None;
+    }
     let trigger = investigator.find_trigger()?;
     if let Some(build) = build_to_bisect {
         investigator.find_pass(build)?;

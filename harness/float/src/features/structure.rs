@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::awkwardness;
 use super::tag::{NameHazard, NameRole, Tag, Tags, Usage};
 use crate::language::{
-    Binder, BufferPlace, Expr, Intrinsic, Kind, Name, Op, Pattern, Program, Scalar, Sort, Type,
+    Binder, BufferPlace, Class, Expr, Intrinsic, Kind, Name, Op, Pattern, Program, Scalar, Sort,
+    Type,
 };
 
 /// The `uses` and `name` tags of each top-level item.
@@ -302,6 +303,15 @@ impl<'a> StructureWalk<'a> {
         let (outer, children) = (self.scope.len(), &*expr.children);
         self.ty(&expr.ty);
         self.tags.extend(use_of(expr));
+        if let (Kind::If | Kind::Intrinsic(Intrinsic::Select), [test, arms @ ..]) =
+            (&expr.kind, children)
+            && matches!(test.kind, Kind::Op(op, _) if op.class() == Class::Comparison)
+            && arms
+                .iter()
+                .any(|arm| matches!(arm.kind, Kind::Name(..)) && test.children.contains(arm))
+        {
+            self.uses(Usage::ChoiceOfOperand);
+        }
         if expr.kind == Kind::If && children[0].kind == Kind::If {
             self.uses(Usage::IfAsCondition);
         }

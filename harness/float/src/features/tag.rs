@@ -113,6 +113,8 @@ pub enum Usage {
     BuiltInAsValue,
     /// Two tuple types that differ only in where an inner tuple ends.
     RegroupedTuple,
+    /// A conditional gives one of the values that it compares, as a minimum or a clamp does.
+    ChoiceOfOperand,
     F16,
     F80,
     F128,

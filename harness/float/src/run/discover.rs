@@ -124,7 +124,8 @@ impl Testbed {
         let lines = USUAL_COMPILERS.map(str::to_owned).into_iter().chain(cross);
         let lines = lines.filter(|line| emulator.is_some() || !options.c_compilers.contains(line));
         for (found, line) in parallel::map(lines, |line| (c::probe(&line, None), line)) {
-            let found = if requested { found.ok() } else { self.optional(found, &line, &line) };
+            let package = if USUAL_COMPILERS.contains(&&*line) { &line } else { "qemu-user" };
+            let found = if requested { found.ok() } else { self.optional(found, &line, package) };
             self.compilers.extend(found);
         }
         let tested = if requested { options.c_compilers.len() } else { self.compilers.len() };

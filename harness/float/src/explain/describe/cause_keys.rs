@@ -161,6 +161,7 @@ fn wrong_operations(subject: &Subject<'_>, own: Op, operand: &Type) -> Vec<Strin
         return vec![format!("{kind} on {operand}")];
     }
 
+    let converts = |tag: &Tag| matches!(tag, Tag::UsesOp(op) if op.class() == Class::Conversion && *op != Op::Bits);
     let mut how = String::new();
     // A backend has one translation for each operation. An optimizer has many rules for it.
     let has_rules = !subject.suspects_backend();
@@ -169,6 +170,7 @@ fn wrong_operations(subject: &Subject<'_>, own: Op, operand: &Type) -> Vec<Strin
         (has_rules && required.contains(&Tag::Operand(ValueClass::Nan)), ", a NaN"),
         (has_rules && subject.differs_only_in_sign(), ", the sign"),
         (has_rules && subject.is_one_ulp_off(), ", the rounding"),
+        (has_rules && required.iter().any(converts), ", through a conversion"),
     ] {
         how += if applies { words } else { "" };
     }

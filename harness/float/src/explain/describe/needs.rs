@@ -113,7 +113,9 @@ fn of_usage(usage: Usage) -> Option<Need> {
         Usage::I128 => ("a 128-bit integer", Uncommon),
         Usage::Reinterpret => ("lanes read as another width", Uncommon),
         Usage::LastBuffer => ("a buffer at the end of memory", Uncommon),
-        Usage::Extern | Usage::Buffer | Usage::ScalarToLane => return None,
+        Usage::ChoiceOfOperand | Usage::Extern | Usage::Buffer | Usage::ScalarToLane => {
+            return None;
+        }
         // Nearly every program has these, or they come with another construct.
         Usage::Print | Usage::Call | Usage::Function => return None,
         Usage::Field | Usage::Index | Usage::Generic => return None,

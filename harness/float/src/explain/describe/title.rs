@@ -77,7 +77,12 @@ fn about_operation(
             result = format!("{values} as elsewhere");
         }
         // The constructs inside the formula can be seen.
-        let is_whole = subject.test.program.items.iter().all(|it| it.printed() == Some(expr));
+        let is_whole = match &subject.test.program.items[..] {
+            [function, _] if function.header().is_some() => {
+                function.children[0] == *expr && subject.target.outside().is_none()
+            }
+            items => items.iter().all(|it| it.printed() == Some(expr)),
+        };
         format!("{what} {result}{}", if is_whole { "" } else { &context })
     } else {
         format!("For {what}{context}, {}", outcome(subject))

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use crate::run::tool::{self, Scratch, regex, words};
 
@@ -46,7 +47,7 @@ impl Emulator {
     }
 
     /// qemu with no optimization across instructions. Each version reads one of these variables.
-    pub fn one_instruction_at_a_time(&self) -> Self {
+    fn one_instruction_at_a_time(&self) -> Self {
         let variables = words(["env", "QEMU_SINGLESTEP=1", "QEMU_ONE_INSN_PER_TB=1"]);
         let name = format!("{}, one instruction at a time", self.name);
         Self { name, command: [variables, self.command.clone()].concat() }
@@ -67,20 +68,34 @@ impl Machine {
         Self::foreign(triple.split('-').next()?)
     }
 
+    /// Each qemu for this machine on the `PATH`.
+    fn emulators(&self) -> impl Iterator<Item = Emulator> {
+        let names = [self.qemu.to_owned(), format!("{}-static", self.qemu)];
+        let paths = names.into_iter().filter_map(|name| which::which_all(name).ok()).flatten();
+        let libraries = format!("/usr/{}-linux-gnu", self.name);
+        paths.map(move |path| {
+            let mut command = vec![path.display().to_string()];
+            if Path::new(&libraries).is_dir() {
+                command.extend(words(["-L", &libraries]));
+            }
+            Emulator::new(command)
+        })
+    }
+
     pub fn emulator(&self) -> Result<Emulator> {
-        let program =
-            tool::located(self.qemu).or_else(|_| tool::located(&format!("{}-static", self.qemu)));
-        let mut command = vec![program.with_context(|| {
+        self.emulators().next().with_context(|| {
             format!(
                 "programs for {} need `{}`, from Debian's `qemu-user`, or --run-with",
                 self.name, self.qemu
             )
-        })?];
-        let libraries = format!("/usr/{}-linux-gnu", self.name);
-        if Path::new(&libraries).is_dir() {
-            command.extend(words(["-L", &libraries]));
-        }
-        Ok(Emulator::new(command))
+        })
+    }
+
+    /// The other ways to run what `own` runs.
+    pub fn other_emulators(&self, own: &Emulator) -> Vec<Emulator> {
+        let versions = Vec::from_iter(self.emulators().unique_by(|it| it.name.clone()));
+        let careful = versions.first().map(Emulator::one_instruction_at_a_time);
+        versions.into_iter().filter(|it| it.command != own.command).chain(careful).collect()
     }
 
     /// The commands of gcc and clang for this machine. clang links with the files of gcc, so there is
