@@ -41,7 +41,7 @@ pub fn specified_bits(output: &Output) -> (u128, u128) {
         // A signalling NaN has only the bits of an infinity in common with the others.
         _ if output.value.is_signalling() => Scalar::near(&ty, f64::INFINITY).bits(),
         _ if output.value.is_nan() => output.value.without_payload().bits(),
-        Unspecified::Nothing => u128::MAX,
+        Unspecified::Nothing | Unspecified::Payload => u128::MAX,
         Unspecified::Sign | Unspecified::Convention => !(1 << (ty.bit_width() - 1)),
     };
     (mask, bits & mask)

@@ -104,10 +104,30 @@ pub fn apply(op: Op, operands: &[Value], semantics: Semantics) -> Result<Value, 
             for (scalar, operand) in scalars.iter_mut().zip(operands) {
                 *scalar = operand.scalar()?;
             }
+            if let Some(result) = with_nan_sign(op, operands, scalars)
+                .filter(|_| semantics.exact_nans != ExactNans::None)
+            {
+                return Ok(result);
+            }
             let (result, unspecified) = on_scalars(op, scalars, semantics)?;
             Ok(Value::Scalar(result, unspecified))
         }
     }
+}
+
+/// The result of an operation on signs, if it sets or reads the sign of a computed NaN.
+fn with_nan_sign(op: Op, operands: &[Value], [a, b, _]: Operands) -> Option<Value> {
+    let has_sign = |at: usize, scalar| {
+        !is_any_nan(scalar) || matches!(operands[at], Value::Scalar(_, Unspecified::Payload))
+    };
+    let is_negative = match op {
+        Abs if is_any_nan(a) => false,
+        Neg if is_any_nan(a) && has_sign(0, a) => !a.has_sign_bit(),
+        Copysign if (is_any_nan(a) || is_any_nan(b)) && has_sign(1, b) => b.has_sign_bit(),
+        _ => return None,
+    };
+    let unspecified = if is_any_nan(a) { Unspecified::Payload } else { Unspecified::Nothing };
+    Some(Value::Scalar(a.with_sign(is_negative), unspecified))
 }
 
 fn on_scalars(

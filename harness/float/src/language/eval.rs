@@ -300,7 +300,12 @@ impl Interpreter {
             (Kind::Print, [printed @ Value::Scalar(value, unspecified)]) => {
                 self.trace.outputs.push(Output {
                     value: *value,
-                    unspecified: *unspecified,
+                    // All printed NaNs are equal.
+                    unspecified: if *unspecified == Unspecified::Payload {
+                        Unspecified::Nothing
+                    } else {
+                        *unspecified
+                    },
                     item: self.items,
                 });
                 Ok(printed.clone())

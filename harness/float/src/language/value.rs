@@ -13,6 +13,8 @@ pub enum Unspecified {
     Nothing,
     /// The sign, because it was copied from a NaN or came from a choice between the two zeros.
     Sign,
+    /// The payload of a computed NaN, whose sign an operation such as `abs` has then set.
+    Payload,
     /// The whole value, because an outside language has its own answer. Its backends must still
     /// agree with each other.
     Convention,
@@ -62,10 +64,10 @@ impl Value {
         }
     }
 
-    /// The scalar, or an error if any of its bits are unspecified.
+    /// The scalar, or an error if more of it is unspecified than of any NaN.
     pub fn scalar(&self) -> Result<Scalar, Undefined> {
         match self {
-            Self::Scalar(scalar, Unspecified::Nothing) => Ok(*scalar),
+            Self::Scalar(scalar, Unspecified::Nothing | Unspecified::Payload) => Ok(*scalar),
             _ => Err("a result depends on bits that are left open"),
         }
     }

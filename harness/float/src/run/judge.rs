@@ -132,7 +132,7 @@ impl Printed {
 
 fn is_right(expected: &Output, printed: &Printed) -> bool {
     printed.read_as(&expected.value.ty()).is_some_and(|actual| match expected.unspecified {
-        Unspecified::Nothing => actual == expected.value,
+        Unspecified::Nothing | Unspecified::Payload => actual == expected.value,
         Unspecified::Sign => actual.with_sign(false) == expected.value.with_sign(false),
         Unspecified::Convention => true,
     })

@@ -137,7 +137,8 @@ mod tests {
     use super::*;
 
     fn texts(enumeration: &mut Enumeration, sweeps: usize) -> Vec<String> {
-        let sweeps = (0..sweeps).flat_map(|_| enumeration.next(300, Profile::WASM, Profile::NONE));
+        let sweeps =
+            (0..sweeps).flat_map(|_| enumeration.next(300, Profile::format_1(), Profile::NONE));
         sweeps.map(|formula| formula.program().to_string()).collect()
     }
 

@@ -289,7 +289,7 @@ mod tests {
     #[test]
     fn every_target_soon_has_a_job_and_no_two_jobs_share_a_program() {
         let targets = Testbed::fixture(&[]).targets;
-        let jobs = jobs(&mut Scheduler::new(1, &targets, Selection::default()), 30, &[]);
+        let jobs = jobs(&mut Scheduler::new(1, &targets, Selection::default()), 150, &[]);
         assert_eq!(jobs.iter().flat_map(|job| &job.targets).unique().count(), targets.len());
         assert!(jobs.iter().tuple_windows().all(|(a, b)| a.numbers.end == b.numbers.start));
     }
@@ -352,14 +352,15 @@ mod tests {
     #[test]
     fn a_group_that_fails_gets_fewer_jobs() {
         let testbed = Testbed::fixture(&[]);
-        let [failing, healthy] = ["gcc -O2", "gcc -O3"].map(|name| testbed.target_named(name));
+        let [failing, healthy] =
+            ["cranelift boxed", "wasmi boxed"].map(|name| testbed.target_named(name));
         let (mut scheduler, mut ran) =
             (Scheduler::new(1, &testbed.targets, Selection::default()), Vec::new());
         for _ in 0..1000 {
             let job = jobs(&mut scheduler, 1, &[]).remove(0);
             scheduler.record(
                 &job,
-                &if job.targets == [failing] { failed() } else { JobResult::default() },
+                &if job.targets.contains(&failing) { failed() } else { JobResult::default() },
             );
             ran.extend(job.targets);
         }

@@ -106,7 +106,7 @@ fn a_mistake_in_a_description_is_named() {
             DIALECT.into(),
             "cannot find the program `nodule`",
         ),
-        (format!("{DESCRIPTION}without = [\"loops\"]"), DIALECT.into(), "`loops` in `without`"),
+        (format!("{DESCRIPTION}without = [\"gotos\"]"), DIALECT.into(), "`gotos` in `without`"),
         (DESCRIPTION.into(), DIALECT.replace("\nnan =", "\n# "), "lacks the template `nan`"),
         (
             DESCRIPTION.into(),

@@ -26,15 +26,15 @@ const PORTABLE: [(&str, &str); 8] = [
         "let b = @unaligned_buffer::<2>(@vector(1, 2)) print(@lane::<1>(@store(b, 1, b[0] + b[0]))) print(@any(b[1]))",
         "4 true",
     ),
-    ("print(loop s = 0 for x = 16777212.0_f32; x < 16777230.0_f32; x + 3.0_f32 -> s + 1)", "5"),
+    ("print(loop s = 0 for x = 16777212.0_f32; x < 16777230.0_f32; x + 3.0_f32 -> s + 1)", "6"),
     (
         "type P = { a: f32, b: f64, c: i8 } @extern fun turn(p: P) = (p.c, p.a)
          let t = turn(P { a = 1.5_f32, b = 2.0, c = -3_i8 }) print(@unsigned_to_f64(t.first)) print(t.second)",
         "253.0 1.5_f32",
     ),
     (
-        "print(@bits(-@input(0x7fc00123_f32))) print(@copysign(1.0, @abs(@input(0xfff8000000000001_f64))))",
-        "-4194013 1.0",
+        "print(@bits(-@input(0x7fc00123_f32))) print(@copysign(1.0, -@abs(@input(0.0) / 0.0)))",
+        "-4194013 -1.0",
     ),
     (
         "print(@clamp_to_int(@input(1e10))) print(@clamp_to_unsigned_i64(nan)) print(@pmin(0.0, -0.0))
@@ -93,7 +93,7 @@ fn a_program_that_a_backend_could_not_run_safely_is_refused() {
         ),
         ("let g = 1.0 @extern fun f(x: f64) = x + g", "from outside"),
         ("print(@lane::<2>(@vector(1.0, 2.0)))", "does not apply to f64x2"),
-        ("print(@lane(@vector(1.0, 2.0)))", "expected an operation"),
+        ("print(@lane(@vector(1.0, 2.0)))", "needs other constants"),
         ("print(loop s = 0 for x = 16777216.0_f32; true; x + 1.0_f32 -> s)", "limit"),
     ] {
         let error =

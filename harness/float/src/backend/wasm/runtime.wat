@@ -6,9 +6,7 @@
 ;; The heap skips the last 4096 bytes of memory, which are kept for a buffer that ends there.
 (func $alloc (param $size i32) (result i32)
   (if (i32.gt_u (i32.add (global.get $heap) (i32.add (local.get $size) (i32.const 4096))) (i32.shl (memory.size) (i32.const 16)))
-    (then
-      (global.set $heap (i32.shl (memory.size) (i32.const 16)))
-      (drop (memory.grow (i32.add (memory.size) (i32.const 1))))))
+    (then (global.set $heap (i32.shl (memory.grow (i32.add (memory.size) (i32.const 1))) (i32.const 16)))))
   (global.get $heap)
   (global.set $heap (i32.add (global.get $heap) (local.get $size))))
 

@@ -8,8 +8,9 @@ use layerfuzz_core::{Entropy, Verdict};
 use crate::generate::{Config, generate_from};
 use crate::language::eval::StepLimit;
 use crate::language::op::MAX_OPERANDS;
-use crate::language::{Expr, Item, Kind, Op, Program, Scalar, Spelling, Type};
-use crate::run::Testbed;
+use crate::language::{Expr, Item, Kind, Op, Profile, Program, Scalar, Semantics, Spelling, Type};
+use crate::run::tool::words;
+use crate::run::{FloatOptions, Testbed};
 
 const TARGETS: [&str; 5] =
     ["interpreter", "gcc -O0", "clang -O0", "cranelift boxed", "wasmi unboxed"];
@@ -19,9 +20,12 @@ const OPERANDS: [f64; 7] = [2.5, -3.7, 0.0, 1.0, 1e9, f64::INFINITY, f64::NAN];
 fn uses_of(op: Op, ty: &Type) -> Program {
     let values = OPERANDS.map(|number| Expr::input(Scalar::near(ty, number)));
     let combinations = std::iter::repeat_n(values, op.arity()).multi_cartesian_product();
+    // With no exact NaNs, so that it has an answer on every target.
+    let semantics = Semantics::of(Profile::format_1(), false);
     let items = combinations.map(|operands| Item::print(Expr::op(op, operands)));
-    let is_defined =
-        |item: &Item| Program { items: vec![item.clone()] }.validate(StepLimit::STORED).is_ok();
+    let is_defined = |item: &Item| {
+        Program { items: vec![item.clone()] }.run(semantics, StepLimit::STORED).is_ok()
+    };
     Program { items: items.filter(is_defined).collect() }
 }
 
@@ -31,7 +35,8 @@ fn parse(body: &str) -> Result<Program, String> {
 
 #[test]
 fn every_operation_is_read_written_checked_generated_and_computed_alike_by_every_backend() {
-    let (testbed, mut generated) = (Testbed::fixture(&[]), BTreeSet::new());
+    let options = FloatOptions { c_compilers: words(["gcc", "clang"]), ..Default::default() };
+    let (testbed, mut generated) = (Testbed::discover(&options).unwrap(), BTreeSet::new());
     for seed in 0..3000 {
         generate_from(&mut Entropy::new(seed), Config::DEFAULT).program.walk(&mut |expr| {
             if let Kind::Op(op, _) = expr.kind {
@@ -65,15 +70,27 @@ fn every_operation_is_read_written_checked_generated_and_computed_alike_by_every
                 outputs.len() > 1 && outputs.iter().all(|it| it.value.ty() == result),
                 "{name}"
             );
-            assert!(generated.contains(&(op, ty.sort())), "{name} is never generated");
+            // The survey and the sweeps have the other types.
+            let is_usual = Profile::format_1().allows(&program);
+            assert!(generated.contains(&(op, ty.sort())) || !is_usual, "{name} is never generated");
             names.push(name);
             programs.push(program);
         }
     }
+    let mut passes = vec![0; programs.len()];
     for target in TARGETS.map(|words| &testbed.targets[testbed.target_named(words)]) {
         let verdicts = testbed.run_all(target, &programs, &|_| false).unwrap();
-        for (name, verdict) in names.iter().zip_eq(verdicts) {
-            assert_eq!(verdict, Verdict::Pass, "{name}, on {}", target.name);
+        for (at, verdict) in verdicts.into_iter().enumerate() {
+            // Released clangs call the functions of `long double` for `f128`.
+            let profile =
+                if target.name.contains("clang") { Profile::PORTABLE } else { target.profile };
+            if !profile.allows(&programs[at]) {
+                continue;
+            }
+            assert_eq!(verdict, Verdict::Pass, "{}, on {}", names[at], target.name);
+            passes[at] += 1;
         }
     }
+    // Only on x86-64 does one compiler have every type.
+    assert!(passes.iter().all(|count| *count >= 2) || !cfg!(target_arch = "x86_64"));
 }

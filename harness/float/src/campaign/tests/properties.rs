@@ -11,6 +11,8 @@ use crate::language::eval::StepLimit;
 use crate::language::{Construct, Op, Profile, Program, ValueClass};
 use crate::run::judge::{Printed, against_model};
 
+const EVERYTHING: Config<'_> = Config { profile: Profile::ALL, ..Config::DEFAULT };
+
 fn generated(seed: u64, config: Config<'_>) -> Generated {
     generate_from(&mut Entropy::new(seed), config)
 }
@@ -34,7 +36,7 @@ proptest! {
 
     #[test]
     fn a_generated_program_is_valid_and_knows_its_types_and_output(seed: u64) {
-        let Generated { program, trace, .. } = generated(seed, Config::DEFAULT);
+        let Generated { program, trace, .. } = generated(seed, EVERYTHING);
         let validated = program.validate(StepLimit::STORED);
         prop_assert_eq!(validated, Ok((program.clone(), trace)), "{}", program);
     }
@@ -47,7 +49,7 @@ proptest! {
 
     #[test]
     fn the_text_form_round_trips(seed: u64) {
-        let program = generated(seed, Config::DEFAULT).program;
+        let program = generated(seed, EVERYTHING).program;
         prop_assert_eq!(program.to_string().parse(), Ok(program));
     }
 
@@ -120,6 +122,6 @@ fn most_printed_floats_are_finite_and_nonzero_and_the_rest_are_of_every_class() 
 
 #[test]
 fn every_construct_and_operation_is_generated() {
-    let items = (0..1000).flat_map(|seed| generated(seed, Config::DEFAULT).program.items).collect();
+    let items = (0..3000).flat_map(|seed| generated(seed, EVERYTHING).program.items).collect();
     assert_eq!(Profile::of(&Program { items }).lacks(Profile::ALL), Vec::<&str>::new());
 }

@@ -25,7 +25,7 @@ fn swept(testbed: &Testbed, target: &FloatTarget, formulas: &[Formula]) -> Vec<S
 fn plain_formulas(profile: Profile) -> Vec<Formula> {
     let of_each = HOMES.iter().flat_map(|(_, home)| {
         let grammar = Grammar::of(home);
-        (0..grammar.level_size(2)).step_by(2).filter_map(|number| grammar.formula(2, number))
+        (0..grammar.level_size(2)).filter_map(|number| grammar.formula(2, number))
     });
     of_each.filter(|it| profile.includes(Profile::of_expr(&it.body))).collect()
 }
@@ -46,11 +46,12 @@ fn every_home_type_is_swept_without_a_false_alarm() {
 
 #[test]
 fn a_sweep_names_the_functions_that_are_wrong_or_trap() {
-    for (fault, name, op) in
-        [("inclusive-less", "winch unboxed", Op::Lt), ("demote-traps", "pulley unboxed", Op::ToF32)]
-    {
+    for (fault, name, home, ops) in [
+        ("inclusive-less", "winch unboxed", Type::F32, &[Op::Lt, Op::Pmin, Op::Pmax][..]),
+        ("demote-traps", "pulley unboxed", Type::F64, &[Op::ToF32]),
+    ] {
         let testbed = Testbed::fixture(&[fault.to_owned()]);
-        let home = if op == Op::Lt { Type::F32 } else { Type::F64 };
+
         let mut formulas =
             Vec::from_iter((0..200).filter_map(|it| Grammar::of(&home).formula(3, it)));
         formulas.extend(
@@ -60,9 +61,9 @@ fn a_sweep_names_the_functions_that_are_wrong_or_trap() {
         formulas.retain(|it| Profile::WASM.includes(Profile::of_expr(&it.body)));
         let has_op = |formula: &Formula| {
             let mut found = false;
-            formula
-                .body
-                .walk(&mut |it| found |= matches!(it.kind, Kind::Op(used, _) if used == op));
+            formula.body.walk(&mut |it| {
+                found |= matches!(it.kind, Kind::Op(used, _) if ops.contains(&used))
+            });
             found
         };
         let outcomes = swept(&testbed, &testbed.targets[testbed.target_named(name)], &formulas);

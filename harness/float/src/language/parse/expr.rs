@@ -190,7 +190,10 @@ impl Parser<'_> {
             if self.eat("::<") { self.list(">", |it| Ok(it.take()))? } else { Vec::new() };
         let Some(intrinsic) = Intrinsic::read(name, &arguments) else {
             self.next = start;
-            return self.expected("an operation, with what it takes in `::<>`");
+            return match Intrinsic::OPERATIONS.contains(&name) || name.ends_with("buffer") {
+                true => self.fail(format!("`@{name:.40}` needs other constants in `::<>`")),
+                false => self.expected("an operation"),
+            };
         };
         self.expect("(")?;
         Ok(Expr::new(Kind::Intrinsic(intrinsic), self.list(")", Self::expr)?, UNKNOWN))
