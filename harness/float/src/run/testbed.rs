@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -26,7 +25,7 @@ use crate::language::{Program, Semantics};
 /// With fewer programs than this, a second call to a tool costs more than another core gains.
 const LEAST_PROGRAMS_FOR_A_CORE: usize = 8;
 
-const PAIR_TIME: Duration = Duration::from_secs(1);
+const BRIEF_DIVISOR: u32 = 8;
 
 /// The targets and tools that were found on this machine.
 #[derive(Default)]
@@ -149,10 +148,11 @@ impl Testbed {
             );
             return Ok(vec![judgement]);
         }
+        let part = |tests| Batch { purpose: batch.purpose, ..Batch::new(tests) };
         let (first, second) = tests.split_at(tests.len() / 2);
-        let mut judged = self.run_batch(target, &Batch::new(first), is_enough)?;
+        let mut judged = self.run_batch(target, &part(first), is_enough)?;
         if !judged.iter().any(|it| is_enough(&it.verdict)) {
-            judged.extend(self.run_batch(target, &Batch::new(second), is_enough)?);
+            judged.extend(self.run_batch(target, &part(second), is_enough)?);
         }
         // Our backends keep the programs of a batch apart, so a failure that needs several of them
         // is worth a note.
@@ -202,9 +202,23 @@ impl Testbed {
             }
             built => built,
         };
-        // Compilers that disagree can overwrite a return address, and the wait tells nothing.
-        let limit = if build.callee.is_some() { PAIR_TIME } else { time_limit(batch.tests) };
-        Ok(judge::read_bits(&executable?.run(limit)?))
+        // Miscompiled loops and calls often never end. That is waited for only where it can become
+        // a finding, and not in a batch that is halved anyway.
+        let seeks_hang = match batch.purpose {
+            Purpose::Search => batch.tests.len() == 1 && build.callee.is_none(),
+            Purpose::Reproduce(failure) => failure.symptom == Symptom::Hang,
+        };
+        // A command from the user may be slow to start.
+        let is_prompt =
+            build.compiler.emulator.as_ref().is_none_or(|it| it.name.starts_with("qemu-"));
+        let (executable, limit) = (executable?, time_limit(batch.tests));
+        let is_brief = is_prompt && !seeks_hang && !matches!(batch.harness, Harness::Sweep(_));
+        let output = if is_brief {
+            executable.run_briefly(limit / BRIEF_DIVISOR)
+        } else {
+            executable.run(limit)
+        };
+        Ok(judge::read_bits(&output?))
     }
 
     /// A caller and a callee from two compilers fail only if they link, and each compiler passes on
@@ -224,13 +238,9 @@ impl Testbed {
         let alone = builds.map(|build| self.run_c(&build, &Batch::new(&tests)).unwrap_or_default());
         let alone = alone.map(|printed| against_model(&tests, &printed));
         for (position, at) in failing.into_iter().enumerate() {
-            if verdicts[at]
-                .failure()
-                .is_some_and(|it| matches!(it.symptom, Symptom::InvalidOutput | Symptom::Hang))
-            {
-                verdicts[at] = Verdict::Inconclusive(
-                    "the two parts do not build together, or do not end".to_owned(),
-                );
+            if verdicts[at].failure().is_some_and(|it| it.symptom == Symptom::InvalidOutput) {
+                verdicts[at] =
+                    Verdict::Inconclusive("the two parts do not build together".to_owned());
             } else if alone.iter().any(|it| it.get(position) != Some(&Verdict::Pass)) {
                 verdicts[at] =
                     Verdict::Inconclusive("one of the two compilers fails on its own".to_owned());

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use layerfuzz_core::process::Ending;
+use layerfuzz_core::process::{Ending, Finished};
 use layerfuzz_core::{Symptom, shell};
 use layerfuzz_faults::float::Stage;
 
@@ -65,10 +65,24 @@ impl<'a> Executable<'a> {
                 finished = self.scratch.run_program(&self.command(), limit + 3 * start_up)?;
             }
         }
+        self.output(&finished)
+    }
+
+    /// As [`Self::run`], where a program that does not end soon is no hang, and gets no verdict.
+    pub fn run_briefly(&self, limit: Duration) -> RunResult<String> {
+        match self.scratch.run(&self.command(), limit)? {
+            Finished { ending: Ending::TimedOut, .. } => {
+                Err(RunError::Inconclusive("the program did not end soon".to_owned()))
+            }
+            finished => self.output(&finished),
+        }
+    }
+
+    fn output(&self, finished: &Finished) -> RunResult<String> {
         if self.build.compiler.emulator.is_some() && finished.ending == Ending::Signalled(SIGILL) {
             return Err(RunError::Inconclusive("the emulator lacks an instruction".to_owned()));
         }
-        diagnose::program_output(&finished)
+        diagnose::program_output(finished)
     }
 
     fn command(&self) -> Vec<String> {
