@@ -159,7 +159,7 @@ impl Category {
 /// Its part among the targets of its tool.
 fn importance(target: &FloatTarget) -> f64 {
     match &target.toolchain {
-        Toolchain::C(_) if target.is_pair() => 6.0,
+        Toolchain::C(_) if target.is_pair() => 16.0,
         // It has no optimizer, so it has few faults to find.
         Toolchain::C(build) if build.compiler.family == Family::Tcc && !target.requested => 4.0,
         Toolchain::C(build) => build.importance().into(),
@@ -180,7 +180,13 @@ fn rota(target: &FloatTarget) -> &'static [JobKind] {
         Toolchain::C(build) if build.compiler.family == Family::Tcc || build.flags == ["-O0"] => {
             &[ANY, Sweep, CALLS, Sweep, ANY, Sweep, LOOPS]
         }
-        Toolchain::C(_) => &[Sweep, LOOPS, Sweep, ANY, Sweep, Sweep, LOOPS, Sweep, CALLS, Sweep],
+        // A vector unit matters most to loops. A job of those takes a third of the time of a sweep.
+        Toolchain::C(build) if !build.is_plain() => {
+            &[LOOPS, Sweep, LOOPS, LOOPS, Sweep, LOOPS, ANY, Sweep, LOOPS, CALLS, Sweep]
+        }
+        Toolchain::C(_) => {
+            &[Sweep, Sweep, LOOPS, Sweep, ANY, Sweep, Sweep, LOOPS, Sweep, CALLS, Sweep]
+        }
         Toolchain::Wasm(wasm)
             if wasm.floats == Floats::Unboxed && target.profile.has(Construct::Externs) =>
         {
@@ -194,6 +200,7 @@ pub fn sweep_size(target: &FloatTarget) -> u64 {
     match &target.toolchain {
         // Several engines run each of its modules.
         Toolchain::Wasm(wasm) if wasm.engine.kind() != EngineKind::Wasi => 1000,
+        Toolchain::C(build) if build.importance() == 1 => 400,
         _ => 2000,
     }
 }

@@ -93,8 +93,13 @@ struct ScheduledGroup {
 impl ScheduledGroup {
     fn new(group: TargetGroup, enumeration: Enumeration) -> Self {
         // Multiples of the golden ratio spread the first turns evenly over the tools.
-        let offset =
-            if group.starts_with_smoke() { 0.0 } else { (group.targets[0] as f64 * 0.618).fract() };
+        // Pairs of compilers go early too, since their jobs are short and their faults common.
+        let is_pair = group.rota == [JobKind::Programs(Theme::Calls)];
+        let offset = if group.starts_with_smoke() || group.requested && is_pair {
+            0.0
+        } else {
+            (group.targets[0] as f64 * 0.618).fract()
+        };
         let first_general =
             group.rota.iter().position(|it| *it == JobKind::Programs(Theme::Anything));
         let next_survey = first_general.map(|turn| turn as u64);
