@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use layerfuzz_core::{CampaignKind, Case, CoverageKey, Failure, Features};
 
-use crate::language::{Kind, Program};
+use crate::language::{Kind, Profile, Program};
 use crate::{features, shrink};
 
 /// A formula with one call to it has no more nodes than this.
@@ -36,15 +36,13 @@ impl Case for Program {
         places.into_iter().map(|tags| Features { tags, ..Features::default() }).collect()
     }
 
-    /// A sweep finds many small failures at once. Those with other operations may have other causes.
+    /// One job can find many small failures. Those with other operations or types may have other causes.
     fn facets(&self, failure: &Failure) -> Vec<String> {
         let mut facets = vec![failure.site.clone()];
-        facets.extend(
-            (self.nodes() <= MAX_NODES_OF_A_FORMULA)
-                .then(|| self.operations())
-                .into_iter()
-                .flatten(),
-        );
+        if self.nodes() <= MAX_NODES_OF_A_FORMULA {
+            facets.extend(self.operations());
+            facets.extend(Profile::WASM.lacks(Profile::of(self)).into_iter().map(str::to_owned));
+        }
         facets
     }
 

@@ -15,6 +15,9 @@ use crate::language::{Profile, Program};
 use crate::run::judge::{Judgement, TestProgram};
 use crate::run::{Batch, FloatTarget, Testbed};
 
+/// Programs about one loop or call are small, and several that fail often have several causes.
+const MOST_THEMED_SUSPECTS: usize = 8;
+
 pub struct Job {
     /// The scheduler's index for the group of targets.
     pub group: usize,
@@ -117,7 +120,11 @@ impl Job {
             let judged = testbed.run_batch(target, &batch, &is_enough)?;
             result.count(id, target, &tests, &judged, generating.clone(), start);
             if result.suspects.is_empty() {
-                let most = if wants_all { tests.len() } else { 1 };
+                let most = match programs.theme {
+                    _ if wants_all => tests.len(),
+                    Theme::Anything => 1,
+                    Theme::Loops | Theme::Calls => MOST_THEMED_SUSPECTS,
+                };
                 result.suspects = failing(id, &tests, &judged).take(most).collect();
             }
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::rewrite::{plainest, quote, with_constant};
 use crate::language::eval::ObservedValues;
-use crate::language::{Class, Expr, Kind, Op, Program, Scalar, Spelling, Type};
+use crate::language::{Class, Expr, Intrinsic, Kind, Op, Program, Scalar, Spelling, Type};
 
 pub fn smaller_expressions(expr: &Expr, observed: &ObservedValues) -> Vec<Expr> {
     if matches!(expr.kind, Kind::Literal(_) | Kind::Input(_)) {
@@ -16,6 +16,12 @@ pub fn smaller_expressions(expr: &Expr, observed: &ObservedValues) -> Vec<Expr> 
         None => found.push(plainest(&expr.ty)),
     }
     found.extend(expr.children.iter().cloned());
+    if let (Kind::If | Kind::Intrinsic(Intrinsic::Select), [test, then, otherwise]) =
+        (&expr.kind, &*expr.children)
+        && matches!(test.kind, Kind::Op(Op::Not, _))
+    {
+        found.push(expr.with_children([test.children[0].clone(), otherwise.clone(), then.clone()]));
+    }
     // Skips a level whose type is in the way, as in `f(g(x))` with a `g` that changes the type.
     let below =
         expr.children.iter().filter(|it| it.ty != expr.ty).flat_map(|it| it.children.iter());

@@ -39,7 +39,7 @@ fn type_weight(ty: &Type) -> usize {
             Type::Int | Type::Bool => 2,
             Type::Named(it) => 4 + it.members.len() + usize::from(awkwardness(&it.name).is_some()),
             Type::Array(_, length) => 4 + *length as usize,
-            Type::F16 | Type::F80 | Type::F128 | Type::I8 | Type::I16 | Type::I128 => 4,
+            Type::F16 | Type::F80 | Type::F128 | Type::I8 | Type::I16 | Type::I128 => 20,
             _ => 3,
         }
     });

@@ -18,7 +18,14 @@ pub fn simpler(program: &Program) -> impl Iterator<Item = Program> + '_ {
             Type::I64 | Type::I8 | Type::I16 | Type::I128 => {
                 found.push(replaced(program, &ty, &Type::Int))
             }
-            Type::F16 => found.push(replaced(program, &ty, &Type::F32)),
+            // A failure may need one float to be wider than another, whichever two they are.
+            Type::F16 => {
+                found.push(replaced(program, &ty, &Type::F32));
+                found.push(replaced(&replaced(program, &Type::F32, &Type::F64), &ty, &Type::F32));
+            }
+            Type::F80 | Type::F128 => {
+                found.push(replaced(&replaced(program, &Type::F64, &Type::F32), &ty, &Type::F64))
+            }
             Type::Pointer(_) => return found,
             Type::Vector(_, count) => {
                 return (0..*count).map(|at| one_lane(program, at.into())).collect();

@@ -62,7 +62,11 @@ pub fn keys(subject: &Subject<'_>, pass: Option<&Location>) -> BTreeSet<String> 
     } else if subject.is_about_operation()
         && let Some((name, ty)) = subject.intrinsic()
     {
-        vec![format!("{name} on {ty}")]
+        // A select moves all bits alike, whatever the lanes are.
+        vec![format!(
+            "{name} on {}",
+            if name == "select" { ty.sort().name().to_owned() } else { ty.to_string() }
+        )]
     } else {
         let construct = construct(&features::usages(&test.program));
         let quoted = quoted_name(subject).unwrap_or_default();
