@@ -12,6 +12,7 @@ use crate::float;
 pub struct Selection {
     pub mpi: layerfuzz_mpi::Selection,
     pub float_only: Vec<String>,
+    #[cfg_attr(not(feature = "float"), expect(dead_code))]
     pub float_skip: Vec<String>,
 }
 

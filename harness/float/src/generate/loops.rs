@@ -36,10 +36,12 @@ struct Turns {
     special: u8,
 }
 
+/// Given one of a turn's elements and how many it has, the element that this one reads.
+type Order = fn(i32, i32) -> i32;
+
 /// Where an operand of the loop's formula comes from.
 enum Source {
-    /// A buffer, and which of the turn's elements each of them reads.
-    Buffer(Expr, fn(i32, i32) -> i32),
+    Buffer(Expr, Order),
     Same(Expr),
     /// The state of a reduction.
     State,
@@ -191,7 +193,7 @@ impl Generator<'_, '_> {
                 Source::Same(Expr::op(op, [turns.index.clone()]))
             }
             _ => {
-                let orders: [(u8, fn(i32, i32) -> i32); 4] = [
+                let orders: [(u8, Order); 4] = [
                     (6, |own, _| own),
                     (2, |own, stride| (own ^ 1).min(stride - 1)),
                     (1, |own, stride| stride - 1 - own),

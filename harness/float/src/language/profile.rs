@@ -112,7 +112,9 @@ impl Profile {
     pub fn format_1() -> Self {
         use Construct::*;
         let is_new = |op: Op| {
-            matches!(op.class(), Class::Choice | Class::Bitwise) || op.name().starts_with("clamp")
+            use Op::*;
+            matches!(op, ClampToInt | ClampToI64 | ClampToUnsignedInt | ClampToUnsignedI64)
+                || matches!(op.class(), Class::Choice | Class::Bitwise)
         };
         let newer = [NarrowIntegers, IntegerCasts, Vectors, Reinterpret, Select, Memory, ForLoops];
         Self::PORTABLE.without(&newer).without(&[Externs, NanPayloads]).keep_ops(|op| !is_new(op))

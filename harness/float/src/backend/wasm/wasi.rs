@@ -1,6 +1,6 @@
 //! Turns a module from our backend into a WASI command, which any engine can run.
 
-use super::REPORT_IMPORTS;
+use super::unit::REPORT_IMPORTS;
 
 /// Writes the report to standard output. It uses only the bytes before the heap.
 const REPORT: &str = r#"(import "wasi_snapshot_preview1" "fd_write" (func $fd_write (param i32 i32 i32 i32) (result i32)))
