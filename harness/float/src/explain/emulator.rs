@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use layerfuzz_core::{Inference, Layer, Outcome, Verdict};
+use layerfuzz_core::{Inference, Layer, Outcome, Symptom, Verdict};
 
 use super::backends::TargetVerdict;
 use super::experiment::Experiment;
 use super::investigator::Investigator;
 use crate::language::ValueClass;
-use crate::run::c::{Build, CCompiler, Emulator, Machine};
+use crate::run::c::{Build, CCompiler, COMPILER, Emulator, Machine};
 
 /// The same build, whose programs run in another way.
 fn run_by(build: &Build, emulator: Option<Emulator>) -> Build {
@@ -21,6 +21,15 @@ impl Investigator<'_> {
     /// Gives whether the evidence points at the emulator.
     pub fn try_emulator(&mut self, build: &Build, verdicts: &[TargetVerdict<'_>]) -> Result<bool> {
         let Some(own) = &build.compiler.emulator else { return Ok(false) };
+        if self.failure.symptom == Symptom::InvalidOutput || self.failure.site.starts_with(COMPILER)
+        {
+            self.record(
+                "the build alone, with nothing run",
+                Outcome::Fails,
+                Inference::Clears(vec![Layer::Emulator]),
+            );
+            return Ok(false);
+        }
         let is_elsewhere = |other: &Build| {
             other.compiler.implementation == build.compiler.implementation
                 && other.compiler.machine != build.compiler.machine

@@ -8,6 +8,7 @@ use super::{Subject, convention, needs};
 use crate::explain::variants::MainExpr;
 use crate::language::{Expr, Kind, Name, Type};
 use crate::run::Toolchain;
+use crate::run::c::Machine;
 
 /// Past this many characters, a title names the operation and leaves out its operands.
 const MAX_CODE: usize = 90;
@@ -15,7 +16,10 @@ const MAX_CONSTRUCTS: usize = 3;
 
 pub fn title(subject: &Subject<'_>) -> String {
     if let Some(callee) = subject.disputed_callee() {
-        return convention::title(callee);
+        let machine =
+            subject.target.c_build().and_then(|it| Machine::foreign(&it.compiler.machine));
+        return convention::title(callee)
+            + &machine.map(|it| format!(" on {}", it.name)).unwrap_or_default();
     }
     let Subject { target, failure, .. } = subject;
     let constructs = needs::constructs(subject).into_iter().take(MAX_CONSTRUCTS).map(|it| it.what);

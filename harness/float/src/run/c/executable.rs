@@ -15,6 +15,9 @@ use crate::run::tool::{Scratch, TOOL_TIME, words};
 /// With this flag, a build only checks its source, and cannot be run.
 pub const SYNTAX_ONLY: &str = "-fsyntax-only";
 
+/// What a failure calls the compiler. The site of a crash in it starts with this.
+pub const COMPILER: &str = "the C compiler";
+
 const SIGILL: i32 = 4;
 
 const EMPTY_PROGRAM: &str = "int main(void) { return 0; }\n";
@@ -102,7 +105,7 @@ fn compile(scratch: &Scratch, command: &[String], file: &str) -> RunResult<Strin
     }
     let language = if file.ends_with(".ll") { "LLVM IR" } else { "C" };
     let rejection = format!("the {language} does not compile");
-    diagnose::tool_output(finished, "the C compiler", Symptom::InvalidOutput, &rejection)?;
+    diagnose::tool_output(finished, COMPILER, Symptom::InvalidOutput, &rejection)?;
     Ok(log)
 }
 

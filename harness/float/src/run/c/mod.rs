@@ -8,6 +8,6 @@ mod probe;
 mod types;
 
 pub use compiler::{Build, CCompiler, Family};
-pub use executable::{Executable, SYNTAX_ONLY};
+pub use executable::{COMPILER, Executable, SYNTAX_ONLY};
 pub use machine::{Emulator, MACHINES, Machine};
 pub use probe::probe;
