@@ -160,7 +160,13 @@ impl Build {
     pub fn stack_layer(&self) -> StackLayer {
         let compilers =
             [self].into_iter().chain(self.callee.as_deref()).map(|it| &it.compiler.implementation);
-        let implementation = compilers.sorted().join(" and ");
+        let mut implementation = compilers.sorted().join(" and ");
+        // Each machine has a convention of its own.
+        if let Some(machine) =
+            Machine::foreign(&self.compiler.machine).filter(|_| self.callee.is_some())
+        {
+            implementation += &format!(" for {}", machine.name);
+        }
         let component = if self.callee.is_some() { "the calling convention" } else { "" };
         StackLayer { layer: Layer::CCompiler, implementation, component: component.to_owned() }
     }
