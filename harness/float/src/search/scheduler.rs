@@ -38,6 +38,9 @@ const UNNAMED_JOB_DIVISOR: u64 = 4;
 /// A program about one loop or one call is this many times quicker than one about anything.
 const THEMED_FOR_EACH_PROGRAM: u64 = 3;
 
+/// With `--only`, a program takes this many times longer to generate, since most drafts are dropped.
+const SLOWDOWN_WITH_ONLY: u64 = 10;
+
 /// What `--only` and `--skip` name.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Selection {
@@ -195,7 +198,8 @@ impl Scheduler {
         let (batch, sweep_size) = (batch.div_ceil(divisor), sweep_size / divisor);
         let is_smoke = chosen.jobs == 0 && (chosen.group.starts_with_smoke() || allowed == 0);
         let is_survey_due = chosen.next_survey.is_some_and(|from| chosen.turns as u64 >= from);
-        let has_survey = is_survey_due && !is_smoke && allowed >= survey_size;
+        let has_survey =
+            is_survey_due && only == Profile::NONE && !is_smoke && allowed >= survey_size;
         let kind = if is_smoke || has_survey {
             JobKind::Programs(Theme::Anything)
         } else {
@@ -217,9 +221,12 @@ impl Scheduler {
         } else if !formulas.is_empty() {
             next..next + formulas.len() as u64
         } else {
-            next..next
-                + allowed
-                    .min(batch * if theme == Theme::Anything { 1 } else { THEMED_FOR_EACH_PROGRAM })
+            let count = match theme {
+                Theme::Anything if only == Profile::NONE => batch,
+                Theme::Anything => batch.div_ceil(SLOWDOWN_WITH_ONLY),
+                Theme::Loops | Theme::Calls => batch * THEMED_FOR_EACH_PROGRAM,
+            };
+            next..next + allowed.min(count)
         };
         chosen.jobs += 1;
         // A smoke job only moves its group behind the others that have yet to have theirs.
