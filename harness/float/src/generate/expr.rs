@@ -300,7 +300,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             }
         };
         if let Type::Array(_, length) = whole.ty {
-            return Some(element(whole, self.index_below(length)));
+            return Some(Expr::element(whole, self.index_below(length)));
         }
         let fields =
             itertools::Itertools::positions(whole.ty.parts().into_iter(), |part| part == ty);
@@ -327,7 +327,7 @@ impl<'a, 'b> Generator<'a, 'b> {
             let fits = |it: &Type| matches!(it, Type::Array(_, found) if *found >= length);
             let convert = if *ty == Type::F32 { Op::ToF32 } else { Op::ToF64 };
             let value = match self.variable(fits) {
-                Some(array) => element(array, index.clone()),
+                Some(array) => Expr::element(array, index.clone()),
                 None if self.profile.has_op(convert) => Expr::op(convert, [index.clone()]),
                 None => continue,
             };
@@ -382,14 +382,14 @@ impl<'a, 'b> Generator<'a, 'b> {
                 let (sum, at) =
                     (Expr::name(&state, Type::clone(element_type)), Expr::name(&index, Type::Int));
                 let first = Expr::literal(Scalar::near(element_type, -0.0));
-                let next = Expr::op(Op::Add, [sum, element(value, at)]);
+                let next = Expr::op(Op::Add, [sum, Expr::element(value, at)]);
                 Expr::new(
                     Kind::Loop { state, index, count: *count },
                     [first, next],
                     Type::clone(element_type),
                 )
             }
-            Type::Array(_, length) => element(value, self.index_below(*length)),
+            Type::Array(_, length) => Expr::element(value, self.index_below(*length)),
             Type::Named(declared) if !declared.is_record => {
                 return self.arms(value, |it| it.inner_node(&Type::F64, 1));
             }
@@ -408,9 +408,4 @@ impl<'a, 'b> Generator<'a, 'b> {
         };
         self.printable(inner)
     }
-}
-
-fn element(array: Expr, index: Expr) -> Expr {
-    let ty = array.ty.parts()[0].clone();
-    Expr::new(Kind::Index, [array, index], ty)
 }
