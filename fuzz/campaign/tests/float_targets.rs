@@ -58,15 +58,35 @@ impl Folder {
 
 #[test]
 fn an_engine_with_a_command_line_is_blamed_under_its_own_name() {
-    // `f64.sqrt` after a `global.get` becomes `f64.ceil`.
-    let patch = "bytes.forEach((byte, at) => { if (byte == 0x9f && bytes[at - 2] == 0x23) bytes[at] = 0x9b; });";
-    let finding = Folder::with_script(&node_engine(patch))
-        .finding("print(@sqrt(@input(2.0)))", &["--engine", "./tool {module}"]);
-    assert_eq!(
-        [&finding["layer"], &finding["implementation"]],
-        ["wasm-engine", "tool (./tool {module})"]
-    );
+    // `f64.sqrt` after a `global.get` or an `f64.load` becomes `f64.ceil`.
+    let patch = "bytes.forEach((byte, at) => {
+        if (byte == 0x9f && (bytes[at - 2] == 0x23 || bytes[at - 3] == 0x2b)) bytes[at] = 0x9b; });";
+    let folder = Folder::with_script(&node_engine(patch));
+    let finding = folder.finding("print(@sqrt(@input(2.0)))", &["--engine", "./tool {module}"]);
+    assert_eq!([&finding["layer"], &finding["implementation"]], ["wasm-engine", "tool"]);
     assert_eq!(finding["targets_agree_against_model"], false);
+    let path = folder.0.path().join("layerfuzz-out").join(finding["reproducer"].as_str().unwrap());
+    let reproducer = std::fs::read_to_string(path).unwrap();
+    assert!(reproducer.contains("(f64.sqrt (global.get") && !reproducer.contains("$alloc"));
+}
+
+#[test]
+fn engines_are_named_without_folders_unless_two_would_share_a_name() {
+    let folder = Folder::with_script(&node_engine(""));
+    let copy = folder.0.path().join("patched");
+    std::fs::create_dir(&copy).unwrap();
+    std::fs::copy(folder.0.path().join("tool"), copy.join("tool")).unwrap();
+    let mut arguments = vec!["run", "--named-only", "--cases", "4"];
+    for line in ["./tool {module}", "./tool {module} --fast", "patched/tool {module}"] {
+        arguments.extend(["--engine", line]);
+    }
+    let (status, errors) = folder.run(&arguments);
+    assert_eq!(status, Some(0), "{errors}");
+    let report = folder.report();
+    let names = report["runs"].as_array().unwrap().iter().map(|it| it["target"].as_str().unwrap());
+    let mut names = Vec::from_iter(names.filter_map(|it| it.strip_suffix(" unboxed")));
+    names.sort_unstable();
+    assert_eq!(names, ["tool (patched/tool {module}) wasi", "tool wasi", "tool wasi --fast"]);
 }
 
 #[test]

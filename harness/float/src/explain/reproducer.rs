@@ -1,11 +1,12 @@
 //! Stand-alone reproducers, in the language that the maintainer of the layer at fault reads.
 
 use anyhow::Result;
+use itertools::{Itertools, iproduct};
 use layerfuzz_core::text::printable;
 use layerfuzz_core::{Failure, Layer, Outcome, Reproducer, Verdict, shell};
 
 use crate::backend::Harness;
-use crate::backend::wasm::as_wasi_command;
+use crate::backend::wasm::{Floats, as_wasi_command};
 use crate::language::Program;
 use crate::run::c::{Build, Executable};
 use crate::run::judge::{TestProgram, time_limit, verdict_of};
@@ -26,32 +27,40 @@ pub fn write(
 ) -> Result<Reproducer> {
     let tests = [target.prepare(case).map_err(anyhow::Error::msg)?];
     let writer = ReproducerWriter { testbed, tests, heading: heading(target, failure) };
-    let language = match (&target.toolchain, c_build(target)) {
+    let language = match (&target.toolchain, c_compiler_in_stack(target)) {
         (Toolchain::Outside(_), Some(build)) if culprit == Layer::CCompiler => Language::C(build),
         (Toolchain::Outside(backend), _) => Language::Outside(backend),
         (Toolchain::Interpreter, _) => Language::Stored,
         _ if culprit == Layer::FrontEnd => Language::Stored,
         (Toolchain::C(build), _) => Language::C(build),
-        (Toolchain::Wasm(toolchain), _) => Language::Wat(toolchain),
+        (Toolchain::Wasm(toolchain), _) => Language::Wat(toolchain, toolchain.floats),
     };
     let check = |reproducer: &Reproducer, on: &FloatTarget| {
         let verdict = writer.check(language, &reproducer.source, on)?;
         Some(verdict.map(|verdict| (on.name.clone(), Outcome::from(&verdict))))
     };
-    let attempt = |harness| {
+    let attempt = |language, harness| {
         let mut reproducer = writer.write(language, harness);
         reproducer.checked.extend(check(&reproducer, target).transpose()?);
         anyhow::Ok(reproducer)
     };
-    // The plain form changes the code around the failing operation, which can hide the fault.
-    let outputs = &writer.tests[0].trace.outputs;
-    let has_harness = matches!(language, Language::C(_) | Language::Wat(_));
-    let plain = Harness::plain(case, outputs).filter(|_| has_harness).map(attempt).transpose()?;
-    let plain = plain.filter(|it| it.checked.iter().any(|(_, it)| *it == Outcome::Fails));
-    let mut reproducer = plain.map_or_else(|| attempt(Harness::Check(outputs)), Ok)?;
     // If our own backend wrote wrong code, the reproducer fails on every tool.
     let is_in_text =
         target.outside().is_none() && matches!(culprit, Layer::CBackend | Layer::WasmBackend);
+    // The plain forms change the code around the failing operation, which can hide the fault.
+    let plain_languages = match language {
+        Language::Wat(toolchain, Floats::Boxed) if !is_in_text => {
+            vec![Language::Wat(toolchain, Floats::Unboxed), language]
+        }
+        Language::C(_) | Language::Wat(..) => vec![language],
+        Language::Stored | Language::Outside(_) => Vec::new(),
+    };
+    let outputs = &writer.tests[0].trace.outputs;
+    let plain = iproduct!(plain_languages, Harness::plain(case, outputs))
+        .map(|(language, harness)| attempt(language, harness))
+        .filter_ok(|it| it.checked.iter().any(|(_, it)| *it == Outcome::Fails))
+        .next();
+    let mut reproducer = plain.unwrap_or_else(|| attempt(language, Harness::Check(outputs)))?;
     let mut healthy =
         testbed.targets.iter().filter(|it| !is_in_text && passes_on.contains(&it.name));
     let passed = healthy.find_map(|other| check(&reproducer, other));
@@ -67,8 +76,7 @@ fn heading(target: &FloatTarget, failure: &Failure) -> String {
     line.replace(|c: char| c.is_control() || c == '\\', " ").replace("??", "?")
 }
 
-/// The C compiler in a target's stack.
-fn c_build(target: &FloatTarget) -> Option<&Build> {
+fn c_compiler_in_stack(target: &FloatTarget) -> Option<&Build> {
     match &target.toolchain {
         Toolchain::C(build)
         | Toolchain::Outside(OutsideBackend { downstream: Downstream::Compiler(build), .. }) => {
@@ -87,7 +95,7 @@ fn build_commands(build: &Build, file: &str) -> Vec<String> {
 #[derive(Clone, Copy)]
 enum Language<'a> {
     C(&'a Build),
-    Wat(&'a WasmToolchain),
+    Wat(&'a WasmToolchain, Floats),
     /// Our own, for `layerfuzz replay`.
     Stored,
     Outside(&'a OutsideBackend),
@@ -110,8 +118,8 @@ impl ReproducerWriter<'_> {
                     format!("// {heading}\n// Exits 0 where the compiler is right.\n{code}");
                 ("repro.c".to_owned(), source, build_commands(build, "repro.c"))
             }
-            Language::Wat(WasmToolchain { floats, optimizer, engine }) => {
-                let mut code = faults.emit_wat(&self.tests, *floats, harness);
+            Language::Wat(WasmToolchain { optimizer, engine, .. }, floats) => {
+                let mut code = faults.emit_wat(&self.tests, floats, harness).replace(")(", ") (");
                 if engine.kind() == EngineKind::Wasi {
                     code = as_wasi_command(&code);
                 }
@@ -187,10 +195,15 @@ impl ReproducerWriter<'_> {
         let (faults, limit) = (&self.testbed.faults, time_limit(&self.tests));
         Some(match language {
             Language::C(_) => {
-                let built = Executable::build(c_build(target)?, faults, "repro.c", source.into());
+                let built = Executable::build(
+                    c_compiler_in_stack(target)?,
+                    faults,
+                    "repro.c",
+                    source.into(),
+                );
                 verdict_of(built.and_then(|executable| executable.run(limit)))
             }
-            Language::Wat(_) => {
+            Language::Wat(..) => {
                 let Toolchain::Wasm(wasm) = &target.toolchain else { return None };
                 let module = Optimizer::build(wasm.optimizer.as_ref(), faults, source.into());
                 verdict_of(module.and_then(|module| wasm.engine.run(&module, faults, limit)))

@@ -173,6 +173,20 @@ impl<'a, 'b> Generator<'a, 'b> {
         Some(Expr::op(op, operands))
     }
 
+    /// Prints a close comparison with each related operator, and with its operands in each order.
+    /// A wrong order of an edge value mostly shows in only a few of these.
+    pub(super) fn close_comparisons(&mut self) -> Option<Vec<Item>> {
+        let first = self.close_comparison(&Type::Bool, 0)?;
+        let (Kind::Op(own, _), [a, b]) = (&first.kind, &*first.children) else { return None };
+        let is_related = |op: &Op| {
+            Construct::for_comparing_compounds(*op) == Construct::for_comparing_compounds(*own)
+                && self.profile.has_op(*op)
+        };
+        let ops = Op::of_class(Class::Comparison).filter(is_related);
+        let each = itertools::iproduct!(ops, [[a, b], [b, a]]);
+        Some(each.map(|(op, pair)| Item::print(Expr::op(op, pair.map(Expr::clone)))).collect())
+    }
+
     /// A copy of a compound with an edge value for one part. The parts after that may differ too.
     fn with_edge_value(&mut self, expr: &Expr) -> Option<Expr> {
         if expr.ty.is_float() && self.choices.chance(40) {

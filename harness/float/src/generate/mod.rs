@@ -221,7 +221,7 @@ impl<'a, 'b> Generator<'a, 'b> {
     /// One group: some definitions, and prints of what they compute.
     fn group(&mut self, theme: Theme) -> Option<Vec<Item>> {
         type GroupProduction<'a, 'b> = fn(&mut Generator<'a, 'b>) -> Option<Vec<Item>>;
-        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 12] {
+        const fn table<'a, 'b>() -> [(u8, GroupProduction<'a, 'b>); 13] {
             [
                 (4, |it| it.printed(|it| it.float_type(), 3)),
                 (2, |it| it.printed(|_| Type::Bool, 2)),
@@ -235,6 +235,7 @@ impl<'a, 'b> Generator<'a, 'b> {
                 (1, Generator::moved_expression),
                 (1, Generator::clashing_names),
                 (1, Generator::extremum_of_edge_values),
+                (1, Generator::close_comparisons),
             ]
         }
         self.in_function = false;

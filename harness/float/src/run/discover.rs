@@ -63,8 +63,8 @@ impl Testbed {
             let engines = testbed.optional(find(), name, package);
             testbed.engines.extend(engines.into_iter().flatten());
         }
-        for line in &options.engines {
-            let engine = command::load(line, &mut testbed.left_out);
+        for line in options.engines.iter().unique() {
+            let engine = command::load(line, &testbed.engines, &mut testbed.left_out);
             testbed.engines.push(engine.with_context(|| format!("--engine `{line}`"))?);
         }
         testbed.add_wasm(optimizer);

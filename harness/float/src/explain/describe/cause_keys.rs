@@ -182,5 +182,23 @@ fn wrong_operations(subject: &Subject<'_>, own: Op, operand: &Type) -> Vec<Strin
     how += &construct(&required.iter().filter_map(usage).collect());
     let op = |tag: &Tag| if let Tag::Op(op) = tag { Some(*op) } else { None };
     let ops = subject.alternatives().flatten().filter_map(op).chain([own]);
-    ops.map(|op| format!("{} on {operands}{how}", op.name())).collect()
+    let mut keys = Vec::from_iter(ops.map(|op| format!("{} on {operands}{how}", op.name())));
+    // An optimizer has one analysis of which values can be -0.0, whatever computes the operand.
+    // A comparison gives no zero itself, so there the fault is in the select around it.
+    let gives_wrong_zero = subject.expects_zero() && subject.differs_only_in_sign();
+    if has_rules && gives_wrong_zero && own.class() != Class::Comparison {
+        keys.push(format!("{} on {operands}, the sign of a zero", unmirrored(own).name()));
+    }
+    keys
+}
+
+/// Of two operations that differ only in signs, the first. Optimizers handle both with one rule.
+fn unmirrored(op: Op) -> Op {
+    match op {
+        Op::Sub => Op::Add,
+        Op::Max => Op::Min,
+        Op::Maximum => Op::Minimum,
+        Op::Ceil => Op::Floor,
+        _ => op,
+    }
 }

@@ -72,6 +72,18 @@ fn one_wrong_operation_has_one_key_on_any_compound_but_not_across_backends() {
 }
 
 #[test]
+fn zeros_of_the_wrong_sign_share_a_key_in_mirrored_operations_on_any_operand() {
+    let keys = |body| {
+        let failure = wrong(Scalar::F64(0.0), Scalar::F64(-0.0));
+        let fake = Fake { failure, ..Fake::default() };
+        fake.investigate_until("gcc -O2", body, far_off()).explanation.cause_keys
+    };
+    let difference = keys("print(0.0 - @input(0.0))");
+    assert!(!difference.is_disjoint(&keys("print(@input(-0.0) + 0.0)")), "{difference:?}");
+    assert!(difference.is_disjoint(&keys("print(@input(1.0) * 0.0)")), "{difference:?}");
+}
+
+#[test]
 fn one_error_has_one_key_only_for_the_same_kind_of_name_and_construct() {
     let found = |body, name: &str| {
         let output = format!("program.c:1:1: error: undeclared '{name}'");

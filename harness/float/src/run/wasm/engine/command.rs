@@ -23,14 +23,20 @@ const START_UP: Duration = Duration::from_secs(20);
 
 struct CommandEngine {
     implementation: String,
+    options: String,
     /// With [`PLACEHOLDER`] in at least one word.
     command: Vec<String>,
     version_command: Option<Vec<String>>,
     profile: Profile,
 }
 
-/// The engine that `--engine line` names. What it lacks adds a note to `left_out`.
-pub fn load(line: &str, left_out: &mut Vec<String>) -> Result<Arc<dyn WasmEngine>> {
+/// The engine that `--engine line` names. Its name is not that of one of the `others`. What it lacks
+/// adds a note to `left_out`.
+pub fn load(
+    line: &str,
+    others: &[Arc<dyn WasmEngine>],
+    left_out: &mut Vec<String>,
+) -> Result<Arc<dyn WasmEngine>> {
     ensure!(
         line.contains(PLACEHOLDER),
         "the command must have {PLACEHOLDER} where the module's path goes"
@@ -46,13 +52,20 @@ pub fn load(line: &str, left_out: &mut Vec<String>) -> Result<Arc<dyn WasmEngine
     let question = [&command[..=program], &words(["--version"])].concat();
     let version = tool::version_from(&question).ok();
     let name = tool::file_name(&command[program]).replace(' ', "-");
-    let name = version.iter().fold(name, |name, version| format!("{name}-{version}"));
+    // Names leave out folders, since a finding must keep its id on another machine.
+    let is_option = |(at, word): &(usize, &String)| *at != program && !word.contains(PLACEHOLDER);
+    let options = command.iter().enumerate().skip(1).filter(is_option);
+    let options = String::from_iter(options.map(|(_, it)| format!(" {}", tool::file_name(it))));
     let mut engine = CommandEngine {
-        implementation: format!("{name} ({})", shell::hide_home(line)),
+        implementation: version.iter().fold(name, |name, version| format!("{name}-{version}")),
+        options,
         command,
         version_command: version.map(|_| question),
         profile: Profile::WASM.without_libm(),
     };
+    if others.iter().any(|other| other.name() == engine.name()) {
+        engine.implementation += &format!(" ({})", shell::hide_home(line));
+    }
     engine.profile = accepted(&engine, left_out)?;
     Ok(Arc::new(engine))
 }
@@ -70,6 +83,10 @@ impl WasmEngine for CommandEngine {
 
     fn component(&self) -> &'static str {
         "wasi"
+    }
+
+    fn mode(&self) -> String {
+        format!("{}{}", self.component(), self.options)
     }
 
     fn kind(&self) -> EngineKind {

@@ -89,6 +89,11 @@ pub trait WasmEngine: Send + Sync {
     /// Which of the project's compilers or interpreters this is.
     fn component(&self) -> &'static str;
 
+    /// The component, with any options that the user gave it.
+    fn mode(&self) -> String {
+        self.component().to_owned()
+    }
+
     fn kind(&self) -> EngineKind;
 
     /// What the programs that it is given may use.
@@ -117,14 +122,14 @@ pub trait WasmEngine: Send + Sync {
     }
 
     fn name(&self) -> String {
-        format!("{} {}", self.implementation(), self.component())
+        format!("{} {}", self.implementation(), self.mode())
     }
 
     fn stack_layer(&self) -> StackLayer {
         StackLayer {
             layer: Layer::WasmEngine,
             implementation: self.implementation().to_owned(),
-            component: self.component().to_owned(),
+            component: self.mode(),
         }
     }
 }
