@@ -8,7 +8,7 @@ use super::CEmitter;
 use super::scalar::{literal, scalar_type};
 use crate::backend::ir::{Function, Unit};
 use crate::backend::sweep::{HASH_FACTOR, HASH_ROTATION, NAN_HASH, Sweep, signature_of};
-use crate::language::Type;
+use crate::language::{Scalar, Type};
 
 /// `call` runs a function on one row of operands, and gives the hash of its result.
 const DRIVER: &str = "
@@ -49,8 +49,7 @@ impl CEmitter {
             code += &hash_function(ty);
         }
         for ty in unit.operand_types() {
-            let values = sweep.table.pool(ty).iter().map(|it| literal(*it, false)).join(", ");
-            let _ = writeln!(code, "static const {} pool_{ty}[] = {{{values}}};", scalar_type(ty));
+            code += &pool(ty, sweep.table.pool(ty));
         }
         for arity in 1..=3 {
             let indices = sweep.table.rows(arity).iter().flatten().format(",");
@@ -106,6 +105,17 @@ impl CEmitter {
             (0..types.len()).map(|at| format!("a{at}")).join(", "),
         )
     }
+}
+
+/// `f32` and `f64` are written as their bits, since not every compiler takes `NAN` for a constant.
+fn pool(ty: &Type, values: &[Scalar]) -> String {
+    let as_bits = || values.iter().map(|it| format!("{:#x}", it.bits())).join(", ");
+    let (element, values) = match ty {
+        Type::F32 => ("unsigned", as_bits()),
+        Type::F64 => ("u64", as_bits()),
+        _ => (scalar_type(ty), values.iter().map(|it| literal(*it, false)).join(", ")),
+    };
+    format!("static const {element} pool_{ty}[] = {{{values}}};\n")
 }
 
 fn hash_lanes(value: &str, ty: &Type) -> String {

@@ -45,6 +45,15 @@ fn every_home_type_is_swept_without_a_false_alarm() {
 }
 
 #[test]
+fn a_compiler_without_gcc_s_extensions_runs_every_function_of_a_sweep() {
+    let testbed = Testbed::fixture(&[]);
+    let target = &testbed.targets[testbed.target_named("tcc")];
+    let outcomes = swept(&testbed, target, &plain_formulas(target.profile));
+    assert!(outcomes.contains(&Swept::Right));
+    assert!(outcomes.iter().all(|it| matches!(it, Swept::Right | Swept::WrongOn(_))));
+}
+
+#[test]
 fn a_sweep_names_the_functions_that_are_wrong_or_trap() {
     for (fault, name, home, ops) in [
         ("inclusive-less", "winch unboxed", Type::F32, &[Op::Lt, Op::Pmin, Op::Pmax][..]),
