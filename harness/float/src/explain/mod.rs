@@ -9,6 +9,7 @@ mod emulator;
 mod experiment;
 mod investigator;
 mod native;
+mod pairs;
 mod passes;
 pub mod reproducer;
 #[cfg(test)]
@@ -66,13 +67,14 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
     match &target.toolchain {
         Toolchain::Interpreter => {}
         Toolchain::C(build) => {
-            build_to_bisect = (investigator.try_own_c(build)? && !target.is_pair()).then_some(build)
+            build_to_bisect =
+                (investigator.try_own_c(build)? && !target.is_pair()).then_some(build);
+            investigator.name_odd_compiler(build)?;
         }
         Toolchain::Wasm(toolchain) => investigator.try_own_module(toolchain)?,
         Toolchain::Outside(backend) => try_outside_compiler(&mut investigator, backend)?,
     }
     let verdicts = investigator.try_other_targets()?;
-    investigator.name_odd_compiler(&verdicts);
     if let Some(build) = target.c_build()
         && investigator.try_emulator(build, &verdicts)?
     {

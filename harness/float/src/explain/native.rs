@@ -1,10 +1,8 @@
 //! Experiments that tell a backend which emits C or LLVM IR from the compiler under it.
 
 use anyhow::Result;
-use itertools::Itertools;
-use layerfuzz_core::{Inference, Layer, Outcome, Symptom, Verdict};
+use layerfuzz_core::{Inference, Layer, Outcome, Symptom};
 
-use super::backends::TargetVerdict;
 use super::experiment::Experiment;
 use super::investigator::{Investigator, NamedVerdict, any_passes};
 use crate::run::c::{Build, Family};
@@ -81,32 +79,6 @@ impl Investigator<'_> {
             _ => Inference::Nothing,
         });
         Ok(())
-    }
-
-    /// Two compilers that disagree on a call are both named, unless a third agrees with only one.
-    pub fn name_odd_compiler(&mut self, verdicts: &[TargetVerdict<'_>]) {
-        let Some(own) = self.target.c_build().and_then(Build::alone) else { return };
-        let pairs =
-            verdicts.iter().filter_map(|(target, it)| Some((target.c_build()?.alone()?, it)));
-        let pairs = Vec::from_iter(
-            pairs.filter(|(_, verdict)| !matches!(verdict, Verdict::Inconclusive(_))),
-        );
-        let has =
-            |pair: &[Build; 2], one: &Build| pair.iter().any(|it| it.compiler == one.compiler);
-        let is_odd = |one: &&Build| {
-            let (with, without): (Vec<_>, Vec<_>) =
-                pairs.iter().partition(|(pair, _)| has(pair, one));
-            let all_pass =
-                !without.is_empty() && without.iter().all(|(_, it)| **it == Verdict::Pass);
-            let failing =
-                with.iter().filter(|(_, it)| **it != Verdict::Pass).flat_map(|(pair, _)| pair);
-            all_pass && failing.unique_by(|it| &it.compiler.name).count() > 2
-        };
-        if let (Ok(odd), Some(layer)) =
-            (own.iter().filter(is_odd).exactly_one(), self.stack.get_mut(2))
-        {
-            layer.implementation = odd.compiler.implementation.clone();
-        }
     }
 
     /// The other compilers that can build the program. Those for a third machine are slow, and are

@@ -2,6 +2,7 @@
 
 mod explanations;
 mod fakes;
+mod pairs;
 mod recordings;
 
 use std::collections::BTreeSet;

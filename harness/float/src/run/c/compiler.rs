@@ -82,6 +82,12 @@ impl CCompiler {
         self.builds().into_iter().max_by_key(Build::importance).expect("it has a build")
     }
 
+    /// `name`, with this compiler's machine if that is another. Each has its own calling convention.
+    pub fn for_its_machine(&self, name: &str) -> String {
+        Machine::foreign(&self.machine)
+            .map_or(name.to_owned(), |machine| format!("{name} for {}", machine.name))
+    }
+
     fn all_builds(self: &Arc<Self>) -> Vec<Build> {
         let sets_level = self.command.iter().any(|word| word.starts_with("-O"));
         let plain = if sets_level || self.family == Family::Tcc {
@@ -160,14 +166,11 @@ impl Build {
     pub fn stack_layer(&self) -> StackLayer {
         let compilers =
             [self].into_iter().chain(self.callee.as_deref()).map(|it| &it.compiler.implementation);
-        let mut implementation = compilers.sorted().join(" and ");
-        // Each machine has a convention of its own.
-        if let Some(machine) =
-            Machine::foreign(&self.compiler.machine).filter(|_| self.callee.is_some())
-        {
-            implementation += &format!(" for {}", machine.name);
-        }
-        let component = if self.callee.is_some() { "the calling convention" } else { "" };
+        let names = compilers.sorted().join(" and ");
+        let (implementation, component) = match self.callee {
+            Some(_) => (self.compiler.for_its_machine(&names), "the calling convention"),
+            None => (names, ""),
+        };
         StackLayer { layer: Layer::CCompiler, implementation, component: component.to_owned() }
     }
 
