@@ -80,7 +80,8 @@ pub struct TriageLimits<'a> {
 }
 
 pub fn fuzzer<K: Campaign + 'static>(campaign: K) -> Box<dyn Fuzzer> {
-    Box::new(CampaignFuzzer { campaign, queue: Queue::new(), failed_controls: BTreeMap::new() })
+    let queue = Queue::new(campaign.targets());
+    Box::new(CampaignFuzzer { campaign, queue, failed_controls: BTreeMap::new() })
 }
 
 struct CampaignFuzzer<K: Campaign> {

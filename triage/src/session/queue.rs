@@ -2,18 +2,20 @@
 //!
 //! A run can hit more failures than it has time to triage. Failures in the same place share a
 //! bucket, and buckets with the same symptom form a family. A bucket goes first if it is hit often,
-//! needs no forced setting, is quick to triage, and is unlike those that have been triaged.
+//! is on a target that the user named, needs no forced setting, is quick to triage, and is unlike
+//! those that have been triaged.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use itertools::iproduct;
-use layerfuzz_core::{Case, Suspect, Symptom, TargetId};
+use itertools::{Itertools, iproduct};
+use layerfuzz_core::{Case, Suspect, Symptom, Target, TargetId};
 
 /// A bucket keeps only its simplest suspects.
 const SUSPECTS_PER_BUCKET: usize = 3;
 /// A history takes much memory, so only this many suspects of a family keep theirs.
 const HISTORIES_PER_FAMILY: usize = 6;
 const DEFAULT_SETTINGS_WEIGHT: f64 = 2.0;
+const REQUESTED_WEIGHT: f64 = 2.0;
 /// Each run of a case that hangs takes a whole timeout.
 const HANG_WEIGHT: f64 = 0.6;
 /// A bucket is stale once this many of its suspects in a row have given no new cause. In a stale
@@ -75,6 +77,7 @@ pub(crate) struct Queue<C> {
     turns: BTreeMap<Family, u32>,
     facet_turns: BTreeMap<Facet, u32>,
     follow_ups: VecDeque<Job<C>>,
+    requested: BTreeSet<TargetId>,
 }
 
 struct Bucket<C> {
@@ -85,8 +88,9 @@ struct Bucket<C> {
 }
 
 impl<C: Case> Queue<C> {
-    pub fn new() -> Self {
+    pub fn new(targets: &[Target]) -> Self {
         Self {
+            requested: targets.iter().positions(|it| it.requested).collect(),
             buckets: BTreeMap::new(),
             fruitless: BTreeMap::new(),
             turns: BTreeMap::new(),
@@ -157,10 +161,11 @@ impl<C: Case> Queue<C> {
     /// keep every rarer failure waiting. A turn that gave a new cause is not held against a bucket:
     /// the hits that this cause explains are gone, so the rest come from another.
     fn priority(&self, key: &Key, bucket: &Bucket<C>) -> f64 {
-        let ((_, symptom, _, forces_settings), _) = key;
+        let ((target, symptom, _, forces_settings), _) = key;
+        let for_target = if self.requested.contains(target) { REQUESTED_WEIGHT } else { 1.0 };
         let for_settings = if *forces_settings { 1.0 } else { DEFAULT_SETTINGS_WEIGHT };
         let for_cost = if *symptom == Symptom::Hang { HANG_WEIGHT } else { 1.0 };
-        for_settings * for_cost * self.novelty(key) * bucket.hits.ln_1p()
+        for_target * for_settings * for_cost * self.novelty(key) * bucket.hits.ln_1p()
             / f64::from(1 + bucket.fruitless)
     }
 

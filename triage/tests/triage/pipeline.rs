@@ -140,6 +140,18 @@ fn default_settings_come_first() {
 }
 
 #[test]
+fn a_named_target_is_triaged_before_one_that_was_only_found() {
+    for named in 0..2 {
+        let mut fake = Fake::new(1, &[Bug { targets: vec![0, 1], ..bug('a', 0) }]);
+        fake.targets[named].requested = true;
+        let name = fake.targets[named].name.clone();
+        let findings = run(fake).findings;
+        let first = findings.iter().min_by(|a, b| a.found.seconds.total_cmp(&b.found.seconds));
+        assert_eq!(first.unwrap().fails_on[0], name);
+    }
+}
+
+#[test]
 fn a_program_that_did_not_fail_is_not_called_a_reproducer() {
     let mut fake = Fake::new(1, &[bug('a', 300)]);
     fake.reproducer_fails = false;

@@ -22,6 +22,7 @@ pub use self::speed::{campaign_rate, speed};
 use crate::explain::{self, reproducer};
 use crate::language::{Profile, Program};
 use crate::run::FloatOptions;
+use crate::run::c::Build;
 use crate::run::outside::{Purpose, pack};
 use crate::run::{FloatTarget, Testbed, Toolchain, parallel};
 use crate::search::{Explorer, Selection};
@@ -102,7 +103,10 @@ impl Campaign for FloatCampaign {
     }
 
     fn stack(&self, target: TargetId) -> Vec<StackLayer> {
-        self.testbed.targets[target].stack()
+        let target = &self.testbed.targets[target];
+        // A pair also has the faults that are found in the calling convention of either compiler.
+        let sides = target.c_build().and_then(Build::alone).into_iter().flatten();
+        target.stack().into_iter().chain(sides.map(|it| it.compiler.convention_layer())).collect()
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {

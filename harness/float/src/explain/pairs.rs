@@ -30,7 +30,7 @@ impl Investigator<'_> {
         let layer = self.stack.iter_mut().find(|it| it.layer == Layer::CCompiler);
         if let (Ok(odd), Some(layer)) = (odd.iter().map(|it| &it.compiler).all_equal_value(), layer)
         {
-            layer.implementation = odd.for_its_machine(&odd.implementation);
+            *layer = odd.convention_layer();
         }
         Ok(())
     }

@@ -235,8 +235,9 @@ impl Testbed {
         if tests.is_empty() {
             return;
         }
-        let alone = builds.map(|build| self.run_c(&build, &Batch::new(&tests)).unwrap_or_default());
-        let alone = alone.map(|printed| against_model(&tests, &printed));
+        let alone = parallel::map(builds, |build| {
+            against_model(&tests, &self.run_c(&build, &Batch::new(&tests)).unwrap_or_default())
+        });
         for (position, at) in failing.into_iter().enumerate() {
             if verdicts[at].failure().is_some_and(|it| it.symptom == Symptom::InvalidOutput) {
                 verdicts[at] =

@@ -82,10 +82,18 @@ impl CCompiler {
         self.builds().into_iter().max_by_key(Build::importance).expect("it has a build")
     }
 
-    /// `name`, with this compiler's machine if that is another. Each has its own calling convention.
-    pub fn for_its_machine(&self, name: &str) -> String {
-        Machine::foreign(&self.machine)
-            .map_or(name.to_owned(), |machine| format!("{name} for {}", machine.name))
+    /// The layer of this compiler's calling convention, which is another on each machine.
+    pub fn convention_layer(&self) -> StackLayer {
+        self.convention_of(&self.implementation)
+    }
+
+    fn convention_of(&self, compilers: &str) -> StackLayer {
+        let machine = Machine::foreign(&self.machine).map(|it| format!(" for {}", it.name));
+        StackLayer {
+            layer: Layer::CCompiler,
+            implementation: format!("{compilers}{}", machine.unwrap_or_default()),
+            component: "the calling convention".to_owned(),
+        }
     }
 
     fn all_builds(self: &Arc<Self>) -> Vec<Build> {
@@ -164,14 +172,16 @@ impl Build {
     }
 
     pub fn stack_layer(&self) -> StackLayer {
-        let compilers =
-            [self].into_iter().chain(self.callee.as_deref()).map(|it| &it.compiler.implementation);
-        let names = compilers.sorted().join(" and ");
-        let (implementation, component) = match self.callee {
-            Some(_) => (self.compiler.for_its_machine(&names), "the calling convention"),
-            None => (names, ""),
+        let implementation = self.compiler.implementation.clone();
+        let Some(callee) = &self.callee else {
+            return StackLayer {
+                layer: Layer::CCompiler,
+                implementation,
+                component: String::new(),
+            };
         };
-        StackLayer { layer: Layer::CCompiler, implementation, component: component.to_owned() }
+        let both = [&implementation, &callee.compiler.implementation];
+        self.compiler.convention_of(&both.into_iter().sorted().join(" and "))
     }
 
     /// The commands that build `program`.

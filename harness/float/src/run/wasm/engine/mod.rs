@@ -75,7 +75,7 @@ fn accepted(engine: &dyn WasmEngine, left_out: &mut Vec<String>) -> anyhow::Resu
         if let Err(error) = run(body)? {
             let (name, verdict): (&str, _) = (construct.into(), error.verdict()?);
             let reason = verdict.reason().unwrap_or_default();
-            left_out.push(format!("{} is given no {name}: {reason}.", engine.implementation()));
+            left_out.push(format!("{} is given no {name}: {reason}.", engine.name()));
             profile = profile.without(&[construct]);
         }
     }
