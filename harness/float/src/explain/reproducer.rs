@@ -119,6 +119,7 @@ impl ReproducerWriter<'_> {
                 ("repro.c".to_owned(), source, build_commands(build, "repro.c"))
             }
             Language::Wat(WasmToolchain { optimizer, engine, .. }, floats) => {
+                // The backend writes operands with no space between them, which is hard to read.
                 let mut code = faults.emit_wat(&self.tests, floats, harness).replace(")(", ") (");
                 if engine.kind() == EngineKind::Wasi {
                     code = as_wasi_command(&code);
