@@ -3,6 +3,9 @@
 use itertools::Itertools;
 use layerfuzz_core::{Target, TargetId};
 
+/// Follows the old version's name in a comparison, if the new one has the same.
+pub(crate) const OLD_MARK: &str = "+old";
+
 /// Splits a name into the tool with its version, and the configuration.
 pub fn tool_of(target: &str) -> (&str, &str) {
     target.split_once(' ').unwrap_or((target, ""))
@@ -29,9 +32,22 @@ pub fn counterparts(name: &str, targets: &[Target]) -> Vec<TargetId> {
     (0..targets.len()).filter(|&id| without_version(&targets[id].name) == tool).collect()
 }
 
+/// A name without its version, and without the path in brackets that tells two builds apart.
+pub(crate) fn any_build_of(name: &str) -> String {
+    let name = without_version(name);
+    let is_a_path = |rest: &str| {
+        rest.trim_start_matches('(').split(' ').next().is_some_and(|it| it.contains('/'))
+    };
+    name.split_once(' ')
+        .filter(|(_, rest)| is_a_path(rest))
+        .map_or(&*name, |(tool, _)| tool)
+        .to_owned()
+}
+
 /// A name without the version that ends its first word: `gcc -O2` for `gcc-12.2.0 -O2`.
 pub(crate) fn without_version(name: &str) -> String {
     let (tool, flags) = name.split_at(name.find(' ').unwrap_or(name.len()));
+    let tool = tool.strip_suffix(OLD_MARK).unwrap_or(tool);
     let versioned = |(at, _): &(usize, &str)| tool[at + 1..].starts_with(char::is_numeric);
     let end = tool.match_indices('-').find(versioned).map_or(tool.len(), |(at, _)| at);
     format!("{}{flags}", &tool[..end])

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use layerfuzz_core::CampaignKind;
-use layerfuzz_mpi::{MpiCampaign, MpiOptions};
+use layerfuzz_mpi::{MpiCampaign, MpiOptions, Suite, parse_settings};
 use layerfuzz_triage::{Fuzzer, fuzzer};
 
 use crate::cli::Targets;
@@ -38,12 +38,21 @@ impl Targets {
             may_be_huge: self.max_bytes.is_none(),
             selection: self.selection.mpi.clone(),
             files: self.files.clone(),
+            settings: parse_settings(&self.set).map_err(|error| anyhow!("--set: {error}"))?,
             env: self.env.iter().map(variable).collect::<Result<_>>()?,
             launcher: self.launcher.clone(),
             listen: self.listen,
             as_installed: self.as_installed,
             blind: self.blind,
             plants: self.plants(CampaignKind::Mpi),
+        })
+    }
+
+    /// For a user's own program.
+    pub fn program_options(&self) -> Result<MpiOptions> {
+        Ok(MpiOptions {
+            ranks: self.ranks.map_or(Suite::RANKS, usize::from),
+            ..self.mpi_options(0)?
         })
     }
 

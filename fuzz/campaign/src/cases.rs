@@ -40,13 +40,15 @@ impl CaseFile {
     }
 }
 
+/// Whether a value after a flag is a case or a folder of cases.
+pub fn is_operand(value: &str) -> bool {
+    let path = Path::new(value);
+    let is_case = has_case_suffix(path) || has_case_header(path);
+    !value.contains('=') && (is_case || (path.is_dir() && which::which(path).is_err()))
+}
+
 /// Reads every case among a command's operands, before any is run.
 pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<CaseFile>> {
-    let is_operand = |value: &str| {
-        let path = Path::new(value);
-        let is_case = has_case_suffix(path) || has_case_header(path);
-        !value.contains('=') && (is_case || (path.is_dir() && which::which(path).is_err()))
-    };
     paths.extend(targets.take_operands(is_operand).into_iter().map(PathBuf::from));
     ensure!(!paths.is_empty(), "name at least one case, or a folder of cases");
     let mut cases = Vec::new();
@@ -75,11 +77,14 @@ pub fn collect(mut paths: Vec<PathBuf>, targets: &mut Targets) -> Result<Vec<Cas
 }
 
 /// The likely typos in the cases of this fuzzer's campaign, each with its file.
-pub fn typos(fuzzer: &dyn Fuzzer, cases: &[CaseFile]) -> Result<Vec<String>> {
+pub fn typos<'a>(
+    fuzzer: &dyn Fuzzer,
+    cases: impl IntoIterator<Item = &'a CaseFile>,
+) -> Result<Vec<String>> {
     let typo = |case: &CaseFile| {
         Ok(fuzzer.typo_in(&case.text)?.map(|typo| format!("{}: {typo}", case.path.display())))
     };
-    cases.iter().filter(|case| case.kind == fuzzer.kind()).map(typo).flatten_ok().collect()
+    cases.into_iter().filter(|case| case.kind == fuzzer.kind()).map(typo).flatten_ok().collect()
 }
 
 fn has_case_suffix(path: &Path) -> bool {

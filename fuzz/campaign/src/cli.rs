@@ -35,8 +35,14 @@ pub enum Command {
     Run(RunArgs),
     /// Minimize and attribute given cases or cargo-fuzz artifacts
     Triage(TriageArgs),
-    /// Run cases once on each target, and show the verdicts
+    /// Run cases or findings on each target, and show the verdicts
     Replay(ReplayArgs),
+    /// Fuzz two versions of a tool, and list what got worse, what was fixed and what stayed
+    Compare(CompareArgs),
+    /// Record the calls of an MPI program, and replay them with checked data
+    Record(RecordArgs),
+    /// Write random cases, each with a program that checks its own results
+    Generate(GenerateArgs),
     /// Show the causes and findings in an output folder, and write its reports again
     Report(ReportArgs),
     /// Add causes or findings to a file of known findings
@@ -72,7 +78,10 @@ pub enum Command {
 impl Command {
     pub fn starts_processes(&self) -> bool {
         use Command::*;
-        !matches!(self, Report(_) | Accept(_) | Merge(_) | Emit { .. } | Completions { .. })
+        !matches!(
+            self,
+            Report(_) | Accept(_) | Merge(_) | Generate(_) | Emit { .. } | Completions { .. }
+        )
     }
 }
 
@@ -115,11 +124,76 @@ pub struct TriageArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// Cases, or folders of them
+    /// Cases, folders of them, or ids of findings and causes. Where a finding's case passes, other
+    /// cases of its trigger are tried too
     #[arg(value_name = "CASE")]
     pub paths: Vec<PathBuf>,
+    /// The output folder that holds the findings
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT, value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
+    /// Show what the ranks print, or what a compiler prints when it fails
+    #[arg(long)]
+    pub show_output: bool,
+    /// Run each rank under `gdb`, `valgrind`, or a command such as 'xterm -e gdb'
+    #[arg(long, value_name = "TOOL")]
+    pub under: Option<String>,
     #[command(flatten)]
     pub targets: Targets,
+}
+
+#[derive(Args)]
+#[command(override_usage = "layerfuzz compare [OPTIONS] <OLD> <NEW>")]
+#[command(after_help = "Exit status: 1 only if something got worse. --plant goes into NEW alone.")]
+pub struct CompareArgs {
+    /// The old version and the new one: MPI wrappers, C compilers, or what --engine or --compiler
+    /// takes. They can also be given through --mpi, --cc, --engine or --compiler
+    #[arg(value_name = "VERSION")]
+    pub versions: Vec<String>,
+    /// How long to run after set-up, triage included
+    #[arg(long, value_parser = duration, default_value = "60s")]
+    pub time: Duration,
+    /// One seed gives one sequence of cases [default: a new one each time]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Output folders of earlier runs. Their findings are judged too, and their corpora are used
+    #[arg(long, value_name = "DIR", num_args = 1.., value_hint = ValueHint::DirPath)]
+    pub from: Vec<String>,
+    #[command(flatten)]
+    pub subjects: Subjects,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct RecordArgs {
+    /// The program and its arguments, without mpiexec; {mpi} becomes the library's name. It gets 4
+    /// ranks unless --ranks says otherwise
+    #[arg(value_name = "COMMAND", last = true, required = true)]
+    pub command: Vec<String>,
+    /// The program is ended after this long
+    #[arg(long, value_parser = duration, default_value = "10m")]
+    pub time: Duration,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub targets: Targets,
+}
+
+#[derive(Args)]
+pub struct GenerateArgs {
+    #[arg(value_parser = campaign())]
+    pub campaign: CampaignKind,
+    /// How many to write
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    pub cases: u64,
+    /// One seed gives one sequence of cases [default: a new one each time]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// The folder to write them to
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: PathBuf,
 }
 
 #[derive(Args)]
@@ -174,8 +248,8 @@ pub struct PruneArgs {
 pub struct BisectArgs {
     /// The id of a cause or a finding, or the path of a finding's folder or of a case
     pub finding: String,
-    /// Versions, oldest first: MPI wrappers, C compilers, or what --compiler takes. They can also
-    /// be given through --mpi, --cc or --compiler
+    /// Versions, oldest first: MPI wrappers, C compilers, or what --engine or --compiler takes. They
+    /// can also be given through --mpi, --cc, --engine or --compiler
     #[arg(value_name = "VERSION")]
     pub versions: Vec<String>,
     /// The output folder that holds the finding
@@ -197,6 +271,8 @@ pub struct SuiteArgs {
     /// A run that takes longer counts as a hang
     #[arg(long, value_parser = duration, default_value = "10m")]
     pub time: Duration,
+    #[command(flatten)]
+    pub output: Output,
     #[command(flatten)]
     pub targets: Targets,
 }
@@ -274,6 +350,9 @@ pub struct Targets {
     /// Where MPI's file calls make their files, to test that file system [default: memory]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = MPI)]
     pub files: Option<PathBuf>,
+    /// Force a setting, as a plan's `set` does, such as coll_tuned_allreduce_algorithm=ring
+    #[arg(long, value_name = "NAME=VALUE", num_args = 1.., help_heading = MPI)]
+    pub set: Vec<String>,
     /// Set for the ranks only; an LD_PRELOAD here is added to ours
     #[arg(long, value_name = "NAME=VALUE", num_args = 1.., help_heading = MPI)]
     pub env: Vec<String>,
@@ -323,7 +402,7 @@ impl Targets {
         let named = match kind {
             CampaignKind::Mpi => {
                 let is_placed = self.launcher.is_some() || self.listen.is_some();
-                self.mpi.len() + self.env.len() > 0
+                self.mpi.len() + self.env.len() + self.set.len() > 0
                     || is_placed
                     || self.as_installed
                     || self.files.is_some()
@@ -336,11 +415,11 @@ impl Targets {
     /// Clap gives a flag with several values all the operands that follow it too. This removes and
     /// returns them.
     pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
-        take_strays([&mut self.mpi, &mut self.env, &mut self.cc], is_operand)
+        take_strays([&mut self.mpi, &mut self.env, &mut self.set, &mut self.cc], is_operand)
     }
 }
 
-fn take_strays<const N: usize>(
+pub fn take_strays<const N: usize>(
     lists: [&mut Vec<String>; N],
     is_operand: impl Fn(&str) -> bool,
 ) -> Vec<String> {

@@ -10,6 +10,7 @@ mod signals;
 mod status;
 mod summary;
 mod terminal;
+mod versions;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,9 @@ fn execute(command: Command) -> anyhow::Result<Status> {
         Command::Run(args) => commands::run::run(args),
         Command::Triage(args) => commands::run::triage(args),
         Command::Replay(args) => commands::replay::replay(args),
+        Command::Compare(args) => commands::compare::compare(args),
+        Command::Record(args) => commands::record::record(args),
+        Command::Generate(args) => commands::generate::generate(args),
         Command::Report(args) => commands::folders::report(args),
         Command::Accept(args) => commands::folders::accept(args),
         Command::Merge(args) => commands::folders::merge(args),

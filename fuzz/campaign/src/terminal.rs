@@ -125,6 +125,16 @@ impl Observer for ProgressLine {
         let Cause { id: cause_id, priority, why, .. } = cause;
         let look = cause.locations.first().map(|first| format!("; look in {}", first.function));
         let (found, about) = match cause.findings.len() {
+            _ if let Some((change, reason)) =
+                finding.change.zip(finding.change_reason.as_ref()) =>
+            {
+                let found = if finding.is_open() {
+                    style("found").red().bold()
+                } else {
+                    style("found").dim()
+                };
+                (found, format!("{change}: {reason}"))
+            }
             1 => (
                 style("found").red().bold(),
                 format!("new cause {cause_id}, {priority}: {why}{}", look.unwrap_or_default()),

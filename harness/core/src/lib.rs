@@ -13,10 +13,11 @@ pub use campaign::explanation::{
     Explanation, Location, MOST_LOCATIONS, Need, Rarity, StackTrace, Workaround,
 };
 pub use campaign::layer::Layer;
+pub use campaign::recording::{NotRecorded, Recording};
 pub use campaign::tally::Tally;
 pub use campaign::{
-    Avoid, Campaign, CoverageTable, Exploration, Reproducer, Round, Start, Suspect, Target,
-    TargetId,
+    Avoid, Campaign, Counterpart, CoverageTable, Exploration, KnownFault, Reproducer, Round, Start,
+    Suspect, Target, TargetId,
 };
 pub use case::trigger::{Clause, Features, Trigger};
 pub use case::{CampaignKind, Case, CoverageKey, Entropy, coverage_key, digest, text};

@@ -10,25 +10,39 @@
 //! | `generate` | makes valid programs |
 //! | `shrink` | proposes simpler programs |
 //! | `backend` | our own compiler, to C and to Wasm |
+//! | `case`, `export` | a program as triage sees it, and as the public API does |
 //! | `run` | finds the tools, runs programs on them and judges the output |
 //! | `search` | decides what runs next, and runs it |
 //! | `explain` | experiments on a failure, its trigger and its reproducer |
 //! | `campaign` | all of that behind the traits of `layerfuzz_core` |
 //!
+//! The last four need the feature `campaign`, which brings in the Wasm engines.
+//!
 //! This crate is internal to layerfuzz and offers no stable Rust API.
 
+// Much of the first folders serves only the last four.
+#![cfg_attr(not(feature = "campaign"), allow(dead_code, unused_imports))]
+
 mod backend;
+#[cfg(feature = "campaign")]
 mod campaign;
+mod case;
+#[cfg(feature = "campaign")]
 mod explain;
+pub mod export;
 mod features;
 mod generate;
 mod language;
+#[cfg(feature = "campaign")]
 mod run;
+#[cfg(feature = "campaign")]
 mod search;
 mod shrink;
 
 pub use backend::{Emit, emit};
-pub use campaign::{FloatCampaign, campaign_rate, doctor, speed, subjects};
 pub use language::Program;
-pub use run::FloatOptions;
-pub use run::outside::emit_source;
+#[cfg(feature = "campaign")]
+pub use {
+    campaign::{FloatCampaign, campaign_rate, doctor, speed, subjects},
+    run::{FloatOptions, outside::emit_source},
+};

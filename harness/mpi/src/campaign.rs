@@ -1,7 +1,7 @@
 //! The MPI campaign, as triage and the program see it.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::case::Plan;
 use crate::explain::{self, Investigator, LiveTestbed, reproducer};
@@ -11,22 +11,26 @@ use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, Settings};
 use crate::random::Choices;
 use crate::run::stack::{MpiOptions, Stack};
 use crate::run::{Runner, setup};
-use crate::search::{self, Explorer, draw_settings};
+use crate::search::{self, Explorer, SharedFailures, draw_settings};
 use anyhow::{Result, ensure};
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
     Campaign, Case, CoverageKey, CoverageTable, Explanation, Exploration, Failure, Investigation,
-    Layer, Reproducer, Round, StackLayer, Start, Suspect, Target, TargetId, Trigger, Verdict,
+    KnownFault, Layer, Reproducer, Round, StackLayer, Start, Suspect, Target, TargetId, Trigger,
+    Verdict,
 };
 
 /// The share of mutants that force another algorithm. Each costs a launch.
 const FORCING_PERCENT: usize = 4;
+/// The most time for the variants of one trigger. They take a second or two where they all pass.
+const TRIGGER_TIME: Duration = Duration::from_secs(15);
 
 pub struct MpiCampaign {
     runner: Runner,
     explorers: Vec<Explorer>,
     indirect_triggers: Vec<(TargetId, features::Trigger)>,
+    shared_failures: SharedFailures,
     /// From the latest investigation: a plan that fails without the layers above the one at fault.
     lowest_failure: Option<(Plan, Failure)>,
     /// From the latest investigation: how many runs its plan may need to fail.
@@ -43,9 +47,24 @@ impl MpiCampaign {
     /// Finds the stacks, and builds their workers if they are not cached.
     pub fn new(options: MpiOptions) -> Result<Self> {
         let (stacks, mut left_out) = setup::stacks(&options)?;
-        for stack in stacks.iter().filter(|stack| !stack.lacks().is_empty()) {
-            left_out.push(format!("{} has no {}.", stack.name, stack.lacks().join(", no ")));
-        }
+        left_out.extend(stacks.iter().filter_map(what_it_lacks));
+        Self::of_stacks(stacks, left_out)
+    }
+
+    /// One campaign for each of two versions. Each searches only what the other can run too.
+    pub fn comparable([old, new]: [MpiOptions; 2]) -> Result<[Self; 2]> {
+        let [mut old, mut new] =
+            [setup::stacks(&old)?.0.remove(0), setup::stacks(&new)?.0.remove(0)];
+        let left_out = [&old, &new].map(|stack| Vec::from_iter(what_it_lacks(stack)));
+        old.capabilities.retain(|it| new.capabilities.contains(it));
+        new.capabilities.clone_from(&old.capabilities);
+        old.searched_tuning.keep_shared_with(&new.searched_tuning);
+        new.searched_tuning.keep_shared_with(&old.searched_tuning);
+        let [of_old, of_new] = left_out;
+        Ok([Self::of_stacks(vec![old], of_old)?, Self::of_stacks(vec![new], of_new)?])
+    }
+
+    fn of_stacks(stacks: Vec<Stack>, left_out: Vec<String>) -> Result<Self> {
         let explorers =
             stacks.iter().enumerate().map(|(target, stack)| Explorer::new(target, stack));
         let explorers = explorers.collect_vec();
@@ -55,7 +74,7 @@ impl MpiCampaign {
             "--only and --skip leave nothing that these MPIs can run. {}",
             left_out.join(" ")
         );
-        let requested = !options.wrappers.is_empty();
+        let requested = stacks.iter().any(|stack| !stack.options.wrappers.is_empty());
         Ok(Self {
             targets: stacks
                 .iter()
@@ -65,6 +84,7 @@ impl MpiCampaign {
             cause_keys: HashSet::new(),
             runner: Runner::new(stacks),
             indirect_triggers: Vec::new(),
+            shared_failures: SharedFailures::default(),
             lowest_failure: None,
             repeats: 1,
             copies: explain::Copies::default(),
@@ -89,6 +109,11 @@ impl MpiCampaign {
         let profile = stack.profile(parent.ranks, settings);
         generate::plan(bytes, &profile, &parent.steps)
     }
+}
+
+fn what_it_lacks(stack: &Stack) -> Option<String> {
+    let lacks = stack.lacks();
+    (!lacks.is_empty()).then(|| format!("{} has no {}.", stack.name, lacks.join(", no ")))
 }
 
 impl Campaign for MpiCampaign {
@@ -119,6 +144,25 @@ impl Campaign for MpiCampaign {
         })
     }
 
+    fn with_forced_settings(&self, mut plan: Plan) -> Plan {
+        plan.settings.extend(self.runner.stacks.iter().flat_map(Stack::forced_settings));
+        plan
+    }
+
+    fn is_selected(&self, plan: &Plan) -> bool {
+        let mut steps = plan.steps.iter().zip(plan.resolve());
+        let mut selections = self.runner.stacks.iter().map(|stack| &stack.options.selection);
+        selections.next().is_none_or(|selection| {
+            steps.all(|(step, resolved)| {
+                selection.admits_step(step.transfer(), step.constructor(), &resolved.comm)
+            })
+        })
+    }
+
+    fn steer_around(&mut self, _: TargetId, plan: &Plan, failure: &Failure) {
+        self.shared_failures.add(plan, failure);
+    }
+
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {
         self.runner.suspend();
         let avoid =
@@ -127,7 +171,8 @@ impl Campaign for MpiCampaign {
         triggers.extend(self.indirect_triggers.iter().cloned());
         for (target, explorer) in self.explorers.iter_mut().enumerate() {
             let own = triggers.iter().filter(|(own, _)| *own == target);
-            explorer.set_triggers(own.map(|(_, trigger)| trigger.clone()).collect());
+            let own = own.map(|(_, trigger)| trigger.clone());
+            explorer.set_triggers(own.chain(self.shared_failures.triggers()).collect());
         }
         self.rounds += 1;
         let mut found =
@@ -157,6 +202,35 @@ impl Campaign for MpiCampaign {
 
     fn run(&mut self, target: TargetId, case: &Plan, start: Start) -> Result<Verdict> {
         self.runner.run(target, case, start)
+    }
+
+    fn output(&self) -> Option<String> {
+        Some(self.runner.output.clone())
+    }
+
+    /// One mistake can crash one version and corrupt data in the next. So a variant that uses
+    /// nothing more than the plan and its trigger counts with any symptom.
+    fn fuzz_trigger(
+        &mut self,
+        target: TargetId,
+        plan: &Plan,
+        fault: &KnownFault<'_>,
+    ) -> Result<Option<(Plan, Failure)>> {
+        let Some(trigger) = features::Trigger::from_text(fault.trigger) else { return Ok(None) };
+        let deadline = Instant::now() + TRIGGER_TIME;
+        for variant in generate::variants_within(plan, &trigger) {
+            let is_the_fault = |it: &Failure| !variant.uses_more || it.symptom == fault.symptom;
+            if Instant::now() > deadline {
+                break;
+            }
+            if self.run(target, &variant.plan, Start::Warm)?.failure().is_some_and(is_the_fault)
+                && let Verdict::Fail(failure) = self.run(target, &variant.plan, Start::Fresh)?
+                && is_the_fault(&failure)
+            {
+                return Ok(Some((variant.plan, *failure)));
+            }
+        }
+        Ok(None)
     }
 
     fn investigate(

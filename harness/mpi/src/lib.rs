@@ -6,8 +6,8 @@
 //! - `area`: one folder for each area of MPI
 //! - `library`: MPI, and the libraries that are built on it
 //! - `case`: whole plans
-//! - `generate`, `run`, `search`, `explain`: the stages of the campaign
-//! - `campaign`, `benchmark`: what other crates call
+//! - `generate`, `run`, `record`, `search`, `explain`: the stages of the campaign
+//! - `campaign`, `benchmark`, `export`: what other crates call
 //!
 //! This crate is internal to layerfuzz and offers no stable Rust API.
 
@@ -17,10 +17,12 @@ mod calls;
 mod campaign;
 mod case;
 mod explain;
+pub mod export;
 mod generate;
 mod library;
 mod model;
 mod random;
+mod record;
 mod run;
 mod script;
 mod search;
@@ -30,8 +32,11 @@ mod tests;
 pub use benchmark::speed;
 pub use campaign::MpiCampaign;
 pub use case::Plan;
+pub use explain::reproducer::{Debugger, debug};
 pub use explain::suite::{Suite, SuiteRun, conclude};
+pub use model::settings::parse_settings;
 pub use model::{Selection, Subject};
+pub use record::{Recorded, record};
 pub use run::LocalMpi;
-pub use run::setup::{doctor, prepare};
+pub use run::setup::{doctor, is_wrapper, prepare};
 pub use run::stack::MpiOptions;

@@ -108,6 +108,22 @@ pub fn confirm<K: Campaign>(
     Ok(None)
 }
 
+/// Runs a case in fresh processes until it does not pass, `tries` times at most.
+pub(crate) fn run_fresh<K: Campaign>(
+    campaign: &mut K,
+    target: TargetId,
+    case: &K::Case,
+    tries: usize,
+) -> Result<Verdict> {
+    for _ in 0..tries {
+        match campaign.run(target, case, Start::Fresh)? {
+            Verdict::Pass => {}
+            verdict => return Ok(verdict),
+        }
+    }
+    Ok(Verdict::Pass)
+}
+
 /// How `case` fails, if it fails like `failure` in one of `tries` runs.
 pub(crate) fn recurs<K: Campaign>(
     campaign: &mut K,

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use layerfuzz_core::{Location, StackTrace, Trigger, Workaround, shell, text};
+use layerfuzz_core::{Location, Recording, StackTrace, Trigger, Workaround, shell, text};
 use minijinja::value::ViaDeserialize;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use crate::report::cause::Cause;
+use crate::report::comparison::{Change, Comparison};
 use crate::report::finding::{Finding, file_name};
+use crate::report::schema::Report;
 use crate::target_names::by_tool;
 
 /// A few sentences on a finding and its cause, for CI systems.
@@ -24,6 +26,31 @@ pub(super) fn describe(finding: &Finding, cause: &Cause) -> String {
     }
     sentences.extend(workaround.iter().map(|it| format!("Workaround: {}", settings(it))));
     sentences.join(" ")
+}
+
+/// One sentence with the causes that got worse, were fixed and stayed.
+pub fn headline_of_comparison(report: &Report) -> Option<String> {
+    let (Comparison { old, new, .. }, listing) = (report.comparison.as_ref()?, report.listing());
+    let count = |change| listing.iter().filter(|it| it.change() == Some(change)).count();
+    let [worse, fixed, same] = [Change::Worse, Change::Fixed, Change::Same].map(count);
+    let worse = match (worse, report.open_causes()) {
+        (0, _) => "nothing got worse".to_owned(),
+        (1, 1) => "1 cause got worse".to_owned(),
+        (all, open) if all == open => format!("{all} causes got worse"),
+        (all, open) => format!("{all} got worse ({} of them known)", all - open),
+    };
+    Some(format!("From {old} to {new}, {worse}, {fixed} fixed, {same} the same."))
+}
+
+/// The title and the code of the cause or the known entry with this id.
+pub fn title_of(report: &Report, id: &str) -> String {
+    let found = report.cause(id).map(|it| (&it.title, &it.implementation, Some(it.layer)));
+    let known = report.known.iter().map(|it| &it.entry).find(|it| it.id == id);
+    match found.or(known.map(|it| (&it.title, &it.implementation, it.layer))) {
+        Some((title, code, Some(layer))) => format!("{title} ({layer} in {code})"),
+        Some((title, ..)) => title.clone(),
+        None => String::new(),
+    }
 }
 
 /// A function, with its file and line where they are known.
@@ -64,6 +91,20 @@ fn spans(text: &str) -> Vec<String> {
     if is_paired { parts } else { vec![text.to_owned()] }
 }
 
+fn grouped(number: u64) -> String {
+    let digits = Vec::from_iter(number.to_string().chars());
+    digits.rchunks(3).rev().map(String::from_iter).join(",")
+}
+
+/// Each recording, with its counts in a sentence and the titles of the causes that it can meet.
+pub(super) fn recordings(report: &Report) -> Vec<Value> {
+    let view = |recording: &Recording| {
+        let can_meet = recording.can_meet.iter().map(|id| (id, title_of(report, id)));
+        context! { recording, share => recording.share(), can_meet => Vec::from_iter(can_meet) }
+    };
+    report.recordings.iter().map(view).collect()
+}
+
 pub(super) fn templates() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -73,6 +114,7 @@ pub(super) fn templates() -> Environment<'static> {
     environment.add_filter("trigger", |trigger: ViaDeserialize<Trigger>| trigger.to_string());
     environment.add_filter("by_tool", |targets: Vec<String>| by_tool(&targets));
     environment.add_filter("spans", spans);
+    environment.add_filter("grouped", grouped);
     environment.add_filter("place", |it: ViaDeserialize<Location>| place(&it));
     environment.add_filter("settings", |it: ViaDeserialize<Workaround>| settings(&it));
     environment.add_filter("traces", |all: ViaDeserialize<Vec<StackTrace>>| traces(&all));

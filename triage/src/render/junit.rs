@@ -6,6 +6,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::common::describe;
+use crate::report::comparison::Change;
 use crate::report::listing::Listed;
 use crate::report::schema::Report;
 
@@ -31,10 +32,11 @@ pub(super) fn render(report: &Report) -> Result<String> {
         // A finding is listed once, under the first of its targets.
         let findings = listing.iter().flat_map(Listed::with_cause);
         for (finding, cause) in findings.filter(|(f, _)| f.fails_on.first() == Some(&run.target)) {
-            let mut status = match finding.accepted {
+            let mut status = match () {
                 _ if finding.is_gone() => TestCaseStatus::success(),
-                Some(_) => TestCaseStatus::skipped(),
-                None => TestCaseStatus::non_success(NonSuccessKind::Failure),
+                _ if finding.change == Some(Change::Fixed) => TestCaseStatus::success(),
+                _ if finding.is_open() => TestCaseStatus::non_success(NonSuccessKind::Failure),
+                _ => TestCaseStatus::skipped(),
             };
             status.set_type(finding.symptom.to_string()).set_message(&finding.failure.summary);
             status.set_description(format!(

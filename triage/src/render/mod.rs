@@ -2,17 +2,20 @@
 //! for CI. Each escapes the text that came from users or tools.
 
 mod common;
+mod coverage;
 mod issue;
 mod junit;
+mod markdown;
 mod page;
 mod sarif;
+mod summary;
 
 use std::path::Path;
 
 use anyhow::Result;
 use layerfuzz_core::text;
 
-pub use self::common::{place, settings};
+pub use self::common::{headline_of_comparison, place, settings, title_of};
 use self::issue::Issues;
 use crate::files::{Durability, write_atomically, write_file};
 use crate::report::schema::Report;
@@ -33,6 +36,7 @@ pub fn write_all(folder: &Path, report: &Report) -> Result<Vec<String>> {
     write_atomically(&folder.join(PAGE), &text::printable(&page::render(folder, report)?))?;
     write_atomically(&folder.join("junit.xml"), &text::printable(&junit::render(report)?))?;
     write_atomically(&folder.join("report.sarif"), &sarif::render(folder, report)?)?;
+    write_atomically(&folder.join("summary.md"), &summary::render(report)?)?;
     Ok(notices)
 }
 

@@ -4,19 +4,24 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use layerfuzz_core::{Layer, Location, MOST_LOCATIONS, Workaround, digest};
 use serde::Serialize;
 
 use super::finding::Finding;
 use super::rank::{self, Priority};
 use super::title::distinct_titles;
+use super::versions::links_between_versions;
+use crate::target_names::any_build_of;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
     pub id: String,
     pub title: String,
+    /// That of the lead finding, and all versions of it that have the cause.
     pub implementation: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_versions: Vec<String>,
     pub layer: Layer,
     /// The first is the lead finding, which gives the title, the priority and `why`.
     pub findings: Vec<String>,
@@ -41,6 +46,10 @@ pub(crate) fn causes_of(findings: &[Finding]) -> Vec<Cause> {
             id,
             title,
             implementation: lead.implementation.clone(),
+            other_versions: (group.iter().map(|finding| finding.implementation.clone()))
+                .filter(|it| *it != lead.implementation)
+                .unique()
+                .collect(),
             layer: best_layer(group),
             findings: group.iter().map(|finding| finding.id.clone()).collect(),
             priority: Priority::of_cost(cost),
@@ -55,12 +64,16 @@ pub(crate) fn causes_of(findings: &[Finding]) -> Vec<Cause> {
     causes.sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, cause)| cause).collect()
 }
 
-/// The connected sets of findings that share a key in one implementation. The sets, and the
-/// findings in each, keep the given order.
+/// The connected sets of findings that share a key in one tool, or that are one fault in two of its
+/// versions. The sets, and the findings in each, keep the given order.
 fn linked_by_keys(findings: &[Finding]) -> Vec<Vec<&Finding>> {
+    let tools =
+        Vec::from_iter(findings.iter().map(|it| (it.campaign, any_build_of(&it.implementation))));
+    let links = links_between_versions(findings, &tools);
     let keys = |at: usize| {
-        let Finding { campaign, implementation, explanation, .. } = &findings[at];
-        explanation.cause_keys.iter().map(move |key| (campaign, implementation, key))
+        let (tool, own) =
+            (&tools[at], findings[at].explanation.cause_keys.iter().map(Either::Left));
+        own.chain(links[at].iter().map(Either::Right)).map(move |key| (tool, key))
     };
     let holders = (0..findings.len()).flat_map(|at| keys(at).map(move |key| (key, at)));
     let mut holders: HashMap<_, _> = holders.into_group_map();

@@ -10,6 +10,7 @@ use layerfuzz_core::{
 use serde::{Deserialize, Serialize};
 
 use super::acceptance::Acceptance;
+use super::comparison::Change;
 use super::signature::Signature;
 use crate::diagnose::attribute::Confidence;
 use crate::diagnose::confirm::FailureRate;
@@ -57,6 +58,11 @@ pub struct Finding {
     /// False if time ran out first. A later run in the same folder continues the minimization.
     pub fully_minimized: bool,
     pub accepted: Option<Acceptance>,
+    /// In a comparison of two versions, how it differs between them, and a sentence on that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_reason: Option<String>,
     /// How many later failures matched this finding.
     pub repeats: u64,
     pub found: Found,
@@ -110,9 +116,11 @@ pub struct StandAlone {
 }
 
 impl Finding {
-    /// Whether it is neither accepted nor fixed.
+    /// Whether it is neither accepted nor fixed. In a comparison, it must also have got worse.
     pub fn is_open(&self) -> bool {
-        self.accepted.is_none() && !self.is_gone()
+        self.accepted.is_none()
+            && !self.is_gone()
+            && self.change.is_none_or(|it| it == Change::Worse)
     }
 
     /// Whether it no longer reproduces on any target that it was attributed on.

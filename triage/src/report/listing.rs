@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::cause::{Cause, causes_of};
+use super::comparison::Change;
 use super::finding::Finding;
 use super::schema::Report;
 use super::title::distinct_titles;
@@ -18,6 +19,17 @@ pub struct Listed<'a> {
 impl Listed<'_> {
     pub fn is_open(&self) -> bool {
         self.findings.iter().any(|finding| finding.is_open())
+    }
+
+    /// In a comparison: worse if any finding is, and fixed only if none stays.
+    pub fn change(&self) -> Option<Change> {
+        let changes = Vec::from_iter(self.findings.iter().filter_map(|finding| finding.change));
+        let gravest = changes.iter().copied().min();
+        if gravest == Some(Change::Fixed) && changes.contains(&Change::Same) {
+            Some(Change::Same)
+        } else {
+            gravest
+        }
     }
 
     /// Each finding, paired with the cause.
@@ -49,6 +61,9 @@ impl Report {
             finding.retitle(title);
         }
         self.findings.sort_by_cached_key(|finding| (!finding.is_open(), places[&finding.id].0));
+        if let Some(comparison) = &mut self.comparison {
+            comparison.list(&self.findings);
+        }
     }
 
     /// A finding that a merge has just brought counts as new, so that the folder's own ids stay.
@@ -76,6 +91,6 @@ impl Report {
             let findings = cause.findings.iter().filter_map(|id| by_id.get(id).copied());
             Listed { cause, findings: findings.collect() }
         });
-        listed.sorted_by_cached_key(|listed| !listed.is_open()).collect()
+        listed.sorted_by_cached_key(|listed| (!listed.is_open(), listed.change())).collect()
     }
 }

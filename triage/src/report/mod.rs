@@ -3,6 +3,7 @@
 
 pub mod acceptance;
 pub mod cause;
+pub mod comparison;
 pub mod finding;
 pub mod group;
 pub mod index;
@@ -13,3 +14,4 @@ pub mod recognise;
 pub mod schema;
 pub mod signature;
 pub mod title;
+pub mod versions;

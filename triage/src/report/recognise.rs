@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, Case, Symptom, Trigger};
+use layerfuzz_core::{CampaignKind, Case, Features, Symptom, Trigger};
 
 use super::finding::Finding;
 use super::index::{Index, Key, entries};
@@ -44,6 +44,21 @@ impl Report {
         let known = self.known.iter().filter(|known| known.is_unfixed_on(target));
         let signatures = found.chain(known.flat_map(|known| &known.entry.signatures));
         signatures.map(|signature| &signature.trigger).unique().cloned().collect()
+    }
+
+    /// The ids of the causes, and then of the known entries with no finding here, whose triggers
+    /// match one of `places`. What has been fixed is left out.
+    pub(crate) fn met_at(&self, places: &[Features]) -> Vec<String> {
+        let is_met = |all: &[Signature]| all.iter().any(|it| it.covers(places));
+        let found = self.findings.iter().filter(|it| !it.is_gone() && is_met(&it.signatures));
+        let is_new =
+            |entry: &&Entry| !found.clone().any(|it| it.cause == entry.id || entry.accepts(it));
+        let known = self
+            .known
+            .iter()
+            .filter(|it| it.no_longer_reproduces_on.is_empty() || !it.reproduces_on.is_empty());
+        let known = known.map(|it| &it.entry).filter(|it| is_met(&it.signatures)).filter(is_new);
+        found.clone().map(|it| &it.cause).chain(known.map(|it| &it.id)).unique().cloned().collect()
     }
 
     fn unfixed_on(&self, kind: CampaignKind, target: &String) -> impl Iterator<Item = &Finding> {

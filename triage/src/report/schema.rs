@@ -7,13 +7,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, CoverageTable, Failure, Tally};
+use layerfuzz_core::{CampaignKind, CoverageTable, Failure, Recording, Tally};
 use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
+use super::comparison::{Comparison, ON_BOTH};
 use super::finding::{Finding, file_name};
 use super::known::Known;
 
+pub(crate) const RECORDED: &str = "recorded";
 pub(crate) const FILE_NAME: &str = "report.json";
 const FORMAT: u32 = 1;
 
@@ -26,6 +28,12 @@ pub struct Report {
     #[serde(skip_deserializing)]
     pub causes: Vec<Cause>,
     pub findings: Vec<Finding>,
+    /// Present while the latest run in the folder is a comparison.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+    /// The latest of each program on each target.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recordings: Vec<Recording>,
     /// The entries of the latest `--known`.
     pub known: Vec<Known>,
     /// Failures that did not recur in fresh processes.
@@ -128,6 +136,12 @@ impl Report {
                 ensure!(inside, "{case} is not in {folder}/");
             }
         }
+        let on_both =
+            self.comparison.iter().flat_map(|it| &it.on_both).map(|it| (ON_BOTH, &it.case));
+        let recorded = self.recordings.iter().flat_map(|it| &it.cases).map(|case| (RECORDED, case));
+        for (folder, case) in on_both.chain(recorded) {
+            ensure!(*case == format!("{folder}/{}", file_name(case)), "{case} is not in {folder}/");
+        }
         let accepted = self.findings.iter().filter_map(|finding| finding.accepted.as_ref());
         let known = self.known.iter().map(|known| &known.entry.acceptance);
         accepted.chain(known).try_for_each(|acceptance| acceptance.check())
@@ -174,6 +188,12 @@ impl Report {
                 }
             }
         }
+    }
+
+    /// It replaces an earlier one of the same command on the same target.
+    pub(crate) fn add_recording(&mut self, new: Recording) {
+        self.recordings.retain(|old| (&old.command, &old.target) != (&new.command, &new.target));
+        self.recordings.push(new);
     }
 
     /// What the invocations left out, each once.

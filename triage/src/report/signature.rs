@@ -16,7 +16,7 @@ pub struct Signature {
 }
 
 impl Signature {
-    fn covers(&self, places: &[Features]) -> bool {
+    pub(crate) fn covers(&self, places: &[Features]) -> bool {
         places.iter().any(|place| self.trigger.matches(place))
     }
 

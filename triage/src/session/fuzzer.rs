@@ -1,25 +1,26 @@
 //! A fuzzer: one campaign with its queue of failures. The trait hides the type of the cases, so
 //! that a session can hold both campaigns.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use layerfuzz_core::{
-    Avoid, Campaign, CampaignKind, Case, Round, Start, Suspect, Tally, Target, TargetId, Verdict,
+    Avoid, Campaign, CampaignKind, Case, Recording, Round, Start, Suspect, Tally, Target, TargetId,
+    Verdict,
 };
 
+use super::judge::judge;
 use super::pipeline::{Pipeline, Triaged};
 use super::queue::{Job, Origin, Queue, key};
+use super::recorded::Triage;
+use super::whole_trigger::{Fault, Trial, try_whole_trigger};
 use crate::budget::Budget;
+use crate::diagnose::confirm::run_fresh;
 use crate::diagnose::control::control_failure;
 use crate::report::schema::TargetStats;
 use crate::store::corpus::Pruned;
 use crate::store::folder::Store;
-use crate::target_names::counterparts;
-
-/// A case that is not flaky counts as fixed after this many passes.
-const MIN_TRIES: usize = 2;
 
 pub trait Fuzzer {
     fn kind(&self) -> CampaignKind;
@@ -33,11 +34,26 @@ pub trait Fuzzer {
     /// counts only if the control then passes.
     fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict>;
 
+    /// As [`Self::replay`], and if the case passes, tries others that match the fault's triggers.
+    fn try_fault(&mut self, fault: &Fault, target: TargetId) -> Result<Trial>;
+
+    /// What the target printed in the latest replay, if that is kept for a pass too.
+    fn output(&self) -> Option<String>;
+
+    /// Stores a recording and its cases, runs those on every target, and triages what fails.
+    fn submit_recording(
+        &mut self,
+        store: &mut Store,
+        recording: Recording,
+        texts: &[String],
+        triage: &mut Triage<'_>,
+    ) -> Result<()>;
+
     /// Replays a case on every target, and queues its failures.
     fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>>;
 
     /// Replays the cases of known entries, and with `findings_too` those of findings, and records
-    /// which still fail.
+    /// which still fail. In a comparison, it judges the findings on both versions.
     fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()>;
 
     /// Loads the folder's corpus.
@@ -80,15 +96,21 @@ pub struct TriageLimits<'a> {
 }
 
 pub fn fuzzer<K: Campaign + 'static>(campaign: K) -> Box<dyn Fuzzer> {
-    let queue = Queue::new(campaign.targets());
-    Box::new(CampaignFuzzer { campaign, queue, failed_controls: BTreeMap::new() })
+    // In a comparison, what got worse matters more than what was fixed.
+    let is_old = |target| campaign.counterpart(target).is_some_and(|it| it.is_newer);
+    let requested =
+        campaign.targets().iter().enumerate().filter(|(id, it)| it.requested && !is_old(*id));
+    let queue = Queue::new(requested.map(|(id, _)| id).collect());
+    Box::new(CampaignFuzzer { campaign, queue, failed_controls: BTreeMap::new(), output: None })
 }
 
-struct CampaignFuzzer<K: Campaign> {
-    campaign: K,
-    queue: Queue<K::Case>,
+pub(super) struct CampaignFuzzer<K: Campaign> {
+    pub campaign: K,
+    pub queue: Queue<K::Case>,
     /// For each target, the latest case whose control did not pass.
     failed_controls: BTreeMap<TargetId, K::Case>,
+    /// Of the latest replay, and not of its control.
+    output: Option<String>,
 }
 
 impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
@@ -109,19 +131,14 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
     }
 
     fn replay(&mut self, text: &str, target: TargetId, tries: usize) -> Result<Verdict> {
-        let case = text.parse()?;
-        let verdict = self.run_fresh(&case, target, tries)?;
-        if verdict.failure().is_some()
-            && let Some(reason) = control_failure(&mut self.campaign, target, &case, 1)?
-        {
-            self.failed_controls.insert(target, case);
-            return Ok(Verdict::Inconclusive(reason));
-        }
-        Ok(verdict)
+        let case = self.campaign.with_forced_settings(text.parse()?);
+        let verdict = run_fresh(&mut self.campaign, target, &case, tries)?;
+        self.output = self.campaign.output();
+        self.controlled(verdict, target, case)
     }
 
     fn submit(&mut self, store: &mut Store, text: &str, tries: usize) -> Result<Vec<Verdict>> {
-        let case: K::Case = text.parse()?;
+        let case = self.campaign.with_forced_settings(text.parse()?);
         let mut verdicts = Vec::new();
         for target in 0..self.targets().len() {
             let started = Instant::now();
@@ -139,68 +156,31 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
         Ok(verdicts)
     }
 
+    fn try_fault(&mut self, fault: &Fault, target: TargetId) -> Result<Trial> {
+        let case = self.campaign.with_forced_settings(fault.case_text.parse()?);
+        let trial = try_whole_trigger(&mut self.campaign, target, &case, fault)?;
+        Ok(Trial { verdict: self.controlled(trial.verdict, target, case)?, ..trial })
+    }
+
+    fn output(&self) -> Option<String> {
+        self.output.clone()
+    }
+
+    fn submit_recording(
+        &mut self,
+        store: &mut Store,
+        recording: Recording,
+        texts: &[String],
+        triage: &mut Triage<'_>,
+    ) -> Result<()> {
+        self.replay_recording(store, recording, texts, triage)
+    }
+
     fn recheck(&mut self, store: &mut Store, findings_too: bool, budget: &Budget) -> Result<()> {
-        let kind = self.kind();
-        let targets = self.targets().to_vec();
-        // Verdicts are cached, since a known entry and a finding often have the same case.
-        let mut verdicts = HashMap::<(String, TargetId), Verdict>::new();
-        // Returns `None` once the budget is spent.
-        let mut check =
-            |fuzzer: &mut Self, text: &str, target, tries: usize| -> Result<Option<Verdict>> {
-                let key = (text.to_owned(), target);
-                if !verdicts.contains_key(&key) && !budget.is_spent() {
-                    verdicts.insert(
-                        key.clone(),
-                        fuzzer.run_fresh(&text.parse()?, target, tries.max(MIN_TRIES))?,
-                    );
-                }
-                Ok(verdicts.get(&key).cloned())
-            };
-
-        for known in store.report.known.iter_mut().filter(|k| k.entry.campaign == Some(kind)) {
-            let Some(text) = &known.entry.case_text else { continue };
-            for target in known.entry.targets.iter().flat_map(|name| counterparts(name, &targets)) {
-                let verdict = check(self, text, target, known.entry.tries.unwrap_or_default());
-                let context = || format!("the case of known finding {}", known.entry.id);
-                let list = match verdict.map_err(|error| error.context(context()))? {
-                    Some(Verdict::Pass) => &mut known.no_longer_reproduces_on,
-                    Some(Verdict::Fail(_)) => &mut known.reproduces_on,
-                    Some(Verdict::Inconclusive(_)) => continue,
-                    None => &mut known.unchecked_on,
-                };
-                list.retain(|name| *name != targets[target].name);
-                list.push(targets[target].name.clone());
-            }
+        match store.report.comparison {
+            Some(_) => self.judge_stored(store, budget),
+            None => self.recheck_stored(store, findings_too, budget),
         }
-
-        let ours = store.report.findings.iter_mut().filter(|finding| finding.campaign == kind);
-        for finding in ours.filter(|_| findings_too) {
-            let here = targets.iter().enumerate();
-            for (target, Target { name, .. }) in
-                here.filter(|(_, target)| finding.attributed_on.contains(&target.name))
-            {
-                let tries = finding.reproduces.repeats();
-                let Some(verdict) = check(self, &finding.case_text, target, tries)? else {
-                    continue;
-                };
-                if !matches!(verdict, Verdict::Inconclusive(_)) {
-                    finding.no_longer_reproduces_on.retain(|gone| gone != name);
-                }
-                match verdict {
-                    Verdict::Pass => finding.no_longer_reproduces_on.push(name.clone()),
-                    Verdict::Fail(failure)
-                        if !finding.fully_minimized && *name == finding.attributed_on[0] =>
-                    {
-                        let (case, history) = (finding.case_text.parse()?, Vec::new());
-                        let suspect = Suspect { target, case, failure: *failure, history };
-                        let origin = Origin::Unfinished(finding.id.clone());
-                        self.queue.follow_up(Job { suspect, origin });
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
     }
 
     fn resume(&mut self, store: &Store) -> Result<()> {
@@ -256,7 +236,13 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
                     return Err(error);
                 }
             };
+        if let Triaged::New(id) | Triaged::Joined(id) = &triaged
+            && let Some(finding) = store.report.finding_mut(id)
+        {
+            judge(&mut self.campaign, target, finding)?;
+        }
         match (&job.origin, &triaged) {
+            (_, Triaged::OnBoth) => return Ok(Some(triaged)),
             (_, Triaged::ControlFailed(_)) => {
                 self.failed_controls.insert(target, job.suspect.case.clone());
             }
@@ -327,23 +313,28 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
 }
 
 impl<K: Campaign> CampaignFuzzer<K> {
-    fn run_fresh(&mut self, case: &K::Case, target: TargetId, tries: usize) -> Result<Verdict> {
-        for _ in 0..tries {
-            match self.campaign.run(target, case, Start::Fresh)? {
-                Verdict::Pass => {}
-                verdict => return Ok(verdict),
-            }
+    /// A failure counts only if the control passes.
+    fn controlled(&mut self, verdict: Verdict, target: TargetId, case: K::Case) -> Result<Verdict> {
+        if verdict.failure().is_some()
+            && let Some(reason) = control_failure(&mut self.campaign, target, &case, 1)?
+        {
+            self.failed_controls.insert(target, case);
+            return Ok(Verdict::Inconclusive(reason));
         }
-        Ok(Verdict::Pass)
+        Ok(verdict)
     }
 
     fn fails_on_its_own(&mut self, suspect: &Suspect<K::Case>) -> Result<bool> {
         let Suspect { target, case, failure, .. } = suspect;
         let part = case.failing_part(failure);
-        Ok(self.run_fresh(part.as_ref().unwrap_or(case), *target, 1)?.failure().is_some())
+        Ok(self
+            .campaign
+            .run(*target, part.as_ref().unwrap_or(case), Start::Fresh)?
+            .failure()
+            .is_some())
     }
 
-    fn count(&self, store: &mut Store, target: TargetId, tally: &Tally) {
+    pub(super) fn count(&self, store: &mut Store, target: TargetId, tally: &Tally) {
         let Some(Target { name, .. }) = self.targets().get(target) else { return };
         let Some(invocation) = store.report.invocations.last().map(|latest| &latest.id) else {
             return;

@@ -9,6 +9,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
 
+use super::judge::fails_on_both;
 use super::queue::{Job, Origin};
 use crate::budget::Budget;
 use crate::diagnose::attribute::attribute;
@@ -16,6 +17,7 @@ use crate::diagnose::confirm::{Failing, confirm, recurs};
 use crate::diagnose::control::{self, control_failure};
 use crate::diagnose::minimize::{Action, StopReason};
 use crate::diagnose::reduce::{Reduced, reduce};
+use crate::report::comparison::Change;
 use crate::report::finding::{Finding, Found, Size, StandAlone, TimelineStep};
 use crate::report::signature::Signature;
 use crate::store::folder::Store;
@@ -39,6 +41,8 @@ pub enum Triaged {
     Joined(String),
     Repeat(String),
     Unreproduced,
+    /// In a comparison, the other version fails the case too.
+    OnBoth,
     /// A signal or the deadline ended triage. The best case so far was saved as untriaged.
     Interrupted,
     /// The target failed its control, for this reason. The case was saved as untriaged.
@@ -49,7 +53,7 @@ impl Triaged {
     pub fn id(&self) -> Option<&String> {
         match self {
             Self::New(id) | Self::Joined(id) | Self::Repeat(id) => Some(id),
-            Self::Unreproduced | Self::Interrupted | Self::ControlFailed(_) => None,
+            Self::Unreproduced | Self::OnBoth | Self::Interrupted | Self::ControlFailed(_) => None,
         }
     }
 }
@@ -70,6 +74,11 @@ impl<K: Campaign> Pipeline<'_, K> {
     pub fn run(&mut self, Job { suspect, origin }: &Job<K::Case>) -> Result<Triaged> {
         let name = self.target_name();
         let searching = self.budget.within(self.search_time);
+        let is_new =
+            origin.is_explored() && self.store.report.recognise(&name, &suspect.into()).is_none();
+        if is_new && fails_on_both(self.campaign, self.target, &suspect.into())? {
+            return self.store.add_on_both(&suspect.into()).map(|()| Triaged::OnBoth);
+        }
         let store = &*self.store;
         let explain = |failing: &Failing<K::Case>| match origin {
             Origin::Unfinished(_) => None,
@@ -87,6 +96,11 @@ impl<K: Campaign> Pipeline<'_, K> {
         };
         if let Some(id) = explain(&confirmed.failing).or_else(by_stack) {
             return Ok(Triaged::Repeat(id));
+        }
+        let is_another_case =
+            origin.is_explored() && confirmed.failing.case.size() != suspect.case.size();
+        if is_another_case && fails_on_both(self.campaign, self.target, &confirmed.failing)? {
+            return self.store.add_on_both(&confirmed.failing).map(|()| Triaged::OnBoth);
         }
 
         let mut original = confirmed.failing.case.size().max(suspect.case.size());
@@ -223,6 +237,8 @@ impl<K: Campaign> Pipeline<'_, K> {
             targets_agree_against_model: found.targets_agree_against_model,
             fully_minimized: reduced.stop_reason == StopReason::Minimal,
             accepted: None,
+            change: self.campaign.counterpart(self.target).map(|_| Change::Unjudged),
+            change_reason: None,
             repeats: 0,
             found: Found {
                 invocation: invocation.unwrap_or_default(),

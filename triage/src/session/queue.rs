@@ -7,8 +7,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use itertools::{Itertools, iproduct};
-use layerfuzz_core::{Case, Suspect, Symptom, Target, TargetId};
+use itertools::iproduct;
+use layerfuzz_core::{Case, Suspect, Symptom, TargetId};
 
 /// A bucket keeps only its simplest suspects.
 const SUSPECTS_PER_BUCKET: usize = 3;
@@ -88,9 +88,10 @@ struct Bucket<C> {
 }
 
 impl<C: Case> Queue<C> {
-    pub fn new(targets: &[Target]) -> Self {
+    /// The failures of the `requested` targets go first.
+    pub fn new(requested: BTreeSet<TargetId>) -> Self {
         Self {
-            requested: targets.iter().positions(|it| it.requested).collect(),
+            requested,
             buckets: BTreeMap::new(),
             fruitless: BTreeMap::new(),
             turns: BTreeMap::new(),

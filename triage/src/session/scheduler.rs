@@ -8,10 +8,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use layerfuzz_core::{CampaignKind, Target, Verdict};
+use layerfuzz_core::{CampaignKind, Recording, Target, Verdict};
 
 use super::fuzzer::{Fuzzer, TriageLimits};
 use super::pipeline::Triaged;
+use super::recorded::Triage;
 use crate::budget::Budget;
 use crate::report::schema::{Invocation, Report, TargetStats};
 use crate::store::folder::Store;
@@ -128,7 +129,8 @@ impl<'a> Session<'a> {
     pub fn recheck(&mut self, findings_too: bool) -> Result<()> {
         // Saved now, so that `layerfuzz report` works during the run.
         self.store.save()?;
-        let budget = self.budget.within(self.budget.left() / 4);
+        let parts = if self.store.report.comparison.is_some() { 2 } else { 4 };
+        let budget = self.budget.within(self.budget.left() / parts);
         for index in 0..self.fuzzers.len() {
             self.activate(index)?;
             self.show(index, true);
@@ -241,7 +243,7 @@ impl<'a> Session<'a> {
         let began = Instant::now();
         let triaged = fuzzer.triage_next(&mut self.store, &limits)?;
         usage.triage += began.elapsed();
-        if !matches!(triaged, Some(Triaged::New(_))) {
+        if !matches!(triaged, Some(Triaged::New(_) | Triaged::OnBoth)) {
             usage.unproductive += began.elapsed();
         }
         Ok(triaged.inspect(|triaged| self.observer.triaged(triaged, &self.store.report)))
@@ -272,6 +274,21 @@ impl<'a> Session<'a> {
             all.push(triaged);
         }
         Ok((verdicts, all))
+    }
+
+    /// Runs the cases of a recording on every target of the first campaign, and triages each
+    /// failure.
+    pub fn submit_recording(&mut self, recording: Recording, texts: &[String]) -> Result<()> {
+        self.activate(0)?;
+        self.show(0, true);
+        let limits = TriageLimits {
+            budget: &self.budget,
+            search_time: UNTIMED_SEARCH_TIME,
+            started: self.started,
+            include_stale: true,
+        };
+        let triage = &mut Triage { limits, observer: self.observer };
+        self.fuzzers[0].0.submit_recording(&mut self.store, recording, texts, triage)
     }
 
     pub fn is_over(&self) -> bool {

@@ -12,8 +12,9 @@ use layerfuzz_core::{Case, digest};
 use crate::diagnose::confirm::Failing;
 use crate::files::{Durability, write_atomically, write_file};
 use crate::render;
+use crate::report::comparison::{Comparison, ON_BOTH, OnBoth};
 use crate::report::finding::Finding;
-use crate::report::schema::{FILE_NAME, Report, SetAside};
+use crate::report::schema::{FILE_NAME, RECORDED, Report, SetAside};
 
 pub struct Store {
     pub report: Report,
@@ -107,6 +108,31 @@ impl Store {
             self.report.untriaged.push(entry);
         }
         Ok(())
+    }
+
+    /// Counts a failure that both versions of a comparison have, and keeps the first of each kind.
+    pub(crate) fn add_on_both<C: Case>(
+        &mut self,
+        Failing { case, failure }: &Failing<C>,
+    ) -> Result<()> {
+        let Some(Comparison { on_both, .. }) = &mut self.report.comparison else { return Ok(()) };
+        let (place, symptom) = (case.bucket(failure), failure.symptom);
+        if let Some(old) =
+            on_both.iter_mut().find(|old| (&old.place, old.symptom) == (&place, symptom))
+        {
+            old.failures += 1;
+            return Ok(());
+        }
+        let path = aside_path(ON_BOTH, "", case);
+        write_file(&self.folder.join(&path), &case.to_string(), Durability::Process)?;
+        on_both.push(OnBoth { place, symptom, failures: 1, case: path });
+        Ok(())
+    }
+
+    /// Writes a recorded case, and gives its path in the folder.
+    pub(crate) fn add_recorded<C: Case>(&self, case: &C) -> Result<String> {
+        let path = aside_path(RECORDED, "", case);
+        write_file(&self.folder.join(&path), &case.to_string(), Durability::Process).map(|()| path)
     }
 
     /// Removes a case from the list of untriaged ones. Its file stays, since it may be an operand

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use layerfuzz_core::text;
+use layerfuzz_core::{Recording, text};
 
 use super::folder::Store;
 use crate::files::{Durability, write_file};
+use crate::report::comparison::Comparison;
 use crate::report::finding::Finding;
 use crate::report::index::{Index, Key, entries};
 use crate::report::schema::{Report, SetAside};
@@ -21,7 +22,9 @@ type Add = fn(u64, u64) -> u64;
 
 impl Store {
     /// Adds the `report` that was read from `folder`. Merging a folder again adds only what is new.
-    pub fn merge(&mut self, folder: &Path, report: Report) -> Result<()> {
+    pub fn merge(&mut self, folder: &Path, mut report: Report) -> Result<()> {
+        self.merge_comparison(folder, &mut report)?;
+        self.merge_recordings(folder, std::mem::take(&mut report.recordings))?;
         let ids = BTreeSet::from_iter(report.invocations.iter().map(|theirs| theirs.id.clone()));
         let merged_before = self.report.invocations.iter().any(|ours| ids.contains(&ours.id));
         let add = if merged_before { u64::max } else { u64::saturating_add };
@@ -46,6 +49,46 @@ impl Store {
         // One flush for all the files, before the report that names them is saved.
         let flushed = File::open(&self.folder).and_then(|ours| Ok(rustix::fs::syncfs(ours)?));
         flushed.with_context(|| format!("cannot write to {}", self.folder.display()))
+    }
+
+    /// Shards of one comparison stay a comparison. Anything else becomes a plain report.
+    fn merge_comparison(&mut self, folder: &Path, report: &mut Report) -> Result<()> {
+        if self.report.invocations.is_empty() {
+            let emptied = |it: &Comparison| Comparison { on_both: Vec::new(), ..it.clone() };
+            self.report.comparison = report.comparison.as_ref().map(emptied);
+        }
+        let versions =
+            |it: &Report| it.comparison.as_ref().map(|it| (it.old.clone(), it.new.clone()));
+        if versions(&self.report) != versions(report) {
+            self.report.end_comparison();
+            report.end_comparison();
+        }
+        for theirs in report.comparison.iter().flat_map(|it| &it.on_both) {
+            let mut ours = self.report.comparison.iter().flat_map(|it| &it.on_both);
+            let is_new = !ours.any(|it| (&it.place, it.symptom) == (&theirs.place, theirs.symptom));
+            if is_new && self.copy_case(folder, &theirs.case)? {
+                self.report.comparison.iter_mut().for_each(|it| it.on_both.push(theirs.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn merge_recordings(&mut self, folder: &Path, recordings: Vec<Recording>) -> Result<()> {
+        for recording in recordings {
+            recording.cases.iter().try_for_each(|case| self.copy_case(folder, case).map(drop))?;
+            self.report.add_recording(recording);
+        }
+        Ok(())
+    }
+
+    /// Says whether the file was there.
+    fn copy_case(&mut self, folder: &Path, case: &str) -> Result<bool> {
+        let path = folder.join(case);
+        match path.exists() {
+            true => write_file(&self.folder.join(case), &text::read(&path)?, Durability::Process)?,
+            false => self.note_missing(&path),
+        }
+        Ok(path.exists())
     }
 
     fn merge_findings(&mut self, folder: &Path, findings: Vec<Finding>, add: Add) -> Result<()> {
@@ -127,16 +170,8 @@ impl Store {
         let mut ours =
             HashSet::<_>::from_iter(list(&mut self.report).iter().map(|it| it.case.clone()));
         for entry in theirs.into_iter().filter(|entry| ours.insert(entry.case.clone())) {
-            let path = folder.join(&entry.case);
-            if path.exists() {
-                write_file(
-                    &self.folder.join(&entry.case),
-                    &text::read(&path)?,
-                    Durability::Process,
-                )?;
+            if self.copy_case(folder, &entry.case)? {
                 list(&mut self.report).push(entry);
-            } else {
-                self.note_missing(&path);
             }
         }
         Ok(())

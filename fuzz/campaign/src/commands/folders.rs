@@ -64,6 +64,26 @@ pub fn merge(args: MergeArgs) -> Result<Status> {
     Ok(summary::show(&args.output.out, &store.report, None))
 }
 
+/// Whether `name` has the form of the id of a finding or a cause.
+pub fn is_id(name: &str) -> bool {
+    name.len() == 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The findings that an id in `out` or the path of a finding's folder names. A cause gives all of
+/// its own. `None` if `name` is neither.
+pub fn named_findings(name: &Path, out: &Path) -> Result<Option<Vec<Finding>>> {
+    let id = name.file_name().and_then(|it| it.to_str()).filter(|it| is_id(it));
+    let (Some(id), around) = (id, name.join("../..")) else { return Ok(None) };
+    let out = match name.exists() {
+        true if around.join("report.json").is_file() && name.is_dir() => &around,
+        false if name == Path::new(id) => out,
+        _ => return Ok(None),
+    };
+    let report = Report::read(out).with_context(|| format!("cannot look up {id}"))?;
+    let ids = report.cause(id).map_or(vec![id.to_owned()], |cause| cause.findings.clone());
+    ids.iter().map(|id| finding(&report, out, id).cloned()).collect::<Result<_>>().map(Some)
+}
+
 /// The finding with this id, or the lead finding of the cause with this id.
 pub fn finding<'a>(report: &'a Report, folder: &Path, id: &str) -> Result<&'a Finding> {
     let lead = report.cause(id).and_then(|cause| cause.findings.first());

@@ -27,6 +27,16 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
             "--only names parts of {parts}, and that campaign is not being run"
         );
     }
+    // A setting has no bearing on the other campaign.
+    if !args.targets.set.is_empty()
+        && !args.targets.require(CampaignKind::Float)
+        && with_only.len() < 2
+    {
+        ensure!(
+            *named.get_or_insert(CampaignKind::Mpi) == CampaignKind::Mpi,
+            "--set forces a setting of MPI, and that campaign is not being run"
+        );
+    }
     if args.targets.named_only {
         let with_targets = BOTH
             .into_iter()
@@ -125,6 +135,7 @@ fn describe(triaged: &Triaged) -> String {
     match triaged {
         Triaged::New(id) | Triaged::Joined(id) | Triaged::Repeat(id) => format!("finding {id}"),
         Triaged::Unreproduced => "failed once, and not again".to_owned(),
+        Triaged::OnBoth => "fails on both versions".to_owned(),
         Triaged::Interrupted => "cut short".to_owned(),
         Triaged::ControlFailed(reason) => format!("no verdict: {}", one_line(reason)),
     }
@@ -133,6 +144,7 @@ fn describe(triaged: &Triaged) -> String {
 pub fn open_store(output: &Output) -> Result<Store> {
     let known = output.known.as_deref().map(KnownFile::read).transpose()?;
     let mut store = Store::open(&output.out)?;
+    store.report.end_comparison();
     store.report.accept(&known.unwrap_or_default());
     Ok(store)
 }
@@ -152,7 +164,7 @@ pub fn invocation(seed: u64) -> Invocation {
 }
 
 /// Lets `work` drive a session, and finishes the report however that ends.
-fn run_session(
+pub fn run_session(
     store: Store,
     fuzzers: Vec<Box<dyn Fuzzer>>,
     mut invocation: Invocation,

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use layerfuzz_core::{CampaignKind, Case, text};
 use layerfuzz_float::{FloatCampaign, FloatOptions, Program};
-use layerfuzz_triage::{Fuzzer, fuzzer};
+use layerfuzz_triage::{Fuzzer, Versions, fuzzer};
 
 use crate::cli::Targets;
 
@@ -23,6 +23,32 @@ pub fn ensure_built_in() -> Result<()> {
 
 pub fn open(targets: &Targets, seed: u64) -> Result<Box<dyn Fuzzer>> {
     Ok(fuzzer(FloatCampaign::new(options(targets, seed))?))
+}
+
+/// The old version and the new one, with their names.
+pub fn open_both(versions: &[Targets; 2], seed: u64) -> Result<(Box<dyn Fuzzer>, [String; 2])> {
+    let [old, new] = std::thread::scope(|scope| {
+        let open = |targets| FloatCampaign::new(options(targets, seed));
+        let old = std::thread::Builder::new().spawn_scoped(scope, move || open(&versions[0]));
+        let new = open(&versions[1]);
+        [old.context("cannot start a thread").and_then(|it| it.join().expect("no panic")), new]
+    });
+    let both = Versions::new(old?, new?)?;
+    let names = both.names();
+    Ok((fuzzer(both), names))
+}
+
+/// The extension and the content of each file for one generated program.
+pub fn generated(seed: u64) -> Result<Vec<(&'static str, String)>> {
+    let program = layerfuzz_cases::Program::from_seed(seed);
+    let expected = program.expected().iter().map(|value| format!("{value}\n")).collect();
+    let wat = program.to_wat()?;
+    Ok(vec![
+        (EXTENSION, program.to_string()),
+        ("expected", expected),
+        ("c", program.to_c()),
+        ("wat", wat),
+    ])
 }
 
 pub fn doctor(targets: &Targets) -> Result<Vec<String>> {

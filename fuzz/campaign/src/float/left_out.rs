@@ -26,6 +26,14 @@ pub fn open(_: &Targets, _seed: u64) -> Result<Box<dyn Fuzzer>> {
     bail!(MESSAGE)
 }
 
+pub fn open_both(_: &[Targets; 2], _seed: u64) -> Result<(Box<dyn Fuzzer>, [String; 2])> {
+    bail!(MESSAGE)
+}
+
+pub fn generated(_seed: u64) -> Result<Vec<(&'static str, String)>> {
+    bail!(MESSAGE)
+}
+
 /// An error only if a float target was named, as for any other target that cannot be used.
 pub fn doctor(targets: &Targets) -> Result<Vec<String>> {
     if targets.require(CampaignKind::Float) {

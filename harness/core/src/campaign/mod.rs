@@ -3,6 +3,7 @@
 pub mod evidence;
 pub mod explanation;
 pub mod layer;
+pub mod recording;
 pub mod tally;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use self::layer::Layer;
 use self::tally::Tally;
 use crate::case::trigger::Trigger;
 use crate::case::{Case, CoverageKey};
-use crate::verdict::{Failure, Verdict};
+use crate::verdict::{Failure, Symptom, Verdict};
 
 /// An index into [`Campaign::targets`].
 pub type TargetId = usize;
@@ -62,6 +63,30 @@ pub trait Campaign {
         None
     }
 
+    /// A case that the user gave, with the settings that the command line forces.
+    fn with_forced_settings(&self, case: Self::Case) -> Self::Case {
+        case
+    }
+
+    /// Whether `--only` and `--skip` let the search make a case like this one.
+    fn is_selected(&self, _case: &Self::Case) -> bool {
+        true
+    }
+
+    /// What a target's name says besides the tool that the user named, such as `-O2`. Targets of
+    /// two versions are compared if this is the same.
+    fn configuration(&self, _target: TargetId) -> String {
+        String::new()
+    }
+
+    /// In a comparison of two versions, the target of the other one.
+    fn counterpart(&self, _target: TargetId) -> Option<Counterpart> {
+        None
+    }
+
+    /// Makes the search avoid a failure that will not be triaged, and so will get no trigger.
+    fn steer_around(&mut self, _target: TargetId, _case: &Self::Case, _failure: &Failure) {}
+
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;
 
@@ -79,6 +104,21 @@ pub trait Campaign {
     }
 
     fn run(&mut self, target: TargetId, case: &Self::Case, start: Start) -> Result<Verdict>;
+
+    /// What the target printed in the latest [`Self::run`], if that is kept for a pass too.
+    fn output(&self) -> Option<String> {
+        None
+    }
+
+    /// Varies a minimal case within its trigger, and gives a variant that fails in fresh processes.
+    fn fuzz_trigger(
+        &mut self,
+        _target: TargetId,
+        _case: &Self::Case,
+        _fault: &KnownFault<'_>,
+    ) -> Result<Option<(Self::Case, Failure)>> {
+        Ok(None)
+    }
 
     /// The first of `candidates` that fails like `failure`. A campaign may try many at once.
     fn first_failing(
@@ -151,6 +191,21 @@ pub trait Campaign {
     fn suspend(&mut self) -> Result<Vec<Suspect<Self::Case>>> {
         Ok(Vec::new())
     }
+}
+
+/// The same configuration in the other version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counterpart {
+    pub target: TargetId,
+    pub is_newer: bool,
+}
+
+/// What is known of a fault that [`Campaign::fuzz_trigger`] looks for.
+pub struct KnownFault<'a> {
+    pub trigger: &'a Trigger,
+    pub symptom: Symptom,
+    /// As [`Failure::site`]. A file of known findings does not hold it.
+    pub site: Option<&'a str>,
 }
 
 /// The limits of one call to [`Campaign::explore`].

@@ -76,6 +76,11 @@ pub trait Case: Clone + Debug + Display + FromStr<Err = ParseError> {
         None
     }
 
+    /// The case without one step, whose failure would hide later ones. `None` if nothing is left.
+    fn without_step(&self, _index: usize) -> Option<Self> {
+        None
+    }
+
     /// The combinations of features in the case. A case with a new one joins the corpus.
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         Vec::new()

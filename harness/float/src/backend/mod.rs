@@ -12,7 +12,7 @@ pub mod sweep;
 pub mod template;
 pub mod wasm;
 
-pub use harness::Harness;
+pub use harness::{Harness, specified_bits};
 pub use lower::lower;
 
 use crate::language::{Program, Semantics};

@@ -1,6 +1,5 @@
 //! The float campaign, behind the trait through which triage and the command line use it.
 
-mod case;
 mod doctor;
 mod reach;
 mod speed;
@@ -13,8 +12,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use layerfuzz_core::{
-    Campaign, CoverageTable, Exploration, Failure, Investigation, Layer, Reproducer, Round,
-    StackLayer, Start, Suspect, Target, TargetId, Verdict,
+    Campaign, CoverageTable, Exploration, Failure, Investigation, KnownFault, Layer, Reproducer,
+    Round, StackLayer, Start, Suspect, Target, TargetId, Verdict,
 };
 
 pub use self::doctor::doctor;
@@ -35,6 +34,7 @@ pub struct FloatCampaign {
     testbed: Arc<Testbed>,
     targets: Vec<Target>,
     explorer: Explorer,
+    selection: Selection,
     /// The counts of the jobs that `suspend` waited for, which the next round reports.
     unreported: Option<Exploration<Program>>,
 }
@@ -53,6 +53,7 @@ impl FloatCampaign {
         Ok(Self {
             targets: targets.collect(),
             explorer: Explorer::new(options.seed, Arc::clone(&testbed), selection),
+            selection,
             unreported: None,
             testbed,
         })
@@ -109,6 +110,31 @@ impl Campaign for FloatCampaign {
         target.stack().into_iter().chain(sides.map(|it| it.compiler.convention_layer())).collect()
     }
 
+    fn is_selected(&self, program: &Program) -> bool {
+        let (uses, Selection { only, skip }) = (Profile::of(program), self.selection);
+        only.is_met_by(uses) && skip.complement().includes(uses)
+    }
+
+    /// The compiler that the user named is the first.
+    fn configuration(&self, target: TargetId) -> String {
+        let of_build = |build: &Build| {
+            let is_named = self.testbed.compilers.first() == Some(&build.compiler);
+            format!(
+                "{} {}",
+                if is_named { "" } else { &build.compiler.name },
+                build.flags.join(" ")
+            )
+        };
+        match &self.testbed.targets[target].toolchain {
+            Toolchain::Interpreter => String::new(),
+            Toolchain::C(build) => {
+                [build].into_iter().chain(build.callee.as_deref()).map(of_build).join(" calling ")
+            }
+            Toolchain::Wasm(wasm) => format!("{} {}", wasm.floats, wasm.optimizer.is_some()),
+            Toolchain::Outside(backend) => backend.description().name.clone(),
+        }
+    }
+
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Program>> {
         self.unreported.take().map_or_else(|| self.explorer.explore(round), Ok)
     }
@@ -119,6 +145,25 @@ impl Campaign for FloatCampaign {
 
     fn run(&mut self, target: TargetId, case: &Program, _: Start) -> Result<Verdict> {
         self.charged(target, |testbed, target| testbed.run(target, case))
+    }
+
+    fn fuzz_trigger(
+        &mut self,
+        target: TargetId,
+        case: &Program,
+        fault: &KnownFault<'_>,
+    ) -> Result<Option<(Program, Failure)>> {
+        let variants = explain::variants_within(case, fault.trigger);
+        let is_the_fault = |verdict: &Verdict| {
+            verdict.failure().is_some_and(|it| {
+                it.symptom == fault.symptom && fault.site.is_none_or(|site| site == it.site)
+            })
+        };
+        let verdicts = self.charged(target, |testbed, target| {
+            testbed.run_all_for(Purpose::Search, target, &variants, &is_the_fault)
+        })?;
+        let failing = variants.into_iter().zip(verdicts).find(|(_, verdict)| is_the_fault(verdict));
+        Ok(failing.and_then(|(variant, verdict)| Some((variant, verdict.failure()?.clone()))))
     }
 
     fn first_failing(

@@ -18,6 +18,7 @@ mod tools;
 mod trigger;
 mod variants;
 mod wasm;
+mod within_trigger;
 mod workarounds;
 
 use std::time::Instant;
@@ -29,6 +30,7 @@ use self::backends::TargetVerdict;
 use self::experiment::Experiment;
 use self::investigator::Investigator;
 use self::tools::ToolRunner;
+pub use self::within_trigger::variants_within;
 use crate::language::Program;
 use crate::run::judge::wrong_float;
 use crate::run::outside::{Downstream, OutsideBackend};

@@ -157,7 +157,7 @@ pub fn main_expression<'a>(
     best
 }
 
-fn valid(program: &Program) -> Option<Program> {
+pub fn valid(program: &Program) -> Option<Program> {
     program.validate(StepLimit::STORED).ok().map(|(typed, _)| typed)
 }
 

@@ -64,6 +64,12 @@ impl Case for Plan {
         failure.step.map(|step| self.slice(&[step])).filter(|part| !part.steps.is_empty())
     }
 
+    fn without_step(&self, index: usize) -> Option<Self> {
+        let steps = [self.steps.get(..index)?, self.steps.get(index + 1..)?].concat();
+        let rest = self.with_steps(steps).without_invalid_steps();
+        Some(rest).filter(|rest| rest.transfers().next().is_some())
+    }
+
     fn coverage_keys(&self) -> Vec<CoverageKey> {
         let (forced, steps) = (Forced::new(&self.settings), self.steps.iter().zip(self.resolve()));
         let keys =

@@ -6,12 +6,14 @@ mod builder;
 mod profile;
 #[cfg(test)]
 mod properties;
+mod within_trigger;
 
 use arbitrary::{Arbitrary, Unstructured};
 
 use self::builder::Builder;
 pub use self::builder::Generated;
 pub use self::profile::Profile;
+pub use self::within_trigger::variants_within;
 use crate::area::Proposal;
 use crate::area::transfer::{draw_call, draw_memory, varied};
 use crate::calls::Call;

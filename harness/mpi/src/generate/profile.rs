@@ -5,7 +5,7 @@ use strum::IntoEnumIterator;
 use crate::calls::Capability;
 use crate::case::{Conditions, Step};
 use crate::library;
-use crate::model::{Resolved, Selection, Settings};
+use crate::model::{Communicator, Resolved, Selection, Settings, Transfer, settings};
 use crate::random::{Focus, Stage};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub struct Profile {
     pub thresholds: Vec<u64>,
     pub stage: Stage,
     pub selection: Selection,
+    /// Settings that force an algorithm. Their calls are made only in the ways that run it.
+    pub aimed_at: Vec<String>,
     /// Each plan picks one for most of its steps. Not empty.
     pub foci: Vec<Focus>,
     /// Those that a plan may mix in.
@@ -33,9 +35,21 @@ impl Profile {
     pub fn admits(&self, step: &Step, resolved: &Resolved) -> bool {
         resolved.exchange.as_ref().is_none_or(|it| it.largest_block() <= self.max_bytes)
             && step.needs().iter().all(|needed| self.capabilities.contains(needed))
-            && step.transfer().is_none_or(|it| self.selection.admits(it, &resolved.comm))
-            && step.constructor().is_none_or(|it| self.selection.admits_constructor(it))
+            && self.selection.admits_step(step.transfer(), step.constructor(), &resolved.comm)
+            && step.transfer().is_none_or(|it| self.reaches_its_algorithm(it, &resolved.comm))
             && self.conditions.broken_by(step, resolved).is_none()
+    }
+
+    fn reaches_its_algorithm(&self, transfer: &Transfer, comm: &Communicator) -> bool {
+        let is_for_the_call =
+            |name: &&String| settings::collective(name).is_some_and(|it| it.call == transfer.call);
+        let mut own = self.aimed_at.iter().filter(is_for_the_call).peekable();
+        own.peek().is_none()
+            || own.any(|name| {
+                transfer.form.is_direct()
+                    && settings::picks_code_of(name, transfer)
+                    && name.contains("_INTER_") == comm.is_inter()
+            })
     }
 }
 
@@ -51,6 +65,7 @@ impl Default for Profile {
             thresholds: Vec::new(),
             stage: Stage::ALL,
             selection: Selection::default(),
+            aimed_at: Vec::new(),
             foci: Focus::iter().collect(),
             other_foci: Focus::iter().collect(),
             is_huge: false,

@@ -90,6 +90,11 @@ impl Selection {
         self.wants(&[Subject::Call(call), Subject::Area(area_of(call))])
     }
 
+    /// Whether `--only` names calls, and no area.
+    pub fn names_only_calls(&self) -> bool {
+        !self.only.is_empty() && self.only.iter().all(|it| matches!(it, Subject::Call(_)))
+    }
+
     /// Whether the ways to make a communicator are tested for their own sake.
     pub fn wants_communicators(&self) -> bool {
         self.wants(&[Subject::Area(AreaName::Sessions)]) || self.constructors().next().is_some()
@@ -104,6 +109,17 @@ impl Selection {
         let tests_communicator =
             is_made && comm.is_mpi_communicator() && self.wants_communicators();
         self.wants(&subjects) || (tests_communicator && !subjects.iter().any(|it| self.skips(*it)))
+    }
+
+    /// For a step that is a transfer, makes something, or does neither.
+    pub fn admits_step(
+        &self,
+        transfer: Option<&Transfer>,
+        constructor: Option<Constructor>,
+        comm: &Communicator,
+    ) -> bool {
+        transfer.is_none_or(|it| self.admits(it, comm))
+            && constructor.is_none_or(|it| self.admits_constructor(it))
     }
 
     pub fn admits(&self, transfer: &Transfer, comm: &Communicator) -> bool {

@@ -94,6 +94,27 @@ pub fn check(name: &str, value: &str) -> Result<(), String> {
     fits.then_some(()).ok_or_else(|| format!("`{value}` is not a value for `{name}`{hint}"))
 }
 
+/// Reads the words `NAME=VALUE` of a command line.
+pub fn parse_settings(words: &[String]) -> Result<Settings, String> {
+    let mut settings = Settings::new();
+    for word in words {
+        let (name, value) = word.split_once('=').ok_or(format!("`{word}` is not NAME=VALUE"))?;
+        let (name, value) = (name.trim(), value.trim());
+        check(name, value)?;
+        if settings.insert(name.to_owned(), value.to_owned()).is_some_and(|old| old != value) {
+            return Err(format!("`{name}` is set twice"));
+        }
+    }
+    // MPICH would otherwise run its device's code, and never the algorithm that was asked for.
+    let is_above_the_device = |name: &String| {
+        name.starts_with("MPIR_CVAR_") && name.ends_with("_ALGORITHM") && !name.contains("_POSIX_")
+    };
+    if settings.keys().any(is_above_the_device) {
+        settings.entry(DEVICE_COLLECTIVES.to_owned()).or_insert("none".to_owned());
+    }
+    Ok(settings)
+}
+
 pub fn components_of(framework: &str) -> Option<&'static [&'static str]> {
     FRAMEWORKS.iter().find(|row| row.0 == framework).map(|row| row.1)
 }

@@ -20,6 +20,8 @@ pub struct Runner {
     pub stacks: Vec<Stack>,
     /// Those that the latest plan took.
     pub edges: Vec<CoverageKey>,
+    /// What the ranks of the latest plan have printed, if they were started for it.
+    pub output: String,
     /// The least recently used comes first.
     kept: Vec<IdlePool>,
     /// The target, ranks and settings of the latest new pool.
@@ -56,7 +58,13 @@ struct IdlePool {
 
 impl Runner {
     pub fn new(stacks: Vec<Stack>) -> Self {
-        Self { stacks, edges: Vec::new(), kept: Vec::new(), last_launch: None }
+        Self {
+            stacks,
+            edges: Vec::new(),
+            output: String::new(),
+            kept: Vec::new(),
+            last_launch: None,
+        }
     }
 
     pub fn suspend(&mut self) {
@@ -97,6 +105,7 @@ impl Runner {
     ) -> Result<Observation> {
         let (settings, resolved) =
             (self.stacks[target].family.own_settings(&plan.launch_settings()), plan.resolve());
+        self.output.clear();
         if let Some(reason) = self.stacks[target].obstacle(plan, &resolved, &settings) {
             return Ok(Observation::not_run(reason));
         }
@@ -112,6 +121,9 @@ impl Runner {
         }
         let run = kept.pool.run(stack, &plans, purpose)?;
         let trace = tracing.map(|()| kept.pool.trace());
+        if start == Start::Fresh {
+            self.output = kept.pool.printed();
+        }
         self.edges = run.edges.iter().map(|edge| coverage_key((target, edge))).collect();
         // The earlier failure may have caused this one, so it is tried again in another pool.
         if kept.has_failed && !run.is_complete {

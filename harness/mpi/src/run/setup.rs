@@ -1,6 +1,7 @@
 //! Finding stacks, and telling the user what was found.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::pool::Pool;
 use super::stack::{MpiOptions, Stack, Wrapper, can_isolate, survey_request};
@@ -53,7 +54,40 @@ pub(crate) fn stacks(options: &MpiOptions) -> Result<(Vec<Stack>, Vec<String>)> 
     if let Some(typo) = stacks.iter().find_map(Stack::typo_in_env) {
         bail!(typo);
     }
+    left_out.extend(keep_forcible(&mut stacks, options)?);
     Ok((stacks, left_out))
+}
+
+/// Removes the stacks that were not named and cannot follow `--set`, and says why.
+fn keep_forcible(stacks: &mut Vec<Stack>, options: &MpiOptions) -> Result<Vec<String>> {
+    if options.settings.is_empty() || stacks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_read = |name: &&String| stacks.iter().any(|stack| stack.family.understands(name));
+    if let Some(name) = options.settings.keys().find(|name| !is_read(name)) {
+        let names = stacks.iter().map(|stack| &stack.name).join(" or ");
+        bail!("--set {name}: it is for another library than {names}");
+    }
+    let (is_named, mut reasons) = (!options.wrappers.is_empty(), Vec::new());
+    stacks.retain(|stack| {
+        let reason = match stack.forced_settings().is_empty() && !is_named {
+            true => Some(format!("{} has none of these settings", stack.name)),
+            false => stack.obstacle_to_forcing(),
+        };
+        reason.map(|reason| reasons.push(format!("--set: {reason}"))).is_none()
+    });
+    if stacks.is_empty() || (is_named && !reasons.is_empty()) {
+        bail!(reasons.join("\n"));
+    }
+    Ok(reasons)
+}
+
+/// Whether `command` is an MPI's compiler wrapper, and no plain C compiler.
+pub fn is_wrapper(command: &str) -> bool {
+    let path = PathBuf::from(command);
+    let names_an_mpi = |wrapper: &Wrapper| wrapper.words.iter().any(|word| word.contains("mpi"));
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"mpi"))
+        || Wrapper::find(&[path]).is_ok_and(|found| found.iter().any(names_an_mpi))
 }
 
 /// Builds the workers ahead of time, and starts no rank.

@@ -39,9 +39,9 @@ struct Uses {
 }
 
 impl Exercised {
-    /// Counts the first `passed` steps.
-    pub fn add(&mut self, plan: &Lowered, passed: usize) {
-        for (step, resolved) in plan.steps.iter().zip(&plan.resolved).take(passed) {
+    /// Counts the first `reached` steps.
+    pub fn add(&mut self, plan: &Lowered, reached: usize) {
+        for (step, resolved) in plan.steps.iter().zip(&plan.resolved).take(reached) {
             let (Step::Transfer(transfer), Some(exchange)) = (step, &resolved.exchange) else {
                 continue;
             };

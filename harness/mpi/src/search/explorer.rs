@@ -9,7 +9,6 @@ use layerfuzz_core::{Suspect, Tally, TargetId, Verdict};
 
 use super::scheduler::{Epoch, Scheduler};
 use crate::case::{Plan, Step};
-use crate::model::Settings;
 use crate::model::features::Trigger;
 use crate::run::pool::{Pool, Purpose};
 use crate::run::stack::Stack;
@@ -104,7 +103,7 @@ impl Explorer {
     fn launch(&mut self, stack: &Stack) -> Result<Running> {
         let epoch = self.scheduler.next_epoch(stack);
         let (name, ranks) = (&stack.name, epoch.profile.ranks);
-        if let Some(reason) = stack.conditions(&Settings::new()).broken_by_launch(ranks) {
+        if let Some(reason) = stack.conditions(&stack.forced_settings()).broken_by_launch(ranks) {
             bail!("{name} cannot be fuzzed on {ranks} ranks with the settings given: {reason}");
         }
         let pool = Pool::launch(stack, ranks, &epoch.profile.settings)?;

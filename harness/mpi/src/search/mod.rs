@@ -12,6 +12,7 @@ mod novelty;
 mod round;
 mod scheduler;
 mod settings;
+mod shared_failures;
 mod shares;
 mod stages;
 
@@ -22,3 +23,4 @@ pub use self::measure::add_edges;
 pub use self::round::run_round;
 pub use self::scheduler::BATCH_PLANS;
 pub use self::settings::draw_settings;
+pub use self::shared_failures::SharedFailures;

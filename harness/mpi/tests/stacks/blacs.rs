@@ -39,5 +39,5 @@ fn the_blacs_tester_points_to_the_stack_with_the_fault() {
         Vec::from_iter(runs.iter().map(|run| run.outcome)),
         [Outcome::Fails, Outcome::Passes]
     );
-    assert!(conclude(&runs).contains(&format!("Suspect {}", runs[0].stack)));
+    assert!(conclude(&runs, &[]).contains(&format!("Suspect {}", runs[0].stack)));
 }

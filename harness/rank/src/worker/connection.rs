@@ -123,6 +123,12 @@ fn redirect_output(path: &Path) -> io::Result<()> {
         // SAFETY: both descriptors are open.
         unsafe { libc::dup2(file.as_raw_fd(), stream) };
     }
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // Ranks are killed in the end, so what a library has printed must not wait in a buffer.
+    // SAFETY: nothing has used the stream yet, and the C library provides the buffer.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
     Ok(())
 }
 

@@ -144,6 +144,25 @@ pub fn run(command: &mut Command, limits: Limits) -> Result<Finished> {
 /// Like [`run`], but a child that has not spent its time on the CPU gets up to `grace` more. It may
 /// be waiting for a core, for an emulator or for another host.
 pub fn run_with_grace(command: &mut Command, limits: Limits, grace: Duration) -> Result<Finished> {
+    supervise(command, limits, grace, &mut || false)
+}
+
+/// Like [`run`], but the child also times out once `is_stuck` says so. That is asked many times a
+/// second.
+pub fn run_until_stuck(
+    command: &mut Command,
+    limits: Limits,
+    is_stuck: &mut dyn FnMut() -> bool,
+) -> Result<Finished> {
+    supervise(command, limits, Duration::ZERO, is_stuck)
+}
+
+fn supervise(
+    command: &mut Command,
+    limits: Limits,
+    grace: Duration,
+    is_stuck: &mut dyn FnMut() -> bool,
+) -> Result<Finished> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut supervised = Supervised::spawn(command, limits.memory)?;
     let (mut stopwatch, mut next_check) = (Stopwatch::start(), limits.time);
@@ -162,6 +181,7 @@ pub fn run_with_grace(command: &mut Command, limits: Limits, grace: Duration) ->
         }
         match ended {
             Some(ending) if !got_output => break ending,
+            None if is_stuck() => break Ending::TimedOut,
             _ if stopwatch.elapsed() > next_check => {
                 let group = Status::of_group(supervised.child.id());
                 let cpu_time: Duration = group.iter().map(|member| member.cpu_time).sum();

@@ -17,7 +17,7 @@ mod vary;
 use layerfuzz_core::Layer;
 
 pub use self::arguments::address;
-pub use self::convert::{least_count, recast, round_counts};
+pub use self::convert::{least_count, recast, round_counts, without_unfit_flags};
 pub use self::features::data_properties;
 pub use self::isolate::{as_messages, unit_bytes};
 pub use self::lower::{Calls, Participant};

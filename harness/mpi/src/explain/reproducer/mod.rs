@@ -3,6 +3,7 @@
 mod attempts;
 mod checks;
 mod code;
+mod debugger;
 mod exact;
 mod names;
 mod plain;
@@ -19,10 +20,13 @@ use itertools::Itertools;
 use layerfuzz_core::{Failure, Outcome, Reproducer};
 
 use self::attempts::Attempt;
+use self::checks::Checks;
+pub use self::debugger::{Debugger, debug};
 pub use self::names::handle_names;
 use self::source::Style;
 use self::trial::{Expected, HeapCheck, Program, SOURCE};
 use crate::case::Plan;
+use crate::model::Memory;
 use crate::run::stack::Stack;
 
 const MOST_MISMATCHES: usize = 10;
@@ -70,6 +74,14 @@ pub fn make(
         plainest.get_or_insert(reproducer);
     }
     plainest.context("the plan cannot be written as a program")
+}
+
+/// A program that makes all of a plan's checks, on the data that the worker uses.
+pub fn checking_program(plan: &Plan, has_watchdog: bool) -> Result<String> {
+    let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
+    let checks = Checks { watchdog: has_watchdog, ..Checks::default().widened() };
+    source::program(plan, &checks, if remaps { Style::Mapped } else { Style::Exact })
+        .context("the plan cannot be written as a program")
 }
 
 /// The lines in which a program reports wrong data, without what the launcher adds.

@@ -6,7 +6,35 @@ use layerfuzz_core::Outcome;
 
 use super::SuiteRun;
 
-pub fn conclude(runs: &[SuiteRun]) -> String {
+/// `confirmed` names the stacks that also fail the program's calls in a plan.
+pub fn conclude(runs: &[SuiteRun], confirmed: &[String]) -> String {
+    let mut sentences = vec![of_outcomes(runs)];
+    let differing = runs.iter().filter(|run| run.differing_line.is_some());
+    if let Some(names) =
+        Some(differing.map(|run| &run.stack).join(" and ")).filter(|it| !it.is_empty())
+    {
+        sentences.retain(|_| runs.iter().any(|run| run.outcome == Outcome::Fails));
+        sentences.push(format!("The outputs differ on {names}, though the exit status is 0."));
+    }
+    let recordings = runs.iter().filter_map(|run| Some(&run.recorded.as_ref()?.recording));
+    let illegal = recordings.clone().flat_map(|it| &it.illegal).next();
+    sentences.extend(illegal.map(|rule| format!("Suspect the program itself too. {rule}")));
+    if !confirmed.is_empty() {
+        let names = confirmed.join(" and ");
+        sentences.push(format!(
+            "Calls of the program fail on {names} in a plan too, where they are legal."
+        ));
+    } else if illegal.is_none() && recordings.count() > 0 {
+        sentences.push(
+            "Its recorded calls pass with checked data, so the fault is in the program, in their \
+             order or timing, or in a call that was not recorded."
+                .to_owned(),
+        );
+    }
+    sentences.join("\n")
+}
+
+fn of_outcomes(runs: &[SuiteRun]) -> String {
     let with = |outcome| runs.iter().filter(|run| run.outcome == outcome).collect_vec();
     let (failing, passing) = (with(Outcome::Fails), with(Outcome::Passes));
     let names = |runs: &[&SuiteRun]| runs.iter().map(|run| &run.stack).join(" and ");
@@ -34,7 +62,7 @@ pub fn conclude(runs: &[SuiteRun]) -> String {
     } else {
         ""
     };
-    format!("{suspect}{hint} `layerfuzz run mpi` can confirm a suspect.")
+    format!("{suspect}{hint}")
 }
 
 #[cfg(test)]
@@ -47,8 +75,11 @@ mod tests {
             outcome: *outcome,
             remark: String::new(),
             without_single_copy: Some(without_single_copy),
+            cannot_start: false,
+            differing_line: None,
+            recorded: None,
         };
-        conclude(&('a'..).zip(outcomes).map(run).collect_vec())
+        conclude(&('a'..).zip(outcomes).map(run).collect_vec(), &[])
     }
 
     #[test]

@@ -1,22 +1,29 @@
 //! Runs an upper library's own test program on each stack, and concludes where a fault may lie.
 
 mod conclusion;
+mod outputs;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use layerfuzz_core::Outcome;
-use layerfuzz_core::process::{self, Ending, Finished, Limits};
+use layerfuzz_core::process::{self, Ending, Limits};
 
 pub use self::conclusion::conclude;
 use crate::library::blacs::{self, tester};
 use crate::model::Settings;
 use crate::model::settings::{TRANSPORT, Transport};
+use crate::record::{
+    Job, NotRun, ProgramRun, Recorded, Recorder, STANDSTILL, filled, telling_line,
+};
 use crate::run::setup;
-use crate::run::stack::MpiOptions;
-use crate::run::stack::{Launch, Stack};
+use crate::run::stack::{MpiOptions, Stack};
+
+/// A program that has hung once is given less time to show it again.
+const SECOND_STANDSTILL: Duration = Duration::from_secs(5);
 
 pub struct Suite {
     /// The program and its arguments. Empty for the BLACS tester.
@@ -33,6 +40,35 @@ pub struct SuiteRun {
     pub remark: String,
     /// For a failure: whether it stays when the stack reads no other process's memory.
     pub without_single_copy: Option<Outcome>,
+    /// The program was there, and did not get as far as its first MPI call.
+    pub cannot_start: bool,
+    /// Where the stacks pass and print different results, this one's line.
+    pub differing_line: Option<String>,
+    /// A second run, if the tests failed here or their output differs.
+    pub recorded: Option<Recorded>,
+}
+
+/// One run of the tests.
+struct Attempt {
+    outcome: Outcome,
+    remark: String,
+    cannot_start: bool,
+    words: Vec<String>,
+    run: Option<ProgramRun>,
+}
+
+impl Attempt {
+    fn not_run(remark: String, cannot_start: bool) -> Self {
+        Self { outcome: Outcome::Inconclusive, remark, cannot_start, words: Vec::new(), run: None }
+    }
+
+    fn output(&self) -> String {
+        self.run.as_ref().map(|run| run.finished.stdout_text()).unwrap_or_default()
+    }
+
+    fn recorded(&self, recorder: &Recorder) -> Result<Option<Recorded>> {
+        Ok(self.run.as_ref().map(|run| recorder.convert(&self.words, run)).transpose()?.flatten())
+    }
 }
 
 impl Suite {
@@ -44,26 +80,89 @@ impl Suite {
         if stacks.is_empty() {
             bail!(left_out.join(" "));
         }
-        stacks.into_iter().map(|stack| self.run_on(stack)).collect()
+        let recorders: Vec<_> = stacks.into_iter().map(Recorder::new).try_collect()?;
+        let (mut runs, outputs): (Vec<_>, Vec<_>) =
+            recorders.iter().map(|it| self.run_on(it)).process_results(|all| all.unzip())?;
+        if !self.command.is_empty() {
+            self.compare_outputs(&recorders, &mut runs, &outputs)?;
+        }
+        Ok(runs)
     }
 
-    fn run_on(&self, mut stack: Stack) -> Result<SuiteRun> {
-        stack.preload_yield()?;
-        let (outcome, remark) = match self.build(&stack)? {
-            Some(refusal) => (Outcome::Inconclusive, refusal),
-            None => self.attempt(&stack, &Settings::new())?,
+    /// Also gives what the program printed.
+    fn run_on(&self, recorder: &Recorder) -> Result<(SuiteRun, String)> {
+        let stack = &recorder.stack;
+        let mut settings = stack.forced_settings();
+        let first = match self.build(stack)? {
+            Some(refusal) => Attempt::not_run(refusal, false),
+            None => self.attempt(recorder, &settings, STANDSTILL, false)?,
         };
-        let settings =
-            Settings::from([(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string())]);
-        let again = (outcome == Outcome::Fails && stack.can_swap_transport())
-            .then(|| self.attempt(&stack, &settings))
-            .transpose()?;
-        Ok(SuiteRun {
-            stack: stack.name,
-            outcome,
-            remark,
-            without_single_copy: again.map(|again| again.0),
-        })
+        let (mut recorded, mut without_single_copy) = (None, None);
+        if first.outcome == Outcome::Fails {
+            recorded =
+                self.attempt(recorder, &settings, SECOND_STANDSTILL, true)?.recorded(recorder)?;
+            settings.insert(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string());
+            if stack.can_swap_transport() {
+                without_single_copy =
+                    Some(self.attempt(recorder, &settings, SECOND_STANDSTILL, false)?.outcome);
+            }
+        }
+        let output = first.output();
+        let Attempt { outcome, remark, cannot_start, .. } = first;
+        let stack = stack.name.clone();
+        Ok((
+            SuiteRun {
+                stack,
+                outcome,
+                remark,
+                without_single_copy,
+                cannot_start,
+                differing_line: None,
+                recorded,
+            },
+            output,
+        ))
+    }
+
+    /// If the stacks that pass print different things, runs each again to learn what is mere noise.
+    fn compare_outputs(
+        &self,
+        recorders: &[Recorder],
+        runs: &mut [SuiteRun],
+        outputs: &[String],
+    ) -> Result<()> {
+        let passing = runs.iter().positions(|run| run.outcome == Outcome::Passes).collect_vec();
+        let differ = |(one, other): (&usize, &usize)| {
+            !outputs::differences(&outputs[*one], &outputs[*other]).is_empty()
+        };
+        if !passing.iter().tuple_windows().any(differ) {
+            return Ok(());
+        }
+        let mut again = Vec::new();
+        for recorder in passing.iter().map(|at| &recorders[*at]) {
+            // The builds for all stacks may have had one name.
+            self.build(&recorder.stack)?;
+            again.push(self.attempt(
+                recorder,
+                &recorder.stack.forced_settings(),
+                STANDSTILL,
+                true,
+            )?);
+        }
+        for ((&one, first), (&other, second)) in passing.iter().zip(&again).tuple_windows() {
+            let (one_again, other_again) = (first.output(), second.output());
+            let lines = outputs::lasting_difference(
+                [&outputs[one], &one_again],
+                [&outputs[other], &other_again],
+            );
+            for ((at, attempt), line) in
+                [(one, first), (other, second)].into_iter().zip(lines.into_iter().flatten())
+            {
+                runs[at].differing_line = Some(line.to_owned());
+                runs[at].recorded = attempt.recorded(&recorders[at])?;
+            }
+        }
+        Ok(())
     }
 
     /// Why the program could not be built, if it could not.
@@ -75,76 +174,48 @@ impl Suite {
             stack,
         );
         let mut command = Command::new(&words[0]);
-        let built = process::run(
-            command.args(&words[1..]).envs(stack.wrapper.environment()),
-            self.limits(),
-        )?;
-        Ok((!built.succeeded()).then(|| format!("the build failed: {}", last_line(&built))))
+        let limits = Limits { time: self.time, ..Limits::seconds(0) };
+        let built =
+            process::run(command.args(&words[1..]).envs(stack.wrapper.environment()), limits)?;
+        Ok((!built.succeeded()).then(|| format!("the build failed: {}", telling_line(&built))))
     }
 
-    fn attempt(&self, stack: &Stack, settings: &Settings) -> Result<(Outcome, String)> {
-        let scratch = layerfuzz_core::scratch::folder()?;
+    fn attempt(
+        &self,
+        recorder: &Recorder,
+        settings: &Settings,
+        standstill: Duration,
+        logs_calls: bool,
+    ) -> Result<Attempt> {
+        let (stack, scratch) = (&recorder.stack, layerfuzz_core::scratch::folder()?);
         let library = stack.upper_libraries.get(blacs::NAME).map(PathBuf::as_path);
         let is_blacs = self.command.is_empty();
         let words = match is_blacs {
             true => Vec::from_iter(tester::prepare(library, stack.product(), scratch.path())?),
             false => filled(&self.command, stack),
         };
-        let Some(program) = words.first() else {
-            return Ok((
-                Outcome::Inconclusive,
+        if words.is_empty() {
+            return Ok(Attempt::not_run(
                 "it has no BLACS tester (on Debian: scalapack-mpi-test)".to_owned(),
+                false,
             ));
-        };
-        if which::which(program).is_err() {
-            return Ok((Outcome::Inconclusive, format!("cannot find the program {program}")));
         }
-        let launch = Launch {
-            ranks: stack.options.ranks,
-            settings,
-            program: words,
-            scratch: scratch.path(),
-            env: stack.yielding().into_iter().collect(),
+        let folder = if is_blacs { scratch.path() } else { Path::new(".") };
+        let job = Job { words: &words, folder, settings, time: self.time, standstill, logs_calls };
+        let run = match recorder.run(&job)? {
+            Ok(run) => run,
+            Err(NotRun::OtherMpi(reason) | NotRun::Missing(reason)) => {
+                return Ok(Attempt::not_run(reason, false));
+            }
+            Err(NotRun::CannotStart(reason)) => return Ok(Attempt::not_run(reason, true)),
         };
-        let mut command = stack.command(launch)?;
-        command.current_dir(if is_blacs { scratch.path() } else { Path::new(".") });
-        stack.speed_up_start(&mut command, settings);
-        let finished = process::run(&mut command, self.limits())?;
-        Ok(match finished.ending {
-            Ending::TimedOut => {
-                (Outcome::Fails, format!("it was still running after {} s", self.time.as_secs()))
-            }
-            Ending::Flooded => (Outcome::Inconclusive, "it printed more than the limit".to_owned()),
-            _ if is_blacs => tester::read_summary(&finished.stdout_text()),
-            Ending::Exited(0) => (Outcome::Passes, "exit status 0".to_owned()),
-            Ending::Exited(status) => {
-                (Outcome::Fails, format!("exit status {status}: {}", last_line(&finished)))
-            }
-            Ending::Signalled(signal) => {
-                (Outcome::Fails, format!("signal {signal}: {}", last_line(&finished)))
-            }
-        })
+        let (outcome, remark) = match run.finished.ending {
+            Ending::TimedOut => (Outcome::Fails, run.ending.clone()),
+            Ending::Flooded => (Outcome::Inconclusive, run.ending.clone()),
+            _ if is_blacs => tester::read_summary(&run.finished.stdout_text()),
+            Ending::Exited(0) => (Outcome::Passes, run.ending.clone()),
+            Ending::Exited(_) | Ending::Signalled(_) => (Outcome::Fails, run.ending.clone()),
+        };
+        Ok(Attempt { outcome, remark, cannot_start: false, words, run: Some(run) })
     }
-
-    fn limits(&self) -> Limits {
-        Limits { time: self.time, ..Limits::seconds(0) }
-    }
-}
-
-fn filled(words: &[String], stack: &Stack) -> Vec<String> {
-    let wrapper = stack.wrapper.path.display().to_string();
-    words
-        .iter()
-        .map(|word| word.replace("{mpi}", stack.product()).replace("{mpicc}", &wrapper))
-        .collect()
-}
-
-fn last_line(finished: &Finished) -> String {
-    let output = finished.stderr_text() + &finished.stdout_text();
-    output
-        .lines()
-        .rfind(|line| line.contains(char::is_alphanumeric))
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
 }

@@ -125,6 +125,11 @@ impl Pool {
         .into_owned()
     }
 
+    /// The output without the stacks that the worker writes for the driver.
+    pub fn printed(&self) -> String {
+        self.output().split_inclusive('\n').filter(|line| !line.starts_with(STACK_LINE)).collect()
+    }
+
     fn last_output(&self) -> String {
         const MOST_LINES: usize = 60;
         let output = self.output();

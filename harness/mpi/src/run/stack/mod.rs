@@ -32,14 +32,14 @@ pub use self::options::MpiOptions;
 pub use self::tuning::{Tunable, Tuning};
 use self::user_settings::UserSettings;
 use self::variables::Variables;
-pub use self::worker::{build_embedded, build_faults, cache_folder};
-pub use self::wrapper::Wrapper;
+pub use self::worker::{build_embedded, build_faults, build_preload, cache_folder};
+pub use self::wrapper::{Linkage, Wrapper};
 use crate::calls::Capability;
 use crate::case::{Conditions, Step};
 use crate::generate::Profile;
 use crate::library::{self, LIBRARIES, Start};
 use crate::model::Settings;
-use crate::model::settings::THREADS;
+use crate::model::settings::{THREADS, is_algorithm};
 use crate::random::{Focus, Stage};
 
 /// Which settings and launcher options a library understands.
@@ -68,7 +68,9 @@ pub struct Stack {
     /// The files of the upper libraries that were built for it, by their names.
     pub upper_libraries: BTreeMap<&'static str, PathBuf>,
     pub capabilities: Vec<Capability>,
+    /// All that can be forced, and the part of it that the search draws from.
     pub tuning: Tuning,
+    pub searched_tuning: Tuning,
     pub user_settings: UserSettings,
     variables: Variables,
     configuration: OnceLock<String>,
@@ -115,6 +117,7 @@ impl Stack {
             options: options.clone(),
             capabilities: Vec::new(),
             tuning: Tuning::default(),
+            searched_tuning: Tuning::default(),
         })
     }
 
@@ -140,6 +143,14 @@ impl Stack {
             self.tuning.transports.clear();
         }
         self.variables = Variables::new(survey.variables);
+        let forced = self.forced_settings();
+        self.searched_tuning = self.tuning.clone();
+        self.searched_tuning.narrow(&self.options.selection, &forced);
+    }
+
+    /// Those of `--set` that this library takes notice of.
+    pub fn forced_settings(&self) -> Settings {
+        self.family.own_settings(&self.options.settings)
     }
 
     /// What the algorithms need that a plan with these settings runs under, the user's included.
@@ -190,8 +201,10 @@ impl Stack {
         capabilities.retain(|it| *it != Capability::Threads || settings.contains_key(THREADS));
         let mut foci = Focus::available(&selection, &capabilities);
         foci.extend(foci.is_empty().then_some(Focus::Collectives));
+        let is_aimed = |name: &String| !selection.only.is_empty() && is_algorithm(name);
         Profile {
             ranks,
+            aimed_at: self.forced_settings().into_keys().filter(is_aimed).collect(),
             conditions: self.conditions(&settings),
             capabilities,
             selection,

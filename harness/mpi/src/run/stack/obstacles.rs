@@ -17,10 +17,10 @@ impl Stack {
     ) -> Option<String> {
         let options = &self.options;
         if options.as_installed && settings.keys().any(|name| name != THREADS) {
-            return Some("the plan forces settings, which --as-installed rules out".to_owned());
+            return Some("--as-installed rules out forced settings".to_owned());
         }
         if !options.picks_transport() && settings.contains_key(TRANSPORT) {
-            return Some("the plan forces a transport, which --listen rules out".to_owned());
+            return Some("--listen rules out a forced transport".to_owned());
         }
         if let Some((name, value)) =
             settings.iter().find(|(name, value)| self.tuning.lacks(name, value))
@@ -33,7 +33,7 @@ impl Stack {
         if let Some(name) =
             settings.iter().find_map(|(name, value)| self.overriding_variable(name, value))
         {
-            return Some(format!("the plan sets {name}, and --env gives it another value"));
+            return Some(format!("{name} is forced, and --env gives it another value"));
         }
         if let Some(lacking) = plan.needs().find(|it| !self.capabilities.contains(it)) {
             return Some(format!("{} has no {lacking}", self.name));
@@ -55,6 +55,13 @@ impl Stack {
         let mut steps = plan.steps.iter().zip(resolved);
         let by_step = || steps.find_map(|(step, resolved)| conditions.broken_by(step, resolved));
         conditions.broken_by_launch(plan.ranks).or_else(by_step)
+    }
+
+    /// Why this stack cannot run under the settings of `--set`.
+    pub fn obstacle_to_forcing(&self) -> Option<String> {
+        let settings = self.forced_settings();
+        let empty = Plan { ranks: self.options.ranks, settings, steps: Vec::new() };
+        self.obstacle(&empty, &[], &empty.settings).filter(|_| !empty.settings.is_empty())
     }
 
     /// A mistyped name or value in `--env`.

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use crate::model::Selection;
+use crate::model::{Selection, Settings};
 
 #[derive(Clone, Debug)]
 pub struct MpiOptions {
@@ -19,6 +19,8 @@ pub struct MpiOptions {
     pub selection: Selection,
     /// The folder in which to make the folders for MPI's files.
     pub files: Option<PathBuf>,
+    /// Forced in every launch, as by a plan's `set`.
+    pub settings: Settings,
     /// For the ranks only.
     pub env: Vec<(String, String)>,
     /// A command with `{ranks}` in it, in place of the stack's own launcher.
@@ -44,6 +46,7 @@ impl Default for MpiOptions {
             may_be_huge: false,
             selection: Selection::default(),
             files: None,
+            settings: Settings::new(),
             env: Vec::new(),
             launcher: None,
             listen: None,

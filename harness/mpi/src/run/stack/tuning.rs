@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::Family;
-use crate::model::Settings;
 use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, Transport, UCX_THRESHOLD};
+use crate::model::{Selection, Settings};
 use itertools::{Itertools, chain};
 use layerfuzz_rank::protocol::Variable;
 use regex::Regex;
@@ -127,6 +127,44 @@ impl Tuning {
         tuning.simulates_nodes = family.understands(NODES) && has("MPIR_CVAR_NUM_CLIQUES");
         tuning.has_device_collectives = has(DEVICE_COLLECTIVES);
         tuning
+    }
+
+    /// Drops what would tune a call that the user has not selected, or would take a call away from
+    /// the algorithm that the user forces.
+    pub fn narrow(&mut self, selection: &Selection, forced: &Settings) {
+        let chosen = forced.keys().filter_map(|name| settings::selects_algorithm_of(name));
+        let chosen = chosen.collect_vec();
+        let is_selected = |it: &Tunable| {
+            let tuned = settings::collective(&it.name).filter(|_| selection.names_only_calls());
+            tuned.is_none_or(|tuned| selection.wants_call(tuned.call))
+        };
+        let is_free = |it: &Tunable| {
+            !settings::selects_algorithm_of(&it.name).is_some_and(|own| chosen.contains(&own))
+        };
+        self.algorithms.retain(|it| is_selected(it) && is_free(it));
+        self.parameters.retain(is_selected);
+        if !chosen.is_empty() || forced.keys().any(|name| settings::is_component(name)) {
+            self.components.clear();
+        }
+    }
+
+    /// Drops what `other` cannot force.
+    pub fn keep_shared_with(&mut self, other: &Self) {
+        for (ours, theirs) in [
+            (&mut self.algorithms, &other.algorithms),
+            (&mut self.parameters, &other.parameters),
+            (&mut self.frameworks, &other.frameworks),
+            (&mut self.framework_parameters, &other.framework_parameters),
+        ] {
+            ours.retain_mut(|Tunable { name, values }| {
+                let same = theirs.iter().find(|it| it.name == *name);
+                values.retain(|value| same.is_some_and(|it| it.values.contains(value)));
+                !values.is_empty()
+            });
+        }
+        self.components.retain(|it| other.components.contains(it));
+        self.transports.retain(|it| other.transports.contains(it));
+        self.simulates_nodes &= other.simulates_nodes;
     }
 
     /// Whether the setting forces a component that the library does not have.

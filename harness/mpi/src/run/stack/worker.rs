@@ -72,10 +72,8 @@ pub fn build_preload(wrapper: &Wrapper, source: &str) -> Result<PathBuf> {
     cached("preload", wrapper, [HEADER, source].concat().as_bytes(), |folder| {
         fs::write(folder.join("fault.h"), HEADER)?;
         fs::write(folder.join("preload.c"), source)?;
-        wrapper.compile(
-            folder,
-            &["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from),
-        )?;
+        let words = ["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from);
+        wrapper.compile(folder, &[&words[..], &wrapper.run_paths()].concat())?;
         Ok(folder.join("preload.so"))
     })
 }

@@ -11,11 +11,25 @@ use layerfuzz_core::process::{self, Limits};
 /// Debian installs several MPIs side by side under the longer names.
 const NAMES: [&str; 3] = ["mpicc.openmpi", "mpicc.mpich", "mpicc"];
 
+/// How the file name of every MPI's library starts.
+const MPI_LIBRARY: &str = "libmpi";
+
 #[derive(Clone, Debug)]
 pub struct Wrapper {
     pub path: PathBuf,
     /// The command that it stands for.
     pub words: Vec<String>,
+}
+
+/// How a user's program finds a stack's library.
+#[derive(PartialEq)]
+pub enum Linkage {
+    Direct,
+    /// Only with this `LD_LIBRARY_PATH`.
+    ThroughPath(String),
+    OtherMpi,
+    /// It is a script, is linked statically, or loads its MPI later.
+    Unknown,
 }
 
 impl Wrapper {
@@ -96,6 +110,23 @@ impl Wrapper {
         })
     }
 
+    /// `worker` is linked against this wrapper's library.
+    pub fn linkage(&self, program: &Path, worker: &Path) -> Linkage {
+        let (own, listing) = (mpi_libraries(worker), dependencies(program, None));
+        let is_own = |listing: &str| !found_in(listing, &[MPI_LIBRARY]).is_disjoint(&own);
+        let folders = self.folders("-L").into_iter().map(|it| it.display().to_string());
+        let path = folders.chain(std::env::var("LD_LIBRARY_PATH")).join(":");
+        if !listing.lines().any(|line| line.trim_start().starts_with(MPI_LIBRARY)) {
+            Linkage::Unknown
+        } else if is_own(&listing) {
+            Linkage::Direct
+        } else if is_own(&dependencies(program, Some(&path))) {
+            Linkage::ThroughPath(path)
+        } else {
+            Linkage::OtherMpi
+        }
+    }
+
     /// A library with one of these names that was linked against the same MPI as `worker`.
     pub fn find_library(&self, names: &[String], worker: &Path) -> Option<PathBuf> {
         let own = self.folders("-L");
@@ -109,16 +140,21 @@ impl Wrapper {
 
 /// AddressSanitizer's runtime, if one of the program's libraries needs it.
 pub fn sanitizer_runtime(binary: &Path) -> Option<PathBuf> {
-    libraries(binary, &["libclang_rt.asan", "libasan."]).pop_first()
+    found_in(&dependencies(binary, None), &["libclang_rt.asan", "libasan."]).pop_first()
 }
 
 fn mpi_libraries(binary: &Path) -> BTreeSet<PathBuf> {
-    libraries(binary, &["libmpi"])
+    found_in(&dependencies(binary, None), &[MPI_LIBRARY])
 }
 
-fn libraries(binary: &Path, prefixes: &[&str]) -> BTreeSet<PathBuf> {
-    let listing = process::run(Command::new("ldd").arg(binary), Limits::seconds(60));
-    let listing = listing.map(|listing| listing.stdout_text()).unwrap_or_default();
+/// What `ldd` prints.
+fn dependencies(binary: &Path, library_path: Option<&str>) -> String {
+    let mut command = Command::new("ldd");
+    command.arg(binary).envs(library_path.map(|path| ("LD_LIBRARY_PATH", path)));
+    process::run(&mut command, Limits::seconds(60)).map(|it| it.stdout_text()).unwrap_or_default()
+}
+
+fn found_in(listing: &str, prefixes: &[&str]) -> BTreeSet<PathBuf> {
     let is_wanted = |line: &&str| prefixes.iter().any(|it| line.trim_start().starts_with(it));
     let lines = listing.lines().filter(is_wanted);
     lines

@@ -66,9 +66,9 @@ impl Scheduler {
         let mut settings = match options.as_installed || (is_plain && parent.is_none()) {
             true => Settings::new(),
             false if focus == Focus::Collectives => {
-                draw_settings(&stack.tuning, random, ranks, self.forced_percent, use_count)
+                draw_settings(&stack.searched_tuning, random, ranks, self.forced_percent, use_count)
             }
-            false => draw_for_focus(&stack.tuning, random, ranks, focus, use_count),
+            false => draw_for_focus(&stack.searched_tuning, random, ranks, focus, use_count),
         };
         settings.extend(parent.into_iter().flat_map(|it| relevant_settings(it, &it.settings)));
         if is_for_threads || (self.shares.has(Focus::Threads) && random.percent(MULTIPLE_PERCENT)) {
@@ -82,4 +82,12 @@ impl Scheduler {
         }
         (ranks, settings)
     }
+}
+
+/// Adds the settings of `--set`. Some of them rule out a number of ranks that was drawn.
+pub fn with_forced_settings(stack: &Stack, ranks: usize, drawn: Settings) -> (usize, Settings) {
+    let forced = stack.forced_settings();
+    let fits = stack.conditions(&forced).broken_by_launch(ranks).is_none();
+    let ranks = if fits || forced.is_empty() { ranks } else { stack.options.ranks };
+    (ranks, drawn.into_iter().chain(forced).collect())
 }

@@ -81,6 +81,8 @@ pub struct Epoch {
     avoided: Avoided,
     /// It runs stored plans, and ends with the last of them.
     is_replay: bool,
+    /// It forces more than the user does.
+    has_drawn_settings: bool,
     keeps_to_common: bool,
     rechecks: bool,
     plans_left: usize,
@@ -161,10 +163,15 @@ impl Scheduler {
         let is_huge = !is_replay && focus == Focus::Collectives && self.takes_huge_turn(stack);
         let huge = is_huge.then(|| (2, Settings::new()));
         let (ranks, settings) = stored.or(huge).unwrap_or_else(|| self.draw_launch(stack, focus));
+        let has_drawn_settings = !settings.is_empty();
+        let (ranks, settings) = match is_replay {
+            true => (ranks, settings),
+            false => launch::with_forced_settings(stack, ranks, settings),
+        };
         self.coverage.add_launch(&settings);
         // Another component has its own code for every kind of communicator.
         let may_be_common = focus == Focus::Collectives
-            && !settings.is_empty()
+            && has_drawn_settings
             && !settings.keys().any(|it| settings::is_component(it));
         let mut profile =
             Profile { foci: vec![focus], is_huge, ..stack.profile(ranks, settings.clone()) };
@@ -172,7 +179,7 @@ impl Scheduler {
             profile.other_foci = vec![focus];
         }
         let mut plans = match focus {
-            Focus::Collectives if !settings.is_empty() => FORCED_EPOCH_PLANS,
+            Focus::Collectives if has_drawn_settings => FORCED_EPOCH_PLANS,
             Focus::Collectives => EPOCH_PLANS,
             _ => EPOCH_PLANS / 4 / plan_cost(focus),
         };
@@ -186,6 +193,7 @@ impl Scheduler {
             forced: Forced::new(&settings),
             avoided: Avoided::new(&self.triggers, &settings),
             is_replay,
+            has_drawn_settings,
             keeps_to_common: may_be_common
                 && Choices(&mut self.entropy.draw(1)).percent(COMMON_PERCENT),
             rechecks: self.epochs.is_multiple_of(RECHECK_EPOCHS),
@@ -242,11 +250,10 @@ impl Scheduler {
             let Profile { ranks, ref settings, .. } = epoch.profile;
             if epoch.focus == Focus::Collectives && !self.is_early() {
                 self.late_plans += 1;
-                self.late_plain_plans += u64::from(settings.is_empty());
+                self.late_plain_plans += u64::from(!epoch.has_drawn_settings);
             }
-            epoch
-                .exercised
-                .add(plan, if has_passed { usize::MAX } else { failing_step.unwrap_or(0) });
+            let reached = if has_passed { usize::MAX } else { failing_step.map_or(0, |it| it + 1) };
+            epoch.exercised.add(plan, reached);
             if !has_passed {
                 if let Some(index) = failing_step.filter(|_| !epoch.outlives(result)) {
                     self.back_off
@@ -279,7 +286,7 @@ impl Scheduler {
     pub fn end_epoch(&mut self, stack: &Stack, epoch: &Epoch, output: Option<&str>) {
         let width = (epoch.profile.ranks as f64 / stack.options.ranks as f64).max(1.0);
         self.shares.add_epoch(epoch.focus, epoch.passed, width * width);
-        if epoch.focus == Focus::Collectives && !epoch.profile.settings.is_empty() {
+        if epoch.focus == Focus::Collectives && epoch.has_drawn_settings {
             let [least, most] = FORCED_PERCENT;
             let percent = self.forced_percent;
             let next = if epoch.passed < BATCH_PLANS { percent * 3 / 4 } else { percent * 5 / 4 };

@@ -140,6 +140,27 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// Runs each rank under `tool`, with the output on ours and no limit on the time.
+    pub fn run_under(&self, tool: &[String]) -> Result<Ending> {
+        let (stack, folder) = (self.stack, self.folder.path());
+        let program = [tool, &[folder.join(PROGRAM).display().to_string()]].concat();
+        let (ranks, settings) = (self.plan.ranks, &self.plan.settings);
+        let launch = Launch { ranks, settings, program, scratch: folder, env: Vec::new() };
+        let mut command = stack.command(launch)?;
+        stack.speed_up_start(&mut command, settings);
+        if self.plan.needs().any(|it| it == Capability::Files) {
+            command.current_dir(self.files.as_ref().unwrap_or(&self.folder).path());
+        }
+        let launcher = Supervised::spawn(command.stdin(Stdio::null()), None)?;
+        loop {
+            process::ensure_not_cancelled()?;
+            match launcher.ending() {
+                Some(ending) => return Ok(ending),
+                None => std::thread::sleep(TICK),
+            }
+        }
+    }
+
     fn command(&self, heap: HeapCheck, expected: Expected) -> Result<Command> {
         let (stack, folder) = (self.stack, self.folder.path());
         let (settings, program) = (&self.plan.settings, folder.join(PROGRAM));

@@ -1,5 +1,8 @@
 //! The summary of an output folder, as the terminal shows it.
 
+mod comparison;
+mod recording;
+
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -15,7 +18,13 @@ use crate::terminal::{counted, one_line, say};
 /// Shows the counts of one invocation or of all, then each open cause. Gives the exit status.
 pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status {
     show_counts(report, invocation);
-    report.listing().iter().for_each(|listed| show_cause(folder, listed));
+    let listing = report.listing();
+    if report.comparison.is_some() && report.open_findings() > 0 {
+        say(format_args!("\n{}", style("Worse").bold()));
+    }
+    listing.iter().for_each(|listed| show_cause(folder, listed));
+    report.comparison.iter().for_each(|it| comparison::show(folder, report, it));
+    report.recordings.iter().for_each(|it| recording::show(folder, report, it));
     say("");
     let mut fixed = Vec::new();
     for known in &report.known {
@@ -54,6 +63,10 @@ pub fn show(folder: &Path, report: &Report, invocation: Option<&str>) -> Status 
     let besides = if accepted > 0 { format!(", besides {accepted} known") } else { String::new() };
     let open = report.open_findings();
     let page = folder.join(render::PAGE);
+    if let Some(headline) = render::headline_of_comparison(report) {
+        say(format_args!("{} Report: {}", style(one_line(&headline)).bold(), page.display()));
+        return Status::findings_if(open > 0);
+    }
     say(format_args!(
         "{}, {}{besides}. Report: {}",
         style(counted(report.open_causes(), "cause")).bold(),
