@@ -159,8 +159,9 @@ impl Campaign for MpiCampaign {
         })
     }
 
-    fn steer_around(&mut self, _: TargetId, plan: &Plan, failure: &Failure) {
+    fn steer_around(&mut self, _: TargetId, plan: &Plan, failure: &Failure) -> bool {
         self.shared_failures.add(plan, failure);
+        true
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Plan>> {

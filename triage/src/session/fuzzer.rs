@@ -10,7 +10,7 @@ use layerfuzz_core::{
     Verdict,
 };
 
-use super::judge::judge;
+use super::judge::{fails_on_both, judge};
 use super::pipeline::{Pipeline, Triaged};
 use super::queue::{Job, Origin, Queue, key};
 use super::recorded::Triage;
@@ -21,6 +21,10 @@ use crate::diagnose::control::control_failure;
 use crate::report::schema::TargetStats;
 use crate::store::corpus::Pruned;
 use crate::store::folder::Store;
+
+/// In a comparison, this many failures of a round are tried on the other version at once, so that
+/// the next round steers around them. The rest are tried when their turn comes.
+const CHECKED_AT_ONCE: usize = 2;
 
 pub trait Fuzzer {
     fn kind(&self) -> CampaignKind;
@@ -203,9 +207,16 @@ impl<K: Campaign> Fuzzer for CampaignFuzzer<K> {
             self.count(store, target, tally);
         }
         exploration.interesting.iter().try_for_each(|case| store.add_to_corpus(case))?;
-        for suspect in exploration.suspects {
-            if !is_repeat(store, self.campaign.targets(), &suspect) {
-                self.queue.push(suspect);
+        for (index, suspect) in exploration.suspects.into_iter().enumerate() {
+            if is_repeat(store, self.campaign.targets(), &suspect) {
+                continue;
+            }
+            let failing = (&suspect).into();
+            match index < CHECKED_AT_ONCE
+                && fails_on_both(&mut self.campaign, suspect.target, &failing)?
+            {
+                true => store.add_on_both(&failing)?,
+                false => self.queue.push(suspect),
             }
         }
         Ok(exploration.generated)

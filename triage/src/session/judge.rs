@@ -9,7 +9,7 @@ use layerfuzz_core::{Campaign, Case, Counterpart, Start, TargetId, Verdict};
 use super::fuzzer::CampaignFuzzer;
 use super::whole_trigger::{Fault, Trial, try_whole_trigger};
 use crate::budget::Budget;
-use crate::diagnose::confirm::Failing;
+use crate::diagnose::confirm::{Confirmed, Failing, run_fresh};
 use crate::report::comparison::Change;
 use crate::report::finding::Finding;
 use crate::store::folder::Store;
@@ -20,8 +20,10 @@ use crate::target_names::counterparts;
 const FAILURES_FOR_WORSE: usize = 8;
 /// For a fix, and for a case that has no state and so no races, fewer are enough.
 const FAILURES_OTHERWISE: usize = 2;
+/// How often the other version gets to show a flaky failure before that is triaged.
+const FLAKY_TRIES: usize = 6;
 const MOST_TURNS: usize = 200;
-const MOST_TIME: Duration = Duration::from_secs(60);
+const MOST_TIME: Duration = Duration::from_secs(30);
 
 /// The cheap check before triage: whether the other version fails at the same place. If a part of
 /// the case fails there on its own, the search steers around it from then on.
@@ -35,7 +37,9 @@ pub(super) fn fails_on_both<K: Campaign>(
     };
     for part in case.failing_part(failure).into_iter().chain(case.likely_causes(failure)) {
         if let Verdict::Fail(found) = campaign.run(other, &part, Start::Warm)? {
-            [target, other].into_iter().for_each(|it| campaign.steer_around(it, &part, &found));
+            for own in [target, other] {
+                campaign.steer_around(own, &part, &found);
+            }
             return Ok(true);
         }
     }
@@ -43,6 +47,31 @@ pub(super) fn fails_on_both<K: Campaign>(
     Ok(verdict
         .failure()
         .is_some_and(|it| it.step == failure.step && (it.step.is_some() || it.is_like(failure))))
+}
+
+/// The same for a failure that needed earlier cases or several runs. Damage then shows at any step.
+pub(super) fn recurs_on_both<K: Campaign>(
+    campaign: &mut K,
+    target: TargetId,
+    Confirmed { failing, flaky }: &Confirmed<K::Case>,
+) -> Result<bool> {
+    let Some(other) = campaign.counterpart(target) else { return Ok(false) };
+    let verdict =
+        run_fresh(campaign, other.target, &failing.case, if *flaky { FLAKY_TRIES } else { 1 })?;
+    Ok(verdict.failure().is_some_and(|it| it.symptom == failing.failure.symptom))
+}
+
+/// Whether the other version fails a minimal case too, and the search can steer around that without
+/// the experiments that would give its trigger.
+pub(super) fn is_avoided_on_both<K: Campaign>(
+    campaign: &mut K,
+    target: TargetId,
+    Failing { case, failure }: &Failing<K::Case>,
+    tries: usize,
+) -> Result<bool> {
+    let Some(other) = campaign.counterpart(target) else { return Ok(false) };
+    Ok(run_fresh(campaign, other.target, case, tries.min(FLAKY_TRIES))?.failure().is_some()
+        && [target, other.target].into_iter().all(|own| campaign.steer_around(own, case, failure)))
 }
 
 /// Sets the change of a finding that has just failed on `target`.

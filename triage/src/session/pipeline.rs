@@ -9,7 +9,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
 
-use super::judge::fails_on_both;
+use super::judge::{fails_on_both, is_avoided_on_both, recurs_on_both};
 use super::queue::{Job, Origin};
 use crate::budget::Budget;
 use crate::diagnose::attribute::attribute;
@@ -97,9 +97,11 @@ impl<K: Campaign> Pipeline<'_, K> {
         if let Some(id) = explain(&confirmed.failing).or_else(by_stack) {
             return Ok(Triaged::Repeat(id));
         }
-        let is_another_case =
-            origin.is_explored() && confirmed.failing.case.size() != suspect.case.size();
-        if is_another_case && fails_on_both(self.campaign, self.target, &confirmed.failing)? {
+        let is_delayed = confirmed.flaky || confirmed.failing.case.size() != suspect.case.size();
+        if origin.is_explored()
+            && is_delayed
+            && recurs_on_both(self.campaign, self.target, &confirmed)?
+        {
             return self.store.add_on_both(&confirmed.failing).map(|()| Triaged::OnBoth);
         }
 
@@ -115,6 +117,10 @@ impl<K: Campaign> Pipeline<'_, K> {
         let reduced = reduce(self.campaign, self.target, confirmed, &searching, &filter)?;
         if let Some(id) = explain(&reduced.failing) {
             return Ok(Triaged::Repeat(id));
+        }
+        if is_avoided_on_both(self.campaign, self.target, &reduced.failing, reduced.rate.repeats())?
+        {
+            return self.store.add_on_both(&reduced.failing).map(|()| Triaged::OnBoth);
         }
         // A first finding is worth any wait, since the exit status depends on it.
         let is_too_slow = self.budget.overrun() > MOST_OVERRUN && store.report.open_findings() > 0;

@@ -132,9 +132,9 @@ impl<K: Campaign> Campaign for Versions<K> {
         self.counterparts[target]
     }
 
-    fn steer_around(&mut self, target: TargetId, case: &K::Case, failure: &Failure) {
+    fn steer_around(&mut self, target: TargetId, case: &K::Case, failure: &Failure) -> bool {
         let (side, own) = self.on(target);
-        side.campaign.steer_around(own, case, failure);
+        side.campaign.steer_around(own, case, failure)
     }
 
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<K::Case>> {

@@ -85,7 +85,10 @@ pub trait Campaign {
     }
 
     /// Makes the search avoid a failure that will not be triaged, and so will get no trigger.
-    fn steer_around(&mut self, _target: TargetId, _case: &Self::Case, _failure: &Failure) {}
+    /// Says whether it can.
+    fn steer_around(&mut self, _target: TargetId, _case: &Self::Case, _failure: &Failure) -> bool {
+        false
+    }
 
     /// Generates and runs cases until the round is over or some fail. One seed gives one sequence.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Self::Case>>;

@@ -8,6 +8,7 @@
 //! | `B N V D T W` | the same, to receive |
 //! | `x y z` | the count, datatype and displacement in a window or a view |
 //! | `c h f` | a communicator, a window, a file |
+//! | `O I` | an offset in a view, and a file that is read or written at the rank's own pointer |
 //! | `C H F q` | where a new communicator, window, file or request goes |
 //! | `L` | the parent of a communicator that is not ready when the call returns |
 //! | `r p g P G` | the root, the destination and its tag, the source and its tag |
@@ -159,8 +160,9 @@ fn letters(call: Call, form: Form) -> String {
             Parameter::TargetElement => ("ypz", Direction::Send),
             Parameter::Operator => ("o", Direction::Send),
             Parameter::Window => ("h", Direction::Send),
-            Parameter::File(FilePointer::Explicit) => ("f_", Direction::Send),
-            Parameter::File(_) => ("f", Direction::Send),
+            Parameter::File(FilePointer::Explicit) => ("fO", Direction::Send),
+            Parameter::File(FilePointer::Individual) => ("I", Direction::Send),
+            Parameter::File(FilePointer::Shared) => ("f", Direction::Send),
         };
         if direction == Direction::Recv { letters.to_uppercase() } else { letters.to_owned() }
     };
@@ -234,7 +236,7 @@ mod tests {
                 ("MPIX_Bcast_init", Some("bntrc_q")),
                 ("MPI_Ssend_init", Some("bntpgcq")),
                 ("MPI_Get_accumulate_c", Some("bntBNTpzxyoh")),
-                ("MPI_File_iread_at", Some("f_BNTq")),
+                ("MPI_File_iread_at", Some("fOBNTq")),
                 ("MPI_Win_unlock", None),
                 ("MPI_Comm_spawn", None),
             ],

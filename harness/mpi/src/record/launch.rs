@@ -2,12 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use layerfuzz_core::Stopwatch;
 use layerfuzz_core::process::{self, Ending, Finished, Limits};
 use layerfuzz_core::scratch::{self, TempDir};
+
+use regex::Regex;
 
 use super::functions::Function;
 use super::log::Header;
@@ -181,10 +184,16 @@ impl StandstillWatch {
 
 /// The line of the output that most likely says why a program failed.
 pub fn telling_line(finished: &Finished) -> String {
-    const SIGNS: [&str; 5] = ["error", "assert", "signal", "abort", "fail"];
+    const SIGNS: [&str; 6] = ["error", "assert", "signal", "abort", "fail", "wrong"];
+    /// Launchers put their own messages between rules, or start them so.
+    static OF_THE_LAUNCHER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^-{74}\n(?s:.*?)^-{74}$|^=.*|.*(ORTE_ERROR|PMIX ERROR|help message).*")
+            .expect("the pattern is fixed")
+    });
     let output = finished.stderr_text() + &finished.stdout_text();
-    let lines = output.lines().filter(|line| line.contains(char::is_alphanumeric));
+    let own = OF_THE_LAUNCHER.replace_all(&output, "");
     let is_telling = |line: &&str| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
-    let line = lines.clone().find(is_telling).or(lines.clone().next_back());
-    format!("{:.300}", line.unwrap_or_default().trim())
+    let has_words = |line: &&str| line.contains(char::is_alphanumeric);
+    let line = own.lines().find(is_telling).or(own.lines().rfind(has_words));
+    format!("{:.300}", line.or(output.lines().find(has_words)).unwrap_or("no message").trim())
 }

@@ -64,6 +64,8 @@ pub struct Event {
     pub recv: Option<Side>,
     pub target: Option<Side>,
     pub displacement: i64,
+    /// For a read that wants more than the file holds from its offset on.
+    pub bytes_left: Option<u64>,
     pub unit: Option<u64>,
     pub partitions: Option<u64>,
     pub in_place: bool,

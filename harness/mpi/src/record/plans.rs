@@ -101,7 +101,9 @@ impl Steps {
                 plans.push(plan.with_settings(settings.clone()).without_invalid_steps());
             }
         }
-        plans
+        // With no step at all, the stacks must still show that they work.
+        let empty = Plan { ranks: self.ranks, settings: settings.clone(), steps: Vec::new() };
+        if plans.is_empty() { vec![empty] } else { plans }
     }
 }
 

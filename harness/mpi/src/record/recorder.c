@@ -308,6 +308,17 @@ static void put_sides(const struct call *call, const struct communicator *comm) 
     put_side("target", call, " x  y ", 0);
 }
 
+/* A read that meets the end of its file takes other paths in a library. */
+static void put_bytes_left(const struct call *call) {
+    MPI_File handle = (MPI_File)(call->value['f'] | call->value['I']);
+    MPI_Offset offset = call->value['O'], start, size;
+    if (call->has['I'] && PMPI_File_get_position(handle, &offset)) return;
+    if (PMPI_File_get_byte_offset(handle, offset, &start) || PMPI_File_get_size(handle, &size)) return;
+    MPI_Count bytes;
+    PMPI_Type_size_x((MPI_Datatype)call->value['T'], &bytes);
+    if (size - start < bytes * count_of(call, 'N')) field("bytes_left", size > start ? size - start : 0);
+}
+
 static char *log_call(const struct call *call) {
     const word *value = call->value;
     const char *has = call->has;
@@ -325,7 +336,8 @@ static char *log_call(const struct call *call) {
     if (has['G'] && (int)value['G'] != MPI_ANY_TAG) field("recv_tag", (int)value['G']);
     if (has['o']) text("op", operator_name((MPI_Op)value['o']));
     if (has['h']) field("resource", (word)(MPI_Win)value['h']);
-    if (has['f']) field("resource", value['f']);
+    if (has['f'] || has['I']) field("resource", value['f'] | value['I']);
+    if (has['T'] && (has['O'] || has['I'])) put_bytes_left(call);
     if (has['z']) field("displacement", value['z']);
     if (has['u']) field("unit", count_of(call, 'u'));
     if (has['s']) field("partitions", (int)value['s']);

@@ -331,7 +331,11 @@ fn on_file(
         && displacements.iter().all_equal();
     let views = if shares_a_view { Views::Overlapping } else { Views::Separate };
     let at = u64::try_from(displacements[0]).unwrap_or(0) % PAGE;
+    let shortfall =
+        |post: &&Post<'_>| blocks::received(post)?.bytes().checked_sub(post.event.bytes_left?);
+    let missing = posts.iter().filter_map(shortfall).max().unwrap_or(0) / describer.element.width();
+    let missing = missing.min(transfer.largest_count());
     set_up.add_file();
-    let options = Options::File(FileAccess { at, views, ..FileAccess::default() });
+    let options = Options::File(FileAccess { at, views, missing, ..FileAccess::default() });
     Some(Transfer { options, send: buffers.clone(), recv: buffers, target: filetypes?, ..transfer })
 }
