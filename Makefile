@@ -3,11 +3,13 @@ LAYERFUZZ := cargo run --release --locked --
 TIME ?= 120s
 ARGS ?=
 
+ARCHIVE := layerfuzz-$(shell uname -m)-linux
+
 MPI ?= openmpi
 KIND ?= edges
 PREFIX ?= target/$(notdir $(MPI))-$(KIND)
 
-.PHONY: campaign campaign-mpi test test-slurm lint package score score-places bench bench-scale endurance bench-cvise instrumented-mpi
+.PHONY: campaign campaign-mpi test test-slurm lint package release example score score-places bench bench-scale endurance bench-cvise instrumented-mpi
 
 # Exit status 1 means findings, which is what a campaign is for.
 campaign:
@@ -35,11 +37,23 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
 	cargo clippy --package layerfuzz --no-default-features --all-targets -- -D warnings
+	cargo clippy --package layerfuzz-cases -- -D warnings
 	.ci/check-mpi-only
-	shellcheck .ci/check-mpi-only .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage fuzz/source-faults/score
+	shellcheck .ci/action .ci/check-mpi-only .ci/install .ci/run .ci/test .clusterfuzzlite/build.sh fuzz/oss-fuzz/build.sh fuzz/instrumented/build-mpi fuzz/instrumented/line-coverage fuzz/source-faults/score
 
 package:
 	cargo package --workspace --locked
+
+release:
+	cargo build --release --locked
+	rm -rf target/dist && mkdir -p target/dist/$(ARCHIVE)
+	cp -r target/release/layerfuzz README.md LICENSE-APACHE LICENSE-MIT docs target/dist/$(ARCHIVE)
+	cd target/dist && tar czf $(ARCHIVE).tar.gz $(ARCHIVE) && sha256sum $(ARCHIVE).tar.gz >$(ARCHIVE).tar.gz.sha256
+
+# It needs cargo-fuzz. The example has a workspace and a build of its own.
+example:
+	.ci/install mpi
+	cd examples/own-tests && cargo fmt --all --check && cargo test && cargo fuzz run --sanitizer none engine -- -max_total_time=30
 
 score:
 	.ci/install campaign

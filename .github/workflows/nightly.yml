@@ -40,6 +40,8 @@ jobs:
         with:
           path: shards
       - run: layerfuzz merge shards/* --known .github/known.toml
+      - run: cat layerfuzz-out/summary.md >>"$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() }}
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() }}
         with:

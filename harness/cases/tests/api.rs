@@ -26,7 +26,8 @@ fn smallest_with<C: Arbitrary + Debug>(word: &str) -> String {
         ..Config::default()
     };
     let result = TestRunner::new(config).run(&any::<C>(), |case| {
-        prop_assert!(!format!("{case:?}").contains(word));
+        let text = format!("{case:?}");
+        prop_assert!(!text.contains(word));
         Ok(())
     });
     let Err(TestError::Fail(_, case)) = result else { panic!("no case has {word}") };

@@ -264,6 +264,28 @@ impl Campaign for Fake {
         Ok(verdict)
     }
 
+    /// The second target stands for a second configuration.
+    fn configuration(&self, target: TargetId) -> String {
+        target.to_string()
+    }
+
+    fn fuzz_trigger(
+        &mut self,
+        target: TargetId,
+        case: &Calls,
+        fault: &KnownFault<'_>,
+    ) -> Result<Option<(Calls, Failure)>> {
+        let calls =
+            case.0.last().into_iter().flat_map(|(name, _)| (0..999).map(|amount| (*name, amount)));
+        let variants = calls
+            .filter(|call| fault.trigger.matches(&features(call)))
+            .map(|call| Calls(vec![call]));
+        let mut failing = variants.filter_map(|it| {
+            Some((it.clone(), self.execute(target, &it, false).failure()?.clone()))
+        });
+        Ok(failing.next())
+    }
+
     fn batch_size(&self, _: TargetId) -> usize {
         self.batch_size
     }
@@ -334,7 +356,7 @@ impl Campaign for Fake {
     }
 }
 
-struct Silent;
+pub struct Silent;
 
 impl Observer for Silent {}
 

@@ -1,11 +1,8 @@
 //! The reports, with markup in every text that a tool could have written.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use itertools::Itertools;
-use layerfuzz_core::process::{self, Limits};
 use layerfuzz_core::{Layer, Symptom};
 use layerfuzz_triage::{Finding, KnownFile, Report, render};
 use serde_json::{Value, json};
@@ -14,7 +11,7 @@ use tempfile::{TempDir, tempdir};
 use crate::fake::*;
 
 /// Three findings, of which the last is accepted.
-fn reported() -> (TempDir, Report) {
+pub fn reported() -> (TempDir, Report) {
     let folder = tempdir().unwrap();
     let bugs = [bug('a', 300), Bug { layer: Layer::Transport, ..bug('b', 5) }, bug('c', 7)];
     let file = folder.path().join("known.toml");
@@ -25,7 +22,7 @@ fn reported() -> (TempDir, Report) {
 }
 
 /// A grave cause of the findings `c` and `b`, with a full explanation, and a lesser one of `a`.
-fn with_causes() -> (TempDir, Report) {
+pub fn with_causes() -> (TempDir, Report) {
     let folder = tempdir().unwrap();
     let explained = |call, symptom| Bug { explanation: explained(), symptom, ..bug(call, 5) };
     let forced = Bug { default_settings: false, ..bug('a', 5) };
@@ -183,44 +180,17 @@ fn the_issue_holds_the_reproducer_and_keeps_markup_as_text() {
     assert!(!outside_code.replace(r"\<", "").contains('<'), "{outside_code}");
 }
 
-/// The page's document once its script has run.
-fn in_chromium(page: &Path, address_tail: &str) -> String {
-    let profile = tempdir().unwrap();
-    let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--dump-dom"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(["--disable-sync", "--disable-quic", "--disable-dev-shm-usage"]);
-    chromium.arg(format!("--user-data-dir={}", profile.path().display()));
-    chromium.arg(format!("file://{}{address_tail}", page.display()));
-    let finished = process::run(&mut chromium, Limits::seconds(120)).unwrap();
-    assert!(finished.succeeded(), "{}", finished.stderr_text());
-    finished.stdout_text()
-}
-
 #[test]
-fn the_page_filters_and_keeps_markup_as_text() {
-    let (folder, _) = reported();
-    let page = in_chromium(&folder.path().join("report.html"), "?layer=collective&status=open");
-    assert!(page.contains(">1 of 3 causes</output>"), "{page}");
-    assert_eq!(page.matches(" hidden=\"\"").count(), 4);
-    assert!(page.contains("<title>layerfuzz: 2 open causes</title>"));
-    assert_eq!(page.matches("<script").count(), 1);
-    assert!(page.contains("&lt;/pre&gt;&lt;script&gt;") && !page.contains("<b>&amp;"));
-    assert!(page.contains("class=\"at-fault\"><b>transport</b>") && page.contains(">stuck</span>"));
-    assert!(page.contains("Never reached:</b> q"));
-}
-
-#[test]
-fn the_page_puts_findings_under_their_cause_and_a_link_overrides_the_filters() {
-    let (folder, report) = with_causes();
-    let [c, b, a] = &report.findings[..] else { panic!("{:?}", minimal_cases(&report)) };
-    let tail = format!("?priority=high&symptom=hang&text=pack_loop#{}", a.cause);
-    let page = in_chromium(&folder.path().join("report.html"), &tail);
-    let ids = [&c.cause, &c.id, &b.id, &a.cause, &a.id];
-    let starts = ids.map(|id| page.find(&format!(" id=\"{id}\"")).unwrap());
-    assert!(starts.is_sorted());
-    let hidden = starts.map(|at| page[at..].split('>').next().unwrap().contains(" hidden="));
-    assert_eq!(hidden, [false, false, true, false, false]);
-    assert!(page.contains("<code>pack_loop (src/pack.c:42)</code>"), "{page}");
-    assert!(page.matches("<script").count() == 1 && !page.contains("<b>&amp;"));
+fn the_job_summary_lists_open_causes_and_keeps_markup_as_text() {
+    let (folder, report) = reported();
+    let summary = read(&folder, "summary.md");
+    assert!(summary.contains("**2 open causes.**"), "{summary}");
+    let rows = Vec::from_iter(summary.lines().filter(|line| line.starts_with("| `")));
+    for (row, cause) in rows.iter().zip_eq(&report.listing()[..2]) {
+        assert!(
+            row.contains(&cause.cause.id) && row.replace(r"\|", "").matches('|').count() == 6,
+            "{row}"
+        );
+    }
+    assert!(!summary.replace(r"\<", "").contains("<script"), "{summary}");
 }

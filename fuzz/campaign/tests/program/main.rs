@@ -2,10 +2,14 @@
 
 mod bad_compilers;
 mod bad_machines;
+mod compare;
 mod endurance;
 mod findings;
+mod generate;
 mod namespaces;
+mod record;
 mod released;
+mod replay;
 mod settings;
 mod slurm;
 mod usage;
