@@ -56,7 +56,7 @@ fn the_c_and_the_wasm_of_a_program_check_its_values() {
         assert_eq!(program.to_string().parse::<Program>().unwrap(), program);
         assert_eq!(passes(&program.to_c(), &program.to_wasm().unwrap()), [true; 2], "{program}");
     }
-    let root: Program = "layerfuzz program 1\nprint(sqrt(@input(2.0)))".parse().unwrap();
+    let root: Program = "layerfuzz program 1\nprint(@sqrt(@input(2.0)))".parse().unwrap();
     let wasm = wat::parse_str(root.to_wat().unwrap().replace("f64.sqrt", "f64.abs")).unwrap();
     assert_eq!(passes(&root.to_c().replace("sqrt(", "fabs("), &wasm), [false; 2]);
 }

@@ -45,8 +45,8 @@ fn groups(report: &Report) -> String {
 }
 
 #[test]
-fn findings_that_share_a_key_in_one_implementation_are_one_cause() {
-    let elsewhere = with(finding("b", "x"), |it| it.implementation = "one-1.1".into());
+fn findings_that_share_a_key_in_one_tool_are_one_cause() {
+    let in_tool = |name: &str| with(finding("b", "x"), |it| it.implementation = name.into());
     let float = with(finding("b", "x"), |it| it.campaign = CampaignKind::Float);
     for (findings, expected) in [
         (vec![finding("a", "x"), finding("b", "y"), finding("c", "x")], "ac b"),
@@ -55,7 +55,8 @@ fn findings_that_share_a_key_in_one_implementation_are_one_cause() {
             "abcd",
         ),
         (vec![finding("a", ""), finding("b", "")], "a b"),
-        (vec![finding("a", "x"), elsewhere], "a b"),
+        (vec![finding("a", "x"), in_tool("one-1.1")], "ab"),
+        (vec![finding("a", "x"), in_tool("two-1.0")], "a b"),
         (vec![finding("a", "x"), float], "a b"),
     ] {
         let report = report(findings);

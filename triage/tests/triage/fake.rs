@@ -171,6 +171,8 @@ pub struct Fake {
     pub log: Vec<String>,
     random: fastrand::Rng,
     histories: [Vec<Calls>; 2],
+    /// Calls that the other version fails too, each with its least amount.
+    shared_failures: Vec<(char, u64)>,
 }
 
 impl Fake {
@@ -188,6 +190,7 @@ impl Fake {
             log: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
             histories: Default::default(),
+            shared_failures: Vec::new(),
         }
     }
 
@@ -228,6 +231,11 @@ impl Campaign for Fake {
         Vec::new()
     }
 
+    fn steer_around(&mut self, _: TargetId, case: &Calls, _: &Failure) -> bool {
+        self.shared_failures.extend(&case.0);
+        true
+    }
+
     /// A `y` comes only in a case without a `z`, so that a bug that needs both needs history.
     fn explore(&mut self, round: &Round<'_>) -> Result<Exploration<Calls>> {
         let last = if self.random.u8(..8) == 0 { 'y' } else { 'z' };
@@ -237,8 +245,10 @@ impl Campaign for Fake {
         let mut suspects = Vec::new();
         for target in 0..2 {
             let avoid = Vec::from_iter(round.avoid.iter().filter(|avoid| avoid.target == target));
-            let safe =
-                |call: &&(char, u64)| !avoid.iter().any(|a| a.trigger.matches(&features(call)));
+            let safe = |call: &&(char, u64)| {
+                !avoid.iter().any(|a| a.trigger.matches(&features(call)))
+                    && !self.shared_failures.iter().any(|it| it.0 == call.0 && it.1 <= call.1)
+            };
             let case = Calls(generated.iter().filter(safe).copied().collect());
             let history = self.histories[target].clone();
             if let Verdict::Fail(failure) = self.execute(target, &case, true) {

@@ -29,7 +29,7 @@ fn c_compilers_are_compared_configuration_by_configuration() {
     let workdir = Workdir::new();
     workdir.write("bad-cc", "#!/bin/sh\nexec tcc -Dfloor=trunc \"$@\"");
     workdir.run_script("chmod +x bad-cc").expect(0, &[]);
-    workdir.write("floor.program", "layerfuzz program 1\nprint(floor(@input(-1.5)))");
+    workdir.write("floor.program", "layerfuzz program 1\nprint(@floor(@input(-1.5)))");
     workdir.run("triage floor.program --cc ./bad-cc --named-only --out first").expect(1, &[]);
     workdir
         .run("compare tcc ./bad-cc --only floor --time 4s --from first --out worse")
