@@ -41,12 +41,12 @@ fn each_area_becomes_steps_and_the_rest_is_named() {
             .replace_all(&plans(&workdir, mpi), "")
             .into_owned();
         for steps in [
-            "bcast root=1 count=12 send=vector(3,2,4,int) recv=int\n",
+            "bcast root=1 count=12 send=vector(3,2,4,int)\n",
             "gatherv count=1,0,2,3 order=descending\n",
             "split new=1 members=3,1\nallreduce comm=1 op=max count=100 repeat=3 in-place\n",
             "inter new=1 members=2,0,3,1 left=2\nallgather comm=1 count=5\n",
             "periodic=true\nneighbor_alltoall comm=2 count=7\n",
-            "root=2 to=3 count=6 send=vector(3,2,4,int) recv=int mode=synchronous any-source roomy\n",
+            "root=2 to=3 count=6 send=vector(3,2,4,int) mode=synchronous any-source roomy\n",
             "send root=2 to=3 count=3000\n",
             "unit=4\nput window=1 to=2 count=6 target=vector(3,2,4,int) at=40\n",
             "file_write_all file=1 count=12,12,12,12 filetype=vector(3,2,4,int)\n",

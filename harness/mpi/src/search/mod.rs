@@ -14,6 +14,7 @@ mod scheduler;
 mod settings;
 mod shared_failures;
 mod shares;
+mod soak;
 mod stages;
 
 pub use self::avoid::indirect_trigger;

@@ -63,6 +63,10 @@ impl Stages {
         self.plans < EARLY_PLANS
     }
 
+    pub fn is_past_the_basics(&self) -> bool {
+        self.plans >= LAST_BASIC_PLAN
+    }
+
     /// Where the library has stopped taking new edges, there is no need to wait.
     pub fn skip_ahead(&mut self) {
         self.plans =

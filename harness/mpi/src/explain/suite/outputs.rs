@@ -57,10 +57,11 @@ pub fn lasting_difference<'a>(
     [one, one_again]: [&'a str; 2],
     [other, other_again]: [&'a str; 2],
 ) -> Option<[&'a str; 2]> {
-    let changing = [differences(one, one_again), differences(other, other_again)].concat();
-    let noisy = BTreeSet::from_iter(
-        changing.as_flattened().iter().filter(|it| !it.is_empty()).map(|it| shape(it)),
-    );
+    // No tolerance here: two readings of a clock agree in their first digits.
+    let changing = [(one, one_again), (other, other_again)].map(|(first, second)| {
+        &BTreeSet::from_iter(lines(first)) ^ &BTreeSet::from_iter(lines(second))
+    });
+    let noisy = BTreeSet::from_iter(changing.into_iter().flatten().map(shape));
     differences(one, other)
         .into_iter()
         .find(|pair| pair.iter().all(|it| !noisy.contains(&shape(it))))
@@ -81,6 +82,7 @@ mod tests {
             lasting_difference([first, &again], [&wrong, &wrong]),
             Some(["rank 0: 3", "rank 0: 4"])
         );
+        assert_eq!(lasting_difference(["at 0.0"; 2], ["at 1890.28", "at 1890.31"]), None);
         assert_eq!(differences("a\nb", "a"), [["b", ""]]);
     }
 }

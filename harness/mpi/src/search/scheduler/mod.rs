@@ -10,6 +10,7 @@ use super::corpus::{Corpus, Passed};
 use super::coverage::{Coverage, Exercised};
 use super::novelty::Novelty;
 use super::shares::{Shares, plan_cost, width_cost};
+use super::soak::Soak;
 use super::stages::Stages;
 use crate::case::coverage_keys::Forced;
 use crate::case::{Lowered, Plan, Step};
@@ -57,6 +58,7 @@ pub struct Scheduler {
     entropy: Entropy,
     epochs: u64,
     stages: Stages,
+    soak: Soak,
     pub shares: Shares,
     huge_messages: u64,
     /// The plans since the early stages, and how many of those had nothing forced.
@@ -104,6 +106,7 @@ impl Scheduler {
             epochs: 0,
             stages: Stages::new(&stack.profile(stack.options.ranks, Settings::new())),
             shares: Shares::new(&Focus::available(&stack.options.selection, &stack.capabilities)),
+            soak: Soak::default(),
             huge_messages: 0,
             late_plans: 0,
             late_plain_plans: 0,
@@ -263,6 +266,7 @@ impl Scheduler {
                 return self.coverage.add_failure(settings, failing);
             }
             epoch.passed += 1;
+            self.soak.note_pass(&plan.steps);
             let (steps, resolved, edges) = (&plan.steps[..], &plan.resolved[..], &result.edges[..]);
             let forced = &epoch.forced;
             let added = self.corpus.observe(&Passed {
@@ -359,11 +363,32 @@ impl Scheduler {
             }
         }
         if !follows_edges(stack) {
-            return Some(self.generate(stack, epoch, tally));
+            let plan = self.generate(stack, epoch, tally);
+            return Some(self.soak_in_place_of(&plan, stack, epoch, tally).unwrap_or(plan));
         }
         let candidates =
             (0..CANDIDATES_WITH_EDGES).map(|_| self.generate(stack, epoch, tally)).collect();
         Some(self.novelty.choose(candidates, &epoch.forced))
+    }
+
+    /// Forced algorithms, wide pools and instrumented libraries can be too slow for a soak.
+    fn soak_in_place_of(
+        &mut self,
+        plan: &Generated,
+        stack: &Stack,
+        epoch: &Epoch,
+        tally: &mut Tally,
+    ) -> Option<Generated> {
+        let ranks = epoch.profile.ranks;
+        let is_slow =
+            epoch.has_drawn_settings || ranks > stack.options.ranks || stack.is_instrumented();
+        if is_slow || !self.stages.is_past_the_basics() {
+            return None;
+        }
+        let soak = self.soak.derive(plan, ranks)?;
+        let is_admitted =
+            soak.steps.iter().zip(&soak.features).all(|(step, it)| epoch.admits(step, it, tally));
+        is_admitted.then_some(soak)
     }
 
     fn huge_plan(
