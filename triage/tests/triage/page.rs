@@ -94,7 +94,7 @@ fn going_back_gives_the_same_view() {
     browser.wait_until("location.hash == '' && !document.querySelector('.finding[open]')");
     assert_eq!(findings(browser), filtered);
 
-    browser.visit(&folder.path().join(&report.findings[0].reproducer.clone().unwrap()), "");
+    browser.visit(&folder.path().join(report.findings[0].reproducer.clone().unwrap()), "");
     browser.go_back(2);
     assert_eq!(
         (findings(browser), browser.visible("[name=text]", "value")),

@@ -19,6 +19,7 @@ fn plans(workdir: &Workdir, out: &str) -> String {
 #[test]
 fn each_area_becomes_steps_and_the_rest_is_named() {
     let workdir = with_program("mpicc", "calls.c", include_str!("recorded/calls.c"));
+    let seed = regex::Regex::new(r" seed=\d+").unwrap();
     for mpi in ["openmpi", "mpich"] {
         let output = workdir.run(&format!("record --out {mpi} --mpi mpicc.{mpi} -- ./app-{mpi}"));
         assert!(
@@ -36,10 +37,7 @@ fn each_area_becomes_steps_and_the_rest_is_named() {
             ]),
             serde_json::json!([47, 0, []])
         );
-        let plans = regex::Regex::new(r" seed=\d+")
-            .unwrap()
-            .replace_all(&plans(&workdir, mpi), "")
-            .into_owned();
+        let plans = seed.replace_all(&plans(&workdir, mpi), "").into_owned();
         for steps in [
             "bcast root=1 count=12 send=vector(3,2,4,int)\n",
             "gatherv count=1,0,2,3 order=descending\n",

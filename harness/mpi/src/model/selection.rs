@@ -130,7 +130,7 @@ impl Selection {
     }
 
     pub fn admits_constructor(&self, constructor: Constructor) -> bool {
-        use Constructor::{Cart, CartSub, Inter, Merge};
+        use Constructor::{Cart, CartSub, DistGraph, Dup, Graph, Inter, Merge, Split};
         let wants_any =
             |class: fn(Call) -> bool| Call::iter().any(|it| class(it) && self.wants_call(it));
         let is_wanted = match constructor {
@@ -142,6 +142,12 @@ impl Selection {
                 call.has_form(Form::Blacs)
                     && self.wants(&[Subject::Call(call), Subject::Area(AreaName::Blacs)])
             }),
+            // For calls alone, one way to make each kind of communicator is enough. The others
+            // would only add bugs of their own.
+            Cart | Graph | DistGraph if self.names_only_calls() => {
+                wants_any(|it| it.class() == Class::Neighbor)
+            }
+            _ if self.names_only_calls() => matches!(constructor, Dup | Split | Inter),
             // These start from what only one other constructor makes.
             Cart if self.is_named(CartSub) => true,
             Inter if self.is_named(Merge) => true,
