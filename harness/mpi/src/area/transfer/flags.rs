@@ -20,6 +20,7 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
             .into_iter()
             .flatten()
             .all(|it| !it.takes(Parameter::TargetElement));
+    let may_round = (is_collective || form == Form::Messages) && !has(Flag::Pending);
     let is_allowed = match flag {
         Flag::InPlace => is_collective && call.can_be_in_place() && !comm.is_inter(),
         Flag::Pending => can_be_pending(transfer, comm),
@@ -81,13 +82,13 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         }
         Flag::LargeTypes => takes_blocks,
         Flag::ManyTypes => takes_blocks && !has(Flag::Pending),
-        Flag::RoundUp => is_collective && !has(Flag::Pending),
+        Flag::RoundUp => may_round,
         // Rounded down, a sum that cancels is minus zero.
         Flag::RoundDown => {
             let is_float =
                 |it: Primitive| matches!(it.class(), TypeClass::Real | TypeClass::Complex);
             let may_cancel = transfer.op.is_some() && transfer.primitives().any(is_float);
-            is_collective && !has(Flag::Pending) && !has(Flag::RoundUp) && !may_cancel
+            may_round && !has(Flag::RoundUp) && !may_cancel
         }
     };
     is_allowed && (!is_access || fits_epoch(transfer, flag))

@@ -57,7 +57,8 @@ pub fn as_messages(transfer: &Transfer, comm: &Communicator) -> Option<Transfer>
         _ if transfer.call.reduces() => Call::Allgather,
         _ => transfer.call,
     };
-    let flags = transfer.flags.iter().copied().filter(|flag| *flag == Flag::Poll).collect();
+    // The layers below run in the same rounding mode, so passing without it would not clear them.
+    let flags = &transfer.flags & &[Flag::Poll, Flag::RoundUp, Flag::RoundDown].into();
     Some(Transfer { form: Form::Messages, flags, ..recast(transfer, moved, comm) })
 }
 
