@@ -85,7 +85,7 @@ pub(super) fn source(folder: &Path, finding: &Finding) -> Option<String> {
 
 /// Splits a sentence at backquotes, so that every second part is code. A sentence with unpaired
 /// backquotes stays whole.
-fn spans(text: &str) -> Vec<String> {
+pub(super) fn spans(text: &str) -> Vec<String> {
     let parts = Vec::from_iter(text.split('`').map(String::from));
     let is_paired = parts.len() % 2 == 1 && !text.contains("``");
     if is_paired { parts } else { vec![text.to_owned()] }

@@ -1,5 +1,6 @@
 //! Filters that keep the text of users and tools as text in Markdown.
 
+use itertools::Itertools;
 use layerfuzz_core::shell;
 use layerfuzz_core::text::printable;
 use minijinja::Environment;
@@ -12,6 +13,8 @@ const MOST_UNFOLDED_LINES: usize = 20;
 pub(super) fn templates() -> Environment<'static> {
     let mut templates = common::templates();
     templates.add_filter("prose", prose);
+    templates.add_filter("with_code", |text: &str| with_code(text, "|"));
+    templates.add_filter("with_code_in_table", |text: &str| with_code(text, r"\|"));
     templates.add_filter("code", code);
     templates.add_filter("fenced", fenced);
     templates.add_filter("folded", folded);
@@ -35,6 +38,14 @@ fn prose(text: &str) -> String {
         escaped.push(if character.is_control() { ' ' } else { character });
     }
     escaped
+}
+
+/// Prose whose parts in backquotes stay code. `bar` is how to write `|` in them, since a plain one
+/// would end a table's cell.
+fn with_code(text: &str, bar: &str) -> String {
+    let span = |part: &str| format!("`{}`", part.lines().join(" ").replace('|', bar));
+    let parts = common::spans(text).into_iter().enumerate();
+    parts.map(|(at, part)| if at % 2 == 0 { prose(&part) } else { span(&part) }).collect()
 }
 
 /// A code span, or escaped prose for a text that could end one.
@@ -67,6 +78,7 @@ mod tests {
     #[test]
     fn markup_stays_text() {
         assert_eq!(prose("MPI_Reduce _a_ <b>|\n[c]"), r"MPI_Reduce \_a\_ \<b\>\| \[c\]");
+        assert_eq!(with_code("<`a|\nb`|", r"\|"), r"\<`a\| b`\|");
         assert_eq!(fenced("a\n```\nb\n", None), "````\na\n```\nb\n````");
         assert_eq!([code("f<int>"), code("a`<b>\n")], ["`f<int>`", r"a\`\<b\> "]);
     }
