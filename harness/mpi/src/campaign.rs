@@ -173,7 +173,7 @@ impl Campaign for MpiCampaign {
         for (target, explorer) in self.explorers.iter_mut().enumerate() {
             let own = triggers.iter().filter(|(own, _)| *own == target);
             let own = own.map(|(_, trigger)| trigger.clone());
-            explorer.set_triggers(own.chain(self.shared_failures.triggers()).collect());
+            explorer.set_triggers(own.chain(self.shared_failures.triggers(self.rounds)).collect());
         }
         self.rounds += 1;
         let mut found =

@@ -311,8 +311,10 @@ fn on_file(
         let (datatype, count) = describer.describe(blocks::received(post)?)?;
         let filetype = view.as_ref().and_then(|it| it.target.as_ref()?.block(0));
         // A view of a predefined type is no more than a run of bytes.
-        if let Some(filetype) = filetype.filter(|it| it.datatype.name.is_empty() && count > 0) {
-            filetypes.push((member, describer.describe(filetype)?.0));
+        match filetype.filter(|it| it.datatype.name.is_empty()) {
+            _ if count == 0 => {}
+            Some(filetype) => filetypes.push((member, describer.describe(filetype)?.0)),
+            None => filetypes.push((member, Datatype::Primitive(describer.element))),
         }
         transfer.flags.extend(view.iter().filter(|it| it.is_external32).map(|_| Flag::External32));
         displacements.push(view.as_ref().map_or(0, |it| it.displacement));

@@ -63,13 +63,22 @@ impl Cluster {
         (step.transfer().is_some() || step.constructor().is_some()).then_some(cluster)
     }
 
+    fn is_plain(&self) -> bool {
+        !self.common.iter().any(is_telling)
+    }
+
+    fn is_forced(&self) -> bool {
+        self.code.iter().any(|tag| tag.as_setting().is_some())
+    }
+
     /// How much speaks for one fault in both. `None` if too little does.
     fn likeness(&self, other: &Self) -> Option<usize> {
         let shared = self.common.intersection(&other.common).filter(|tag| is_telling(tag)).count();
-        let is_plain = |it: &Self| !it.common.iter().any(is_telling);
-        let is_forced = self.code.iter().any(|tag| tag.as_setting().is_some());
         let is_alike = match shared {
-            0 => self.symptom == other.symptom && (is_forced || is_plain(self) || is_plain(other)),
+            0 => {
+                self.symptom == other.symptom
+                    && (self.is_forced() || self.is_plain() || other.is_plain())
+            }
             _ => true,
         };
         (self.code == other.code && is_alike).then_some(shared)
@@ -102,8 +111,12 @@ impl SharedFailures {
         }
     }
 
-    pub fn triggers(&self) -> impl Iterator<Item = Trigger> {
-        self.0.iter().map(Cluster::trigger)
+    /// A trigger that takes a whole call holds only in every other round. It is often too wide, as
+    /// when the fault needs earlier steps, and would hide every new fault in that call.
+    pub fn triggers(&self, round: u64) -> impl Iterator<Item = Trigger> {
+        let holds =
+            move |it: &&Cluster| round.is_multiple_of(2) || it.is_forced() || !it.is_plain();
+        self.0.iter().filter(holds).map(Cluster::trigger)
     }
 }
 
@@ -129,7 +142,7 @@ mod tests {
         let is_avoided = |step| {
             let plan = plan(step);
             let features = plan.features(&plan.steps[0], &plan.resolve()[0]);
-            shared.triggers().any(|trigger| trigger.matches(&features))
+            shared.triggers(1).any(|trigger| trigger.matches(&features))
         };
         assert!(is_avoided("reduce root=2 count=2000 type=float op=min in-place"));
         assert!(is_avoided("reduce count=0 null-buffers"));
@@ -138,5 +151,7 @@ mod tests {
         {
             assert!(!is_avoided(other), "{other}");
         }
+        shared.add(&plan("bcast"), &failure);
+        assert_eq!([0, 1].map(|round| shared.triggers(round).count()), [3, 2]);
     }
 }
