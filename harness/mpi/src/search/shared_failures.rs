@@ -32,11 +32,11 @@ struct Cluster {
 
 /// Whether few steps have this tag, so that two failures hardly share it by chance.
 fn is_telling(tag: &Tag) -> bool {
-    use Property::{Reordered, RootZero, Subset};
+    use Property::{Partitions, Reordered, RootZero, Subset};
     match tag {
         Tag::Choice(choice) => !choice.is_plain(),
         Tag::Op(Op::Sum) | Tag::Type(Primitive::INT) | Tag::Setting(_) => false,
-        _ => !matches!(tag, Tag::Property(RootZero | Subset | Reordered)),
+        _ => !matches!(tag, Tag::Property(RootZero | Subset | Reordered | Partitions)),
     }
 }
 
