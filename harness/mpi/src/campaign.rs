@@ -217,7 +217,12 @@ impl Campaign for MpiCampaign {
         plan: &Plan,
         fault: &KnownFault<'_>,
     ) -> Result<Option<(Plan, Failure)>> {
-        let Some(trigger) = features::Trigger::from_text(fault.trigger) else { return Ok(None) };
+        let Some(mut trigger) = features::Trigger::from_text(fault.trigger) else {
+            return Ok(None);
+        };
+        if fault.keeps_to_its_functions {
+            trigger = generate::with_functions_of(plan, trigger);
+        }
         let deadline = Instant::now() + TRIGGER_TIME;
         for variant in generate::variants_within(plan, &trigger) {
             let is_the_fault = |it: &Failure| !variant.uses_more || it.symptom == fault.symptom;

@@ -119,9 +119,12 @@ fn judge_with<K: Campaign>(
     let Some(Counterpart { target: other, is_newer }) = campaign.counterpart(target) else {
         return Ok(());
     };
-    let fault = Fault::of(finding, 1);
+    let mut fault = Fault::of(finding, 1);
     let case = campaign.with_forced_settings(fault.case_text.parse()?);
     let own = known.map_or_else(|| try_whole_trigger(campaign, target, &case, &fault), Ok)?;
+    // A function that used to work has got worse, even if a sibling of it was already broken.
+    fault.keeps_to_its_functions =
+        !is_newer && own.verdict.failure().is_some() && own.variant.is_none();
     let mut sides = [(target, own), (other, try_whole_trigger(campaign, other, &case, &fault)?)];
     sides.rotate_left(usize::from(!is_newer));
     let names = sides.each_ref().map(|(target, _)| campaign.targets()[*target].name.clone());

@@ -22,6 +22,8 @@ pub struct Fault {
     signatures: Vec<Signature>,
     /// That of the first signature.
     site: Option<String>,
+    /// As in [`KnownFault`].
+    pub(super) keeps_to_its_functions: bool,
 }
 
 pub struct Trial {
@@ -37,12 +39,13 @@ impl Fault {
             tries: finding.reproduces.repeats().max(least_tries),
             signatures: finding.signatures.clone(),
             site: Some(finding.failure.site.clone()),
+            keeps_to_its_functions: false,
         }
     }
 
     /// A case that has not been triaged, and so has no trigger.
     pub fn of_case(case_text: String, tries: usize) -> Self {
-        Self { case_text, tries, signatures: Vec::new(), site: None }
+        Self { case_text, tries, signatures: Vec::new(), site: None, keeps_to_its_functions: false }
     }
 
     pub(crate) fn of_entry(entry: &Entry, least_tries: usize) -> Option<Self> {
@@ -79,6 +82,7 @@ pub(super) fn try_whole_trigger<K: Campaign>(
             trigger,
             symptom: *symptom,
             site: fault.site.as_deref().filter(|_| index == 0),
+            keeps_to_its_functions: fault.keeps_to_its_functions,
         };
         if let Some((variant, failure)) = campaign.fuzz_trigger(target, &start, &known)? {
             return Ok(Trial { verdict: failure.into(), variant: Some(variant.to_string()) });

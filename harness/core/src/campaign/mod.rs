@@ -209,6 +209,8 @@ pub struct KnownFault<'a> {
     pub symptom: Symptom,
     /// As [`Failure::site`]. A file of known findings does not hold it.
     pub site: Option<&'a str>,
+    /// Leaves out the other functions that the trigger names, which may have bugs of their own.
+    pub keeps_to_its_functions: bool,
 }
 
 /// The limits of one call to [`Campaign::explore`].

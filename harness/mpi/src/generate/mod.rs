@@ -13,7 +13,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use self::builder::Builder;
 pub use self::builder::Generated;
 pub use self::profile::Profile;
-pub use self::within_trigger::variants_within;
+pub use self::within_trigger::{variants_within, with_functions_of};
 use crate::area::Proposal;
 use crate::area::transfer::{draw_call, draw_memory, varied};
 use crate::calls::Call;

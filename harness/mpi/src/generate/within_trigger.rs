@@ -11,7 +11,7 @@ use layerfuzz_core::Entropy;
 use crate::area::transfer::{least_count, recast, round_counts};
 use crate::calls::{Choice, Op, Pattern, Primitive};
 use crate::case::{Plan, Step, rank_memory};
-use crate::model::features::{Property, Tag, Trigger, tags_of};
+use crate::model::features::{Clause, Property, Tag, Trigger, tags_of};
 use crate::model::{Communicator, Datatype, Flag, Options, Scope, Transfer};
 use crate::random::Choices;
 
@@ -52,6 +52,17 @@ pub fn variants_within(plan: &Plan, trigger: &Trigger) -> Vec<Variant> {
     let launch =
         |it: &Variant| (it.plan.settings != plan.settings, it.plan.settings.clone(), it.plan.ranks);
     variants.sorted_by_cached_key(launch).collect()
+}
+
+/// The trigger without the calls and forms that the plan does not have.
+pub fn with_functions_of(plan: &Plan, mut trigger: Trigger) -> Trigger {
+    let own = plan.tags();
+    for clause in &mut trigger.0 {
+        if let Clause::AnyOf(tags) = clause {
+            tags.retain(|tag| !tag.names_the_call() || own.contains(tag));
+        }
+    }
+    trigger
 }
 
 fn draw_variant(random: &mut Choices<'_, '_>, plan: &Plan, trigger: &Trigger) -> Option<Variant> {
@@ -200,7 +211,7 @@ fn most_growth(transfer: &Transfer) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::features::{Amount, Clause};
+    use crate::model::features::Amount;
 
     #[test]
     fn variants_take_every_alternative_and_stay_within_the_trigger() {
@@ -227,5 +238,8 @@ mod tests {
             assert!(trigger.matches(&plan.features(&plan.steps[0], &plan.resolve()[0])), "{plan}");
             assert!(plan.transfers().all(|it| it.flags.is_empty()), "{plan}");
         }
+        let narrow = variants_within(&plan, &with_functions_of(&plan, trigger));
+        let functions = narrow.iter().filter_map(|it| it.plan.steps[0].function());
+        assert_eq!(functions.dedup().collect_vec(), ["MPI_Reduce"]);
     }
 }
