@@ -28,9 +28,10 @@ int main(int argc, char **argv) {
     } else if (IS("counts")) {
         MPI_Bcast(a, 1 + rank, MPI_INT, 0, world);
     } else if (IS("prints")) {
-        short own = 1 + rank, all;
-        MPI_Allreduce(&own, &all, 1, MPI_SHORT, MPI_LAND, world);
-        printf("at %.9f\nall true: %d\n", MPI_Wtime(), !!all);
+        /* A replay has data of its own, so it needs many values to meet a wrong one. */
+        short own[64] = {1 + rank}, all[64];
+        MPI_Allreduce(own, all, 64, MPI_SHORT, MPI_LAND, world);
+        printf("at %.9f\nall true: %d\n", MPI_Wtime(), !!all[0]);
     }
     return MPI_Finalize();
 }
