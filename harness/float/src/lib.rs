@@ -1,16 +1,17 @@
 //! The float campaign: typed programs, run on compilers and engines and checked against a
 //! reference interpreter.
 //!
-//! Each folder imports only from those above it in this table.
+//! Each module imports only from those above it in this table.
 //!
-//! | Folder | Job |
+//! | Module | Job |
 //! |---|---|
 //! | `language` | what a case is: programs, their text, their types and the reference interpreter |
 //! | `features` | the tags of a program, which triggers are matched against |
 //! | `generate` | makes valid programs |
 //! | `shrink` | proposes simpler programs |
 //! | `backend` | our own compiler, to C and to Wasm |
-//! | `case`, `export` | a program as triage sees it, and as the public API does |
+//! | `case` | a program as triage sees it |
+//! | `export` | a program as the public API sees it |
 //! | `run` | finds the tools, runs programs on them and judges the output |
 //! | `search` | decides what runs next, and runs it |
 //! | `explain` | experiments on a failure, its trigger and its reproducer |

@@ -230,13 +230,10 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
     );
     needs.extend(super::is_long(plan).then(|| need("a long sequence of calls", Uncommon)));
     needs.extend(forced_in_words(forced).map(|(what, rarity)| need(&what, rarity)));
-    needs.extend(forced.keys().all(|it| is_placement(it)).then(|| need("nothing tuned", Ordinary)));
+    needs.extend(
+        forced.keys().all(|it| settings::is_placement(it)).then(|| need("nothing tuned", Ordinary)),
+    );
     needs.into_iter().unique_by(|it| it.what.clone()).collect()
-}
-
-/// Whether a setting only stands in for where the ranks run, which no user has to force.
-pub fn is_placement(name: &str) -> bool {
-    [NODES, TRANSPORT].contains(&name)
 }
 
 /// Each setting, as words that can follow a sentence.

@@ -21,7 +21,6 @@ use layerfuzz_core::{Explanation, Failure, Investigation};
 
 use crate::case::Plan;
 
-pub use self::circumstances::is_placement;
 pub use self::copies::Copies;
 pub use self::experiments::{Investigator, SINGLE_COPY};
 pub use self::locate::{Fault, locate, same_cause};

@@ -5,8 +5,8 @@ use itertools::{Itertools, chain};
 use layerfuzz_core::{Layer, Outcome, Workaround};
 
 use super::Investigator;
-use super::circumstances::is_placement;
 use crate::model::Settings;
+use crate::model::settings::is_placement;
 use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, TRANSPORT, UCX_THRESHOLD};
 use crate::run::stack::Family;
 

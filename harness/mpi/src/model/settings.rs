@@ -130,6 +130,11 @@ pub fn picks_code_of(name: &str, transfer: &Transfer) -> bool {
         || selects_algorithm_of(name) == Some(Collective::of(transfer))
 }
 
+/// Whether a setting only stands in for where the ranks run, which no user has to force.
+pub fn is_placement(name: &str) -> bool {
+    [NODES, TRANSPORT].contains(&name)
+}
+
 /// Whether a setting forces or tunes Open MPI's code for windows.
 pub fn is_for_windows(name: &str) -> bool {
     name.split('_').next() == Some(OSC)

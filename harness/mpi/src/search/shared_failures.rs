@@ -10,7 +10,6 @@ use layerfuzz_core::{Failure, Symptom};
 
 use crate::calls::{Op, Primitive};
 use crate::case::Plan;
-use crate::explain::is_placement;
 use crate::model::features::{Amount, Clause, Property, Tag, Trigger};
 use crate::model::settings;
 
@@ -48,7 +47,9 @@ impl Cluster {
             |name: &str| step.transfer().is_some_and(|it| settings::picks_code_of(name, it));
         let is_relevant = |tag: &&Tag| {
             tag.as_setting().is_none_or(|it| {
-                picks_code(&it.name) || is_placement(&it.name) || settings::is_component(&it.name)
+                picks_code(&it.name)
+                    || settings::is_placement(&it.name)
+                    || settings::is_component(&it.name)
             })
         };
         let (code, common) = features.tags.iter().filter(is_relevant).cloned().partition(|tag| {

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::run::tool::regex;
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
+    if !folder.is_dir() {
+        return vec![folder.with_extension("rs")];
+    }
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let files = paths.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
     files.filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
