@@ -36,6 +36,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-rank --features worker -- -D warnings
+	cargo clippy --package layerfuzz-rank --features mpi -- -D warnings
 	cargo clippy --package layerfuzz --no-default-features --all-targets -- -D warnings
 	cargo clippy --package layerfuzz-cases -- -D warnings
 	.ci/check-mpi-only

@@ -1,4 +1,4 @@
-//! Compiles the C parts for one MPI, and notices changes to the source that the library carries.
+//! Compiles the C parts for one library, and notices changes to the source that the library carries.
 
 fn main() {
     println!("cargo::rerun-if-changed=src");
@@ -6,8 +6,11 @@ fn main() {
     {
         println!("cargo::rerun-if-env-changed=MPICC");
         let wrapper = std::env::var_os("MPICC").unwrap_or("mpicc".into());
-        let files = ["constants", "edges", "exits", "single_copy", "yield"]
-            .map(|name| format!("src/worker/c/{name}.c"));
+        // The driver adds `sibling.c` for a build that has no MPI. A lint has neither file.
+        let runtime = if cfg!(feature = "mpi") { "constants" } else { "sibling" };
+        let files = [runtime, "edges", "exits", "single_copy", "yield"]
+            .map(|name| std::path::PathBuf::from(format!("src/worker/c/{name}.c")));
+        let files = files.into_iter().filter(|file| file.exists());
         for object in cc::Build::new().compiler(&wrapper).files(files).compile_intermediates() {
             println!("cargo::rustc-link-arg={}", object.display());
         }

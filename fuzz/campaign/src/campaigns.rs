@@ -32,6 +32,9 @@ impl Targets {
         Ok(MpiOptions {
             seed,
             wrappers: self.mpi.iter().map(PathBuf::from).collect(),
+            shmem: self.shmem.iter().map(PathBuf::from).collect(),
+            pvm: self.pvm,
+            named_only: self.named_only,
             ranks: self.ranks.map_or(defaults.ranks, usize::from),
             max_bytes: self.max_bytes.map_or(defaults.max_bytes, |size| size.as_u64()),
             may_widen: self.ranks.is_none(),

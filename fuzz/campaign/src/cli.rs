@@ -53,7 +53,7 @@ pub enum Command {
     Prune(PruneArgs),
     /// Name the first version that has a finding, and the first that is fixed
     Bisect(BisectArgs),
-    /// Run an upper library's own tests on each MPI stack, and name the suspect
+    /// Run an upper library's own tests on each stack, and name the suspect
     Suite(SuiteArgs),
     /// Measure how well planted faults are found and attributed
     Score(ScoreArgs),
@@ -261,8 +261,8 @@ pub struct BisectArgs {
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// The test program, run as the ranks; {mpi} becomes the library's name [default: the BLACS
-    /// tester]
+    /// The test program, run as the ranks, or once on PVM; {mpi} becomes the library's name
+    /// [default: the BLACS tester]
     #[arg(value_name = "COMMAND", last = true)]
     pub command: Vec<String>,
     /// Builds the program for each stack; {mpicc} becomes its compiler wrapper
@@ -340,6 +340,12 @@ pub struct Targets {
     /// Stacks, by compiler wrapper [default: all that are found]
     #[arg(long, value_name = "MPICC", num_args = 1.., help_heading = MPI)]
     pub mpi: Vec<String>,
+    /// OpenSHMEM libraries from Open MPI, by compiler wrapper. They run the same plans
+    #[arg(long, value_name = "OSHCC", num_args = 1.., help_heading = MPI)]
+    pub shmem: Vec<String>,
+    /// The installed PVM 3, with a private daemon. It runs the same plans
+    #[arg(long, help_heading = MPI)]
+    pub pvm: bool,
     /// How many ranks to start [default: 5, and 8 to 32 now and then]
     #[arg(long, value_name = "N", help_heading = MPI)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
@@ -402,7 +408,8 @@ impl Targets {
         let named = match kind {
             CampaignKind::Mpi => {
                 let is_placed = self.launcher.is_some() || self.listen.is_some();
-                self.mpi.len() + self.env.len() + self.set.len() > 0
+                self.mpi.len() + self.shmem.len() + self.env.len() + self.set.len() > 0
+                    || self.pvm
                     || is_placed
                     || self.as_installed
                     || self.files.is_some()
@@ -415,7 +422,8 @@ impl Targets {
     /// Clap gives a flag with several values all the operands that follow it too. This removes and
     /// returns them.
     pub fn take_operands(&mut self, is_operand: impl Fn(&str) -> bool) -> Vec<String> {
-        take_strays([&mut self.mpi, &mut self.env, &mut self.set, &mut self.cc], is_operand)
+        let Self { mpi, shmem, env, set, cc, .. } = self;
+        take_strays([mpi, shmem, env, set, cc], is_operand)
     }
 }
 

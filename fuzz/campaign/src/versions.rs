@@ -15,6 +15,7 @@ pub struct Version {
 #[derive(Clone, Copy)]
 enum Tool {
     Mpi,
+    Shmem,
     C,
     Engine,
     Outside,
@@ -24,7 +25,9 @@ impl Tool {
     /// `kind` is the campaign, if that is known already.
     fn of(version: &str, kind: Option<CampaignKind>) -> Self {
         let is_described = version.split_once('=').is_some_and(|(name, _)| !name.contains(' '));
+        let name = version.rsplit('/').next().unwrap_or(version);
         match kind {
+            _ if ["oshcc", "shmemcc"].contains(&name) => Self::Shmem,
             Some(CampaignKind::Mpi) => Self::Mpi,
             _ if version.contains("{module}") => Self::Engine,
             None if layerfuzz_mpi::is_wrapper(version) && !is_described => Self::Mpi,
@@ -36,6 +39,7 @@ impl Tool {
     fn list(self, targets: &mut Targets) -> &mut Vec<String> {
         match self {
             Self::Mpi => &mut targets.mpi,
+            Self::Shmem => &mut targets.shmem,
             Self::C => &mut targets.cc,
             Self::Engine => &mut targets.engine,
             Self::Outside => &mut targets.compiler,
@@ -43,7 +47,11 @@ impl Tool {
     }
 
     fn kind(self) -> CampaignKind {
-        if matches!(self, Self::Mpi) { CampaignKind::Mpi } else { CampaignKind::Float }
+        if matches!(self, Self::Mpi | Self::Shmem) {
+            CampaignKind::Mpi
+        } else {
+            CampaignKind::Float
+        }
     }
 }
 
@@ -54,7 +62,7 @@ pub fn versions(
     mut flags: Targets,
 ) -> Vec<Version> {
     let mut named = Vec::from_iter(operands.into_iter().map(|it| (Tool::of(&it, kind), it)));
-    for tool in [Tool::Mpi, Tool::C, Tool::Engine, Tool::Outside] {
+    for tool in [Tool::Mpi, Tool::Shmem, Tool::C, Tool::Engine, Tool::Outside] {
         let flagged = tool.list(&mut flags).drain(..).map(|it| (tool, it));
         named.extend(flagged.filter(|_| kind.is_none_or(|kind| kind == tool.kind())));
     }

@@ -4,7 +4,6 @@
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <mpi.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +21,11 @@
 
 /* Single copies from this size on carry users' data, and never a library's start-up probe. */
 enum { LARGE_TRANSFER = 64 * 1024 };
+
+/* A fault in a sibling of MPI defines this first. */
+#ifndef WITHOUT_MPI
+
+#include <mpi.h>
 
 static inline int rank_in(MPI_Comm comm)
 {
@@ -109,4 +113,6 @@ int MPI_Reduce_local(const void *in, void *inout, int count, MPI_Datatype type, 
 }
 
 #endif
+#endif /* WITHOUT_MPI */
+
 #endif

@@ -14,6 +14,27 @@ pub struct MpiFault {
     pub source: &'static str,
 }
 
+impl MpiFault {
+    /// `library` is `MPI`, or one of its siblings. `None` if the fault cannot be planted in it.
+    pub fn source_for(&self, library: &str) -> Option<&'static str> {
+        let is_meant = |row: &&(&str, &str, &str)| (row.0, row.1) == (self.fault.name, library);
+        if library == "MPI" {
+            Some(self.source)
+        } else {
+            IN_SIBLINGS.iter().find(is_meant).map(|row| row.2)
+        }
+    }
+}
+
+/// A fault's name, a sibling of MPI, and the source of the same fault in it.
+const IN_SIBLINGS: [(&str, &str, &str); 5] = [
+    ("partial-barrier-hang", "PVM", include_str!("../c/pvm/partial-barrier-hang.c")),
+    ("stale-buffer", "PVM", include_str!("../c/pvm/stale-buffer.c")),
+    ("partial-barrier-hang", "OpenSHMEM", include_str!("../c/shmem/partial-barrier-hang.c")),
+    ("stale-buffer", "OpenSHMEM", include_str!("../c/shmem/stale-buffer.c")),
+    ("ucx-put-tail", "OpenSHMEM", include_str!("../c/ucx-put-tail.c")),
+];
+
 /// The C header that every fault includes.
 pub const HEADER: &str = include_str!("../c/fault.h");
 
@@ -85,6 +106,8 @@ pub const FAULTS: &[MpiFault] = faults! {
         "a large transfer from a reused address delivers some old bytes",
     "single-copy-tail" in Transport:
         "a large transfer loses the bytes after its last whole word",
+    "ucx-put-tail" in Transport:
+        "a large put of UCX loses its last byte",
 };
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ use crate::random::Choices;
 use crate::run::stack::{MpiOptions, Stack};
 use crate::run::{Runner, setup};
 use crate::search::{self, Explorer, SharedFailures, draw_settings};
-use anyhow::{Result, ensure};
+use crate::sibling::Api;
+use anyhow::{Context, Result, ensure};
 use arbitrary::Unstructured;
 use itertools::Itertools;
 use layerfuzz_core::{
@@ -53,8 +54,17 @@ impl MpiCampaign {
 
     /// One campaign for each of two versions. Each searches only what the other can run too.
     pub fn comparable([old, new]: [MpiOptions; 2]) -> Result<[Self; 2]> {
-        let [mut old, mut new] =
-            [setup::stacks(&old)?.0.remove(0), setup::stacks(&new)?.0.remove(0)];
+        let only = |options| {
+            let one = setup::stacks(options)?.0.into_iter().exactly_one().ok();
+            one.context("a comparison takes two versions, and no further library")
+        };
+        let [mut old, mut new] = [only(&old)?, only(&new)?];
+        ensure!(
+            old.api() == new.api(),
+            "{} and {} are no versions of one library",
+            old.name,
+            new.name
+        );
         let left_out = [&old, &new].map(|stack| Vec::from_iter(what_it_lacks(stack)));
         old.capabilities.retain(|it| new.capabilities.contains(it));
         new.capabilities.clone_from(&old.capabilities);
@@ -71,14 +81,14 @@ impl MpiCampaign {
         let is_idle = |it: &Explorer| it.scheduler.shares.is_empty();
         ensure!(
             stacks.is_empty() || !explorers.iter().all(is_idle),
-            "--only and --skip leave nothing that these MPIs can run. {}",
+            "--only and --skip leave nothing that these libraries can run. {}",
             left_out.join(" ")
         );
-        let requested = stacks.iter().any(|stack| !stack.options.wrappers.is_empty());
+
         Ok(Self {
             targets: stacks
                 .iter()
-                .map(|stack| Target { name: stack.name.clone(), requested })
+                .map(|stack| Target { name: stack.name.clone(), requested: stack.is_named() })
                 .collect(),
             explorers,
             cause_keys: HashSet::new(),
@@ -124,9 +134,17 @@ impl Campaign for MpiCampaign {
     }
 
     /// All other layers are a stack's own.
-    fn stack(&self, _target: TargetId) -> Vec<StackLayer> {
-        let implementation = explain::SINGLE_COPY.to_owned();
-        vec![StackLayer { layer: Layer::Transport, implementation, component: String::new() }]
+    fn stack(&self, target: TargetId) -> Vec<StackLayer> {
+        let stack = &self.runner.stacks[target];
+        let single_copy =
+            (stack.api() == Api::Mpi || stack.runs_on_ucx()).then_some(explain::SINGLE_COPY);
+        let shared = single_copy.into_iter().chain(stack.runs_on_ucx().then_some(explain::UCX));
+        let layer = |name: &str| StackLayer {
+            layer: Layer::Transport,
+            implementation: name.to_owned(),
+            component: String::new(),
+        };
+        shared.map(layer).collect()
     }
 
     fn left_out(&self) -> Vec<String> {
@@ -269,7 +287,8 @@ impl Campaign for MpiCampaign {
         let lowest = self.lowest_failure.take().filter(|_| layer != Layer::Collective);
         let (plan, failure) = lowest.as_ref().map_or((plan, failure), |it| (&it.0, &it.1));
         let forced = self.runner.stacks[target].family.own_settings(&plan.settings);
-        let fault = explain::Fault { plan, failure, layer, forced };
+        let fault =
+            explain::Fault { api: self.runner.stacks[target].api(), plan, failure, layer, forced };
         explain::locate(&mut self.runner, target, &fault, repeats, explanation)?;
         let keys = explanation.cause_keys.iter();
         if keys.filter(|key| !self.cause_keys.insert((target, (*key).clone()))).count() == 0 {
@@ -292,11 +311,14 @@ impl Campaign for MpiCampaign {
         // It runs on two stacks at once.
         self.runner.make_room(target, 2 * case.ranks);
         let stacks = &self.runner.stacks;
+        // A program is written in the calls of one library.
+        let is_healthy =
+            |it: &&Stack| passes_on.contains(&it.name) && it.api() == stacks[target].api();
         // Another version of the same library may have the same race, and have passed by chance.
         let may_share_race = |it: &&Stack| case.has_threads() && it.family == stacks[target].family;
         reproducer::make(
             &stacks[target],
-            stacks.iter().filter(|it| passes_on.contains(&it.name)).min_by_key(may_share_race),
+            stacks.iter().filter(is_healthy).min_by_key(may_share_race),
             case,
             failure,
             self.repeats,

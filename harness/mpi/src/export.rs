@@ -9,6 +9,7 @@ pub use crate::generate::ENTROPY_BYTES;
 use crate::generate::{self, Profile};
 use crate::model::{Content, Data, Selection};
 use crate::random::{Choices, Focus};
+use crate::sibling::Api;
 
 /// One block of one rank's buffer, in the first round of a step.
 pub struct Block {
@@ -35,7 +36,7 @@ pub fn ranks(plan: &Plan) -> usize {
 }
 
 pub fn checking_c(plan: &Plan) -> anyhow::Result<String> {
-    reproducer::checking_program(plan, true)
+    reproducer::checking_program(Api::Mpi, plan, true)
 }
 
 /// The data that the ranks give to their calls.

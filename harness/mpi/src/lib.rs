@@ -6,6 +6,7 @@
 //! - `area`: one folder for each area of MPI
 //! - `library`: MPI, and the libraries that are built on it
 //! - `case`: whole plans
+//! - `sibling`: PVM and OpenSHMEM, which run the same plans with their own calls
 //! - `generate`, `run`, `record`, `search`, `explain`: the stages of the campaign
 //! - `campaign`, `benchmark`, `export`: what other crates call
 //!
@@ -26,6 +27,7 @@ mod record;
 mod run;
 mod script;
 mod search;
+mod sibling;
 #[cfg(test)]
 mod tests;
 

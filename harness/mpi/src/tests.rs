@@ -45,7 +45,7 @@ fn every_call_in_every_form_is_read_printed_and_lowered_to_its_function() {
 
 #[test]
 fn a_module_imports_only_those_before_it() {
-    const ORDER: [&str; 13] = [
+    const ORDER: [&str; 14] = [
         "calls",
         "model",
         "script",
@@ -53,6 +53,7 @@ fn a_module_imports_only_those_before_it() {
         "area",
         "library",
         "case",
+        "sibling",
         "generate",
         "run",
         "record",

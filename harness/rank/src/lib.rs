@@ -1,7 +1,7 @@
-//! The worker that runs as each MPI rank, and what it shares with the driver.
+//! The worker that runs as each rank, and what it shares with the driver.
 //!
-//! The worker knows nothing of plans. It runs [`script::Script`]s: MPI calls, and the bytes to put
-//! into buffers and to expect there. Only the `worker` feature links MPI.
+//! The worker knows nothing of plans. It runs [`script::Script`]s: calls, and the bytes to put
+//! into buffers and to expect there. The `worker` feature builds it, and `mpi` links it against MPI.
 //!
 //! This crate is internal to layerfuzz and offers no stable Rust API.
 
@@ -20,6 +20,9 @@ use include_dir::{Dir, include_dir};
 
 /// A library that makes ranks give up the CPU when idle, for programs other than the worker.
 pub const YIELD_SOURCE: &str = include_str!("worker/c/yield.c");
+
+/// Where a build without MPI takes its library's C file from. See `worker/runtime/sibling.rs`.
+pub const SIBLING_SOURCE_PATH: &str = "src/worker/c/sibling.c";
 
 /// The files of a package that builds the worker, by their paths in it.
 pub fn worker_source() -> Vec<(PathBuf, &'static [u8])> {

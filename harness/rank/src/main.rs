@@ -1,4 +1,4 @@
-//! The program that an MPI's launcher starts as each rank.
+//! The program that a launcher starts as each rank.
 
 use std::process::ExitCode;
 

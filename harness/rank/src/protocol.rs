@@ -19,6 +19,9 @@ pub const SECRET_VARIABLE: &str = "OMPI_LAYERFUZZ_SECRET";
 pub const YIELD_VARIABLE: &str = "LAYERFUZZ_YIELD";
 /// Set when ranks should ask for `MPI_THREAD_MULTIPLE`.
 pub const THREADS_VARIABLE: &str = "LAYERFUZZ_THREADS";
+/// The number of ranks, and the plan's `transport`, for a library whose launcher passes on neither.
+pub const RANKS_VARIABLE: &str = "LAYERFUZZ_RANKS";
+pub const TRANSPORT_VARIABLE: &str = "LAYERFUZZ_TRANSPORT";
 /// The folder for the files that scripts open.
 pub const FILES_VARIABLE: &str = "LAYERFUZZ_FILES";
 pub const SOCKET: &str = "socket";

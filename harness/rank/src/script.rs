@@ -15,6 +15,10 @@ pub const MAX_HANDLES: usize = 4096;
 /// The most arguments of a call. The longest function of MPI 4 has 13.
 pub const MAX_ARGUMENTS: usize = 16;
 
+/// How many slots can be in [`Memory::Symmetric`], and the bytes of each with its guards.
+pub const SYMMETRIC_SLOTS: u8 = 4;
+pub const SYMMETRIC_BYTES: u64 = 16 << 20;
+
 /// A function or a constant, as an index into the names that the driver has sent so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Name(pub u16);
@@ -81,6 +85,8 @@ pub enum Instruction {
     },
     /// Starts the threads of all groups at once, and waits for them.
     Threads(Vec<ThreadGroup>),
+    /// The library has been ended, and has no call that would say so.
+    Finalized,
 }
 
 /// Threads that run one script, each with handles and buffers of its own. A thread's number in its
@@ -167,6 +173,8 @@ pub enum Memory {
     Fresh,
     /// What the library has just allocated for [`Arg::NewBuffer`]. It has no guards.
     Library,
+    /// The same place on every rank, in memory that the other ranks can reach.
+    Symmetric,
 }
 
 /// What a buffer holds outside its data. It differs by rank and slot, so that a copied gap shows.
@@ -253,6 +261,21 @@ pub enum Returns {
     ErrorCode,
     Nothing,
     Int(Handle),
+    /// An address, which is null if the library cannot give one.
+    Pointer(Handle),
+    /// The same, for memory that the library has allocated for this slot.
+    NewBuffer(u8),
+    Element(Element),
+}
+
+/// An integer in a buffer, which a call takes or returns by value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Element {
+    pub slot: u8,
+    pub offset: i64,
+    /// 4 or 8 bytes.
+    pub width: u8,
+    pub c_type: Name,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -266,7 +289,7 @@ pub enum Until {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Arg {
     Int(i64),
-    /// A macro of `mpi.h`, or `NULL`.
+    /// A macro of the library's header, `NULL`, or a variable that its start has set.
     Constant(Name),
     /// A string of one character, as BLACS takes its options.
     Letter(u8),
@@ -286,6 +309,9 @@ pub enum Arg {
     Addresses(Vec<i64>),
     Counts(Vec<i64>),
     Datatypes(Vec<Arg>),
+    /// An array of ints that only the rank knows, such as constants.
+    IntsOf(Vec<Arg>),
+    Element(Element),
     /// The function of a user operator for elements of `datatype`. See [`combine`].
     Operator {
         commutative: bool,
@@ -322,15 +348,16 @@ pub enum HandleKind {
     ThreadComm,
     Address,
     Offset,
+    Pointer,
 }
 
 impl HandleKind {
     /// In the order of their declaration.
     #[rustfmt::skip]
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Comm, Self::Group, Self::Datatype, Self::Op, Self::Request, Self::Int, Self::Window,
         Self::File, Self::Info, Self::Message, Self::Session, Self::Status, Self::ThreadComm,
-        Self::Address, Self::Offset,
+        Self::Address, Self::Offset, Self::Pointer,
     ];
 }
 

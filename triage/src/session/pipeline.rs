@@ -228,7 +228,11 @@ impl<K: Campaign> Pipeline<'_, K> {
             fails_on,
             passes_on: found.passes_on,
             related: Vec::new(),
-            operations: case.operations(),
+            operations: if found.operations.is_empty() {
+                case.operations()
+            } else {
+                found.operations
+            },
             size: Size { original, minimized: case.size() },
             reproduces: reduced.rate,
             case: format!("case.{}", K::Case::EXTENSION),

@@ -320,6 +320,7 @@ impl Campaign for Fake {
             component: "".into(),
         };
         Ok(Investigation {
+            operations: Vec::new(),
             explanation: bug.explanation.clone(),
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
             stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(level).into(),

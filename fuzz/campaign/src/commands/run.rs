@@ -42,7 +42,9 @@ pub fn run(mut args: RunArgs) -> Result<Status> {
             .into_iter()
             .filter(|kind| args.targets.require(*kind) && named.is_none_or(|it| it == *kind));
         match Vec::from_iter(with_targets)[..] {
-            [] => bail!("--named-only needs a target from --mpi, --cc, --engine or --compiler"),
+            [] => bail!(
+                "--named-only needs a target from --mpi, --shmem, --pvm, --cc, --engine or --compiler"
+            ),
             [kind] => named = Some(kind),
             _ => {}
         }

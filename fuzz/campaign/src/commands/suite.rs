@@ -32,8 +32,13 @@ pub fn suite(args: SuiteArgs) -> Result<Status> {
     causes.iter().for_each(|(_, cause)| say(format_args!("  {}", one_line(cause))));
 
     let silent = runs.iter().filter(|run| run.outcome == Outcome::Inconclusive).count();
-    let allowed = if options.wrappers.is_empty() { runs.len() - 1 } else { 0 };
-    ensure!(silent <= allowed, "{silent} of {} stacks gave no conclusive verdict", runs.len());
+    let is_named_silent =
+        runs.iter().any(|run| run.is_named && run.outcome == Outcome::Inconclusive);
+    ensure!(
+        silent < runs.len() && !is_named_silent,
+        "{silent} of {} stacks gave no conclusive verdict",
+        runs.len()
+    );
     Ok(Status::findings_if(
         runs.iter().any(|run| run.outcome == Outcome::Fails || run.differing_line.is_some()),
     ))

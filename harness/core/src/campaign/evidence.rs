@@ -80,6 +80,8 @@ pub struct Investigation {
     pub stack: Vec<StackLayer>,
     pub evidence: Vec<Evidence>,
     pub trigger: Trigger,
+    /// The case's operations as this target calls them. Empty if the case's own names hold.
+    pub operations: Vec<String>,
     /// The targets that the case was tried on, by name. `fails_on` includes the one investigated.
     pub fails_on: Vec<String>,
     pub passes_on: Vec<String>,

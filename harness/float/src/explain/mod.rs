@@ -107,6 +107,7 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
         targets_agree_against_model: agree_against_model(&verdicts, failure),
         stack: investigator.stack,
         evidence: investigator.evidence,
+        operations: Vec::new(),
     })
 }
 

@@ -13,6 +13,7 @@ use crate::run::pool::{Pool, Purpose};
 use crate::run::setup;
 use crate::run::stack::{Family, MpiOptions, Stack};
 use crate::search::{BATCH_PLANS, Corpus, Passed};
+use crate::sibling::Api;
 use anyhow::{Result, ensure};
 use layerfuzz_core::{Entropy, Ratio, Verdict, rate};
 
@@ -120,7 +121,7 @@ impl Workload {
     ) -> Result<u64> {
         let Profile { ranks, ref settings, .. } = self.profile;
         let lower =
-            |plan: Generated| (Lowered::new(ranks, plan.steps, plan.resolved), plan.features);
+            |plan: Generated| (Api::Mpi.lower(ranks, plan.steps, plan.resolved), plan.features);
         let batch = Vec::from_iter(seeds.iter().map(|seed| lower(self.generate(*seed))));
         let result =
             pool.run(stack, &Vec::from_iter(batch.iter().map(|it| &it.0)), Purpose::Searching)?;

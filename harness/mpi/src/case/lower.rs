@@ -4,30 +4,28 @@ use layerfuzz_rank::protocol;
 use layerfuzz_rank::script::{Bytes, Instruction, Script};
 
 use super::Step;
-use crate::model::Resolved;
+use crate::model::{Communicator, Resolved};
 use crate::script::RankScript;
 
 pub fn scripts(ranks: usize, steps: &[Step], resolved: &[Resolved]) -> Vec<Script> {
     let mut ranks = Vec::from_iter((0..ranks).map(RankScript::new));
     for (index, (step, resolved)) in (0..).zip(steps.iter().zip(resolved)) {
-        let mut unclaimed = Vec::from_iter(ranks.iter_mut().map(Some));
-        let claim = |rank: &usize| unclaimed[*rank].take().expect("members differ");
-        let members = resolved.comm.members.iter().map(claim);
-        let mut members =
-            Vec::from_iter(members.map(|rank| rank.of(resolved.comm.lineage.threads)));
+        let mut members = members(&mut ranks, &resolved.comm);
         members.iter_mut().for_each(|member| member.begin_step(index));
         step.lower(resolved, &mut members);
     }
-    let finish = |mut rank: RankScript| {
-        rank.begin_step(steps.len() as u32);
-        rank.reset();
-        rank.script
-    };
-    ranks.into_iter().map(finish).collect()
+    ranks.into_iter().map(|rank| rank.finish(steps.len())).collect()
 }
 
-/// Steps that are ready to be sent. Nothing in them depends on a stack or its settings, so they
-/// can run in any pool of their size.
+/// The scripts of the threads that use the communicator, in its order.
+pub fn members<'a>(ranks: &'a mut [RankScript], comm: &Communicator) -> Vec<&'a mut RankScript> {
+    let mut unclaimed = Vec::from_iter(ranks.iter_mut().map(Some));
+    let claim = |rank: &usize| unclaimed[*rank].take().expect("members differ");
+    comm.members.iter().map(claim).map(|rank| rank.of(comm.lineage.threads)).collect()
+}
+
+/// Steps that are ready to be sent. Nothing in them depends on settings, so they can run in any
+/// pool of their size and their library.
 pub struct Lowered {
     pub steps: Vec<Step>,
     pub resolved: Vec<Resolved>,
@@ -38,8 +36,7 @@ pub struct Lowered {
 }
 
 impl Lowered {
-    pub fn new(ranks: usize, steps: Vec<Step>, resolved: Vec<Resolved>) -> Self {
-        let scripts = scripts(ranks, &steps, &resolved);
+    pub fn new(steps: Vec<Step>, resolved: Vec<Resolved>, scripts: &[Script]) -> Self {
         let calls = scripts.iter().map(count_calls).max().unwrap_or(0);
         Self { steps, resolved, scripts: scripts.iter().map(protocol::encode).collect(), calls }
     }

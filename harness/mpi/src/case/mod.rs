@@ -12,7 +12,7 @@ mod text;
 mod triage;
 
 pub use self::conditions::Conditions;
-pub use self::lower::{Lowered, scripts};
+pub use self::lower::{Lowered, members, scripts};
 pub use self::plan::{Plan, rank_memory, slice};
 pub use self::shrink::with_world;
 pub use self::step::Step;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use layerfuzz_core::Layer;
 use layerfuzz_core::text::suggestion;
 
-use crate::area::communicators::{Create, Creations, Free, Frees, Method};
+use crate::area::communicators::{Create, Creations, Free, Frees, Method, Regroup, Regroups};
 use crate::area::files::Opens;
 use crate::area::one_sided::Windows;
 use crate::area::requests::{End, Ends, Wait, Waits};
@@ -15,7 +15,7 @@ use crate::calls::{Capability, Constructor};
 use crate::library::blacs::{Blacs, Grid, Grids};
 use crate::library::{self, LIBRARIES, Library};
 use crate::model::features::{Amount, Features, Property, add_properties};
-use crate::model::{CommId, File, Resolved, Scope, Transfer, Window, require};
+use crate::model::{CommId, File, Resolved, Scope, Structure, Transfer, Window, require};
 use crate::script::RankScript;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,7 @@ pub enum Step {
     Grid(Create<Grid>),
     Window(Create<Window>),
     File(Create<File>),
+    Regroup(Regroup),
     Free(Free),
     Wait(Wait),
     End(End),
@@ -43,6 +44,7 @@ macro_rules! with_area {
             Step::Grid($data) => { let ($area, $variant) = (Grids, Step::Grid); $body }
             Step::Window($data) => { let ($area, $variant) = (Windows, Step::Window); $body }
             Step::File($data) => { let ($area, $variant) = (Opens, Step::File); $body }
+            Step::Regroup($data) => { let ($area, $variant) = (Regroups, Step::Regroup); $body }
             Step::Free($data) => { let ($area, $variant) = (Frees, Step::Free); $body }
             Step::Wait($data) => { let ($area, $variant) = (Waits, Step::Wait); $body }
             Step::End($data) => { let ($area, $variant) = (Ends, Step::End); $body }
@@ -54,12 +56,13 @@ type Parser = fn(&str, &mut Fields<'_>) -> Result<Step, String>;
 
 /// Each word that can start a step, with the parser of its line.
 static WORDS: LazyLock<Vec<(String, Parser)>> = LazyLock::new(|| {
-    let kinds: [(Vec<String>, Parser); 8] = [
+    let kinds: [(Vec<String>, Parser); 9] = [
         (Transfer::words(), |word, fields| StepData::parse(word, fields).map(Step::Transfer)),
         (Create::<Method>::words(), |word, fields| StepData::parse(word, fields).map(Step::Create)),
         (Create::<Grid>::words(), |word, fields| StepData::parse(word, fields).map(Step::Grid)),
         (Create::<Window>::words(), |word, fields| StepData::parse(word, fields).map(Step::Window)),
         (Create::<File>::words(), |word, fields| StepData::parse(word, fields).map(Step::File)),
+        (Regroup::words(), |word, fields| StepData::parse(word, fields).map(Step::Regroup)),
         (Free::words(), |word, fields| StepData::parse(word, fields).map(Step::Free)),
         (Wait::words(), |word, fields| StepData::parse(word, fields).map(Step::Wait)),
         (End::words(), |word, fields| StepData::parse(word, fields).map(Step::End)),
@@ -130,7 +133,9 @@ impl Step {
             Self::Grid(_) => Some(Constructor::Grid),
             Self::Window(_) => Some(Constructor::Window),
             Self::File(_) => Some(Constructor::File),
-            Self::Transfer(_) | Self::Free(_) | Self::Wait(_) | Self::End(_) => None,
+            Self::Transfer(_) | Self::Regroup(_) | Self::Free(_) | Self::Wait(_) | Self::End(_) => {
+                None
+            }
         }
     }
 
@@ -170,6 +175,8 @@ impl Step {
                 (Property::Inter, comm.is_inter()),
                 (Property::Subset, comm.size() < world),
                 (Property::Reordered, !comm.members.is_sorted() && !comm.is_inter()),
+                (Property::Regrouped, matches!(comm.structure, Structure::Changed { .. })),
+                (Property::InstanceGaps, comm.has_instance_gaps()),
                 (Property::Threads, comm.lineage.threads.is_some()),
                 (Property::Session, comm.lineage.is_from_session),
             ],

@@ -13,6 +13,7 @@ use crate::model::features::Property::*;
 use crate::model::features::{Amount, Clause, Tag, Trigger};
 use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, THREADS, TRANSPORT, Transport};
 use crate::model::{Flag, Settings};
+use crate::sibling::Api;
 
 use Tag::{Choice as C, Flag as F, Property as P};
 
@@ -23,6 +24,13 @@ pub struct Circumstance {
     pub rarity: Rarity,
     /// The tags that say more, and so replace it.
     stronger: &'static [Tag],
+}
+
+impl Circumstance {
+    /// `None` if it is not worth a word for this library.
+    pub fn phrase_for(&self, api: Api) -> Option<&'static str> {
+        Some(api.phrase(&self.tag).unwrap_or(self.phrase)).filter(|phrase| !phrase.is_empty())
+    }
 }
 
 const fn row(
@@ -108,6 +116,10 @@ const CIRCUMSTANCES: &[Circumstance] = &[
     row(F(Flag::RoundUp), "when rounding up", Rare, &[]),
     row(F(Flag::RoundDown), "when rounding down", Rare, &[]),
 
+    row(F(Flag::Raw), "with PvmDataRaw", Ordinary, &[]),
+    row(F(Flag::DataInPlace), "with PvmDataInPlace", Common, &[]),
+    row(P(Regrouped), "on a group that has changed", Common, &[P(InstanceGaps)]),
+    row(P(InstanceGaps), "on a group with gaps in its instance numbers", Uncommon, &[]),
     row(P(Threads), "in several threads", Common, &[]),
     row(P(Session), "in a session", Uncommon, &[]),
     row(P(Reorder), "with reordering", Common, &[]),
@@ -194,11 +206,12 @@ pub fn circumstances(holds: impl Fn(&Tag) -> bool) -> impl Iterator<Item = &'sta
 }
 
 /// What an application must do to meet the failure of a minimal plan.
-pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
+pub fn needs(api: Api, plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
     let tags = plan.tags();
     let need = |what: &str, rarity| Need { what: what.to_owned(), rarity };
-    let of_row = |it: &Circumstance| need(it.phrase.trim_start_matches("with "), it.rarity);
-    let mut needs = circumstances(|tag| tags.contains(tag)).map(of_row).collect_vec();
+    let of_row =
+        |it: &Circumstance| Some(need(it.phrase_for(api)?.trim_start_matches("with "), it.rarity));
+    let mut needs = circumstances(|tag| tags.contains(tag)).filter_map(of_row).collect_vec();
     let is_pair = |tag: &Tag| matches!(tag, Tag::Type(it) if it.is_pair());
     let is_moved_pair = tags.iter().any(is_pair) && plan.transfers().all(|it| it.op.is_none());
     needs.extend(tags.iter().filter_map(|tag| match tag {
@@ -209,7 +222,7 @@ pub fn needs(plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
             Some(need("plain ints", Ordinary))
         }
         Tag::Type(it) if EVERYDAY_TYPES.contains(it) => None,
-        Tag::Type(it) => Some(need(&it.constant(), Common)),
+        Tag::Type(it) => Some(need(&api.type_name(*it), Common)),
         Tag::Mode(mode @ (SendMode::Buffered | SendMode::Ready)) => {
             Some(need(&format!("a {mode} send"), Common))
         }
@@ -248,6 +261,7 @@ pub fn forced_in_words(forced: &Settings) -> impl Iterator<Item = (String, Rarit
             _ if settings::components_of(name).is_some() => (format!("{name}={value}"), Uncommon),
             (TRANSPORT, Ok(Transport::Tcp), _) => ("over TCP".to_owned(), Ordinary),
             (TRANSPORT, Ok(Transport::Ucx), _) => ("over UCX".to_owned(), Ordinary),
+            (TRANSPORT, Ok(Transport::Direct), _) => ("by a direct route".to_owned(), Ordinary),
             // Containers often forbid it.
             (TRANSPORT, ..) => ("without single copy".to_owned(), Common),
             (.., Some(collective)) => (format!("{collective} algorithm {value}"), Rare),

@@ -12,6 +12,7 @@ use crate::calls::{
 use crate::case::{Plan, Step};
 use crate::model::features::{Property, Tag};
 use crate::model::{Flag, Resolved, TypeConstructor};
+use crate::sibling::Api;
 
 /// The sections are numbered as in its PDF.
 const STANDARD: &str = "MPI 4.1";
@@ -20,7 +21,7 @@ const BLACS_GUIDE: &str = "A User's Guide to the BLACS v1.1 (LAPACK Working Note
 const MOST_REASONS: usize = 3;
 
 /// A section, and the calls that it defines.
-const DEFINITIONS: [(&str, &[Tag]); 51] = {
+const DEFINITIONS: [(&str, &[Tag]); 52] = {
     use {Call::*, Completion as By, Constructor as New};
     [
         ("3.2", &[Tag::Call(Send)]),
@@ -42,6 +43,7 @@ const DEFINITIONS: [(&str, &[Tag]); 51] = {
         ("6.11", &[Tag::Call(Scan), Tag::Call(Exscan)]),
         ("7.4.2", &[Tag::Create(New::Dup), Tag::Create(New::Idup), Tag::Create(New::Split)]),
         ("7.4.2", &[Tag::Create(New::Create), Tag::Create(New::CreateGroup)]),
+        ("7.4.2", &[Tag::Property(Property::Regroup)]),
         ("7.4.3", &[Tag::Property(Property::Free)]),
         ("7.6.2", &[Tag::Create(New::Inter), Tag::Create(New::Merge)]),
         ("8.5.1", &[Tag::Create(New::Cart)]),
@@ -322,14 +324,18 @@ const MATCHING: [(Class, &str); 8] = [
 ];
 
 /// `culprit_step` is the one that fails. Without it, the last that makes a call is taken.
-pub fn sentence(plan: &Plan, culprit_step: Option<usize>) -> String {
+pub fn sentence(api: Api, plan: &Plan, culprit_step: Option<usize>) -> String {
     let resolved = plan.resolve();
     let tags = |index: usize| -> BTreeSet<Tag> {
         plan.features(&plan.steps[index], &resolved[index]).tags.iter().cloned().collect()
     };
     let calls = culprit_step.into_iter().chain((0..plan.steps.len()).rev());
-    let mut calls = calls.filter_map(|index| Some((index, plan.steps.get(index)?.function()?)));
-    let Some((culprit, function)) = calls.next() else {
+    let mut calls = calls.filter_map(|index| Some((index, api.function(plan.steps.get(index)?)?)));
+    let first = calls.next();
+    if let Some(sibling) = api.sibling() {
+        return sibling.legality(plan, first.as_ref().map_or("its start", |it| &it.1));
+    }
+    let Some((culprit, function)) = first else {
         return format!("The program only starts and ends MPI, as {STANDARD} §11.2 defines.");
     };
     let step = &plan.steps[culprit];
@@ -454,7 +460,7 @@ mod tests {
         ];
         for (steps, culprit, words) in table {
             let plan: Plan = format!("layerfuzz plan 1\nranks 2\n{steps}").parse().unwrap();
-            let sentence = sentence(&plan, culprit);
+            let sentence = sentence(Api::Mpi, &plan, culprit);
             assert!(words.iter().all(|word| sentence.contains(word)), "{sentence}");
             assert!(sentence.ends_with('.') && !sentence.contains(". "), "{sentence}");
         }

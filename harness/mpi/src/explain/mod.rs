@@ -22,7 +22,7 @@ use layerfuzz_core::{Explanation, Failure, Investigation};
 use crate::case::Plan;
 
 pub use self::copies::Copies;
-pub use self::experiments::{Investigator, SINGLE_COPY};
+pub use self::experiments::{Investigator, SINGLE_COPY, UCX};
 pub use self::locate::{Fault, locate, same_cause};
 pub use self::testbed::LiveTestbed;
 
@@ -37,11 +37,13 @@ fn is_long(plan: &Plan) -> bool {
 pub fn investigate(
     mut investigator: Investigator<'_>,
 ) -> Result<(Investigation, Option<(Plan, Failure)>)> {
-    let (plan, failure) = (investigator.plan, investigator.failure);
+    let (api, plan, failure) = (investigator.api(), investigator.plan, investigator.failure);
     investigator.try_siblings()?;
     if is_long(plan) {
-        let needs = circumstances::needs(plan, &investigator.own_settings(), &Default::default());
-        let found = investigator.report(title::of_long_plan(plan, failure), &Default::default());
+        let needs =
+            circumstances::needs(api, plan, &investigator.own_settings(), &Default::default());
+        let found =
+            investigator.report(title::of_long_plan(api, plan, failure), &Default::default());
         let explanation = Explanation { needs, ..Explanation::default() };
         return Ok((Investigation { explanation, ..found }, None));
     }
@@ -49,12 +51,16 @@ pub fn investigate(
     let trigger = trigger::find(&mut investigator)?;
     let title = match trigger::wrong_constructor(&investigator) {
         Some(features) => title::of_wrong_communicator(plan, &features, failure),
-        None => title::title(plan, trigger::culprit(plan), failure, &trigger),
+        None => title::title(api, plan, trigger::culprit(plan), failure, &trigger),
     };
     let explanation = Explanation {
         workarounds: workaround::find(&mut investigator)?.into_iter().collect(),
-        needs: circumstances::needs(plan, &investigator.own_settings(), &trigger),
-        legality: Some(legality::sentence(plan, trigger::culprit(plan).map(|(index, _)| index))),
+        needs: circumstances::needs(api, plan, &investigator.own_settings(), &trigger),
+        legality: Some(legality::sentence(
+            api,
+            plan,
+            trigger::culprit(plan).map(|(index, _)| index),
+        )),
         ..Explanation::default()
     };
     let lowest_failure = investigator.lowest_failure.take();

@@ -79,6 +79,7 @@ impl<'a> Playback<'a> {
             can_force: true,
             can_swap_transport: true,
             user_forces_settings: false,
+            runs_on_ucx: false,
         };
         Self { text, targets: values(text, "stack").map(target).collect() }
     }

@@ -25,6 +25,7 @@ pub struct TargetInfo {
     pub can_force: bool,
     pub can_swap_transport: bool,
     pub user_forces_settings: bool,
+    pub runs_on_ucx: bool,
 }
 
 pub struct LiveTestbed<'a> {
@@ -41,6 +42,7 @@ impl<'a> LiveTestbed<'a> {
             can_force: !stack.options.as_installed && stack.family != Family::Other,
             can_swap_transport: stack.can_swap_transport(),
             user_forces_settings: stack.user_settings.are_forced,
+            runs_on_ucx: stack.runs_on_ucx(),
         };
         Self { targets: runner.stacks.iter().map(info).collect(), runner }
     }

@@ -10,9 +10,11 @@ use crate::case::{Plan, Step};
 use crate::model::features::{Amount, Clause, Features, Property, Tag, Trigger, tags_of};
 use crate::model::{Flag, Transfer};
 use crate::run::pool::HEAP_SITE;
+use crate::sibling::Api;
 
 /// `culprit` is the index of the step at fault, with its features.
 pub fn title(
+    api: Api,
     plan: &Plan,
     culprit: Option<(usize, Features)>,
     failure: &Failure,
@@ -25,25 +27,29 @@ pub fn title(
     let tags = trigger.0.iter().flat_map(in_order).collect_vec();
     let has = |tag: &Tag| own.contains(tag) && tags.contains(&tag);
 
-    let mut words = vec![step.and_then(failing_function).unwrap_or_else(|| "The plan".to_owned())];
+    let mut words = vec![
+        step.and_then(|it| failing_function(api, it)).unwrap_or_else(|| "The plan".to_owned()),
+    ];
     if let Some(transfer) = step.and_then(Step::transfer)
         && let Some(op) =
             transfer.op.filter(|op| (op.is_predefined() || op.is_one_sided()) && has(&Tag::Op(*op)))
+// A sibling's function may be named after its operator.
+&& (api == Api::Mpi || transfer.call == Call::Reduce)
     {
-        let mut ops = tags
-            .iter()
-            .filter_map(|tag| if let Tag::Op(op) = tag { Some(op.constant()) } else { None });
+        let mut ops = tags.iter().filter_map(|tag| {
+            if let Tag::Op(op) = tag { Some(api.operator_name(*op)) } else { None }
+        });
         match transfer.call.class() {
             Class::Local => words = vec![ops.join(" or ")],
-            _ => words.push(format!("with {}", op.constant())),
+            _ => words.push(format!("with {}", api.operator_name(op))),
         }
     }
     let own_first = tags.iter().copied().sorted_by_key(|tag| !own.contains(tag));
-    words.extend(types(own_first, has(&Property::MixedSignature.into())));
+    words.extend(types(api, own_first, has(&Property::MixedSignature.into())));
     let letters =
         tags.iter().filter_map(|tag| if let Tag::Topology(it) = tag { Some(it) } else { None });
     words.extend(letters.clone().next().map(|_| format!("in topology {}", letters.format(", "))));
-    words.extend(circumstances(has).map(|it| it.phrase.to_owned()));
+    words.extend(circumstances(has).filter_map(|it| it.phrase_for(api)).map(str::to_owned));
     words.push(match (step.and_then(|step| step.resources().makes), failure.symptom) {
         (_, Symptom::WrongResult) if !failure.site.is_empty() => wrong_number(&failure.site),
         (Some(_), Symptom::WrongResult) => "gives a wrong rank or size".to_owned(),
@@ -54,24 +60,24 @@ pub fn title(
         call_around_access(plan, failure).filter(|_| !is_later).map(|it| format!("in {it}")),
     );
     words.extend(trigger.0.iter().filter_map(bound));
-    words.extend(other_call(plan, index, failure));
+    words.extend(other_call(api, plan, index, failure));
     let forced = forced_in_words(&plan.settings).map(|(words, _)| words).join(", ");
     words.extend((!forced.is_empty()).then(|| format!("({forced})")));
     join(&words)
 }
 
 /// The other call that the failure of the step at `index` needs.
-fn other_call(plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
+fn other_call(api: Api, plan: &Plan, index: usize, failure: &Failure) -> Option<String> {
     let is_done = |step: &&Step| step.transfer().is_some_and(|it| !it.has(Flag::Pending));
     let later = failure.step.filter(|step| *step > index).and_then(|step| plan.steps.get(step));
     if let Some(later) = later.filter(is_done) {
-        let function = call_around_access(plan, failure).map(str::to_owned).or(later.function());
+        let function = call_around_access(plan, failure).map(str::to_owned).or(api.function(later));
         return Some(format!("in a later {}", function?));
     }
     let earlier = plan.steps[..index].iter().rfind(is_done)?;
     Some(match earlier.transfer()?.call.is_message() {
         true => "after another message".to_owned(),
-        false => format!("after {}", earlier.function()?),
+        false => format!("after {}", api.function(earlier)?),
     })
 }
 
@@ -89,21 +95,23 @@ fn call_around_access<'a>(plan: &Plan, failure: &'a Failure) -> Option<&'a str> 
 }
 
 /// A step that sends also receives, and wildcards belong to that side.
-fn failing_function(step: &Step) -> Option<String> {
+fn failing_function(api: Api, step: &Step) -> Option<String> {
     let is_about_receiving = |it: &&Transfer| {
         it.has_wildcard()
             || [Flag::Probe, Flag::Cancel, Flag::Roomy].iter().any(|flag| it.has(*flag))
             || (it.has(Flag::ProcNull) && it.has(Flag::Status))
     };
     match step.transfer().filter(is_about_receiving) {
-        Some(Transfer { call: Call::Send, form, .. }) => Some(form.function("recv")),
-        _ => step.function(),
+        Some(Transfer { call: Call::Send, form, .. }) if api == Api::Mpi => {
+            Some(form.function("recv"))
+        }
+        _ => api.function(step),
     }
 }
 
-fn types<'a>(tags: impl Iterator<Item = &'a Tag>, are_mixed: bool) -> Option<String> {
-    let types =
-        tags.filter_map(|tag| if let Tag::Type(it) = tag { Some(it.constant()) } else { None });
+fn types<'a>(api: Api, tags: impl Iterator<Item = &'a Tag>, are_mixed: bool) -> Option<String> {
+    let types = tags
+        .filter_map(|tag| if let Tag::Type(it) = tag { Some(api.type_name(*it)) } else { None });
     match &types.collect_vec()[..] {
         [] => None,
         [_, _, _, ..] if are_mixed => Some("on a mix of types".to_owned()),
@@ -150,11 +158,11 @@ pub fn of_wrong_communicator(plan: &Plan, features: &Features, failure: &Failure
     )
 }
 
-pub fn of_long_plan(plan: &Plan, failure: &Failure) -> String {
-    let function = failure.step.and_then(|step| plan.steps[step].function());
+pub fn of_long_plan(api: Api, plan: &Plan, failure: &Failure) -> String {
+    let function = failure.step.and_then(|step| api.function(&plan.steps[step]));
     format!(
         "{} {} in a sequence of {} steps",
-        function.as_deref().unwrap_or("MPI"),
+        function.as_deref().unwrap_or(api.name()),
         verb(failure),
         plan.steps.len()
     )
@@ -193,7 +201,7 @@ mod tests {
         let title_for = |function: &str| {
             let summary = format!("At step 2, rank 0 got an error from {function}: MPI_ERR_ARG.");
             let failure = Failure { step: Some(1), ..Failure::new(Symptom::Error, "", summary) };
-            title(&plan, Some((1, Features::default())), &failure, &Trigger::default())
+            title(Api::Mpi, &plan, Some((1, Features::default())), &failure, &Trigger::default())
         };
         assert_eq!(title_for("MPI_File_seek"), "MPI_File_write returns an error in MPI_File_seek");
         assert_eq!(title_for("MPI_File_write"), "MPI_File_write returns an error");

@@ -36,6 +36,18 @@ fn candidates(investigator: &Investigator<'_>) -> Vec<Settings> {
     if !info.can_force {
         return all;
     }
+    if let Some(sibling) = investigator.api().description() {
+        let tunables =
+            sibling.tunables.iter().filter(|_| investigator.is_suspect(Layer::Collective));
+        all.extend(tunables.map(|(name, values)| one(name, values[0])));
+        all.extend(info.tuning.transports.iter().map(|it| one(TRANSPORT, &it.to_string())));
+        // A program sets PVM's route itself, so that is no workaround for its user.
+        all.retain(|it| {
+            !info.family.environment(it).is_empty()
+                && !it.keys().any(|name| forced.contains_key(name))
+        });
+        return all;
+    }
     let unforced = |name: &String| {
         let is_named = name.ends_with("_ALGORITHM");
         (name.clone(), if is_named { "auto" } else { "0" }.to_owned())

@@ -21,6 +21,7 @@ use crate::case::{Plan, Step, slice};
 use crate::model::features::Features;
 use crate::model::{Scope, WORLD};
 use crate::random::{Breadth, Choices, Focus, Swarm, Switch};
+use crate::sibling::Api;
 
 /// Enough bytes for the longest plan.
 pub const ENTROPY_BYTES: usize = 4096;
@@ -76,9 +77,13 @@ pub fn generate(
         let is_mixed = swarm.has(MIXING) && random.percent(MIXED_PERCENT);
         let focus = if is_mixed { *random.pick(&profile.other_foci) } else { own_focus };
         let proposal = &mut proposal(random, swarm, profile, &builder.scope, focus);
-        let step = Step::propose_upkeep(proposal)
-            .or_else(|| repeat_last(proposal, &builder.plan.steps))
-            .unwrap_or_else(|| Step::propose_transfer(proposal));
+        let step = match profile.api {
+            Api::Mpi => Step::propose_upkeep(proposal)
+                .or_else(|| repeat_last(proposal, &builder.plan.steps))
+                .unwrap_or_else(|| Step::propose_transfer(proposal)),
+            Api::Sibling(sibling) => repeat_last(proposal, &builder.plan.steps)
+                .unwrap_or_else(|| sibling.propose(proposal)),
+        };
         builder.offer(step);
     }
     for step in leftover_check(&builder.plan.steps) {

@@ -7,9 +7,11 @@ use crate::case::{Conditions, Step};
 use crate::library;
 use crate::model::{Communicator, Resolved, Selection, Settings, Transfer, settings};
 use crate::random::{Focus, Stage};
+use crate::sibling::Api;
 
 #[derive(Clone, Debug)]
 pub struct Profile {
+    pub api: Api,
     pub ranks: usize,
     pub settings: Settings,
     pub conditions: Conditions,
@@ -35,6 +37,7 @@ impl Profile {
     pub fn admits(&self, step: &Step, resolved: &Resolved) -> bool {
         resolved.exchange.as_ref().is_none_or(|it| it.largest_block() <= self.max_bytes)
             && step.needs().iter().all(|needed| self.capabilities.contains(needed))
+            && self.api.lacks(step, resolved).is_none()
             && self.selection.admits_step(step.transfer(), step.constructor(), &resolved.comm)
             && step.transfer().is_none_or(|it| self.reaches_its_algorithm(it, &resolved.comm))
             && self.conditions.broken_by(step, resolved).is_none()
@@ -56,6 +59,7 @@ impl Profile {
 impl Default for Profile {
     fn default() -> Self {
         Self {
+            api: Api::Mpi,
             ranks: 5,
             settings: Settings::new(),
             conditions: Conditions::default(),

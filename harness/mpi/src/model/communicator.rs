@@ -61,6 +61,10 @@ pub struct Dimension {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Structure {
     Plain,
+    /// Ranks have left or joined it. Each member has an instance number, and these ascend.
+    Changed {
+        instances: Vec<usize>,
+    },
     /// The first `left` members are one group, and the rest are the other.
     Inter {
         left: usize,
@@ -177,6 +181,19 @@ impl Communicator {
         member - self.group(member).start
     }
 
+    /// The number by which PVM knows a member.
+    pub fn instance(&self, member: usize) -> usize {
+        if let Structure::Changed { instances } = &self.structure {
+            instances[member]
+        } else {
+            member
+        }
+    }
+
+    pub fn has_instance_gaps(&self) -> bool {
+        self.instance(self.size() - 1) >= self.size()
+    }
+
     /// Whether some member has one process as its neighbour twice.
     pub fn has_repeated_neighbor(&self) -> bool {
         let Structure::Topology { sources, .. } = &self.structure else { return false };
@@ -187,6 +204,7 @@ impl Communicator {
     pub fn kind(&self) -> &'static str {
         match self.structure {
             Structure::Plain => "plain",
+            Structure::Changed { .. } => "changed",
             Structure::Inter { .. } => "inter",
             Structure::Topology { cartesian: Some(_), .. } => "cartesian",
             Structure::Topology { .. } => "graph",

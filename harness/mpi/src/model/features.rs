@@ -52,6 +52,8 @@ pub struct Setting {
 pub enum Property {
     #[strum(serialize = "call=free")]
     Free,
+    #[strum(serialize = "call=regroup")]
+    Regroup,
     #[strum(serialize = "call=finalize")]
     Finalize,
     /// No algorithm is forced for the step's call.
@@ -140,6 +142,9 @@ pub enum Property {
     TargetGaps,
     TargetOffset,
     MixedTargets,
+    /// Ranks have left or joined the communicator.
+    Regrouped,
+    InstanceGaps,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString)]
@@ -174,14 +179,20 @@ impl Tag {
 
     /// Whether it says which function is called, and on which kind of communicator.
     pub fn names_the_call(&self) -> bool {
-        use Property::{Finalize, Free, Inter, Intra};
+        use Property::{Finalize, Free, Inter, Intra, Regroup};
         matches!(
             self,
             Self::Call(_)
                 | Self::Create(_)
                 | Self::Form(_)
-                | Self::Property(Free | Finalize | Intra | Inter)
+                | Self::Property(Free | Regroup | Finalize | Intra | Inter)
         )
+    }
+}
+
+impl From<Flag> for Tag {
+    fn from(flag: Flag) -> Self {
+        Self::Flag(flag)
     }
 }
 

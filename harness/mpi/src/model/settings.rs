@@ -52,6 +52,8 @@ pub enum Transport {
     NoSingleCopy,
     Tcp,
     Ucx,
+    /// PVM's route from task to task, past the daemon.
+    Direct,
 }
 
 /// What makes one of Open MPI's parameters a variable of the environment.
@@ -67,7 +69,7 @@ const MPICH_ENDS: &str = "ALGORITHM|COMPOSITION|KVAL|SIZE|TREE_TYPE|THROTTLE|TAS
     PER_NBR|PHASE_RECV|PRE_POST|NUM_CELLS|THRESHOLD|MIN_PROCS";
 
 static TUNING: LazyLock<Regex> = LazyLock::new(|| {
-    let open_mpi = format!("(coll|btl)_[a-z0-9_]*_({OPEN_MPI_ENDS})");
+    let open_mpi = format!("(coll|btl)_[a-z0-9_]*_({OPEN_MPI_ENDS})|scoll_[a-z_]*_(alg|enable)");
     let mpich = format!("MPIR_CVAR_([A-Z0-9_]*_({MPICH_ENDS})|DEVICE_COLLECTIVES)");
     let others = FRAMEWORK_PARAMETERS.map(|(name, _)| name).join("|");
     Regex::new(&format!("^({open_mpi}|{mpich}|{others}|{UCX_THRESHOLD})$"))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 pub use layerfuzz_rank::script::Memory;
-use strum::{Display, EnumIter, EnumString};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use super::{Access, CommId, Datatype, FileAccess, Options, Partitions, Placement, WORLD};
 use crate::calls::{Call, Direction, Form, Op, Primitive, SendMode};
@@ -244,4 +244,28 @@ pub enum Flag {
     /// The rounding mode during the call.
     RoundUp,
     RoundDown,
+    /// The rest choose among a sibling's ways to make a call. Other libraries ignore them.
+    /// PVM's encodings besides XDR.
+    Raw,
+    DataInPlace,
+    /// A broadcast to a list of tasks, and not to a group.
+    Multicast,
+    /// One call packs and sends, and one receives and unpacks.
+    OneCall,
+    /// OpenSHMEM's function for the type, or for its size, and not the one for bytes.
+    Typed,
+    Sized,
+    /// The access is a plain copy, through the address that `shmem_ptr` gives.
+    LoadStore,
+}
+
+impl Flag {
+    pub fn is_for_a_sibling(self) -> bool {
+        use Flag::*;
+        matches!(self, Raw | DataInPlace | Multicast | OneCall | Typed | Sized | LoadStore)
+    }
+
+    pub fn of_mpi() -> impl Iterator<Item = Self> + Clone {
+        Self::iter().filter(|flag| !flag.is_for_a_sibling())
+    }
 }

@@ -24,7 +24,8 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// Open MPI 4 declares its persistent collectives in the second header.
 const HEADERS: &str =
     "#include <mpi.h>\n#if __has_include(<mpi-ext.h>)\n#include <mpi-ext.h>\n#endif\n";
-const LOADER_ERRORS: [&str; 2] = ["error while loading shared libraries", "symbol lookup error"];
+pub const LOADER_ERRORS: [&str; 2] =
+    ["error while loading shared libraries", "symbol lookup error"];
 
 /// A stack whose ranks preload the recorder.
 pub struct Recorder {
@@ -59,7 +60,11 @@ pub enum NotRun {
 }
 
 impl Recorder {
+    /// Only MPI's calls can be recorded. A sibling's ranks get no recorder.
     pub fn new(mut stack: Stack) -> Result<Self> {
+        if stack.api().sibling().is_some() {
+            return Ok(Self { stack, functions: Vec::new() });
+        }
         let folder = scratch::folder()?;
         fs::write(folder.path().join("headers.c"), HEADERS).with_context(scratch::advice)?;
         stack
@@ -88,6 +93,9 @@ impl Recorder {
                 return Ok(Err(NotRun::OtherMpi(format!("{name} is linked against another MPI"))));
             }
             Linkage::ThroughPath(path) => env.push(("LD_LIBRARY_PATH", path.clone())),
+            Linkage::Unknown if stack.is_linked_against_another(&program) => {
+                return Ok(Err(NotRun::OtherMpi(format!("{name} is linked against no MPI"))));
+            }
             Linkage::Direct | Linkage::Unknown => {}
         }
         env.push(("LAYERFUZZ_RECORD", logs.path().display().to_string()));
@@ -112,11 +120,7 @@ impl Recorder {
                     job.standstill.as_secs()
                 )
             }
-            Ending::TimedOut => format!("it was still running after {} s", job.time.as_secs()),
-            Ending::Flooded => "it printed more than the limit".to_owned(),
-            Ending::Exited(0) => "exit status 0".to_owned(),
-            Ending::Exited(status) => format!("exit status {status}: {}", telling_line(&finished)),
-            Ending::Signalled(signal) => format!("signal {signal}: {}", telling_line(&finished)),
+            _ => ending_in_words(&finished, job.time),
         };
         let sizes = Vec::from_iter(
             (0..ranks).filter_map(|rank| Some(Header::read(logs.path(), rank)?.ranks)),
@@ -179,6 +183,17 @@ impl StandstillWatch {
         self.since = started.map(|it| self.since.filter(|old| old.0 == it).unwrap_or((it, now)));
         self.is_over = self.since.is_some_and(|(_, since)| now - since > time);
         self.is_over
+    }
+}
+
+/// `time` is the limit that it ran under.
+pub fn ending_in_words(finished: &Finished, time: Duration) -> String {
+    match finished.ending {
+        Ending::TimedOut => format!("it was still running after {} s", time.as_secs()),
+        Ending::Flooded => "it printed more than the limit".to_owned(),
+        Ending::Exited(0) => "exit status 0".to_owned(),
+        Ending::Exited(status) => format!("exit status {status}: {}", telling_line(finished)),
+        Ending::Signalled(signal) => format!("signal {signal}: {}", telling_line(finished)),
     }
 }
 

@@ -26,7 +26,9 @@ use itertools::Itertools;
 use layerfuzz_core::{NotRecorded, Recording, shell};
 
 use self::functions::{Function, Role};
-pub use self::launch::{Job, NotRun, ProgramRun, Recorder, telling_line};
+pub use self::launch::{
+    Job, LOADER_ERRORS, NotRun, ProgramRun, Recorder, ending_in_words, telling_line,
+};
 use self::log::Log;
 use self::matching::Operation;
 use self::plans::{Kept, Steps};
@@ -52,6 +54,7 @@ pub struct Recorded {
 
 /// Runs `command` as the ranks, on each stack that it is linked against.
 pub fn record(command: &[String], time: Duration, options: &MpiOptions) -> Result<Vec<Recorded>> {
+    anyhow::ensure!(options.siblings().is_empty(), "only the calls of MPI can be recorded");
     let (stacks, mut reasons) = setup::stacks(options)?;
     let mut all = Vec::new();
     for stack in stacks {

@@ -10,11 +10,12 @@ use super::pool::{Ending, Outcome};
 use super::setup;
 use super::stack::{self, Family, MpiOptions, Wrapper};
 use crate::calls::Capability;
-use crate::case::{Lowered, Plan, rank_memory};
+use crate::case::{Plan, rank_memory};
 use crate::generate::{self, Profile};
 use crate::model::Selection;
 use crate::random::Focus;
 use crate::script::names;
+use crate::sibling::Api;
 use anyhow::{Context, Result};
 use arbitrary::Unstructured;
 use layerfuzz_core::Verdict;
@@ -116,7 +117,7 @@ impl LocalMpi {
         // A logical time holds 24 bits of the case's number, and a lone rank needs no order across
         // cases.
         self.cases = self.cases % (1 << 23) + 1;
-        let lowered = &Lowered::new(1, plan.steps.clone(), resolved);
+        let lowered = &Api::Mpi.lower(1, plan.steps.clone(), resolved);
         let batch = Batch {
             first_case: self.cases,
             new_names: names::after(self.names_sent),

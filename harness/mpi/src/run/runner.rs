@@ -3,7 +3,7 @@
 use super::code::Address;
 use super::pool::{CallStack, Pool, Purpose, Trace};
 use super::stack::Stack;
-use crate::case::{Lowered, Plan};
+use crate::case::Plan;
 use crate::model::{Settings, Transfer};
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -114,7 +114,7 @@ impl Runner {
             Err(reason) => return Ok(Observation::not_run(reason)),
         };
         let stack = &self.stacks[target];
-        let plans = [&Lowered::new(plan.ranks, plan.steps.clone(), resolved)];
+        let plans = [&stack.api().lower(plan.ranks, plan.steps.clone(), resolved)];
         let mut tracing = Ok(());
         if purpose == Purpose::Tracing && kept.pool.load_libraries(stack, &plans)?.is_none() {
             tracing = kept.pool.start_tracing(stack, only).map_err(|error| format!("{error:#}"));

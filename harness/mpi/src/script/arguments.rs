@@ -46,6 +46,24 @@ pub fn check(
     Instruction::Query(Query { call, result, legal, is_vital: false })
 }
 
+/// The script stops unless the call returns this number.
+pub fn expect_result(
+    function: &str,
+    args: impl IntoIterator<Item = Arg>,
+    expected: usize,
+) -> Instruction {
+    let (function, args) = (intern(function), args.into_iter().collect());
+    let call = Call { function, args, returns: Returns::Int(FLAG), until: None };
+    Instruction::Query(Query { call, result: FLAG, legal: vec![int(expected)], is_vital: true })
+}
+
+/// Repeats a call for as long as it returns zero.
+pub fn until_nonzero(function: &str, args: impl IntoIterator<Item = Arg>) -> Instruction {
+    let (function, args) = (intern(function), args.into_iter().collect());
+    let (returns, until) = (Returns::Int(FLAG), Some(Until::Set(FLAG)));
+    Instruction::Call(Call { function, args, returns, until })
+}
+
 /// Repeats a call until it has set [`FLAG`].
 pub fn polled(function: &str, args: impl IntoIterator<Item = Arg>) -> Instruction {
     let (function, args) = (intern(function), args.into_iter().collect());

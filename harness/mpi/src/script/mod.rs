@@ -6,8 +6,9 @@ pub mod names;
 mod rank;
 
 pub use self::arguments::{
-    ADDRESS, FLAG, INDEX, OFFSET, barrier, call, check, communicator, complete_one, constant, file,
-    int, ints, polled, query, request, returning, status, text, window, with_hints,
+    ADDRESS, FLAG, INDEX, OFFSET, barrier, call, check, communicator, complete_one, constant,
+    expect_result, file, int, ints, polled, query, request, returning, status, text, until_nonzero,
+    window, with_hints,
 };
 pub use self::rank::{HandleCounts, Outstanding, RankScript, Threads, complete};
 

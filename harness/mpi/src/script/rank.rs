@@ -98,6 +98,19 @@ impl RankScript {
         }
     }
 
+    /// Frees a communicator or a window, or closes a file.
+    pub fn free(&mut self, id: CommId) {
+        self.script
+            .extend(self.frees.remove(&id).or(self.closes.remove(&id)).into_iter().flatten());
+    }
+
+    /// The whole script of a plan with this many steps.
+    pub fn finish(mut self, steps: usize) -> Script {
+        self.begin_step(steps as u32);
+        self.reset();
+        self.script
+    }
+
     /// Runs the threads, and completes and frees everything.
     pub fn reset(&mut self) {
         self.run_threads();

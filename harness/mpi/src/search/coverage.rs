@@ -9,6 +9,7 @@ use crate::library;
 use crate::model::settings::{self, Collective, DEVICE_COLLECTIVES, framework_of};
 use crate::model::{Settings, Transfer};
 use crate::run::stack::{Family, Stack};
+use crate::sibling::Api;
 use layerfuzz_core::CoverageTable;
 use strum::IntoEnumIterator;
 
@@ -74,8 +75,12 @@ impl Coverage {
             rows: BTreeMap::new(),
         };
         let mut asked = table("Calls by the algorithm asked for, and by message size");
-        for (call, form) in Call::iter().flat_map(|call| Form::iter().map(move |form| (call, form)))
-        {
+        let api = stack.api();
+        let row = |call, form, algorithm: &str| row(api, call, form, algorithm);
+        let of_sibling = api.description().into_iter().flat_map(|it| it.calls);
+        asked.rows.extend(of_sibling.map(|call| (row(*call, Form::Blocking, ""), BTreeMap::new())));
+        let of_mpi = Call::iter().filter(|_| api == Api::Mpi);
+        for (call, form) in of_mpi.flat_map(|call| Form::iter().map(move |form| (call, form))) {
             if !can_call(&stack.capabilities, call, form) {
                 continue;
             }
@@ -138,7 +143,10 @@ impl Coverage {
         }
         for (used, uses) in &exercised.0 {
             let count = |table: &mut CoverageTable, algorithm: &str| {
-                let row = table.rows.entry(row(used.call, used.form, algorithm)).or_default();
+                let row = table
+                    .rows
+                    .entry(row(stack.api(), used.call, used.form, algorithm))
+                    .or_default();
                 *row.entry(used.size.to_owned()).or_default() += uses.calls;
             };
             let own = forced
@@ -196,8 +204,9 @@ fn tunes(name: &str, call: Call, form: Form) -> bool {
     form.is_direct() && !is_impossible && settings::collective(name) == collective(call, form)
 }
 
-fn row(call: Call, form: Form, algorithm: &str) -> String {
+fn row(api: Api, call: Call, form: Form, algorithm: &str) -> String {
     match form {
+        _ if api != Api::Mpi => format!("{} {call}", api.name()),
         Form::Messages => format!("{call} as messages"),
         _ if form.is_direct() => format!("{}, {algorithm}", call.function(form)),
         _ => format!(

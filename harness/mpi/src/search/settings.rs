@@ -27,6 +27,16 @@ fn draw_placement(
     settings
 }
 
+/// A sibling has few settings, so each is often forced.
+pub fn draw_for_sibling(tuning: &Tuning, random: &mut Choices<'_, '_>) -> Settings {
+    let mut settings =
+        draw_placement(tuning, random, 0, if tuning.parameters.is_empty() { 70 } else { 30 });
+    for Tunable { name, values } in random.some(60, &tuning.parameters) {
+        settings.insert(name.clone(), random.pick(values).clone());
+    }
+    settings
+}
+
 /// For any focus but collectives. Their algorithms stay as they are.
 pub fn draw_for_focus(
     tuning: &Tuning,

@@ -42,6 +42,11 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(profile: &Profile) -> Self {
+        // A sibling has so few kinds of step that its first plans run them all.
+        if profile.api.sibling().is_some() {
+            let plans = EARLY_PLANS - BASIC_PLANS;
+            return Self { plans, untried: BTreeSet::new(), attempts_left: 0 };
+        }
         let capabilities = &profile.capabilities;
         let transfers = iproduct!(Call::iter(), Form::iter());
         let transfers = transfers.filter(|(call, form)| {

@@ -7,8 +7,12 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
 
+use super::runtime::{Linked, Runtime};
 use crate::protocol::Difference;
-use crate::script::{Buffer, Bytes, Check, GUARD_BYTES, Memory, Placement, background};
+use crate::script::{
+    Buffer, Bytes, Check, GUARD_BYTES, Memory, Placement, SYMMETRIC_BYTES, SYMMETRIC_SLOTS,
+    background,
+};
 
 const GUARD: usize = GUARD_BYTES as usize;
 /// Unmapped on each side of a buffer, and a whole number of pages on every machine.
@@ -92,6 +96,15 @@ impl Buffers {
         slot.start = GUARD + buffer.skew as usize;
         slot.end = slot.start + buffer.bytes as usize + GUARD;
         let end = slot.end;
+        if buffer.memory == Memory::Symmetric {
+            let fits = buffer.slot < SYMMETRIC_SLOTS && end as u64 <= SYMMETRIC_BYTES;
+            let all = Linked::symmetric_memory().filter(|_| fits);
+            let all = all.ok_or(io::ErrorKind::OutOfMemory)?;
+            slot.borrowed = Some(all.wrapping_add(index * SYMMETRIC_BYTES as usize));
+            let background = background(self.rank, buffer.slot);
+            self.guarded(buffer.slot).0.fill(background);
+            return Ok(());
+        }
         let outgrown = |old: &mut Mapping| buffer.memory == Memory::Fresh || old.capacity < end;
         if let Some(mut old) = slot.mapping.take_if(outgrown) {
             old.replace_pages(libc::PROT_NONE)?;

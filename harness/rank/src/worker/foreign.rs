@@ -16,7 +16,7 @@ const _: () = assert!(size_of::<isize>() == 8 && cfg!(target_endian = "little"))
 pub type Function = unsafe extern "C" fn(
     isize, isize, isize, isize, isize, isize, isize, isize,
     isize, isize, isize, isize, isize, isize, isize, isize,
-) -> c_int;
+) -> isize;
 
 unsafe extern "C" {
     fn layerfuzz_constant(name: *const c_char, value: *mut isize) -> c_int;
@@ -45,8 +45,9 @@ pub fn function(name: &str) -> Option<Function> {
 
 /// # Safety
 ///
-/// The arguments must be right for the function. It ignores those past its own.
-pub unsafe fn call(function: Function, args: [isize; MAX_ARGUMENTS]) -> c_int {
+/// The arguments must be right for the function. It ignores those past its own. If it returns
+/// an int, only the low half of the result is set.
+pub unsafe fn call(function: Function, args: [isize; MAX_ARGUMENTS]) -> isize {
     let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = args;
     // SAFETY: the caller's promise.
     unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p) }
@@ -63,6 +64,7 @@ pub fn load(library: &Path) -> Result<(), String> {
     Ok(())
 }
 
+#[cfg(feature = "mpi")]
 pub fn text_until_zero(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }

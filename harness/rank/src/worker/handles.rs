@@ -60,6 +60,13 @@ impl Variable {
         unsafe { self.address.write_bytes(0, Linked::handle_bytes(self.kind)) };
     }
 
+    /// `self` must be a pointer.
+    pub fn set_pointer(self, address: isize) {
+        assert_eq!(self.kind, HandleKind::Pointer);
+        // SAFETY: as in `value`.
+        unsafe { self.address.cast::<isize>().write(address) };
+    }
+
     pub fn set_int(self, value: c_int) {
         // SAFETY: as in `value`. Every handle is at least as wide and as aligned as an int.
         unsafe { self.address.cast::<c_int>().write(value) };

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
-pub use self::status::{State, Status};
+pub use self::status::{State, Status, is_asleep, with_descendants};
 use super::stopwatch::Stopwatch;
 
 /// How often the CPU time of a child is read once it is past its time limit.

@@ -68,10 +68,7 @@ impl Area for Frees {
     }
 
     fn lower(&self, Free(id): &Free, _: &Resolved, members: &mut [&mut RankScript]) {
-        for rank in members {
-            rank.script
-                .extend(rank.frees.remove(id).or(rank.closes.remove(id)).into_iter().flatten());
-        }
+        members.iter_mut().for_each(|rank| rank.free(*id));
     }
 
     fn features(&self, _: &Free, resolved: &Resolved, features: &mut Features) {

@@ -11,6 +11,7 @@ pub fn derive(parent: &Communicator, create: &Create<Method>) -> Result<Communic
     let method = &create.method;
     let fits_parent = match method {
         _ if !parent.is_mpi_communicator() => false,
+        _ if matches!(parent.structure, Structure::Changed { .. }) => false,
         Method::Dup | Method::Idup | Method::Idups { .. } | Method::Threads { .. } => true,
         Method::CartSub { .. } => parent.dimensions().is_some(),
         _ => matches!(method, Method::Merge { .. }) == parent.is_inter(),

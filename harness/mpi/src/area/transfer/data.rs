@@ -150,6 +150,13 @@ pub fn choose(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer, byte
     *transfer = without_unfit_flags(transfer.clone(), comm);
 }
 
+/// For a transfer that has its datatypes.
+pub fn choose_counts(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer) {
+    let comm = &proposal.scope.comms[&transfer.comm];
+    let bytes = draw_bytes(proposal).min(most_bytes(transfer, comm));
+    transfer.counts = counts(proposal.random, proposal.swarm, transfer, comm, bytes);
+}
+
 /// Views that overlap matter most where they differ, so that their pieces have to be merged.
 fn overlaps(transfer: &Transfer) -> bool {
     transfer.file_access().views == Views::Overlapping

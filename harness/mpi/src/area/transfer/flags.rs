@@ -21,6 +21,10 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
             .flatten()
             .all(|it| !it.takes(Parameter::TargetElement));
     let may_round = (is_collective || form == Form::Messages) && !has(Flag::Pending);
+    let is_packed = is_message
+        || (form == Form::Messages && call.has_data())
+        || (form.is_direct() && matches!(call, Call::Bcast | Call::Pack));
+    let is_put_or_get = is_access && !call.reduces();
     let is_allowed = match flag {
         Flag::InPlace => is_collective && call.can_be_in_place() && !comm.is_inter(),
         Flag::Pending => can_be_pending(transfer, comm),
@@ -82,6 +86,16 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         }
         Flag::LargeTypes => takes_blocks,
         Flag::ManyTypes => takes_blocks && !has(Flag::Pending),
+        Flag::Raw => is_packed && !has(Flag::OneCall),
+        // Such a buffer can only be sent, and not unpacked.
+        Flag::DataInPlace => {
+            is_packed && call != Call::Pack && !has(Flag::Raw) && !has(Flag::OneCall)
+        }
+        Flag::Multicast => call == Call::Bcast && form == Form::Blocking,
+        Flag::OneCall => is_message && form == Form::Blocking,
+        Flag::Typed => is_put_or_get,
+        Flag::Sized => is_put_or_get && !has(Flag::Typed),
+        Flag::LoadStore => is_put_or_get && !has(Flag::Typed) && !has(Flag::Sized),
         Flag::RoundUp => may_round,
         // Rounded down, a sum that cancels is minus zero.
         Flag::RoundDown => {

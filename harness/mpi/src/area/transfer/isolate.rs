@@ -57,8 +57,10 @@ pub fn as_messages(transfer: &Transfer, comm: &Communicator) -> Option<Transfer>
         _ if transfer.call.reduces() => Call::Allgather,
         _ => transfer.call,
     };
-    // The layers below run in the same rounding mode, so passing without it would not clear them.
-    let flags = &transfer.flags & &[Flag::Poll, Flag::RoundUp, Flag::RoundDown].into();
+    // The layers below have the same rounding mode and encoding, so passing without those would not
+    // clear them.
+    let kept = [Flag::Poll, Flag::RoundUp, Flag::RoundDown, Flag::Raw, Flag::DataInPlace];
+    let flags = &transfer.flags & &kept.into();
     Some(Transfer { form: Form::Messages, flags, ..recast(transfer, moved, comm) })
 }
 

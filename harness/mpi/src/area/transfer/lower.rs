@@ -9,7 +9,7 @@ use layerfuzz_rank::script::{
 
 use crate::calls::{Completion, Direction, Form, Op};
 use crate::model::{
-    Block, Communicator, Content, Data, Datatype, Exchange, Flag, Resolved, Side, Transfer,
+    Block, Communicator, Content, Data, Datatype, Exchange, Flag, Memory, Resolved, Side, Transfer,
 };
 use crate::script::{
     ADDRESS, HandleCounts, Outstanding, RankScript, call, complete, complete_one, constant,
@@ -54,6 +54,10 @@ pub struct Calls {
     /// After the checks of the call's own buffers, and before those of its window or file.
     pub between_checks: Script,
     pub after_checks: Script,
+    /// The call may overwrite its send buffer.
+    pub spoils_input: bool,
+    /// Every member passes both buffers, from symmetric memory, even one that it has no data in.
+    pub is_symmetric: bool,
 }
 
 impl<'a> Participant<'a> {
@@ -168,23 +172,34 @@ impl<'a> Participant<'a> {
     }
 
     /// The instructions that prepare a buffer, that fill it, and that check it.
-    fn buffer_instructions(&self, direction: Direction, data: &mut Data<'_>) -> [Script; 3] {
-        let Some(side @ &Side { slot, .. }) = self.side(direction) else {
-            return Default::default();
-        };
+    fn buffer_instructions(
+        &self,
+        direction: Direction,
+        calls: &Calls,
+        data: &mut Data<'_>,
+    ) -> [Script; 3] {
+        let is_target = direction == Direction::Target;
+        let is_symmetric = calls.is_symmetric && !is_target;
+        let of_others = (0..self.comm.size()).filter(|_| is_symmetric);
+        let of_others = of_others.filter_map(|member| self.exchange.side(member, direction));
+        let largest = of_others.max_by_key(|side| side.bytes());
+        let own = self.side(direction);
+        let Some(side @ &Side { slot, .. }) = own.or(largest) else { return Default::default() };
         let Transfer { skew, memory, op, call, .. } = *self.transfer;
+        let memory = if is_symmetric { Memory::Symmetric } else { memory };
+        let bytes = largest.unwrap_or(side).bytes();
         let unit = &self.exchange.unit;
         let alignment = unit.iter().map(|primitive| primitive.alignment()).max().unwrap_or(1);
         let c_type = if let [primitive] = unit[..] { primitive.c_type() } else { "" };
         let c_type = (!c_type.is_empty()).then(|| names::intern(c_type));
-        let is_target = direction == Direction::Target;
         let skew = if is_target { 0 } else { u64::from(skew) * alignment };
-        let prepare = Instruction::Prepare(Buffer { slot, bytes: side.bytes(), skew, memory });
+        let prepare = Instruction::Prepare(Buffer { slot, bytes, skew, memory });
         // A window's memory is ready from its creation on.
         let prepare = Vec::from_iter((!is_target || !call.is_one_sided()).then_some(prepare));
         let (mut fill, mut verify, mut unordered) = (Vec::new(), Vec::new(), Vec::new());
         let unit_bytes = data.unit_bytes() as u64;
-        for block in side.blocks.iter().chain(&side.input).filter(|block| block.units > 0) {
+        let blocks = own.into_iter().flat_map(|side| side.blocks.iter().chain(&side.input));
+        for block in blocks.filter(|block| block.units > 0) {
             let place = |tile| Placement {
                 slot,
                 offset: side.below + block.offset,
@@ -199,6 +214,7 @@ impl<'a> Participant<'a> {
             let check = match after {
                 Content::Background => continue,
                 Content::Unspecified => Check::Unspecified,
+                _ if direction == Direction::Send && calls.spoils_input => Check::Unspecified,
                 _ if direction == Direction::Send || (is_target && before == after) => {
                     Check::Unchanged
                 }
@@ -271,7 +287,8 @@ fn write(
         cleanup.splice(..0, requests.clone().map(|at| call("MPI_Request_free", [request(at)])));
     }
 
-    let [send, recv, target] = Direction::ALL.map(|it| participant.buffer_instructions(it, data));
+    let [send, recv, target] =
+        Direction::ALL.map(|it| participant.buffer_instructions(it, &calls, data));
     let ([prepare, fill, mut verify], [prepare_target, fill_target, verify_target]) =
         (std::array::from_fn(|at| [&send[at][..], &recv[at]].concat()), target);
     let ([enter, leave], script) = (surroundings(transfer), &mut rank.script);

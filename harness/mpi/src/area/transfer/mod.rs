@@ -18,10 +18,11 @@ use layerfuzz_core::Layer;
 
 pub use self::arguments::address;
 pub use self::convert::{least_count, recast, round_counts, without_unfit_flags};
+pub use self::data::choose_counts;
 pub use self::features::data_properties;
 pub use self::isolate::{as_messages, unit_bytes};
-pub use self::lower::{Calls, Participant};
-pub use self::propose::{draw_call, draw_form, draw_memory, draw_numbers};
+pub use self::lower::{Calls, Participant, lower};
+pub use self::propose::{choose_options, draw_call, draw_form, draw_memory, draw_numbers};
 pub use self::shrink::with_counts_up_to;
 pub use self::vary::varied;
 use super::{Alternatives, Area, Aspect, Complexity, Proposal};
@@ -74,7 +75,7 @@ impl<T: TransferArea> Area for T {
 
     fn propose(&self, proposal: &mut Proposal<'_, '_, '_>) -> Option<Transfer> {
         let mut transfer = self.propose_call(proposal)?;
-        propose::choose_options(proposal, &mut transfer);
+        choose_options(proposal, &mut transfer);
         if transfer.call.has_data() {
             let bytes = data::draw_bytes(proposal);
             self.propose_data(proposal, &mut transfer, bytes);
@@ -102,7 +103,7 @@ impl<T: TransferArea> Area for T {
     }
 
     fn lower(&self, transfer: &Transfer, resolved: &Resolved, members: &mut [&mut RankScript]) {
-        lower::lower(transfer, resolved, members, |participant| self.calls(participant));
+        lower(transfer, resolved, members, |participant| self.calls(participant));
     }
 
     fn features(&self, transfer: &Transfer, resolved: &Resolved, features: &mut Features) {

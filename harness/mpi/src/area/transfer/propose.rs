@@ -27,8 +27,9 @@ fn form_switch(form: Form) -> Option<Switch> {
     }
 }
 
-fn flag_switch(flag: Flag, focus: Focus) -> Switch {
-    match flag {
+/// A sibling draws its own flags.
+fn flag_switch(flag: Flag, focus: Focus) -> Option<Switch> {
+    Some(match flag {
         Flag::InPlace => Switch::data("flag", 40, Basic),
         Flag::Pending | Flag::Poll | Flag::LargeCount => Switch::step("flag", 40, Common),
         Flag::Nulls | Flag::AnySource | Flag::AnyTag => Switch::data("flag", 40, Common),
@@ -49,7 +50,9 @@ fn flag_switch(flag: Flag, focus: Focus) -> Switch {
         Flag::Twice | Flag::LargeTypes => Switch::data("flag", 8, All),
         Flag::RoundUp | Flag::RoundDown => Switch::data("flag", 4, All),
         Flag::ManyTypes => Switch::data("flag", 1, All),
-    }
+        Flag::Raw | Flag::DataInPlace | Flag::Multicast | Flag::OneCall => return None,
+        Flag::Typed | Flag::Sized | Flag::LoadStore => return None,
+    })
 }
 
 /// One of the calls that the plan has switched on, and that suits the communicator.
@@ -130,7 +133,8 @@ pub fn choose_options(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transf
     if random.percent(late_percent) && transfer.repeat < 8 {
         transfer.late = Some(random.below(comm.size()));
     }
-    for flag in Flag::iter().filter(|flag| swarm.has_for(flag_switch(*flag, focus), flag)) {
+    let is_on = |flag: &Flag| flag_switch(*flag, focus).is_some_and(|it| swarm.has_for(it, flag));
+    for flag in Flag::iter().filter(is_on) {
         let percent = match flag {
             Flag::LargeCount | Flag::LargeTypes => {
                 30 * usize::from(capabilities.contains(&Capability::LargeCounts))

@@ -15,7 +15,7 @@ pub fn varied(proposal: &mut Proposal<'_, '_, '_>, old: &Transfer) -> Transfer {
     match random.below(8) {
         0 => new.root = if new.call.has_root() { random.below(comm.size()) } else { 0 },
         1 => {
-            let flag = random.pick(Flag::iter().chain([Flag::InPlace; 3]));
+            let flag = random.pick(Flag::of_mpi().chain([Flag::InPlace; 3]));
             new.flags = &new.flags ^ &[flag].into();
         }
         2 => {

@@ -18,6 +18,10 @@ use crate::model::{Flag, WORLD};
 impl Investigator<'_> {
     /// Says whether one of the two layers is all that is left.
     pub(super) fn try_bookkeeping(&mut self) -> Result<bool> {
+        // A sibling has no requests, and one way to make a group.
+        if self.api().sibling().is_some() {
+            return Ok(false);
+        }
         // A failure that needs a setting is not in these layers alone, and other calls would hide a
         // race by their timing. Among threads, though, a race is what is looked for.
         if !self.own_settings().is_empty() || (self.repeats > 1 && !self.plan.has_threads()) {

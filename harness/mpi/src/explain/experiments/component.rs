@@ -71,11 +71,16 @@ impl Investigator<'_> {
             let unforced = plan.with_settings(Settings::new());
             self.swap(Experiment::DefaultSettings, unforced, Layer::Collective)?;
         }
-        let forced =
-            own.iter().filter(|(it, _)| settings::is_algorithm(it) || settings::is_component(it));
+        let is_mpi = self.api().sibling().is_none();
+        let picks_code = |name: &str| match is_mpi {
+            true => settings::is_algorithm(name) || settings::is_component(name),
+            false => !settings::is_placement(name),
+        };
+        let forced = own.iter().filter(|(name, _)| picks_code(name));
         let forced = forced.map(|(name, value)| format!("{name}={value}")).join(", ");
         let collective = plan.transfers().last().map(Collective::of);
-        let Some(collective) = collective.filter(|_| forced.is_empty() && self.info().can_force)
+        let Some(collective) =
+            collective.filter(|_| forced.is_empty() && is_mpi && self.info().can_force)
         else {
             return Ok(forced);
         };

@@ -6,8 +6,10 @@ use layerfuzz_core::Inference::{Clears, Nothing, Shows, Suggests};
 use layerfuzz_core::{Layer, Outcome};
 
 use super::{Experiment, Investigator, variants};
+use crate::calls::Call;
 use crate::case::{Plan, Step};
-use crate::model::{Datatype, Memory, Transfer};
+use crate::model::{Memory, Transfer};
+use crate::sibling::Api;
 
 impl Investigator<'_> {
     pub fn run_experiments(&mut self) -> Result<()> {
@@ -17,7 +19,11 @@ impl Investigator<'_> {
         let plain = self.try_in_plain_mpi()?;
         let mut may_be_in_collective = false;
         if !self.try_local_layers(&plain)? && self.has_layer(Layer::Transport) {
-            if self.try_as_messages(&plain)? {
+            let has_messages =
+                self.api().description().is_none_or(|it| it.calls.contains(&Call::Send));
+            let fails_as_bare_transfers =
+                if has_messages { self.try_as_messages(&plain)? } else { self.try_as_accesses()? };
+            if fails_as_bare_transfers {
                 self.swap_transports()?;
             } else {
                 if !self.has_layer(Layer::OneSided) && !self.has_layer(Layer::Partitioned) {
@@ -31,6 +37,7 @@ impl Investigator<'_> {
             self.vary_the_collective()?;
         }
         self.swap_frameworks()?;
+        self.try_shared_ucx()?;
         self.name_components();
         Ok(())
     }
@@ -55,8 +62,12 @@ impl Investigator<'_> {
         ];
         for (layer, experiment) in experiments {
             let alone = plan.steps.iter().flat_map(|step| step.isolate(layer, plan.ranks));
+            let calls = self.api().description().map(|it| it.calls);
+            let can_run =
+                alone.clone().all(|it| calls.is_none_or(|calls| calls.contains(&it.call)));
             let plans = alone.map(|transfer| plan.with_only(transfer)).collect_vec();
             if self.has_layer(layer)
+                && can_run
                 && self.run(experiment, &plans, Clears(vec![layer]), Shows(layer))?
                     == Outcome::Fails
             {
@@ -97,11 +108,7 @@ impl Investigator<'_> {
         if self.run(Experiment::AsMessages, &plans, if_passes, if_fails)? == Outcome::Fails {
             return Ok(true);
         }
-        let needs_single_copy = self.all_stacks_need_single_copy()?;
-        if needs_single_copy {
-            self.log.withdraw_clearing(Layer::Transport);
-        }
-        Ok(needs_single_copy)
+        self.all_stacks_need_single_copy()
     }
 
     fn try_fresh_buffers(&mut self) -> Result<()> {
@@ -115,23 +122,25 @@ impl Investigator<'_> {
 
     /// Names the part of each layer that the plan uses, unless the layer is cleared.
     fn name_components(&mut self) {
-        let transfers = self.plan.transfers();
+        let (transfers, api) = (self.plan.transfers(), self.api());
+        let function = |step| api.function(step);
         let functions = |is_meant: fn(&Step, &Transfer) -> bool| {
             let steps = self
                 .plan
                 .steps
                 .iter()
                 .filter(|it| it.transfer().is_some_and(|own| is_meant(it, own)));
-            steps.filter_map(Step::function).unique().join(", ")
+            steps.filter_map(function).unique().join(", ")
         };
-        let ops = transfers.clone().filter_map(|transfer| transfer.op).map(|op| op.constant());
-        let datatypes = transfers.flat_map(Transfer::datatypes).map(Datatype::name);
+        let ops =
+            transfers.clone().filter_map(|transfer| transfer.op).map(|op| api.operator_name(op));
+        let datatypes = transfers.flat_map(Transfer::datatypes).map(|it| match api {
+            Api::Mpi => it.name(),
+            Api::Sibling(_) => it.to_string(),
+        });
         let components = [
             (Layer::UpperLibrary, functions(|_, _| true)),
-            (
-                Layer::Communicator,
-                self.plan.steps.iter().filter_map(Step::function).unique().join(", "),
-            ),
+            (Layer::Communicator, self.plan.steps.iter().filter_map(function).unique().join(", ")),
             (Layer::ReductionOp, ops.unique().join(", ")),
             (Layer::Datatype, datatypes.unique().join(", ")),
             (

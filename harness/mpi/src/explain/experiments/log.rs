@@ -5,10 +5,16 @@ use std::fmt;
 use layerfuzz_core::{Evidence, Inference, Layer, Outcome};
 
 use crate::model::settings::{self, Transport};
+use crate::sibling::Api;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Experiment {
     OnSibling(String),
+    /// A sibling cannot run the plan, since it has no `what`.
+    Lacking {
+        sibling: String,
+        what: String,
+    },
     InPlainMpi {
         library: &'static str,
     },
@@ -17,6 +23,11 @@ pub enum Experiment {
     DatatypeAlone,
     OperatorAlone,
     AsMessages,
+    AsAccesses,
+    OtherOperator,
+    /// Each names a library.
+    PlainDataOverUcx(String),
+    WithoutUcx(String),
     AsInts,
     WithoutWildcards,
     TypeOnItsTransport,
@@ -39,10 +50,35 @@ pub enum Experiment {
     AllRanks,
 }
 
+impl Experiment {
+    fn words(&self, api: Api) -> String {
+        match (self, api.description()) {
+            (Self::DatatypeAlone, Some(_)) => {
+                "the data packed and unpacked, and not sent".to_owned()
+            }
+            (Self::OperatorAlone, Some(_)) => "the operator's function alone".to_owned(),
+            (Self::OtherTransport(None), Some(it)) => {
+                format!("the same plan through {}", it.usual_transport)
+            }
+            _ => self.to_string(),
+        }
+    }
+}
+
 impl fmt::Display for Experiment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::OnSibling(name) => return write!(f, "the same plan on {name}"),
+            Self::Lacking { sibling, what } => {
+                return write!(f, "the same plan on {sibling}, which has no {what}");
+            }
+            Self::PlainDataOverUcx(name) => {
+                return write!(f, "as many plain bytes on {name}, which runs on UCX too");
+            }
+            Self::WithoutUcx(name) => return write!(f, "those bytes on {name}, without UCX"),
+            Self::AsAccesses => "as many bytes moved by a put and by a get",
+            Self::OtherOperator => "the same call with another operator",
+            Self::OtherTransport(Some(Transport::Direct)) => "the same plan by a direct route",
             Self::InPlainMpi { library } => {
                 return write!(f, "the {library} call as plain MPI calls");
             }
@@ -123,9 +159,9 @@ impl Log {
         suggesting.for_each(|entry| entry.inference = Inference::Nothing);
     }
 
-    pub fn into_evidence(self) -> Vec<Evidence> {
+    pub fn into_evidence(self, api: Api) -> Vec<Evidence> {
         let as_text = |Entry { experiment, outcome, inference }| Evidence {
-            experiment: experiment.to_string(),
+            experiment: experiment.words(api),
             outcome,
             inference,
         };

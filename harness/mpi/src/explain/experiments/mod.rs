@@ -3,11 +3,13 @@
 //! A lower layer is tested on its own, with the plan's data. Swapping a part only ever suggests
 //! it: a wrong collective can go unnoticed on another transport.
 
+mod accesses;
 mod bookkeeping;
 mod component;
 mod layers;
 mod log;
 mod transport;
+mod ucx;
 mod unpacking;
 mod variants;
 
@@ -15,12 +17,14 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
+use itertools::Itertools;
 use layerfuzz_core::{
     Failure, Inference, Investigation, Layer, Outcome, StackLayer, TargetId, Verdict,
 };
 
 pub use self::log::{Experiment, Log};
 pub use self::transport::SINGLE_COPY;
+pub use self::ucx::UCX;
 pub use self::unpacking::buffered_send;
 use super::testbed::{TargetInfo, Testbed};
 use crate::case::{Plan, Step};
@@ -28,6 +32,7 @@ use crate::model::Settings;
 use crate::model::features::Trigger;
 use crate::model::settings::THREADS;
 use crate::run::stack::Family;
+use crate::sibling::Api;
 
 pub struct Investigator<'a> {
     testbed: &'a mut dyn Testbed,
@@ -61,7 +66,13 @@ impl<'a> Investigator<'a> {
         testbed.restart();
         let info = &testbed.targets()[target];
         let found = Investigation {
-            stack: stack(plan, &info.name),
+            stack: stack(info.family.api(), plan, &info.name),
+            operations: plan
+                .steps
+                .iter()
+                .filter_map(|it| info.family.api().function(it))
+                .unique()
+                .collect(),
             default_settings: info
                 .family
                 .own_settings(&plan.settings)
@@ -88,16 +99,21 @@ impl<'a> Investigator<'a> {
     }
 
     pub fn report(self, title: String, trigger: &Trigger) -> Investigation {
+        let api = self.api();
         Investigation {
             title,
             trigger: trigger.to_text(),
-            evidence: self.log.into_evidence(),
+            evidence: self.log.into_evidence(api),
             ..self.found
         }
     }
 
     pub fn info(&self) -> &TargetInfo {
         &self.testbed.targets()[self.target]
+    }
+
+    pub fn api(&self) -> Api {
+        self.info().family.api()
     }
 
     pub fn own_settings(&self) -> Settings {
@@ -131,9 +147,13 @@ impl<'a> Investigator<'a> {
 
     /// Fails if any of the plans does, and otherwise has the outcome of the first.
     pub fn outcome(&mut self, plans: &[Plan]) -> Result<Outcome> {
+        self.outcome_on(self.target, plans)
+    }
+
+    fn outcome_on(&mut self, target: TargetId, plans: &[Plan]) -> Result<Outcome> {
         let mut outcomes = Vec::new();
         for plan in plans {
-            outcomes.push(match self.verdict(self.target, plan)? {
+            outcomes.push(match self.verdict(target, plan)? {
                 // Any wrong data counts. A crash, hang or error must be the same symptom.
                 Verdict::Fail(other)
                     if other.symptom == self.failure.symptom || !other.mismatches.is_empty() =>
@@ -196,8 +216,13 @@ impl<'a> Investigator<'a> {
     pub fn try_siblings(&mut self) -> Result<()> {
         let (mut agree, own) = (!self.failure.mismatches.is_empty(), self.target);
         for sibling in (0..self.testbed.targets().len()).filter(|sibling| *sibling != own) {
+            let TargetInfo { name, family, .. } = self.testbed.targets()[sibling].clone();
+            if let Some(what) = family.api().lacks_for(self.plan) {
+                let experiment = Experiment::Lacking { sibling: name, what };
+                self.log.add(experiment, Outcome::Inconclusive, Inference::Nothing);
+                continue;
+            }
             let verdict = self.verdict(sibling, self.plan)?;
-            let name = self.testbed.targets()[sibling].name.clone();
             self.log.add(
                 Experiment::OnSibling(name.clone()),
                 (&verdict).into(),
@@ -212,17 +237,21 @@ impl<'a> Investigator<'a> {
                 Verdict::Inconclusive(_) => {}
             }
         }
-        self.found.targets_agree_against_model = agree && self.fails_on_unrelated_libraries();
+        self.found.targets_agree_against_model =
+            agree && self.found.passes_on.is_empty() && self.fails_on_unrelated_libraries();
         Ok(())
     }
 
-    /// Whether no stack passes, and two that fail share no code. Versions of one library do, and
+    /// Whether no MPI passes, and two that fail share no code. Versions of one library do, and
     /// most other libraries are derived from these two.
     fn fails_on_unrelated_libraries(&self) -> bool {
         let failing =
             self.testbed.targets().iter().filter(|it| self.found.fails_on.contains(&it.name));
         let has = |family| failing.clone().any(|target| target.family == family);
-        self.found.passes_on.is_empty() && has(Family::OpenMpi) && has(Family::Mpich)
+        let passes = |it: &TargetInfo| {
+            it.family.api() == Api::Mpi && self.found.passes_on.contains(&it.name)
+        };
+        !self.testbed.targets().iter().any(passes) && has(Family::OpenMpi) && has(Family::Mpich)
     }
 
     /// Whether a message is too large for any library to send it inside its header.
@@ -233,8 +262,8 @@ impl<'a> Investigator<'a> {
 }
 
 /// The layers that the plan runs through, from the top down.
-fn stack(plan: &Plan, target: &str) -> Vec<StackLayer> {
-    let mut layers = BTreeSet::from_iter(plan.steps.iter().flat_map(Step::layers));
+fn stack(api: Api, plan: &Plan, target: &str) -> Vec<StackLayer> {
+    let mut layers = BTreeSet::from_iter(plan.steps.iter().flat_map(|step| api.layers(step)));
     if layers.is_empty() {
         // The plan only makes communicators, for which the ranks exchange messages.
         layers.extend([Layer::Communicator, Layer::PointToPoint, Layer::Transport]);

@@ -22,7 +22,11 @@ impl Investigator<'_> {
             return Ok(false);
         }
         let without = self.other_transports().into_iter().take(1).map(|(_, plan)| plan);
-        Ok(self.outcome(&without.collect_vec())? == Outcome::Passes)
+        let needs_it = self.outcome(&without.collect_vec())? == Outcome::Passes;
+        if needs_it {
+            self.log.withdraw_clearing(Layer::Transport);
+        }
+        Ok(needs_it)
     }
 
     /// For a failure that needs no collective: is it in the messages, or in what carries them?
@@ -54,9 +58,13 @@ impl Investigator<'_> {
         if !self.needs_its_transport {
             return Ok(());
         }
-        let forced = self.plan.settings.get(TRANSPORT);
-        let needs_single_copy = forced.is_none() && outcomes[0] == Outcome::Passes;
-        let unforced = if needs_single_copy { SINGLE_COPY } else { "shared memory" };
+        let own = self.own_settings();
+        let forced = own.get(TRANSPORT);
+        let without = Experiment::OtherTransport(Some(Transport::NoSingleCopy));
+        let needs_single_copy =
+            forced.is_none() && self.log.has(Outcome::Passes, |it| *it == without);
+        let usual = self.api().description().map_or("shared memory", |it| it.usual_transport);
+        let unforced = if needs_single_copy { SINGLE_COPY } else { usual };
         self.set_component(Layer::Transport, forced.map_or(unforced, String::as_str).to_owned());
         // Stacks share no point-to-point code, so what fails in all of them is what they do share.
         if needs_single_copy && self.fails_on_unrelated_libraries() {
@@ -86,7 +94,9 @@ impl Investigator<'_> {
             datatype.primitive().is_some()
                 && Shape::of(datatype).is_ok_and(|it| it.layout.is_dense())
         };
-        if self.plan.transfers().flat_map(Transfer::datatypes).all(is_like_int) {
+        if self.plan.transfers().flat_map(Transfer::datatypes).all(is_like_int)
+            || !self.has_layer(Layer::Datatype)
+        {
             return Ok(());
         }
         let plans = variants::as_ints(self.plan);
@@ -102,8 +112,10 @@ impl Investigator<'_> {
 
     /// Two of them, if the transport may be swapped.
     pub(super) fn other_transports(&self) -> Vec<(Experiment, Plan)> {
-        let current = self.plan.settings.get(TRANSPORT).and_then(|name| name.parse().ok());
-        let all = [Some(Transport::NoSingleCopy), Some(Transport::Tcp), None].into_iter();
+        let current = self.own_settings().get(TRANSPORT).and_then(|name| name.parse().ok());
+        let of_mpi = &[Transport::NoSingleCopy, Transport::Tcp][..];
+        let all = self.api().description().map_or(of_mpi, |it| it.transports);
+        let all = all.iter().copied().map(Some).chain([None]);
         let others = all.filter(|other| *other != current && self.info().can_swap_transport);
         let swap = |other: Option<Transport>| {
             let name = other.map(|transport| transport.to_string());

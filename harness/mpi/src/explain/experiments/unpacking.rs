@@ -23,7 +23,7 @@ impl Investigator<'_> {
     /// take the path that others take then.
     pub(super) fn try_without_single_copy(&mut self, plan: &Plan) -> Result<bool> {
         let may_swap = self.info().can_swap_transport && !plan.settings.contains_key(TRANSPORT);
-        if !may_swap || !self.has_large_message() {
+        if !may_swap || !self.unpacks_in_fragments() {
             return Ok(false);
         }
         let copying = plan.with_setting(TRANSPORT, Some(&Transport::NoSingleCopy.to_string()));
@@ -31,10 +31,15 @@ impl Investigator<'_> {
             && self.first_failing(buffered_sends(plan))?.is_none())
     }
 
+    /// A sibling has no datatype engine.
+    fn unpacks_in_fragments(&self) -> bool {
+        self.has_large_message() && self.api().sibling().is_none()
+    }
+
     /// If a buffered send of the plan's data fails in any way, nothing has cleared the datatype.
     pub(super) fn try_unpacking(&mut self, plan: &Plan) -> Result<()> {
         let plans = buffered_sends(plan);
-        if plans.is_empty() || !self.has_large_message() {
+        if plans.is_empty() || !self.unpacks_in_fragments() {
             return Ok(());
         }
         let Some(failing) = self.first_failing(plans)? else {

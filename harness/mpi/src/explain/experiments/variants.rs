@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
+use crate::area::communicators::Create;
 use crate::area::transfer::{self, round_counts, unit_bytes};
 use crate::calls::{Call, Form, Primitive, SendMode, Variety};
 use crate::case::{Plan, Step};
-use crate::model::{Datatype, Transfer};
+use crate::model::{Access, CommId, Datatype, Options, Transfer, WORLD, Window};
 
 /// The same bytes as ints, and then one int more, for a fault that depends on the count.
 pub fn as_ints(plan: &Plan) -> [Plan; 2] {
@@ -51,6 +52,29 @@ pub fn as_messages(plan: &Plan) -> Vec<Plan> {
     };
     let ranks = plan.ranks as u64;
     vec![exact.clone(), scaled(1, 1), scaled(ranks, 1), scaled(1, ranks), joined_blocks(plan)]
+}
+
+/// The plan's largest block, `times` as long, as plain data from rank 0 to rank 1: in a message, a
+/// put and a get. Each is moved a few times, from the same buffer.
+pub fn as_plain_data(plan: &Plan, times: u64) -> Vec<Plan> {
+    let blocks = plan.resolve().into_iter().filter_map(|it| Some(it.exchange?.largest_block()));
+    let bytes = (blocks.max().unwrap_or(0) * times).max(1);
+    let (id, size) = (CommId(1), Window { bytes: bytes.next_multiple_of(16), ..Window::default() });
+    let window = Step::Window(Create { id, parent: WORLD, method: size, repeat: 1 });
+    let options = Options::Access(Access { to: 1, ..Access::default() });
+    let access = |call| Transfer { comm: id, options, ..Transfer::new(call) };
+    let as_plan = |transfer: Transfer| {
+        let transfer = Transfer { counts: vec![bytes], seed: 1, repeat: 3, ..transfer };
+        let window = transfer.call.is_one_sided().then(|| window.clone());
+        let step = Step::Transfer(transfer.of_type(Datatype::Primitive(Primitive::BYTE)));
+        Plan {
+            ranks: plan.ranks.max(2),
+            ..plan.with_steps(window.into_iter().chain([step]).collect())
+        }
+    };
+    [access(Call::Put), access(Call::Get), Transfer::message(1, SendMode::Standard)]
+        .map(as_plan)
+        .into()
 }
 
 /// Bytes sent in each size that some consecutive blocks add up to.

@@ -98,7 +98,7 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
             let key = last.and_then(|(step, resolved)| {
                 let parent =
                     if resolved.comm.topology().is_some() { "a topology" } else { "any parent" };
-                Some(format!("{} | from {parent}", step.function()?))
+                Some(format!("{} | from {parent}", fault.api.function(step)?))
             });
             key.into_iter().collect()
         }
@@ -140,7 +140,7 @@ fn in_collective(
     let algorithms = algorithms.map(|(name, value)| format!("{name}={value}")).collect_vec();
     // A call that needs another collective's algorithm only leads there.
     let function = function.filter(|_| algorithms.iter().all(|it| is_for_the_call(it)));
-    let calls = fault.plan.steps.iter().filter_map(|it| it.function()).unique().join(", ");
+    let calls = fault.plan.steps.iter().filter_map(|it| fault.api.function(it)).unique().join(", ");
     let fallback = (function.is_none() && algorithms.is_empty()).then_some(calls);
     let places = function.map(str::to_owned).into_iter().chain(algorithms).chain(fallback);
     let for_any_call =

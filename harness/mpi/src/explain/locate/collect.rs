@@ -12,7 +12,7 @@ use layerfuzz_rank::script;
 use regex::Regex;
 
 use super::{Evidence, Fault, Place, Run, neighbours};
-use crate::case::{self, Plan};
+use crate::case::Plan;
 use crate::model::Settings;
 use crate::run::code::Address;
 use crate::run::pool::Trace;
@@ -28,9 +28,10 @@ const MOST_LOST_POOLS: usize = 2;
 /// How the calls start that set the stage for an access. They run much code that differs between
 /// neighbours, and would crowd out that of the access.
 #[rustfmt::skip]
-const AROUND_ACCESS: [&str; 12] = [
+const AROUND_ACCESS: [&str; 16] = [
     "MPI_Barrier", "MPI_Bcast", "MPI_Comm_", "MPI_File_close", "MPI_File_open", "MPI_File_sync",
     "MPI_Group_", "MPI_Info_", "MPI_Type_", "MPI_Win_allocate", "MPI_Win_create", "MPI_Win_free",
+    "shmem_barrier_all", "shmem_free", "shmem_malloc", "shmem_sync_all",
 ];
 
 pub struct Collected {
@@ -114,6 +115,9 @@ impl Tracer<'_> {
             if lost_pools >= MOST_LOST_POOLS && neighbour != plan {
                 continue;
             }
+            if self.runner.stacks[self.target].api().lacks_for(neighbour).is_some() {
+                continue;
+            }
             let (observation, run) = self.trace(neighbour)?;
             lost_pools += usize::from(!observation.is_complete);
             match &observation.verdict {
@@ -149,7 +153,8 @@ impl Tracer<'_> {
 
     /// Between its calls, a rank only waits for the others.
     fn run_of(&self, plan: &Plan, trace: &Trace) -> Run {
-        let scripts = case::scripts(plan.ranks, &plan.steps, &plan.resolve());
+        let scripts =
+            self.runner.stacks[self.target].api().scripts(plan.ranks, &plan.steps, &plan.resolve());
         let ranks = trace.iter().zip(&scripts).map(|(visits, script)| {
             let calls = script::calls(script);
             let is_around_access = |number: u32| {

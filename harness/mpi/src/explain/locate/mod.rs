@@ -19,13 +19,15 @@ use layerfuzz_core::{Explanation, Failure, Layer, MOST_LOCATIONS, TargetId};
 
 pub use self::access_keys::same_cause;
 use super::trigger;
-use crate::calls::Pattern;
+use crate::calls::{Call, Pattern};
 use crate::case::{Plan, Step};
 use crate::model::Settings;
 use crate::run::Runner;
+use crate::sibling::Api;
 
 /// A minimal failing plan, and what triage has concluded about it.
 pub struct Fault<'a> {
+    pub api: Api,
     pub plan: &'a Plan,
     pub failure: &'a Failure,
     pub layer: Layer,
@@ -98,6 +100,16 @@ impl Fault<'_> {
         let words = |words: &[&str]| words.iter().map(ToString::to_string).collect();
         let steps = self.plan.steps.iter().rev();
         let culprit = trigger::culprit(self.plan).map(|(index, _)| &self.plan.steps[index]);
+        // A sibling's inner functions are named after the last word of its own, without a size.
+        if let Some(sibling) = self.api.sibling() {
+            let name =
+                culprit.and_then(|it| sibling.function(it)).unwrap_or_default().to_lowercase();
+            let last = name.trim_end_matches("_all").rsplit('_').next().unwrap_or_default();
+            return match culprit.and_then(Step::transfer) {
+                Some(it) if it.call == Call::Allreduce => words(&["reduce"]),
+                _ => words(&[last.trim_end_matches(char::is_numeric)]),
+            };
+        }
         let step = match self.layer {
             Layer::Datatype => return words(&["pack", "type"]),
             Layer::Request | Layer::ReductionOp => None,

@@ -159,5 +159,7 @@ fn describe(evidence: &Evidence, it: &Contrast, is_for_the_call: bool) -> String
 
 /// Whether it is a function of the MPI standard, or MPICH's body of one.
 pub fn is_binding(function: &str) -> bool {
-    ["PMPI", "MPI_", "MPIX_", "internal_"].iter().any(|prefix| function.starts_with(prefix))
+    ["PMPI", "MPI_", "MPIX_", "internal_", "pshmem_"]
+        .iter()
+        .any(|prefix| function.starts_with(prefix))
 }

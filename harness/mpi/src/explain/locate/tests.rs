@@ -36,7 +36,13 @@ fn place(function: &str) -> Place {
 fn explained(steps: &str, layer: Layer, evidence: &Evidence) -> (String, Vec<String>) {
     let plan: &Plan = &format!("layerfuzz plan 1\nranks 2\n{steps}").parse().unwrap();
     let failure = &Failure::new(Symptom::WrongResult, "", "");
-    let fault = Fault { plan, failure, layer, forced: plan.settings.clone() };
+    let fault = Fault {
+        plan,
+        failure,
+        layer,
+        forced: plan.settings.clone(),
+        api: crate::sibling::Api::Mpi,
+    };
     let suspects = rank::suspects(&fault, evidence);
     let keys = cause_keys::of(&fault, evidence, &suspects);
     (suspects[0].location.function.clone(), keys.into_iter().collect())

@@ -22,6 +22,8 @@ pub struct Checks {
     pub overwrites: bool,
     pub barriers: bool,
     pub watchdog: bool,
+    /// That no call returns an error, where the library does not abort on one.
+    pub errors: bool,
     /// `None` for every step.
     pub step: Option<usize>,
     /// `None` for every buffer.
@@ -46,6 +48,7 @@ impl Checks {
             overwrites: failure.symptom == Symptom::Overwrite && failure.site != HEAP_SITE,
             barriers: failure.symptom == Symptom::EarlyBarrier,
             watchdog: failure.symptom == Symptom::Hang,
+            errors: failure.symptom == Symptom::Error,
             step: failure.step,
             place,
             number: Some(failure.site.clone()).filter(|site| is_wrong && !site.is_empty()),
@@ -60,6 +63,7 @@ impl Checks {
             numbers: true,
             overwrites: true,
             watchdog: true,
+            errors: true,
             step: None,
             place: None,
             number: None,

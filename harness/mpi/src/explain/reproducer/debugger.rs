@@ -50,7 +50,7 @@ impl Debugger {
         if let Some(reason) = stack.obstacle(plan, &plan.resolve(), &settings) {
             return Ok(Verdict::Inconclusive(reason));
         }
-        let source = checking_program(plan, !self.may_be_interactive)?;
+        let source = checking_program(stack.api(), plan, !self.may_be_interactive)?;
         let program = Program::build(stack, plan, &source, &["-g", "-w"])??;
         let failed = |how: String| Failure::new(Symptom::Error, "", format!("the launcher {how}"));
         Ok(match program.run_under(&self.words)? {

@@ -28,6 +28,7 @@ use self::trial::{Expected, HeapCheck, Program, SOURCE};
 use crate::case::Plan;
 use crate::model::Memory;
 use crate::run::stack::Stack;
+use crate::sibling::Api;
 
 const MOST_MISMATCHES: usize = 10;
 /// For all attempts together. A long plan on more ranks than cores could otherwise take hours.
@@ -47,12 +48,14 @@ pub fn make(
         if plainest.is_some() && Instant::now() > deadline {
             break;
         }
-        let Some(program) = source::program(&attempt.plan, &attempt.checks, attempt.style) else {
+        let Some(program) =
+            source::program(stack.api(), &attempt.plan, &attempt.checks, attempt.style)
+        else {
             continue;
         };
         let with_commands = |heap| {
             let commands = trial::commands(stack, plan, heap)?;
-            let source = source::opening_comment(failure, &stack.name, &commands) + &program;
+            let source = source::opening_comment(failure, stack, &commands) + &program;
             anyhow::Ok((source, commands))
         };
         let (source, _) = with_commands(attempt.runs[0])?;
@@ -77,10 +80,10 @@ pub fn make(
 }
 
 /// A program that makes all of a plan's checks, on the data that the worker uses.
-pub fn checking_program(plan: &Plan, has_watchdog: bool) -> Result<String> {
+pub fn checking_program(api: Api, plan: &Plan, has_watchdog: bool) -> Result<String> {
     let remaps = plan.transfers().any(|transfer| transfer.memory == Memory::Remapped);
     let checks = Checks { watchdog: has_watchdog, ..Checks::default().widened() };
-    source::program(plan, &checks, if remaps { Style::Mapped } else { Style::Exact })
+    source::program(api, plan, &checks, if remaps { Style::Mapped } else { Style::Exact })
         .context("the plan cannot be written as a program")
 }
 

@@ -23,7 +23,8 @@ const ARRAYS: [(&str, &[&str]); 14] = [
 ];
 
 /// The end of a function's name, and the name of the int that it writes besides a flag.
-const RESULTS: [(&str, &str); 8] = [
+const RESULTS: [(&str, &str); 9] = [
+    ("_setsbuf", "buffer_id"),
     ("_count", "count"),
     ("_elements", "count"),
     ("_query", "unit"),
@@ -96,5 +97,6 @@ pub fn handle_names(kind: HandleKind) -> (&'static str, &'static str) {
         HandleKind::ThreadComm => ("MPI_Comm", "thread_comms"),
         HandleKind::Address => ("MPI_Aint", "address"),
         HandleKind::Offset => ("MPI_Offset", "offset"),
+        HandleKind::Pointer => ("void *", "remote"),
     }
 }

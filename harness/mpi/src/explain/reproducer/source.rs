@@ -1,6 +1,6 @@
 //! Assembles a reproducer's source.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use layerfuzz_core::text::printable;
 use layerfuzz_core::{Failure, shell};
 use layerfuzz_rank::script::{Instruction, Script};
@@ -11,8 +11,10 @@ use super::exact::ExactBuffers;
 use super::plain::PlainBuffers;
 use super::writer::{Buffers, ThreadFunction, Writer};
 use crate::area::communicators::{Create, Method};
-use crate::case::{self, Plan, Step};
+use crate::case::{Plan, Step};
 use crate::model::settings::THREADS;
+use crate::run::stack::Stack;
+use crate::sibling::Api;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
@@ -34,8 +36,8 @@ const HEADERS: [(&str, &[&str]); 13] = [
     ("stdbool.h", &["bool "]),
     ("stdint.h", &["8_t ", "16_t ", "32_t ", "64_t "]),
     ("stdio.h", &["printf(", "remove("]),
-    ("stdlib.h", &["alloc(", " NULL", "(NULL"]),
-    ("string.h", &["memset(", "memcmp("]),
+    ("stdlib.h", &["alloc(", " NULL", "(NULL", "exit(1)"]),
+    ("string.h", &["memset(", "memcmp(", "memcpy("]),
     ("sys/mman.h", &["mmap("]),
     ("unistd.h", &["alarm(", "usleep("]),
     ("wchar.h", &["wchar_t"]),
@@ -71,56 +73,85 @@ pub fn watchdog_seconds(plan: &Plan) -> u64 {
 }
 
 /// The program without its opening comment. `None` if the plan cannot be said in this style.
-pub fn program(plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
-    let resolved = plan.resolve();
-    let scripts = case::scripts(plan.ranks, &plan.steps, &resolved);
+pub fn program(api: Api, plan: &Plan, checks: &Checks, style: Style) -> Option<String> {
+    if api.lacks_for(plan).is_some() {
+        return None;
+    }
+    let (resolved, frame) = (plan.resolve(), api.sibling().map(|it| it.frame(plan)));
+    let scripts = api.scripts(plan.ranks, &plan.steps, &resolved);
     let mut buffers: Box<dyn Buffers> = match style {
-        Style::Plain => Box::new(PlainBuffers::new(plan, &resolved, checks)?),
+        Style::Plain => Box::new(PlainBuffers::new(api, plan, &resolved, checks)?),
         Style::Exact | Style::Mapped => {
             Box::new(ExactBuffers::new(plan, &scripts, checks, style == Style::Mapped))
         }
     };
-    let mut writer = Writer::new(plan, &scripts, checks, &mut *buffers);
+    let mut writer = Writer::new(frame.as_ref(), plan, &scripts, checks, &mut *buffers);
     let steps = steps(plan, &scripts, &mut writer)?;
-    let has_notes = steps.iter().any(|step| step.contains("tell_left("));
 
     let threads = thread_functions(&mut writer);
-    let mut start = match plan.launch_settings().contains_key(THREADS) {
-        true => INIT_THREAD.map(String::from).to_vec(),
-        false => vec!["MPI_Init(&argc, &argv);".to_owned()],
+    let is_used = |usage: &str| steps.iter().any(|step| step.contains(usage));
+    let (mut start, end, pieces) = match &frame {
+        Some(frame) => {
+            let pieces = frame.pieces.iter().filter(|it| is_used(it.usage));
+            let set_up = pieces.clone().map(|it| it.set_up.clone()).filter(|it| !it.is_empty());
+            let start = chain!(frame.start.clone(), writer.definitions.allocations(), set_up);
+            (
+                start.collect(),
+                frame.end.join("\n"),
+                pieces.map(|it| it.definition.clone()).collect(),
+            )
+        }
+        None => frame_of_mpi(plan, is_used("tell_left("), writer.definitions.allocations()),
     };
-    start.push("MPI_Comm_rank(MPI_COMM_WORLD, &rank);".to_owned());
-    start.extend(has_notes.then(|| "MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned()));
     let watchdog = || format!("alarm({}); /* ends a hang */", watchdog_seconds(plan));
     start.extend(checks.watchdog.then(watchdog));
-    let wait = "while (note_count) MPI_Wait(&noted[--note_count], MPI_STATUS_IGNORE);\n";
-    let end = format!("{}MPI_Finalize();", if has_notes { wait } else { "" });
+
     let start = [writer.definitions.locals(), start].concat().join("\n");
     let main = [start].into_iter().chain(steps).chain([end]).join("\n\n");
 
     let mut functions = [writer.definitions.functions(), &threads].concat();
     let mut helpers = writer.buffers.helpers();
-    helpers.push(("notes", include_str!("barrier.c").trim().to_owned()));
+
     helpers.push(("load(", include_str!("load.c").trim().to_owned()));
     helpers.push(("swap_bytes(", include_str!("swap_bytes.c").trim().to_owned()));
-    helpers.push(("be_late(", include_str!("late.c").trim().to_owned()));
+    helpers.extend(frame.is_none().then(|| ("be_late(", include_str!("late.c").trim().to_owned())));
     for (usage, piece) in helpers.into_iter().rev() {
         if functions.iter().chain([&main]).any(|text| text.contains(usage)) {
             functions.insert(0, piece);
         }
     }
+    functions.splice(..0, pieces);
     let (globals, status) = match functions.iter().any(|text| text.contains("errors++")) {
         true => ("static int rank, errors;", "errors != 0"),
         false => ("static int rank;", "0"),
     };
     let main = format!("{main}\nreturn {status};");
     let main = main.lines().map(|line| format!("    {line}").trim_end().to_owned()).join("\n");
-    functions.push(format!("int main(int argc, char **argv) {{\n{main}\n}}"));
+    let parameters = if main.contains("&argc") { "int argc, char **argv" } else { "void" };
+    functions.push(format!("int main({parameters}) {{\n{main}\n}}"));
     let code = functions.join("\n\n");
     let variables = [writer.definitions.variables(&code), vec![globals.to_owned()]].concat();
     let text = format!("{}\n\n{code}", variables.join("\n"));
-    let text = format!("{}\n\n{text}", preamble(&writer, &text));
+    let text = format!("{}\n\n{text}", preamble(api, &writer, &text));
     Some(text.lines().flat_map(wrap::code).join("\n") + "\n")
+}
+
+/// The lines that start MPI, those that end it, and the functions that they need.
+fn frame_of_mpi(
+    plan: &Plan,
+    has_notes: bool,
+    allocations: Vec<String>,
+) -> (Vec<String>, String, Vec<String>) {
+    let mut start = allocations;
+    match plan.launch_settings().contains_key(THREADS) {
+        true => start.extend(INIT_THREAD.map(String::from)),
+        false => start.push("MPI_Init(&argc, &argv);".to_owned()),
+    }
+    start.push("MPI_Comm_rank(MPI_COMM_WORLD, &rank);".to_owned());
+    start.extend(has_notes.then(|| "MPI_Comm_dup(MPI_COMM_WORLD, &notes);".to_owned()));
+    let wait = "while (note_count) MPI_Wait(&noted[--note_count], MPI_STATUS_IGNORE);\n";
+    let end = format!("{}MPI_Finalize();", if has_notes { wait } else { "" });
+    (start, end, Vec::from_iter(has_notes.then(|| include_str!("barrier.c").trim().to_owned())))
 }
 
 fn thread_functions(writer: &mut Writer<'_>) -> Vec<String> {
@@ -159,22 +190,24 @@ fn steps(plan: &Plan, scripts: &[Script], writer: &mut Writer<'_>) -> Option<Vec
     Some(by_step.iter().map(lines).filter(|lines| !lines.is_empty()).collect())
 }
 
-pub fn opening_comment(failure: &Failure, target: &str, commands: &[String]) -> String {
+pub fn opening_comment(failure: &Failure, stack: &Stack, commands: &[String]) -> String {
     const INDENT: &str = "   ";
     let columns = wrap::COLUMNS - INDENT.len() - " */".len();
     // A library's words and a user's paths must not end the comment.
     let harmless =
         |text: &str| printable(text).replace("*/", "* /").replace("/*", "/ *").replace('\n', " ");
     let summary = shell::hide_home(&failure.summary);
-    let summary = harmless(&format!("Exits 0 where MPI is right. On {target}: {summary}"));
+    let (library, target) = (stack.api().name(), &stack.name);
+    let summary = harmless(&format!("Exits 0 where {library} is right. On {target}: {summary}"));
     let commands = commands.iter().flat_map(|it| wrap::command(&harmless(it), columns));
     let mut lines = wrap::prose(&summary, columns).into_iter().chain(commands);
     format!("/* {}\n*/\n", lines.join(&format!("\n{INDENT}")))
 }
 
-fn preamble(writer: &Writer<'_>, text: &str) -> String {
+fn preamble(api: Api, writer: &Writer<'_>, text: &str) -> String {
     let used = HEADERS.iter().filter(|(_, words)| words.iter().any(|word| text.contains(word)));
-    let mut lines = used.map(|(header, _)| format!("#include <{header}>")).collect_vec();
+    let used = used.map(|row| row.0).chain(api.description().map(|it| it.header)).sorted();
+    let mut lines = used.map(|header| format!("#include <{header}>")).collect_vec();
     if !writer.persistent.is_empty() {
         lines.push("#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5".to_owned());
         lines.push("#include <mpi-ext.h>".to_owned());

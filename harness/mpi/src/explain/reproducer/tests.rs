@@ -19,6 +19,7 @@ use crate::model::Settings;
 use crate::model::settings::{MULTIPLE, THREADS};
 use crate::run::stack::{MpiOptions, Stack};
 use crate::run::{Runner, setup};
+use crate::sibling::Api;
 
 fn generated(seed: u64, profile: &Profile) -> Plan {
     generate::plan(&mut Entropy::new(seed).draw(ENTROPY_BYTES), profile, &[])
@@ -63,7 +64,7 @@ fn nearly_every_small_plan_can_be_said_plainly_in_short_lines() {
         let profile = Profile { ranks: 1 + seed as usize % 5, ..Profile::default() };
         let plan = shrunk(generated(seed, &profile), seed);
         for style in [Style::Plain, Style::Exact, Style::Mapped] {
-            let Some(source) = program(&plan, &every_check(), style) else {
+            let Some(source) = program(Api::Mpi, &plan, &every_check(), style) else {
                 assert_eq!(style, Style::Plain, "{plan}");
                 continue;
             };
@@ -95,7 +96,8 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
             _ => Checks { overwrites: true, ..Checks::default() },
         };
         let style = if seed % 7 == 6 { Style::Mapped } else { Style::Plain };
-        let can_be_said = |step: &usize| program(&whole.slice(&[*step]), &checks, style).is_some();
+        let can_be_said =
+            |step: &usize| program(Api::Mpi, &whole.slice(&[*step]), &checks, style).is_some();
         // Libraries have races in making communicators, which one pass does not rule out.
         let may_race = |step: &usize| {
             let slice = whole.slice(&[*step]);
@@ -117,8 +119,9 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
             continue;
         }
         // Steps that use one window for several types need the exact form.
-        let source =
-            program(&plan, &checks, style).or(program(&plan, &checks, Style::Exact)).unwrap();
+        let source = program(Api::Mpi, &plan, &checks, style)
+            .or(program(Api::Mpi, &plan, &checks, Style::Exact))
+            .unwrap();
         // Ranks that spin on too few cores are slow, which must not be taken for a hang.
         let expected = if ranks == 4 { Expected::FailureOrHang } else { Expected::Pass };
         let (outcome, output) = run(&runner.stacks[target], &plan, &source, expected);
@@ -181,7 +184,7 @@ fn a_plain_reproducer_names_the_value_that_a_planted_fault_spoils() {
         let plan: Plan = format!("layerfuzz plan 1\nranks 3\n{steps}").parse().unwrap();
         let verdict = runner.run(0, &plan, Start::Fresh).unwrap();
         let checks = Checks::of(verdict.failure().unwrap_or_else(|| panic!("{fault} passed")));
-        let source = program(&plan, &checks, Style::Plain).unwrap();
+        let source = program(Api::Mpi, &plan, &checks, Style::Plain).unwrap();
         let (outcome, output) = run(&runner.stacks[0], &plan, &source, Expected::Failure);
         assert!(outcome == Outcome::Fails && output.contains(words), "{source}\n{output}");
         assert_eq!(source.matches("errors++").count(), 1, "one check is enough: {source}");
@@ -191,7 +194,8 @@ fn a_plain_reproducer_names_the_value_that_a_planted_fault_spoils() {
 #[test]
 fn a_run_that_the_deadline_cuts_short_is_not_taken_for_a_hang() {
     let plan: Plan = "layerfuzz plan 1\nranks 2\nbarrier".parse().unwrap();
-    let (runner, source) = (runner(&[]), program(&plan, &every_check(), Style::Plain).unwrap());
+    let (runner, source) =
+        (runner(&[]), program(Api::Mpi, &plan, &every_check(), Style::Plain).unwrap());
     let source = source.replace("MPI_Finalize();", "MPI_Finalize(); for (;;) {}");
     let built = Program::build(&runner.stacks[0], &plan, &source, &[]).unwrap().unwrap();
     let deadline = Instant::now() + Duration::from_secs(2);
@@ -203,6 +207,6 @@ fn a_run_that_the_deadline_cuts_short_is_not_taken_for_a_hang() {
 fn a_crash_needs_no_check_of_data() {
     let plan: Plan = "layerfuzz plan 1\nranks 2\nallreduce count=9".parse().unwrap();
     let checks = Checks::of(&Failure::new(Symptom::Crash, "", ""));
-    let source = program(&plan, &checks, Style::Plain).unwrap();
+    let source = program(Api::Mpi, &plan, &checks, Style::Plain).unwrap();
     assert!(source.contains("MPI_Allreduce(sendbuf, recvbuf, 9,") && !source.contains("errors"));
 }

@@ -72,6 +72,7 @@ mod tests {
     fn conclusion(outcomes: &[Outcome], without_single_copy: Outcome) -> String {
         let run = |(stack, outcome): (char, &Outcome)| SuiteRun {
             stack: stack.to_string(),
+            is_named: false,
             outcome: *outcome,
             remark: String::new(),
             without_single_copy: Some(without_single_copy),

@@ -2,6 +2,7 @@
 
 mod conclusion;
 mod outputs;
+mod sibling;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -36,6 +37,8 @@ pub struct Suite {
 
 pub struct SuiteRun {
     pub stack: String,
+    /// The user has asked for this stack.
+    pub is_named: bool,
     pub outcome: Outcome,
     pub remark: String,
     /// For a failure: whether it stays when the stack reads no other process's memory.
@@ -99,20 +102,24 @@ impl Suite {
         };
         let (mut recorded, mut without_single_copy) = (None, None);
         if first.outcome == Outcome::Fails {
-            recorded =
-                self.attempt(recorder, &settings, SECOND_STANDSTILL, true)?.recorded(recorder)?;
+            if stack.api().sibling().is_none() {
+                recorded = self
+                    .attempt(recorder, &settings, SECOND_STANDSTILL, true)?
+                    .recorded(recorder)?;
+            }
             settings.insert(TRANSPORT.to_owned(), Transport::NoSingleCopy.to_string());
-            if stack.can_swap_transport() {
+            if stack.tuning.transports.contains(&Transport::NoSingleCopy) {
                 without_single_copy =
                     Some(self.attempt(recorder, &settings, SECOND_STANDSTILL, false)?.outcome);
             }
         }
         let output = first.output();
         let Attempt { outcome, remark, cannot_start, .. } = first;
-        let stack = stack.name.clone();
+        let (stack, is_named) = (stack.name.clone(), stack.is_named());
         Ok((
             SuiteRun {
                 stack,
+                is_named,
                 outcome,
                 remark,
                 without_single_copy,
@@ -174,9 +181,13 @@ impl Suite {
             stack,
         );
         let mut command = Command::new(&words[0]);
+        let libraries =
+            stack.wrapper.libraries().filter(|_| build.trim_start().starts_with("{mpicc}"));
         let limits = Limits { time: self.time, ..Limits::seconds(0) };
-        let built =
-            process::run(command.args(&words[1..]).envs(stack.wrapper.environment()), limits)?;
+        let built = process::run(
+            command.args(&words[1..]).args(libraries).envs(stack.wrapper.environment()),
+            limits,
+        )?;
         Ok((!built.succeeded()).then(|| format!("the build failed: {}", telling_line(&built))))
     }
 
@@ -187,6 +198,10 @@ impl Suite {
         standstill: Duration,
         logs_calls: bool,
     ) -> Result<Attempt> {
+        if let Some(library) = recorder.stack.api().sibling() {
+            let words = filled(&self.command, &recorder.stack);
+            return sibling::attempt(&recorder.stack, library, words, settings, self.time);
+        }
         let (stack, scratch) = (&recorder.stack, layerfuzz_core::scratch::folder()?);
         let library = stack.upper_libraries.get(blacs::NAME).map(PathBuf::as_path);
         let is_blacs = self.command.is_empty();

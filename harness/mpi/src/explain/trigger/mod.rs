@@ -97,6 +97,10 @@ pub fn find(investigator: &mut Investigator<'_>) -> Result<Trigger> {
     } else {
         probe.refine(reduced)?;
     }
+    // A transport that fails at every size is still reached only through some calls.
+    if probe.clauses.is_empty() {
+        probe.clauses.push(Clause::tag(Tag::Call(transfer.call)));
+    }
     Ok(layerfuzz_core::Trigger(probe.clauses))
 }
 
@@ -116,7 +120,7 @@ fn first_clauses(
     reduced: Reduced,
 ) -> Vec<Clause> {
     let family = investigator.info().family;
-    let is_read = |tag: &&Tag| tag.as_setting().is_none_or(|it| family.understands(&it.name));
+    let is_read = |tag: &&Tag| tag.as_setting().is_none_or(|it| family.takes(&it.name, &it.value));
     let mut tags = Vec::from_iter(features.tags.iter().filter(is_read).cloned());
     tags.retain(|tag| is_needed(tag, features, reduced));
     // A finding's id is a digest of its trigger's text, so the order must not follow the types'.

@@ -53,7 +53,8 @@ impl Pool {
         plan: &Plan,
         purpose: Purpose,
     ) -> Result<BatchResult> {
-        self.run(stack, &[&Lowered::new(plan.ranks, plan.steps.clone(), plan.resolve())], purpose)
+        let lowered = stack.api().lower(plan.ranks, plan.steps.clone(), plan.resolve());
+        self.run(stack, &[&lowered], purpose)
     }
 
     pub fn finalize(&mut self, stack: &Stack) -> Result<Verdict> {
@@ -74,7 +75,7 @@ impl Pool {
         }
         let printed_before = self.output.metadata()?.len() as usize;
         let cases = self.send(stack, plans, purpose);
-        let Some(mut endings) = self.await_answers(plans, &cases, purpose)? else {
+        let Some(mut endings) = self.await_answers(stack, plans, &cases, purpose)? else {
             return Ok(BatchResult::inconclusive("a message past 2 GiB took too long".to_owned()));
         };
         let case = self.last_case(&endings, &cases);
@@ -97,7 +98,10 @@ impl Pool {
         let excuse = |failure| self.interference(&outcome, printed_before, failure);
         Ok(BatchResult {
             last,
-            is_complete: outcome.is_complete(),
+            // After an error, a sibling's groups and memory stay as the script left them.
+            is_complete: outcome.is_complete()
+                && (stack.api().sibling().is_none()
+                    || !outcome.endings.iter().any(Ending::stops_early)),
             edges: self.board.take_edges(self.edges),
             verdict: verdict.failure().and_then(excuse).map_or(verdict, Verdict::Inconclusive),
             stacks,
@@ -171,6 +175,7 @@ impl Pool {
     /// `None` if a search has given up on a huge message.
     fn await_answers(
         &mut self,
+        stack: &Stack,
         plans: &[&Lowered],
         cases: &RangeInclusive<u32>,
         purpose: Purpose,
@@ -178,7 +183,10 @@ impl Pool {
         let exchanges = plans.iter().flat_map(|plan| &plan.resolved).flat_map(|it| &it.exchange);
         let is_huge = || exchanges.clone().any(Exchange::is_huge);
         let mut stopwatch = Stopwatch::start();
-        let mut hangs = HangDetector::new(purpose, self.settings.contains_key(TRANSPORT));
+        let has_daemon = stack.api().description().is_some_and(|it| it.has_daemon);
+        let daemon_parent = has_daemon.then(|| self.launcher.child.id() as i32);
+        let forces_transport = self.settings.contains_key(TRANSPORT);
+        let mut hangs = HangDetector::new(purpose, forces_transport, daemon_parent);
         let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
         let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
         let (mut gives_up, mut ticks_since_problem) = (false, 0);

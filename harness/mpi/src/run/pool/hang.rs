@@ -11,6 +11,7 @@ use crate::case::{Lowered, Step};
 use crate::model::{Flag, Resolved};
 use itertools::Itertools;
 use layerfuzz_core::Stopwatch;
+use layerfuzz_core::process::{is_asleep, with_descendants};
 use layerfuzz_rank::board::{CpuUsage, RankStatus};
 
 /// What a call that moves next to nothing may take.
@@ -29,6 +30,8 @@ const UNOBSERVED: Duration = Duration::from_secs(30);
 pub struct HangDetector {
     /// A transport other than shared memory may wait for the network.
     forces_transport: bool,
+    /// The launcher, if ranks wait for a daemon that it has started.
+    daemon_parent: Option<i32>,
     purpose: Purpose,
     stopwatch: Stopwatch,
     /// How many instructions all ranks had begun at the last look.
@@ -40,12 +43,21 @@ pub struct HangDetector {
 struct Sample {
     time: Duration,
     usage: Vec<Option<CpuUsage>>,
+    /// How often the launch's other processes have run, if they all sleep now.
+    daemon_timeslices: Option<u64>,
 }
 
 impl HangDetector {
-    pub fn new(purpose: Purpose, forces_transport: bool) -> Self {
+    pub fn new(purpose: Purpose, forces_transport: bool, daemon_parent: Option<i32>) -> Self {
         let stopwatch = Stopwatch::start();
-        Self { forces_transport, purpose, stopwatch, instructions: None, standstill: None }
+        Self {
+            forces_transport,
+            daemon_parent,
+            purpose,
+            stopwatch,
+            instructions: None,
+            standstill: None,
+        }
     }
 
     /// `plan` is the one that the ranks are in, and `case` is its number.
@@ -64,8 +76,13 @@ impl HangDetector {
         }
         let usage =
             |(pid, status): (&Option<i32>, &RankStatus)| pid.map_or(status.usage(), CpuUsage::of);
-        let now = Sample { time, usage: pids.iter().zip(statuses).map(usage).collect() };
-        let Some(last) = &self.standstill else {
+        let usage = pids.iter().zip(statuses).map(usage).collect();
+        let now = Sample { time, usage, daemon_timeslices: self.daemon_timeslices(pids) };
+        // A daemon that runs is moving the ranks' data, or is stuck itself.
+        let has_daemon_run = |last: &Sample| last.daemon_timeslices != now.daemon_timeslices;
+        let Some(last) =
+            self.standstill.as_ref().filter(|it| time > UNOBSERVED || !has_daemon_run(it))
+        else {
             self.standstill = Some(now);
             return false;
         };
@@ -82,6 +99,8 @@ impl HangDetector {
         // A call may pass through the ranks one by one, as ROMIO's `MPI_File_open` does.
         let factor = factor * (statuses.len() as u32 / 2).saturating_sub(1).max(1);
         let waited = now.time - last.time;
+        // While the daemon sleeps too, nothing will wake a rank.
+        let asleep = if now.daemon_timeslices.is_some() { WALL * factor } else { ASLEEP };
         let was_scheduled_enough = |(before, after): (&Option<CpuUsage>, &Option<CpuUsage>)| {
             let Some((before, after)) = before.zip(*after) else {
                 return waited > UNOBSERVED + allowance;
@@ -89,7 +108,7 @@ impl HangDetector {
             after.running.saturating_sub(before.running) > CPU * factor + allowance
                 || after.timeslices.saturating_sub(before.timeslices)
                     > TIMESLICES * u64::from(factor) + work / WORK_PER_TIMESLICE
-                || (waited > ASLEEP + allowance
+                || (waited > asleep + allowance
                     && after.waiting.saturating_sub(before.waiting) < waited / 10)
         };
         // A rank between two calls of its script is busy with its buffers.
@@ -102,6 +121,12 @@ impl HangDetector {
         waited > least + allowance
             && (statuses.iter().all(is_waiting) || waited > UNOBSERVED + allowance)
             && last.usage.iter().zip(&now.usage).all(was_scheduled_enough)
+    }
+
+    fn daemon_timeslices(&self, ranks: &[Option<i32>]) -> Option<u64> {
+        let others = with_descendants(self.daemon_parent?).into_iter();
+        let of_sleeper = |pid| CpuUsage::of(pid).filter(|_| is_asleep(pid)).map(|it| it.timeslices);
+        others.filter(|pid| !ranks.contains(&Some(*pid))).map(of_sleeper).sum()
     }
 }
 

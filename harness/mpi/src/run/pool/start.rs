@@ -21,7 +21,7 @@ use super::listener::Listener;
 use super::timeouts::LAUNCH_TIME;
 use super::{Pool, ready};
 use crate::model::Settings;
-use crate::model::settings::THREADS;
+use crate::model::settings::{THREADS, TRANSPORT};
 use crate::run::stack::{Launch, Stack};
 
 /// How long the launcher gets to explain why a rank ended.
@@ -58,6 +58,8 @@ impl Pool {
         env.extend(
             settings.contains_key(THREADS).then(|| (protocol::THREADS_VARIABLE, "1".to_owned())),
         );
+        env.push((protocol::RANKS_VARIABLE, size.to_string()));
+        env.extend(settings.get(TRANSPORT).map(|it| (protocol::TRANSPORT_VARIABLE, it.clone())));
         let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
         // A launch's private /dev/shm needs no disk, and goes with it.
         let own =
@@ -92,7 +94,7 @@ impl Pool {
         })
     }
 
-    /// Waits until all ranks have started MPI.
+    /// Waits until all ranks have started the library.
     pub fn ready(mut self, stack: &Stack) -> Result<Self> {
         let Some(listener) = self.listener.take() else { return Ok(self) };
         let Err(error) = self.greet(stack, listener) else { return Ok(self) };
@@ -137,8 +139,10 @@ impl Pool {
     /// Gives the rank's number in the world.
     fn receive_hello(&mut self, stack: &Stack, index: usize) -> Result<usize> {
         let rank = &mut self.ranks[index];
-        let hello: Hello =
-            protocol::receive(&mut rank.stream).ok().context("a rank ended in MPI_Init")?;
+        let start =
+            if stack.api().sibling().is_some() { "its library's start" } else { "MPI_Init" };
+        let hello = protocol::receive::<Hello>(&mut rank.stream).ok();
+        let hello = hello.with_context(|| format!("a rank ended in {start}"))?;
         if let Some((files, _)) = self.leftovers.as_mut().zip(rank.pid) {
             files.extend(hello.shared_files);
         }

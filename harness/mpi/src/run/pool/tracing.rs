@@ -95,15 +95,16 @@ impl Tracing {
 }
 
 impl Stack {
-    /// Whether a file that the ranks load is under test: the MPI, or a library on top of it.
+    /// Whether a file that the ranks load is under test: the library, or one on top of it.
     pub fn owns(&self, file: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         // The launcher's plug-ins have such names too.
-        let is_mpi = MPI_FILES.iter().any(|start| name.starts_with(start))
+        let starts = self.api().description().map_or(&MPI_FILES[..], |it| it.files);
+        let is_own = starts.iter().any(|start| name.starts_with(start))
             && !file.iter().any(|part| part == "pmix");
         let preloads = self.options.env.iter().filter(|(name, _)| name == "LD_PRELOAD");
         let preloads = preloads.flat_map(|(_, files)| files.split([':', ' '])).map(Path::new);
         let ours = self.upper_libraries.values().chain(&self.preloads).map(PathBuf::as_path);
-        is_mpi || ours.chain(preloads).any(|it| it.canonicalize().is_ok_and(|it| it == file))
+        is_own || ours.chain(preloads).any(|it| it.canonicalize().is_ok_and(|it| it == file))
     }
 }

@@ -39,6 +39,7 @@ impl Stack {
         let (tool, labels) = match self.family {
             Family::OpenMpi => ("ompi_info", &OMPI_INFO_LABELS[..]),
             Family::Mpich | Family::Other => ("mpichversion", &MPICHVERSION_LABELS[..]),
+            Family::Sibling(_) => return None,
         };
         let mut command = Command::new(self.wrapper.path.with_file_name(tool));
         self.speed_up_start(&mut command, &Settings::new());

@@ -13,6 +13,7 @@ use crate::model::Settings;
 use crate::model::settings::{
     self, IO, NODES, OPEN_MPI_PREFIX, OSC, THREADS, TRANSPORT, Transport,
 };
+use crate::sibling::Api;
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -111,7 +112,7 @@ impl Stack {
 
     pub(super) fn launcher_environment(&self) -> Environment {
         let mut env = self.loopback_environment();
-        if rustix::process::geteuid().is_root() && self.family != Family::Mpich {
+        if rustix::process::geteuid().is_root() && self.family.may_use_open_mpis_launcher() {
             env.extend(environment(RUN_AS_ROOT));
         }
         env
@@ -124,6 +125,8 @@ impl Stack {
         match self.family {
             _ if !self.options.picks_transport() => Environment::new(),
             Family::OpenMpi => open_mpi,
+            Family::Sibling(_) if self.family.may_use_open_mpis_launcher() => open_mpi,
+            Family::Sibling(_) => Environment::new(),
             Family::Mpich => hydra,
             Family::Other => open_mpi.into_iter().chain(hydra).collect(),
         }
@@ -131,30 +134,55 @@ impl Stack {
 }
 
 impl Family {
+    pub fn api(self) -> Api {
+        if let Self::Sibling(api) = self { api } else { Api::Mpi }
+    }
+
+    fn may_use_open_mpis_launcher(self) -> bool {
+        self != Self::Mpich && self.api().description().is_none_or(|it| !it.has_daemon)
+    }
+
     pub fn understands(self, setting: &str) -> bool {
+        if let Some(sibling) = self.api().description() {
+            return setting == TRANSPORT || sibling.tunables.iter().any(|row| row.0 == setting);
+        }
         let is_for_a_framework =
             settings::is_for_windows(setting) || settings::is_for_files(setting);
         match self {
             _ if setting == THREADS => true,
+            _ if setting.starts_with("scoll_") => false,
             Self::OpenMpi => setting != NODES && !setting.starts_with("MPIR_"),
             Self::Mpich => {
                 !is_for_a_framework && !setting.starts_with("coll_") && !setting.starts_with("btl_")
             }
-            Self::Other => false,
+            Self::Other | Self::Sibling(_) => false,
         }
+    }
+
+    /// A transport that only other libraries have is no concern of this one.
+    pub fn takes(self, name: &str, value: &str) -> bool {
+        let has = |transport| match self.api().description() {
+            Some(sibling) => sibling.transports.contains(&transport),
+            None => transport != Transport::Direct,
+        };
+        self.understands(name) && (name != TRANSPORT || value.parse().is_ok_and(has))
     }
 
     /// Those of `settings` that this family takes notice of.
     pub fn own_settings(self, settings: &Settings) -> Settings {
         let mut own = settings.clone();
-        own.retain(|name, _| self.understands(name));
+        own.retain(|name, value| self.takes(name, value));
         own
     }
 
     /// The variables that bring a plan's settings about.
     pub fn environment(self, settings: &Settings) -> Environment {
+        let settings = self.own_settings(settings);
+        if let Some(sibling) = self.api().sibling() {
+            return sibling.environment(&settings).into_iter().collect();
+        }
         let mut env = Environment::new();
-        for (name, value) in settings.iter().filter(|(name, _)| self.understands(name)) {
+        for (name, value) in &settings {
             env.extend(match name.as_str() {
                 TRANSPORT => {
                     value.parse().map(|transport| self.transport(transport)).unwrap_or_default()
@@ -208,11 +236,16 @@ impl Family {
                 ("UCX_NET_DEVICES", "lo"),
             ]),
             (_, Transport::Ucx) => environment([("MPIR_CVAR_NOLOCAL", "1")]),
+            (_, Transport::Direct) => Environment::new(),
         }
     }
 
     /// Keeps messages on shared memory, and libfabric's on loopback.
     pub fn local_environment(self) -> Environment {
+        if let Some(sibling) = self.api().description() {
+            let pairs = sibling.local_environment.iter();
+            return pairs.map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        }
         let mut env =
             environment([("UCX_TLS", "self,sm"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
         if self == Self::OpenMpi {

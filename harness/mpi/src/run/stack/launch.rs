@@ -13,6 +13,7 @@ use super::environment::{Environment, MMAP_HOOKS, QUICK_START, RUN_AS_ROOT, assi
 use super::{Family, Stack};
 use crate::model::Settings;
 use crate::model::settings::OSC;
+use crate::sibling::Sibling;
 
 /// Private namespaces, with only loopback and a `/dev/shm` of their own. All that is in them goes
 /// when the first process does.
@@ -85,10 +86,15 @@ impl Stack {
     }
 
     fn launcher_words(&self, ranks: usize) -> Result<Vec<String>> {
-        if let Some(template) = &self.options.launcher {
+        // A daemon of our own serves only the tasks that its shell starts.
+        let has_daemon = self.api().description().is_some_and(|it| it.has_daemon);
+        if let Some(template) = self.options.launcher.as_ref().filter(|_| !has_daemon) {
             let words = shlex::split(&template.replace("{ranks}", &ranks.to_string()))
                 .filter(|words| !words.is_empty());
             return words.with_context(|| format!("cannot read the launcher command `{template}`"));
+        }
+        if let Some(sibling) = self.api().sibling() {
+            return sibling.launcher(&self.wrapper.path, ranks);
         }
         let mut words = vec![self.wrapper.launcher()?.display().to_string()];
         words.extend((self.family == Family::OpenMpi).then(|| "--oversubscribe".to_owned()));
@@ -100,13 +106,41 @@ impl Stack {
     /// files, and that it may start.
     pub fn command(&self, launch: Launch<'_>) -> Result<Command> {
         let for_ranks = self.rank_environment(launch.settings, &launch.env);
+        self.command_of(
+            self.command_words(launch.ranks, &for_ranks, &launch.program)?,
+            launch.scratch,
+        )
+    }
+
+    /// As [`Self::command`], for a user's program on a sibling.
+    pub fn command_for_program(
+        &self,
+        sibling: &dyn Sibling,
+        launch: Launch<'_>,
+    ) -> Result<Command> {
+        if self.options.launcher.is_some() && !sibling.description().has_daemon {
+            return self.command(launch);
+        }
+        let words = [
+            assignments(&self.launcher_environment()),
+            sibling.launcher_of_program(&self.wrapper.path, launch.ranks, &launch.program[0])?,
+            assignments(&self.rank_environment(launch.settings, &launch.env)),
+            launch.program,
+        ];
+        self.command_of(words.concat(), launch.scratch)
+    }
+
+    fn command_of(&self, words: Vec<String>, scratch: &Path) -> Result<Command> {
         let isolation = ISOLATE.iter().filter(|_| self.is_isolated()).map(ToString::to_string);
-        let mut words =
-            isolation.chain(self.command_words(launch.ranks, &for_ranks, &launch.program)?);
+        let mut words = isolation.chain(words);
         let mut command = Command::new(words.next().context("a command is empty")?);
         command.args(words);
         // Other hosts do not have this folder.
-        command.envs(self.options.listen.is_none().then_some(("TMPDIR", launch.scratch)));
+        command.envs(self.options.listen.is_none().then_some(("TMPDIR", scratch)));
+        // The path of a daemon's socket must be short, and this folder goes with the namespaces.
+        if self.api().sibling().is_some() && self.is_isolated() {
+            command.env("TMPDIR", shared_memory::FOLDER);
+        }
         // Unless this is set, MPICH 5's launcher writes a file to /tmp, and leaves it when killed.
         if self.family == Family::Mpich && std::env::var_os("HWLOC_XMLFILE").is_none() {
             command.env("HWLOC_XMLFILE", "");

@@ -1,4 +1,4 @@
-//! A stack: one installed MPI, with the worker built for it and all that was learned about it.
+//! A stack: one installed library, with the worker built for it and all that was learned about it.
 
 mod capabilities;
 mod configuration;
@@ -41,6 +41,7 @@ use crate::library::{self, LIBRARIES, Start};
 use crate::model::Settings;
 use crate::model::settings::{THREADS, is_algorithm};
 use crate::random::{Focus, Stage};
+use crate::sibling::Api;
 
 /// Which settings and launcher options a library understands.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +49,8 @@ pub enum Family {
     OpenMpi,
     Mpich,
     Other,
+    /// It is no MPI.
+    Sibling(Api),
 }
 
 pub struct Stack {
@@ -96,10 +99,12 @@ impl Stack {
         }
         let library = asked.stdout_text().trim().to_owned();
         let (family, name) = identify(&library);
-        let upper_libraries = LIBRARIES.iter().filter_map(|library| {
-            let Start::Loaded { file_names, .. } = library.start() else { return None };
-            Some((library.name(), wrapper.find_library(&file_names(product(&name)), &worker)?))
-        });
+        let family = if wrapper.api == Api::Mpi { family } else { Family::Sibling(wrapper.api) };
+        let upper_libraries =
+            LIBRARIES.iter().filter(|_| wrapper.api == Api::Mpi).filter_map(|library| {
+                let Start::Loaded { file_names, .. } = library.start() else { return None };
+                Some((library.name(), wrapper.find_library(&file_names(product(&name)), &worker)?))
+            });
         Ok(Self {
             upper_libraries: upper_libraries.collect(),
             preloads: worker::build_faults(&wrapper, &options.plants, is_first)?,
@@ -121,9 +126,27 @@ impl Stack {
         })
     }
 
+    pub fn api(&self) -> Api {
+        self.wrapper.api
+    }
+
+    /// Whether the user has asked for it, and it was not merely found.
+    pub fn is_named(&self) -> bool {
+        self.api() != Api::Mpi || !self.options.wrappers.is_empty()
+    }
+
+    /// Whether its data goes through UCX if nothing is forced.
+    pub fn runs_on_ucx(&self) -> bool {
+        let is_mpich_on_ucx = self.family == Family::Mpich && self.library.contains("ch4:ucx");
+        self.api().description().map_or(is_mpich_on_ucx, |it| it.runs_on_ucx)
+    }
+
     /// Takes in what one rank has told of the library.
     pub fn apply_survey(&mut self, survey: Survey, edges: usize) {
-        self.capabilities = capabilities_in(&survey);
+        self.capabilities = match self.api().description() {
+            Some(sibling) => sibling.capabilities.to_vec(),
+            None => capabilities_in(&survey),
+        };
         self.capabilities.extend(self.upper_libraries.keys().map(|name| Capability::Library(name)));
         // Open MPI has the functions even if it was built without the components.
         let has_no_io = self.family == Family::OpenMpi
@@ -184,6 +207,9 @@ impl Stack {
     }
 
     pub fn lacks(&self) -> Vec<String> {
+        if let Some(sibling) = self.api().description() {
+            return sibling.lacks.iter().map(ToString::to_string).collect();
+        }
         let lacking = library::all_capabilities().filter(|it| !self.capabilities.contains(it));
         lacking.map(|capability| capability.to_string()).collect()
     }
@@ -194,15 +220,26 @@ impl Stack {
         names.unique().filter_map(|name| self.upper_libraries.get(name))
     }
 
+    /// Those that the user wants. A sibling has so few calls that they share one.
+    pub fn foci(&self, capabilities: &[Capability]) -> Vec<Focus> {
+        let selection = &self.options.selection;
+        let Some(sibling) = self.api().description() else {
+            return Focus::available(selection, capabilities);
+        };
+        let is_wanted = sibling.calls.iter().any(|call| selection.wants_call(*call));
+        Vec::from_iter(is_wanted.then_some(Focus::Collectives))
+    }
+
     /// All that this many ranks can run under these settings.
     pub fn profile(&self, ranks: usize, settings: Settings) -> Profile {
         let selection = self.options.selection.clone();
         let mut capabilities = self.capabilities.clone();
         capabilities.retain(|it| *it != Capability::Threads || settings.contains_key(THREADS));
-        let mut foci = Focus::available(&selection, &capabilities);
+        let mut foci = self.foci(&capabilities);
         foci.extend(foci.is_empty().then_some(Focus::Collectives));
         let is_aimed = |name: &String| !selection.only.is_empty() && is_algorithm(name);
         Profile {
+            api: self.api(),
             ranks,
             aimed_at: self.forced_settings().into_keys().filter(is_aimed).collect(),
             conditions: self.conditions(&settings),

@@ -35,6 +35,9 @@ impl Stack {
         {
             return Some(format!("{name} is forced, and --env gives it another value"));
         }
+        if let Some(lacking) = self.api().lacks_for(plan) {
+            return Some(format!("{} has no {lacking}", self.name));
+        }
         if let Some(lacking) = plan.needs().find(|it| !self.capabilities.contains(it)) {
             return Some(format!("{} has no {lacking}", self.name));
         }
@@ -83,6 +86,13 @@ impl Stack {
 
     /// The first of a plan's settings that this library should have, and does not.
     pub fn unknown_setting(&self, settings: &Settings) -> Option<Unknown> {
+        if let Some(sibling) = self.api().description() {
+            let (name, values) = sibling.tunables.iter().find(|(name, values)| {
+                settings.get(*name).is_some_and(|value| !values.contains(&value.as_str()))
+            })?;
+            let message = format!("{} takes only {} for `{name}`", self.name, values.join(", "));
+            return Some(Unknown { message, is_typo: true });
+        }
         let is_listed =
             |name: &str| self.family.understands(name) && settings::is_control_variable(name);
         let mut listed = settings.iter().filter(|(name, _)| is_listed(name));

@@ -1,15 +1,23 @@
 //! What the user can choose about the MPI campaign.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::model::{Selection, Settings};
+use crate::sibling::Sibling;
+use crate::sibling::pvm::Pvm;
+use crate::sibling::shmem::OpenShmem;
 
 #[derive(Clone, Debug)]
 pub struct MpiOptions {
     pub seed: u64,
     /// Stacks, by their compiler wrappers. Empty for all that are found.
     pub wrappers: Vec<PathBuf>,
+    /// OpenSHMEM libraries, by their compiler wrappers.
+    pub shmem: Vec<PathBuf>,
+    pub pvm: bool,
+    /// If a sibling is named, no MPI is looked for.
+    pub named_only: bool,
     pub ranks: usize,
     /// The most bytes in one message.
     pub max_bytes: u64,
@@ -40,6 +48,9 @@ impl Default for MpiOptions {
         Self {
             seed: 0,
             wrappers: Vec::new(),
+            shmem: Vec::new(),
+            pvm: false,
+            named_only: false,
             ranks: 5,
             max_bytes: 64 << 20,
             may_widen: false,
@@ -58,6 +69,12 @@ impl Default for MpiOptions {
 }
 
 impl MpiOptions {
+    /// The siblings that were asked for, each with the compiler that builds its programs.
+    pub(crate) fn siblings(&self) -> Vec<(&'static dyn Sibling, &Path)> {
+        let shmem = self.shmem.iter().map(|path| (&OpenShmem as &dyn Sibling, path.as_path()));
+        shmem.chain(self.pvm.then_some((&Pvm as &dyn Sibling, Path::new("cc")))).collect()
+    }
+
     /// Whether we choose what carries the messages, and keep them on this machine.
     pub(crate) fn picks_transport(&self) -> bool {
         !self.as_installed && self.listen.is_none()

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use super::Family;
 use crate::model::settings::{self, DEVICE_COLLECTIVES, NODES, Transport, UCX_THRESHOLD};
 use crate::model::{Selection, Settings};
+use crate::sibling::Description;
 use itertools::{Itertools, chain};
 use layerfuzz_rank::protocol::Variable;
 use regex::Regex;
@@ -57,6 +58,9 @@ pub struct Tuning {
 
 impl Tuning {
     pub fn new(family: Family, variables: &[Variable], library: &str) -> Self {
+        if let Some(sibling) = family.api().description() {
+            return Self::of_sibling(sibling);
+        }
         let mut tuning = Self::default();
         let has = |prefix: &str| variables.iter().any(|variable| variable.name.starts_with(prefix));
         for variable in variables {
@@ -127,6 +131,18 @@ impl Tuning {
         tuning.simulates_nodes = family.understands(NODES) && has("MPIR_CVAR_NUM_CLIQUES");
         tuning.has_device_collectives = has(DEVICE_COLLECTIVES);
         tuning
+    }
+
+    fn of_sibling(sibling: &Description) -> Self {
+        let tunable = |(name, values): &(&str, &[&str])| Tunable {
+            name: name.to_string(),
+            values: values.iter().map(ToString::to_string).collect(),
+        };
+        Self {
+            parameters: sibling.tunables.iter().map(tunable).collect(),
+            transports: sibling.transports.to_vec(),
+            ..Self::default()
+        }
     }
 
     /// Drops what would tune a call that the user has not selected, or would take a call away from

@@ -6,8 +6,9 @@ use crate::model::{Settings, settings};
 use crate::run::stack::MpiOptions;
 
 /// The shell's variables that change how a library moves or combines data.
-const INHERITED: [&str; 12] = [
+const INHERITED: [&str; 13] = [
     "OMPI_MCA_coll",
+    "OMPI_MCA_scoll",
     "OMPI_MCA_btl",
     "OMPI_MCA_pml",
     "OMPI_MCA_op_",
@@ -39,6 +40,9 @@ impl UserSettings {
             Family::OpenMpi => !name.starts_with("MPIR_"),
             Family::Mpich => !name.starts_with("OMPI_"),
             Family::Other => true,
+            Family::Sibling(api) => {
+                api.description().is_some_and(|it| it.runs_on_ucx) && !name.starts_with("MPIR_")
+            }
         };
         let starts_with_any =
             |name: &str, starts: &[&str]| starts.iter().any(|it| name.starts_with(it));

@@ -1,4 +1,4 @@
-//! Builds the worker and the planted faults for one MPI, on first use, and caches them.
+//! Builds the worker and the planted faults for one library, on first use, and caches them.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -9,6 +9,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use layerfuzz_core::process::{self, Limits};
 use layerfuzz_core::{digest, environment, scratch};
 use layerfuzz_faults::mpi::{FAULTS, HEADER};
+
+use layerfuzz_rank::SIBLING_SOURCE_PATH;
 
 use super::Wrapper;
 
@@ -33,25 +35,37 @@ pub fn build_embedded(wrapper: &Wrapper) -> Result<PathBuf> {
 }
 
 fn build_target(wrapper: &Wrapper, target: &[&str], file: &str) -> Result<PathBuf> {
-    let files = layerfuzz_rank::worker_source();
+    let mut files = layerfuzz_rank::worker_source();
+    let sibling = wrapper.api.description();
+    files.extend(sibling.map(|it| (SIBLING_SOURCE_PATH.into(), it.worker_source.as_bytes())));
     let source = Vec::from_iter(
         files.iter().flat_map(|(_, content)| *content).chain(file.as_bytes()).copied(),
     );
     cached("rank", wrapper, &source, |folder| {
-        eprintln!("Building the worker for {}, which is done once.", wrapper.path.display());
+        eprintln!("Building the worker for {}, which is done once.", wrapper.label());
         for (path, content) in files {
             let path = folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             fs::write(path, content)?;
         }
-        // One target folder serves every MPI, but mpi-sys does not notice when the MPI changes.
-        cargo(wrapper, folder, &["clean", "--release", "--package", "mpi-sys"], &[])?;
-        let links =
-            Vec::from_iter(wrapper.run_paths().iter().map(|path| format!("-Clink-arg={path}")));
-        cargo(wrapper, folder, &[&["rustc", "--release"], target, &["--"]].concat(), &links)?;
+        let mut links = wrapper.run_paths();
+        if sibling.is_some() {
+            // Most calls are looked up by name, so the linker sees no need for a library.
+            let is_link = |word: &&String| word.starts_with("-L") || word.starts_with("-l");
+            links.push("-Wl,--no-as-needed,-Bdynamic".to_owned());
+            links.extend(wrapper.words.iter().filter(is_link).cloned());
+        } else {
+            // One target folder serves every MPI, but mpi-sys does not notice when the MPI changes.
+            let clean = ["clean", "--release", "--package", "mpi-sys"];
+            cargo(wrapper, folder, &clean, &[])?;
+        }
+        let links = Vec::from_iter(links.iter().map(|flag| format!("-Clink-arg={flag}")));
+        let feature = if sibling.is_some() { "worker" } else { "mpi" };
+        let build = [&["rustc", "--release", "--features", feature], target, &["--"]].concat();
+        cargo(wrapper, folder, &build, &links)?;
         Ok(folder.join("target/release").join(file))
     })
-    .with_context(|| format!("cannot build the worker for {}", wrapper.path.display()))
+    .with_context(|| format!("cannot build the worker for {}", wrapper.label()))
 }
 
 pub fn build_faults(wrapper: &Wrapper, names: &[String], is_first: bool) -> Result<Vec<PathBuf>> {
@@ -61,8 +75,9 @@ pub fn build_faults(wrapper: &Wrapper, names: &[String], is_first: bool) -> Resu
         let planted = planted.ok_or_else(|| {
             anyhow!("there is no MPI fault `{name}`; `layerfuzz doctor` lists them")
         })?;
-        if planted.every_stack || is_first {
-            libraries.push(build_preload(wrapper, planted.source)?);
+        let source = planted.source_for(wrapper.api.name());
+        if let Some(source) = source.filter(|_| planted.every_stack || is_first) {
+            libraries.push(build_preload(wrapper, source)?);
         }
     }
     Ok(libraries)
@@ -73,7 +88,10 @@ pub fn build_preload(wrapper: &Wrapper, source: &str) -> Result<PathBuf> {
         fs::write(folder.join("fault.h"), HEADER)?;
         fs::write(folder.join("preload.c"), source)?;
         let words = ["-O1", "-shared", "-fPIC", "preload.c", "-o", "preload.so"].map(String::from);
-        wrapper.compile(folder, &[&words[..], &wrapper.run_paths()].concat())?;
+        wrapper.compile(
+            folder,
+            &[&words[..], &wrapper.run_paths(), &Vec::from_iter(wrapper.libraries())].concat(),
+        )?;
         Ok(folder.join("preload.so"))
     })
 }
@@ -94,8 +112,8 @@ fn cached(
 ) -> Result<PathBuf> {
     let root = cache_folder()?;
     // An upgrade in place leaves the wrapper's words as they were, but not the header.
-    let header =
-        wrapper.folders("-I").iter().find_map(|folder| fs::read(folder.join("mpi.h")).ok());
+    let name = wrapper.api.description().map_or("mpi.h", |it| it.header);
+    let header = wrapper.folders("-I").iter().find_map(|folder| fs::read(folder.join(name)).ok());
     let key =
         digest([source, wrapper.words.join(" ").as_bytes(), &header.unwrap_or_default()].concat());
     let (product, folder) =
@@ -130,10 +148,11 @@ fn cargo(wrapper: &Wrapper, folder: &Path, args: &[&str], more: &[String]) -> Re
     if !built.succeeded() {
         let output = built.stderr_text();
         let cause = environment::shortage_in(&output);
-        bail!(
-            "{}\n{output}",
-            cause.as_deref().unwrap_or("it needs cargo, a C compiler and libclang")
-        );
+        let needs = match wrapper.api.description() {
+            Some(it) => format!("it needs cargo and a C compiler; for {}, {}", it.name, it.advice),
+            None => "it needs cargo, a C compiler and libclang".to_owned(),
+        };
+        bail!("{}\n{output}", cause.unwrap_or(needs));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! An MPI's compiler wrapper, and what lies beside it.
+//! A library's compiler wrapper, and what lies beside it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 use layerfuzz_core::process::{self, Limits};
+
+use super::Stack;
+use crate::sibling::Api;
 
 /// Debian installs several MPIs side by side under the longer names.
 const NAMES: [&str; 3] = ["mpicc.openmpi", "mpicc.mpich", "mpicc"];
@@ -19,6 +22,7 @@ pub struct Wrapper {
     pub path: PathBuf,
     /// The command that it stands for.
     pub words: Vec<String>,
+    pub api: Api,
 }
 
 /// How a user's program finds a stack's library.
@@ -38,40 +42,59 @@ impl Wrapper {
         let found: Vec<Self> = if asked.is_empty() {
             let installed = NAMES.iter().filter_map(|name| which::which(name).ok());
             let (usable, errors): (Vec<_>, Vec<_>) =
-                installed.map(|path| Self::open(&path)).partition_result();
+                installed.map(|path| Self::open(&path, Api::Mpi)).partition_result();
             match errors.into_iter().next() {
                 Some(error) if usable.is_empty() => return Err(error),
                 _ => usable,
             }
         } else {
-            asked.iter().map(|path| Self::open(path)).try_collect()?
+            asked.iter().map(|path| Self::open(path, Api::Mpi)).try_collect()?
         };
         Ok(found.into_iter().unique_by(|wrapper| wrapper.words.clone()).collect())
     }
 
-    fn open(name: &Path) -> Result<Self> {
-        let path = which::which(name)
-            .map_err(|_| anyhow!("cannot find the MPI compiler wrapper {}", name.display()))?;
+    /// For a sibling that has no wrapper, `name` is a plain C compiler.
+    pub fn open(name: &Path, api: Api) -> Result<Self> {
+        let library = api.name();
+        let path = which::which(name).map_err(|_| {
+            anyhow!("cannot find the {library} compiler wrapper {}", name.display())
+        })?;
+        if let Some(sibling) = api.description().filter(|it| it.compiler_variable.is_none()) {
+            let libraries = sibling.libraries.iter().map(ToString::to_string);
+            let words = [path.display().to_string()].into_iter().chain(libraries).collect();
+            return Ok(Self { path, words, api });
+        }
         let shown = process::run(Command::new(&path).arg("-show"), Limits::seconds(60))?;
         let words = shlex::split(&shown.stdout_text()).unwrap_or_default();
         if !shown.succeeded() || words.is_empty() {
             bail!(
-                "{} is no MPI compiler wrapper: `-show` failed. {}",
+                "{} is no {library} compiler wrapper: `-show` failed. {}",
                 path.display(),
                 shown.stderr_text().trim()
             );
         }
-        Ok(Self { path, words })
+        Ok(Self { path, words, api })
+    }
+
+    /// What the user knows it by.
+    pub fn label(&self) -> String {
+        let is_plain_compiler = self.libraries().next().is_some();
+        if is_plain_compiler { self.api.name().to_owned() } else { self.path.display().to_string() }
     }
 
     /// A wrapper from another machine's build, as conda's are, may name a compiler that is not
     /// here.
     pub fn environment(&self) -> Vec<(&'static str, &'static str)> {
-        if which::which(&self.words[0]).is_ok() {
-            Vec::new()
-        } else {
-            vec![("OMPI_CC", "cc"), ("MPICH_CC", "cc")]
+        match self.api.description() {
+            _ if which::which(&self.words[0]).is_ok() => Vec::new(),
+            Some(sibling) => Vec::from_iter(sibling.compiler_variable.map(|name| (name, "cc"))),
+            None => vec![("OMPI_CC", "cc"), ("MPICH_CC", "cc")],
         }
+    }
+
+    /// The flags that must follow a program's files, where no wrapper adds them.
+    pub fn libraries(&self) -> impl Iterator<Item = String> {
+        self.api.description().into_iter().flat_map(|it| it.libraries).map(ToString::to_string)
     }
 
     pub fn folders(&self, flag: &str) -> Vec<PathBuf> {
@@ -135,6 +158,18 @@ impl Wrapper {
             folders.cartesian_product(names).map(|(folder, name)| folder.join(name));
         let wanted = mpi_libraries(worker);
         candidates.find(|path| path.exists() && !mpi_libraries(path).is_disjoint(&wanted))
+    }
+}
+
+impl Stack {
+    /// Whether the program uses an MPI or a sibling, and not this one.
+    pub fn is_linked_against_another(&self, program: &Path) -> bool {
+        let used = found_in(&dependencies(program, None), &[MPI_LIBRARY, "libpvm3", "liboshmem"]);
+        let own = found_in(
+            &dependencies(&self.worker, None),
+            self.api().description().map_or(&[MPI_LIBRARY], |it| &it.files[..1]),
+        );
+        !used.is_empty() && used.is_disjoint(&own)
     }
 }
 

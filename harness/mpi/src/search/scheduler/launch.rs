@@ -8,7 +8,7 @@ use crate::random::{Choices, Focus};
 use crate::run::stack::Stack;
 use crate::search::avoid::is_broken_setting;
 use crate::search::corpus::relevant_settings;
-use crate::search::settings::{draw_for_focus, draw_settings};
+use crate::search::settings::{draw_for_focus, draw_for_sibling, draw_settings};
 
 /// The share of plans that run with nothing forced, once the early stages are over.
 const PLAIN_PERCENT: u64 = 30;
@@ -65,6 +65,9 @@ impl Scheduler {
         };
         let mut settings = match options.as_installed || (is_plain && parent.is_none()) {
             true => Settings::new(),
+            false if stack.api().sibling().is_some() => {
+                draw_for_sibling(&stack.searched_tuning, random)
+            }
             false if focus == Focus::Collectives => {
                 draw_settings(&stack.searched_tuning, random, ranks, self.forced_percent, use_count)
             }

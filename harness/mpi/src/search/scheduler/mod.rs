@@ -105,7 +105,7 @@ impl Scheduler {
             entropy: Entropy::new(stack.options.seed.wrapping_mul(64).wrapping_add(target as u64)),
             epochs: 0,
             stages: Stages::new(&stack.profile(stack.options.ranks, Settings::new())),
-            shares: Shares::new(&Focus::available(&stack.options.selection, &stack.capabilities)),
+            shares: Shares::new(&stack.foci(&stack.capabilities)),
             soak: Soak::default(),
             huge_messages: 0,
             late_plans: 0,
@@ -226,7 +226,7 @@ impl Scheduler {
         let ranks = epoch.profile.ranks;
         let plans = std::iter::from_fn(|| self.next_plan(stack, epoch, tally)).take(size);
         let lower = |Generated { steps, resolved, features }| Scheduled {
-            plan: Lowered::new(ranks, steps, resolved),
+            plan: stack.api().lower(ranks, steps, resolved),
             features,
         };
         plans.map(lower).collect()
@@ -322,6 +322,7 @@ impl Scheduler {
         self.huge_messages += u64::from(is_due);
         is_due
             && stack.options.may_be_huge
+            && stack.api().sibling().is_none()
             && stack.is_placed_by_us()
             && !stack.is_instrumented()
             && allows_huge_messages()

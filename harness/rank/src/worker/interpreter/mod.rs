@@ -17,8 +17,8 @@ use super::{operators, red_zones};
 use crate::board::{RankStatus, logical_time};
 use crate::protocol::{Batch, Difference, FILE_SIZE, FILES_VARIABLE, Problem, ProblemKind};
 use crate::script::{
-    Arg, Call, Check, FileId, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES, Name,
-    Query, Returns, Until,
+    Arg, Call, Check, Element, FileId, Handle, HandleKind, Instruction, MAX_ARGUMENTS, MAX_HANDLES,
+    Name, Query, Returns, Until,
 };
 
 pub struct Interpreter {
@@ -161,6 +161,7 @@ impl Interpreter {
                 self.check_number(field.name(), actual.into(), legal, false)?;
             }
             Instruction::Threads(groups) => self.run_threads(groups)?,
+            Instruction::Finalized => Linked::note_finalized(),
             Instruction::ExpectUntouched(slot) => {
                 let difference = self.buffers.expect_untouched(*slot);
                 self.note_bytes(None, *slot, difference);
@@ -262,8 +263,18 @@ impl Interpreter {
             self.note(overrun);
         }
         match call.returns {
-            Returns::ErrorCode => check_code(self.symbols.text(call.function), result)?,
-            Returns::Int(handle) => self.variable(handle)?.set_int(result),
+            Returns::ErrorCode => check_code(self.symbols.text(call.function), result as c_int)?,
+            Returns::Int(handle) => self.variable(handle)?.set_int(result as c_int),
+            Returns::Pointer(_) | Returns::NewBuffer(_) if result == 0 => {
+                let function = self.symbols.text(call.function);
+                return Err(Stop::Unable(format!("{function} gave no address")));
+            }
+            Returns::Pointer(handle) => self.variable(handle)?.set_pointer(result),
+            Returns::NewBuffer(_) => self.buffers.allocated = result as *mut u8,
+            Returns::Element(Element { slot, offset, width, .. }) => {
+                let bytes = &result.to_le_bytes()[..width.into()];
+                self.buffers.bytes(slot, offset, width.into()).copy_from_slice(bytes);
+            }
             Returns::Nothing => {}
         }
         Ok(match call.until {
@@ -294,14 +305,13 @@ impl Interpreter {
             Arg::Addresses(values) | Arg::Counts(values) if values.is_empty() => self.keep(vec![0]),
             Arg::Ints(values) => values.as_ptr() as isize,
             Arg::Addresses(values) | Arg::Counts(values) => values.as_ptr() as isize,
-            Arg::Datatypes(datatypes) => {
-                let width = Linked::handle_bytes(HandleKind::Datatype);
-                let mut words = vec![0; datatypes.len() + 1];
-                for (at, datatype) in (0..).step_by(width).zip(datatypes) {
-                    let handle = self.word(datatype)? as u64 & (u64::MAX >> (64 - 8 * width));
-                    words[at / 8] |= handle << (at % 8 * 8);
-                }
-                self.keep(words)
+            Arg::Datatypes(datatypes) => self.keep_array(datatypes, HandleKind::Datatype)?,
+            Arg::IntsOf(ints) => self.keep_array(ints, HandleKind::Int)?,
+            &Arg::Element(Element { slot, offset, width, .. }) => {
+                // Some processors want an int's sign in all of its register.
+                let bytes = self.buffers.bytes(slot, offset, width.into());
+                let sign = -isize::from(bytes.last() > Some(&0x7f));
+                bytes.iter().rfold(sign, |word, byte| word << 8 | isize::from(*byte))
             }
             Arg::Operator { commutative, datatype, layout } => {
                 operators::callback(*commutative, self.word(datatype)?, layout)
@@ -334,6 +344,16 @@ impl Interpreter {
         address
     }
 
+    fn keep_array(&mut self, items: &[Arg], kind: HandleKind) -> Result<isize, Stop> {
+        let width = Linked::handle_bytes(kind);
+        let mut words = vec![0; items.len() + 1];
+        for (at, item) in (0..).step_by(width).zip(items) {
+            let value = self.word(item)? as u64 & (u64::MAX >> (64 - 8 * width));
+            words[at / 8] |= value << (at % 8 * 8);
+        }
+        Ok(self.keep(words))
+    }
+
     /// Adds the zero that ends it.
     fn keep_text(&mut self, text: &[u8]) -> isize {
         let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
@@ -363,10 +383,8 @@ fn path(file: FileId) -> PathBuf {
 }
 
 fn check_code(function: &str, code: c_int) -> Result<(), Stop> {
-    if code == 0 {
-        return Ok(());
-    }
-    Err(match Linked::error(code) {
+    let Some(error) = Linked::error(code) else { return Ok(()) };
+    Err(match error {
         LibraryError { message, is_refusal: true } => {
             Stop::Unable(format!("{function}: {message}"))
         }

@@ -1,7 +1,11 @@
 //! What the worker needs of the library that it is linked against, besides the scripts' calls.
 
+#[cfg(feature = "mpi")]
 mod mpi;
+#[cfg(feature = "mpi")]
 mod mpi_variables;
+#[cfg(not(feature = "mpi"))]
+mod sibling;
 
 use std::ffi::c_int;
 use std::io;
@@ -10,7 +14,10 @@ use super::foreign::Function;
 use crate::protocol::Variable;
 use crate::script::{HandleKind, StatusField};
 
+#[cfg(feature = "mpi")]
 pub type Linked = self::mpi::Mpi;
+#[cfg(not(feature = "mpi"))]
+pub type Linked = self::sibling::Sibling;
 
 pub trait Runtime {
     /// What the library calls itself. It need not have been started.
@@ -28,6 +35,14 @@ pub trait Runtime {
 
     fn is_finalized() -> bool;
 
+    /// See [`crate::script::Instruction::Finalized`].
+    fn note_finalized() {}
+
+    /// The start of the slots in [`crate::script::Memory::Symmetric`], if the library has any.
+    fn symmetric_memory() -> Option<*mut u8> {
+        None
+    }
+
     fn function(name: &str) -> Option<Function>;
 
     /// A library that was built without Fortran names its types, but cannot use them.
@@ -38,7 +53,8 @@ pub trait Runtime {
     /// Where the field lies in a status.
     fn field_offset(field: StatusField) -> usize;
 
-    fn error(code: c_int) -> LibraryError;
+    /// `None` if the code means success.
+    fn error(code: c_int) -> Option<LibraryError>;
 
     fn handle_bytes(kind: HandleKind) -> usize;
 

@@ -58,7 +58,7 @@ impl Runtime for Mpi {
         (arguments[0], arguments[1]) = (foreign::constant(WORLD)?, &raw mut copy as isize);
         // SAFETY: the function takes a communicator and the place for another, which `copy` fits.
         unsafe {
-            let code = foreign::call(Self::function("MPI_Comm_dup")?, arguments);
+            let code = foreign::call(Self::function("MPI_Comm_dup")?, arguments) as c_int;
             (code == 0).then(|| (WORLD, read_handle(HandleKind::Comm, (&raw const copy).cast())))
         }
     }
@@ -82,7 +82,7 @@ impl Runtime for Mpi {
             let (mut size, mut arguments): (c_int, _) = (0, [0; MAX_ARGUMENTS]);
             (arguments[0], arguments[1]) = (datatype, &raw mut size as isize);
             // SAFETY: the function takes a datatype and the place for an int.
-            unsafe { foreign::call(type_size, arguments) == 0 && size > 0 }
+            unsafe { foreign::call(type_size, arguments) as c_int == 0 && size > 0 }
         })
     }
 
@@ -97,7 +97,10 @@ impl Runtime for Mpi {
         }
     }
 
-    fn error(code: c_int) -> LibraryError {
+    fn error(code: c_int) -> Option<LibraryError> {
+        if code == 0 {
+            return None;
+        }
         let (mut class, mut length, mut text) = (0, 0, [0_u8; 8192]);
         // SAFETY: `text` is longer than any library's MPI_MAX_ERROR_STRING.
         unsafe {
@@ -105,10 +108,10 @@ impl Runtime for Mpi {
             ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut length);
         }
         let refusals = REFUSALS.map(foreign::constant);
-        LibraryError {
+        Some(LibraryError {
             message: foreign::text_until_zero(&text),
             is_refusal: refusals.contains(&Some(class as isize)),
-        }
+        })
     }
 
     /// Handles are ints in some libraries, and pointers in others.
@@ -123,7 +126,7 @@ impl Runtime for Mpi {
             HandleKind::Info => size_of::<ffi::MPI_Info>(),
             HandleKind::Message => size_of::<ffi::MPI_Message>(),
             HandleKind::Status => size_of::<ffi::MPI_Status>(),
-            HandleKind::Address | HandleKind::Offset => size_of::<i64>(),
+            HandleKind::Address | HandleKind::Offset | HandleKind::Pointer => size_of::<i64>(),
             HandleKind::Group => size_of::<ffi::MPI_Group>(),
             HandleKind::Datatype => size_of::<ffi::MPI_Datatype>(),
             HandleKind::Op => size_of::<ffi::MPI_Op>(),

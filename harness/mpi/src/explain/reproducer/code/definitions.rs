@@ -29,11 +29,13 @@ pub struct Definitions {
     allocations: Vec<String>,
     /// Each thread then has variables of its own, and none is local to `main`.
     has_threads: bool,
+    /// A function like `calloc` that all arrays come from.
+    allocator: Option<&'static str>,
 }
 
 impl Definitions {
-    pub fn new(has_threads: bool) -> Self {
-        Self { has_threads, ..Self::default() }
+    pub fn new(has_threads: bool, allocator: Option<&'static str>) -> Self {
+        Self { has_threads, allocator, ..Self::default() }
     }
 
     /// `stem`, numbered if another identity has it, and whether the identity is new.
@@ -66,11 +68,12 @@ impl Definitions {
         let (name, is_new) = self.name(stem, format!("{identity} {c_type} {length}"));
         if is_new {
             let declarators = self.arrays.entry(c_type.to_owned()).or_default();
-            if length * size <= MOST_STATIC_BYTES {
+            if length * size <= MOST_STATIC_BYTES && self.allocator.is_none() {
                 declarators.push(format!("{name}[{length}]"));
             } else {
                 declarators.push(format!("*{name}"));
-                self.allocations.push(format!("{name} = calloc({length}, sizeof *{name});"));
+                let allocator = self.allocator.unwrap_or("calloc");
+                self.allocations.push(format!("{name} = {allocator}({length}, sizeof *{name});"));
             }
         }
         name
@@ -145,7 +148,11 @@ impl Definitions {
             .iter()
             .filter(|_| !self.has_threads)
             .map(|(of, it)| format!("{of} {};", it.join(", ")));
-        locals.chain(self.allocations.iter().cloned()).collect()
+        locals.collect()
+    }
+
+    pub fn allocations(&self) -> Vec<String> {
+        self.allocations.clone()
     }
 }
 

@@ -71,8 +71,23 @@ impl<'a> ExactBuffers<'a> {
         })
     }
 
-    fn prepare(&mut self, at: Position, buffer: Buffer, name: &str) -> Option<String> {
+    fn prepare(
+        &mut self,
+        at: Position,
+        buffer: Buffer,
+        definitions: &mut Definitions,
+    ) -> Option<String> {
         let Buffer { slot, skew, memory, .. } = buffer;
+        let name = variable(slot, definitions);
+        if memory == Memory::Symmetric {
+            let bytes = self.slots[&slot] + 2 * GUARD_BYTES;
+            let all = definitions.array("symmetric", slot.into(), "char", [bytes, 1]);
+            self.prepared.skews.insert((at.rank, slot), skew as i64);
+            return Some(format!(
+                "{name} = (char *)memset({all}, {}, {bytes}) + {GUARD_BYTES};",
+                fill(slot)
+            ));
+        }
         if memory == Memory::Library {
             self.prepared.allocated.insert((at.rank, slot), buffer.bytes);
             return (buffer.bytes > 0)
@@ -148,9 +163,7 @@ impl Buffers for ExactBuffers<'_> {
         definitions: &mut Definitions,
     ) -> Option<Vec<Statement>> {
         let lines = match *instruction {
-            Instruction::Prepare(buffer) => {
-                Vec::from_iter(self.prepare(at, buffer, &variable(buffer.slot, definitions)))
-            }
+            Instruction::Prepare(buffer) => Vec::from_iter(self.prepare(at, buffer, definitions)),
             Instruction::Put(ref placement) => vec![self.values(at, "PUT", placement, definitions)],
             Instruction::Expect(ref placement, check) => {
                 self.expect(at, placement, check, definitions)

@@ -9,8 +9,9 @@ use super::super::checks::Checks;
 use super::super::code::Definitions;
 use super::elements;
 use super::type_map::TypeMap;
-use crate::calls::{Direction, Primitive};
+use crate::calls::{Capability, Direction, Primitive};
 use crate::model::{Exchange, Memory, Resolved, Transfer, Window};
+use crate::sibling::Api;
 
 /// The longest signature that is written out, with a loop for each entry.
 const MOST_ENTRIES: usize = 8;
@@ -67,17 +68,20 @@ pub struct Arrays {
 }
 
 impl Arrays {
-    pub fn new(resolved: &[Resolved]) -> Self {
+    pub fn new(api: Api, resolved: &[Resolved]) -> Self {
         let mut slots = BTreeMap::new();
-        let has_one_slot = resolved.iter().all(|step| {
-            let parts = step.exchange.iter().flat_map(|exchange| &exchange.parts);
-            step.comm.members.iter().zip(parts).all(|(rank, part)| {
-                part[..2]
-                    .iter()
-                    .flatten()
-                    .all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
-            })
-        });
+        let passes_unused =
+            api.description().is_some_and(|it| it.capabilities.contains(&Capability::Windows));
+        let has_one_slot = !passes_unused
+            && resolved.iter().all(|step| {
+                let parts = step.exchange.iter().flat_map(|exchange| &exchange.parts);
+                step.comm.members.iter().zip(parts).all(|(rank, part)| {
+                    part[..2]
+                        .iter()
+                        .flatten()
+                        .all(|it| *slots.entry(*rank).or_insert(it.slot) == it.slot)
+                })
+            });
         Self { has_one_slot, ..Self::default() }
     }
 

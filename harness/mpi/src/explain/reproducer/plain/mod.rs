@@ -19,9 +19,10 @@ use super::checks::Checks;
 use super::code::wrap::BREAK;
 use super::code::{Code, Definitions, NAME, Statement, Sum};
 use super::writer::{Buffers, Position};
-use crate::calls::{Direction, Primitive};
+use crate::calls::{Direction, Primitive, TypeClass};
 use crate::case::{Plan, Step};
 use crate::model::Resolved;
+use crate::sibling::Api;
 
 pub struct PlainBuffers<'a> {
     checks: &'a Checks,
@@ -34,8 +35,13 @@ pub struct PlainBuffers<'a> {
 
 impl<'a> PlainBuffers<'a> {
     /// `None` if a datatype is too large to write out.
-    pub fn new(plan: &'a Plan, resolved: &'a [Resolved], checks: &'a Checks) -> Option<Self> {
-        let (mut arrays, mut steps, mut rounds) = (Arrays::new(resolved), Vec::new(), 0);
+    pub fn new(
+        api: Api,
+        plan: &'a Plan,
+        resolved: &'a [Resolved],
+        checks: &'a Checks,
+    ) -> Option<Self> {
+        let (mut arrays, mut steps, mut rounds) = (Arrays::new(api, resolved), Vec::new(), 0);
         for (index, (step, resolved)) in plan.steps.iter().zip(resolved).enumerate() {
             steps.push(match step.transfer() {
                 Some(transfer) => Some((arrays.add(index, transfer, resolved, checks)?, rounds)),
@@ -68,6 +74,13 @@ impl<'a> PlainBuffers<'a> {
                 + background
                 + ";",
         )
+    }
+
+    /// A rank may pass a symmetric buffer that it has no data in.
+    fn has_data_in(&self, at: Position, slot: u8) -> bool {
+        let Some((usage, _)) = &self.steps[at.step] else { return false };
+        let member = usage.members.iter().position(|rank| *rank == at.rank);
+        member.and_then(|it| usage.exchange.side(it, usage.transfer.direction_of(slot))).is_some()
     }
 
     /// The loops over one of a rank's buffers.
@@ -109,6 +122,11 @@ impl Buffers for PlainBuffers<'_> {
             Instruction::Prepare(buffer) if self.steps[at.step].is_none() => {
                 Vec::from_iter(self.clear_window(buffer, definitions))
             }
+            Instruction::Prepare(Buffer { slot, .. }) | Instruction::ExpectUntouched(slot)
+                if !self.has_data_in(at, *slot) =>
+            {
+                Vec::new()
+            }
             Instruction::Prepare(buffer) => self.loops(at, buffer.slot).clear(definitions),
             // The first one stands for all blocks of its buffer.
             Instruction::Put(placement)
@@ -133,8 +151,11 @@ impl Buffers for PlainBuffers<'_> {
         let usage = self.steps.get(at.step).and_then(|it| Some(&it.as_ref()?.0));
         let (array, bytes) = match usage.map(|it| it.transfer.direction_of(slot)) {
             Some(Direction::Send | Direction::Recv) => {
-                let Loops { usage, side, buffer, .. } = self.loops(at, slot);
-                (buffer.array, buffer.origin * elements::size(usage.entry) + offset - side.below)
+                let usage = usage.expect("it has a direction");
+                let below =
+                    if self.has_data_in(at, slot) { self.loops(at, slot).side.below } else { 0 };
+                let buffer = usage.buffers[&slot];
+                (buffer.array, buffer.origin * elements::size(usage.entry) + offset - below)
             }
             Some(Direction::Target) => {
                 (usage.expect("it has a direction").buffers[&slot].array, offset)
@@ -147,6 +168,12 @@ impl Buffers for PlainBuffers<'_> {
             0 => Sum::of(bytes / size).with_term(1, &name).to_string(),
             _ => format!("(char *){name} + {bytes}"),
         }
+    }
+
+    fn is_typed(&self, at: Position) -> bool {
+        self.steps.get(at.step).and_then(Option::as_ref).is_none_or(|(usage, _)| {
+            usage.exchange.unit == [usage.entry] && usage.entry.class() != TypeClass::Complex
+        })
     }
 
     fn operator(

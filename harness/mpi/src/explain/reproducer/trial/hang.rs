@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use layerfuzz_core::Stopwatch;
+use layerfuzz_core::process::{is_asleep, with_descendants};
 use layerfuzz_rank::board::CpuUsage;
 
 use super::super::writer::DELAY_MILLISECONDS;
-use crate::case::{Lowered, Plan};
+use crate::case::Plan;
 use crate::model::settings::{NODES, TRANSPORT};
+use crate::sibling::Api;
 
 const LEAST_CPU: Duration = Duration::from_millis(100);
 /// The first message over TCP waits for a connection.
@@ -38,8 +40,8 @@ pub struct HangWatch {
 }
 
 impl HangWatch {
-    pub fn new(plan: &Plan, program: &Path) -> Self {
-        let lowered = Lowered::new(plan.ranks, plan.steps.clone(), plan.resolve());
+    pub fn new(api: Api, plan: &Plan, program: &Path) -> Self {
+        let lowered = api.lower(plan.ranks, plan.steps.clone(), plan.resolve());
         let (mut timeslices, mut delays) = (lowered.calls * plan.ranks as u64, 0_u32);
         for (step, resolved) in plan.steps.iter().zip(&lowered.resolved) {
             // Making a communicator takes several collectives.
@@ -85,19 +87,4 @@ impl HangWatch {
         }
         (ranks.len() == self.ranks && has_spun && are_all_served).then_some(ranks)
     }
-}
-
-/// Not running, and neither stopped nor waiting for a disk.
-fn is_asleep(pid: i32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    status.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['S', 'Z']))
-}
-
-fn with_descendants(pid: i32) -> Vec<i32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let children = lists.collect::<Vec<_>>().join(" ");
-    let children = children.split_whitespace().filter_map(|child| child.parse().ok());
-    [pid].into_iter().chain(children.flat_map(with_descendants)).collect()
 }

@@ -36,7 +36,9 @@ impl HeapCheck {
             env.insert("LD_PRELOAD".to_owned(), preloads.collect_vec().join(":"));
             env.insert("MALLOC_CHECK_".to_owned(), "3".to_owned());
             // Open MPI's handler of SIGABRT allocates, and so waits for the lock that `free` holds.
-            if stack.family == Family::OpenMpi {
+            if stack.family == Family::OpenMpi
+                || stack.api().description().is_some_and(|it| it.runs_on_ucx)
+            {
                 env.insert("OMPI_MCA_opal_signal".to_owned(), String::new());
             }
         }

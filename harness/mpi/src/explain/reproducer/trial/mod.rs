@@ -75,8 +75,19 @@ fn build_arguments(stack: &Stack, plan: &Plan) -> Vec<String> {
     words.extend(plan.has_threads().then(|| "-pthread".to_owned()));
     words.extend(rounds.then(|| "-lm".to_owned()));
     words.extend(stack.libraries_for(&plan.steps).map(|library| library.display().to_string()));
+    words.extend(stack.wrapper.libraries());
     words.extend(stack.wrapper.run_paths().into_iter().filter(|flag| !flag.contains(",/usr/lib")));
     words
+}
+
+/// Has the probe wrap the calls that start and end the library.
+fn probe_flags(stack: &Stack, plan: &Plan) -> Vec<String> {
+    let Some(frame) = stack.api().sibling().map(|it| it.frame(plan)) else {
+        return vec![WRAPS.to_owned()];
+    };
+    let (first, last) = (frame.first_call, frame.last_call);
+    let wraps = format!("-Wl,--wrap=main,--wrap={first},--wrap={last}");
+    vec![wraps, format!("-DFIRST_CALL={first}"), format!("-DLAST_CALL={last}")]
 }
 
 impl<'a> Program<'a> {
@@ -95,8 +106,9 @@ impl<'a> Program<'a> {
         for (name, text) in [(SOURCE, source), ("probe.c", PROBE)] {
             fs::write(folder.path().join(name), text).with_context(scratch::advice)?;
         }
-        let own = ["-pipe", "probe.c", WRAPS].iter().chain(flags).map(ToString::to_string);
-        let arguments = Vec::from_iter(own.chain(build_arguments(stack, plan)));
+        let own = ["-pipe", "probe.c"].iter().chain(flags).map(ToString::to_string);
+        let arguments =
+            Vec::from_iter(own.chain(probe_flags(stack, plan)).chain(build_arguments(stack, plan)));
         let files = stack.options.files.as_deref().map(scratch::folder_in).transpose()?;
         Ok(stack.wrapper.compile(folder.path(), &arguments).map(|()| Self {
             stack,
@@ -195,8 +207,8 @@ impl<'a> Program<'a> {
         let launch_seconds = if stack.options.launcher.is_some() { 30 } else { 5 };
         let tool_seconds = if heap == HeapCheck::Valgrind { VALGRIND_SECONDS } else { 0 };
         let limits = Limits::seconds(launch_seconds + tool_seconds + watchdog_seconds(self.plan));
-        let mut watch =
-            (expected != Expected::Pass).then(|| HangWatch::new(self.plan, &folder.join(PROGRAM)));
+        let mut watch = (expected != Expected::Pass)
+            .then(|| HangWatch::new(stack.api(), self.plan, &folder.join(PROGRAM)));
         let (mut stopwatch, mut ticks, mut early) = (Stopwatch::start(), 0, None);
         loop {
             process::ensure_not_cancelled()?;

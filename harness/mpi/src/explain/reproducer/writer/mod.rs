@@ -2,6 +2,7 @@
 //! and has its own way to fill and check buffers.
 
 mod numbers;
+mod sibling;
 mod threads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ use crate::case::{Plan, Step};
 use crate::model::MAX_THREADS;
 use crate::script::names::text;
 use crate::script::{FLAG, INDEX};
+use crate::sibling::Frame;
 
 /// How late a late rank is. A reproducer may run on a slow or busy machine.
 pub const DELAY_MILLISECONDS: u32 = 100;
@@ -53,6 +55,11 @@ pub trait Buffers {
     fn address(&self, at: Position, slot: u8, offset: i64, definitions: &mut Definitions)
     -> String;
 
+    /// Whether the step's addresses point to the type of its values.
+    fn is_typed(&self, _at: Position) -> bool {
+        false
+    }
+
     /// The name of the function of the step's user operator.
     fn operator(
         &self,
@@ -79,6 +86,8 @@ pub trait Buffers {
 }
 
 pub struct Writer<'a> {
+    /// `None` for MPI.
+    frame: Option<&'a Frame>,
     plan: &'a Plan,
     checks: &'a Checks,
     pub buffers: &'a mut dyn Buffers,
@@ -100,6 +109,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(
+        frame: Option<&'a Frame>,
         plan: &'a Plan,
         scripts: &[Script],
         checks: &'a Checks,
@@ -107,10 +117,11 @@ impl<'a> Writer<'a> {
     ) -> Self {
         let length = |arg: &Arg| if let Arg::Datatypes(all) = arg { all.len() } else { 0 };
         Self {
+            frame,
             plan,
             checks,
             buffers,
-            definitions: Definitions::new(plan.has_threads()),
+            definitions: Definitions::new(plan.has_threads(), frame.and_then(|it| it.allocator)),
             threads: IndexMap::new(),
             is_in_thread: false,
             persistent: BTreeSet::new(),
@@ -144,6 +155,10 @@ impl<'a> Writer<'a> {
             }
             Instruction::Query(query) if self.checks_number(text(query.call.function)) => {
                 return self.query(query);
+            }
+            // It does more than give a number.
+            Instruction::Query(Query { call, .. }) if call.returns != Returns::ErrorCode => {
+                return self.call(&Call { returns: Returns::ErrorCode, ..call.clone() });
             }
             // Its call may be the one that crashes or hangs.
             Instruction::Query(Query { call, is_vital: false, .. })
@@ -181,6 +196,7 @@ impl<'a> Writer<'a> {
             Instruction::Query(_)
             | Instruction::ExpectField { .. }
             | Instruction::LoadFile { .. }
+            | Instruction::Finalized
             | Instruction::Enter
             | Instruction::Left { .. } => Vec::new(),
         };
@@ -212,10 +228,13 @@ impl<'a> Writer<'a> {
     fn call(&mut self, call: &Call) -> Option<Vec<Statement>> {
         let function = text(call.function);
         // The program ends with MPI_Finalize in any case, and errors on a window are fatal anyway.
-        if ["MPI_Finalize", "MPI_Win_set_errhandler"].contains(&function) {
+        let last = self.frame.map_or("MPI_Finalize", |it| it.last_call);
+        if [last, "MPI_Win_set_errhandler"].contains(&function) {
             return Some(Vec::new());
         }
-        self.declare(call);
+        if self.frame.is_none() {
+            self.declare(call);
+        }
         if function.starts_with("MPI_Type_") && matches!(call.args.last(), Some(Arg::Pointer(_))) {
             return self.datatype_call(function, &call.args).map(|it| vec![Statement::new(it)]);
         }
@@ -237,18 +256,17 @@ impl<'a> Writer<'a> {
             };
             code = code + if position == 0 { "" } else { ", " } + argument;
         }
-        let code = code + ");";
+        let code = self.with_result(call, code + ")") + ";";
         let mut variable = |handle| self.handle(handle, function);
-        statements.push(Statement::new(match (call.returns, call.until) {
-            (Returns::Int(handle), _) => Code::from(variable(handle) + " = ") + code,
-            (_, Some(Until::Set(flag))) => {
+        statements.push(Statement::new(match call.until {
+            Some(Until::Set(flag)) => {
                 Code::from("do ") + code + format!(" while (!{});", variable(flag))
             }
-            (_, Some(Until::Equal(number, constant))) => {
+            Some(Until::Equal(number, constant)) => {
                 let condition = format!(" while ({} != {});", variable(number), text(constant));
                 Code::from("do ") + code + condition
             }
-            _ => code,
+            None => code,
         }));
         Some(statements)
     }
@@ -347,8 +365,11 @@ impl<'a> Writer<'a> {
             }
             Arg::Letter(letter) => format!("\"{}\"", char::from(*letter)),
             Arg::Value(handle) => self.handle(*handle, function),
-            Arg::Buffer { slot, offset } => {
-                self.buffers.address(self.at, *slot, *offset, &mut self.definitions)
+            Arg::Buffer { slot, offset } => self.buffer_argument(*slot, *offset),
+            Arg::Element(element) => self.element(*element),
+            Arg::IntsOf(ints) => {
+                let texts = (0..ints.len()).map(|at| self.argument_text(function, ints, at));
+                format!("(int[]){{{}}}", texts.collect::<Option<Vec<_>>>()?.join(", "))
             }
             Arg::Operator { commutative, layout, .. } => {
                 self.buffers.operator(self.at, *commutative, layout, &mut self.definitions)?
@@ -397,7 +418,7 @@ impl<'a> Writer<'a> {
             }
             HandleKind::Int
                 if handle == FLAG
-                    && ["_Test", "_test", "probe", "arrived"]
+                    && ["_Test", "_test", "probe", "arrived", "nrecv"]
                         .iter()
                         .any(|it| function.contains(it)) =>
             {
