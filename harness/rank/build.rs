@@ -24,5 +24,7 @@ fn main() {
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic");
         // Not exported, mpi-sys's unused wrappers are dropped, so an MPI without I/O links too.
         println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs,ALL");
+        // Debian's liboshmem uses symbols of a library that only libmpi loads.
+        println!("cargo::rustc-link-arg-bins=-Wl,--allow-shlib-undefined");
     }
 }

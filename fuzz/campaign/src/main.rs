@@ -15,6 +15,7 @@ mod versions;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use layerfuzz_core::Janitor;
 
 use crate::cli::{Cli, Command};
 use crate::status::Status;
@@ -33,6 +34,7 @@ fn execute(command: Command) -> anyhow::Result<Status> {
     if command.starts_processes() {
         signals::watch()?;
     }
+    let _janitor = Janitor::start();
     match command {
         Command::Run(args) => commands::run::run(args),
         Command::Triage(args) => commands::run::triage(args),

@@ -22,6 +22,7 @@ pub use campaign::{
 pub use case::trigger::{Clause, Features, Trigger};
 pub use case::{CampaignKind, Case, CoverageKey, Entropy, coverage_key, digest, text};
 pub use ratio::{Ratio, rate};
+pub use system::janitor::Janitor;
 pub use system::stopwatch::Stopwatch;
 pub use system::{environment, process, scratch, shell};
 pub use verdict::{Failure, Mismatch, RankState, Symptom, Verdict};

@@ -1,6 +1,7 @@
 //! Scratch folders under `TMPDIR`, with errors that say what is wrong with it.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{StatVfsMountFlags, statvfs};
@@ -9,13 +10,20 @@ pub use tempfile::TempDir;
 /// With less free space than this, a tool that fails has more likely hit a full disk than a bug.
 const MIN_FREE_BYTES: u64 = 2 << 20;
 
+/// How the names of this process's folders start. A process id could recur in another container.
+static PREFIX: LazyLock<String> = LazyLock::new(|| {
+    format!("layerfuzz-{}", String::from_iter((0..8).map(|_| fastrand::alphanumeric())))
+});
+
 /// Removed when it is dropped.
 pub fn folder() -> Result<TempDir> {
     folder_in(&std::env::temp_dir()).with_context(advice)
 }
 
 pub fn folder_in(parent: &Path) -> Result<TempDir> {
-    let folder = TempDir::with_prefix_in("layerfuzz-", parent)?;
+    super::janitor::watch(&std::path::absolute(parent.join(&*PREFIX))?);
+    // A socket's path has little room.
+    let folder = tempfile::Builder::new().prefix(&*PREFIX).rand_bytes(3).tempdir_in(parent)?;
     ensure!(
         free_bytes(parent).is_none_or(|free| free >= MIN_FREE_BYTES),
         "No space left on device"

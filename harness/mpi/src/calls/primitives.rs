@@ -84,6 +84,7 @@ impl Primitive {
     pub const DOUBLE: Self = Self(1);
     pub const FLOAT: Self = Self(2);
     pub const BYTE: Self = Self(5);
+    pub const UNSIGNED: Self = Self(11);
     pub const DOUBLE_INT: Self = Self(33);
     /// Fortran's types are the table's last rows.
     const FIRST_FORTRAN: Self = Self(37);

@@ -36,7 +36,7 @@ impl<'a> Data<'a> {
         let (unit, columns, tiles) = (&exchange.unit, Vec::new(), BTreeMap::new());
         let mut data = Self { transfer, unit, file, members, period, columns, tiles };
         if let Some((op, primitive)) = data.arithmetic() {
-            let mut random = data.random(0, 0);
+            let (mut random, primitive) = (data.random(0, 0), data.range_of(primitive));
             let column = |position| match &mut random {
                 Some(random) => values::exact_column(op, primitive, members, random),
                 None => values::counting_column(op, primitive, members, position),
@@ -122,8 +122,9 @@ impl<'a> Data<'a> {
             return self.encode(primitive, |column| column[member]);
         }
         let mut tile = Vec::with_capacity(self.period * self.unit_bytes());
-        let is_any_pattern_valid =
-            |primitive: &Primitive| primitive.class() != TypeClass::Bool && primitive.width() <= 8;
+        let is_any_pattern_valid = |it: &Primitive| {
+            it.class() != TypeClass::Bool && it.width() <= 8 && self.range_of(*it) == *it
+        };
         match self.random(member, block) {
             Some(mut random) if self.unit.iter().all(is_any_pattern_valid) => {
                 tile.resize(self.period * self.unit_bytes(), 0);
@@ -133,8 +134,13 @@ impl<'a> Data<'a> {
                 let first = 1000 * (member + 1) + 100 * block;
                 let primitives = self.unit.iter().cycle().take(self.period * self.unit.len());
                 for (number, primitive) in (first..).zip(primitives) {
-                    let number =
-                        random.as_mut().map_or(number as i128, |random| random.i32(..).into());
+                    let is_unsigned = self.range_of(*primitive) == Primitive::UNSIGNED
+                        && self.transfer.has(Flag::Narrow);
+                    let number = match &mut random {
+                        Some(random) if is_unsigned => random.u32(..).into(),
+                        Some(random) => random.i32(..).into(),
+                        None => number as i128,
+                    };
                     values::from_number(*primitive, number).encode(*primitive, &mut tile);
                 }
             }
@@ -151,6 +157,16 @@ impl<'a> Data<'a> {
         let mut tile = Vec::with_capacity(self.period * self.unit_bytes());
         self.columns.iter().for_each(|column| pick(column).encode(primitive, &mut tile));
         tile
+    }
+
+    /// The type whose values `primitive` takes.
+    fn range_of(&self, primitive: Primitive) -> Primitive {
+        match primitive.class() {
+            _ if !self.transfer.has(Flag::Narrow) || primitive.width() <= 4 => primitive,
+            TypeClass::Signed | TypeClass::Address => Primitive::INT,
+            TypeClass::Unsigned => Primitive::UNSIGNED,
+            _ => primitive,
+        }
     }
 
     /// The operator and its type, unless data is only moved or goes to a user operator.
@@ -200,6 +216,19 @@ mod tests {
         let pairs = Vec::from_iter(values(&tiles[0]).into_iter().zip(values(&tiles[1])));
         assert!(pairs.iter().any(|(a, b)| (a ^ b) >> 63 == 1));
         assert_eq!(values(&tiles[2]), Vec::from_iter(pairs.iter().map(|(a, b)| *a.max(b))));
+    }
+
+    #[test]
+    fn narrow_longs_and_their_sums_fit_into_an_int_and_have_both_signs() {
+        for (call, op, contents) in [(Call::Bcast, None, 1), (Call::Allreduce, Some(Op::Sum), 3)] {
+            let narrow =
+                Transfer { flags: [Flag::Narrow].into(), ..seeded(call, op, 16, "long", 1) };
+            let bytes = tiles(&narrow, &INPUTS_AND_RESULT[..contents]).concat();
+            let values =
+                Vec::from_iter(bytes.as_chunks().0.iter().map(|it| i64::from_le_bytes(*it)));
+            assert!(values.iter().all(|it| i32::try_from(*it).is_ok()));
+            assert!(values.iter().any(|it| *it < 0) && values.iter().any(|it| *it > 0));
+        }
     }
 
     /// A stored plan must go on meaning the same bytes.

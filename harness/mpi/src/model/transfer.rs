@@ -244,6 +244,8 @@ pub enum Flag {
     /// The rounding mode during the call.
     RoundUp,
     RoundDown,
+    /// Every integer fits into 32 bits, as PVM needs in XDR.
+    Narrow,
     /// The rest choose among a sibling's ways to make a call. Other libraries ignore them.
     /// PVM's encodings besides XDR.
     Raw,
@@ -262,7 +264,7 @@ pub enum Flag {
 impl Flag {
     pub fn is_for_a_sibling(self) -> bool {
         use Flag::*;
-        matches!(self, Raw | DataInPlace | Multicast | OneCall | Typed | Sized | LoadStore)
+        matches!(self, Narrow | Raw | DataInPlace | Multicast | OneCall | Typed | Sized | LoadStore)
     }
 
     pub fn of_mpi() -> impl Iterator<Item = Self> + Clone {

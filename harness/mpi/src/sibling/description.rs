@@ -48,7 +48,7 @@ pub struct Frame {
     pub start: Vec<String>,
     pub end: Vec<String>,
     pub pieces: Vec<Piece>,
-    /// A function that only the start calls, once all ranks are up, and the last one of the end.
+    /// A function of the start that returns once the library is up, and the last one of the end.
     pub first_call: &'static str,
     pub last_call: &'static str,
     /// A function like `calloc` that all arrays must come from.

@@ -86,6 +86,7 @@ pub fn allows(transfer: &Transfer, comm: &Communicator, flag: Flag) -> bool {
         }
         Flag::LargeTypes => takes_blocks,
         Flag::ManyTypes => takes_blocks && !has(Flag::Pending),
+        Flag::Narrow => call.has_data() && !call.has_target(),
         Flag::Raw => is_packed && !has(Flag::OneCall),
         // Such a buffer can only be sent, and not unpacked.
         Flag::DataInPlace => {

@@ -51,7 +51,7 @@ fn flag_switch(flag: Flag, focus: Focus) -> Option<Switch> {
         Flag::RoundUp | Flag::RoundDown => Switch::data("flag", 4, All),
         Flag::ManyTypes => Switch::data("flag", 1, All),
         Flag::Raw | Flag::DataInPlace | Flag::Multicast | Flag::OneCall => return None,
-        Flag::Typed | Flag::Sized | Flag::LoadStore => return None,
+        Flag::Narrow | Flag::Typed | Flag::Sized | Flag::LoadStore => return None,
     })
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 /// options of its one host.
 const DAEMON: &str = concat!(
     r#"export PVM_TMP="$(mktemp -d)" PVM_ALLOW_ROOT=1; unset PVMSOCK; "#,
-    r#"trap "rm -r \"\$PVM_TMP\"" EXIT; trap "exit 1" TERM; "#,
+    r#"clean() { rm -r "$PVM_TMP"; }; trap clean EXIT; trap "exit 1" TERM; "#,
     r#"echo "localhost HOST" >"$PVM_TMP/hosts"; "#,
     r#"setpriv --pdeathsig TERM pvmd -nlocalhost "$PVM_TMP/hosts" >/dev/null & "#,
     r#"until [ -s "$PVM_TMP/pvmd.$(id -u)" ]; do kill -0 $! || exit; sleep 0.01; done; "#,

@@ -137,21 +137,24 @@ impl Sibling for Pvm {
         let route = (plan.settings.get(TRANSPORT) == Some(&direct))
             .then(|| "pvm_setopt(PvmRoute, PvmRouteDirect);".to_owned());
         let meet = format!("pvm_barrier(\"{}\", {ranks});", groups::WORLD_NAME);
-        let start = [
-            format!("rank = pvm_joingroup(\"{}\");", groups::WORLD_NAME),
-            meet.clone(),
-            format!("int tids[{ranks}];"),
-            format!(
+        let start = [format!("rank = pvm_joingroup(\"{}\");", groups::WORLD_NAME), meet.clone()];
+        let tids = Piece {
+            usage: "tids[",
+            definition: format!("static int tids[{ranks}];"),
+            set_up: format!(
                 "for (int i = 0; i < {ranks}; i++) tids[i] = pvm_gettid(\"{}\", i);",
                 groups::WORLD_NAME
             ),
-        ];
+        };
         let notes = include_str!("barrier.c").trim().to_owned();
         Frame {
             start: chain!(route, start).collect(),
             end: vec![meet, "pvm_exit();".to_owned()],
-            pieces: vec![Piece { usage: "tell_left(", definition: notes, set_up: String::new() }],
-            first_call: "pvm_gettid",
+            pieces: vec![
+                tids,
+                Piece { usage: "tell_left(", definition: notes, set_up: String::new() },
+            ],
+            first_call: "pvm_joingroup",
             last_call: "pvm_exit",
             allocator: None,
         }
@@ -163,21 +166,15 @@ impl Sibling for Pvm {
         let reasons = [
             (has(Property::InstanceGaps.into()), "instance numbers may have gaps (pvm_lvgroup), "),
             (has(Property::Subset.into()), "a group may hold any of the tasks (pvm_joingroup), "),
+            (has(Flag::Narrow.into()), "every long fits into XDR's 32 bits (pvm_pack), "),
             (has(Flag::Multicast.into()), "the sender may list itself (pvm_mcast), "),
             (has(Flag::DataInPlace.into()), "no data changes before it is sent (pvm_initsend), "),
         ];
         let reasons = String::from_iter(reasons.iter().filter(|it| it.0).map(|it| it.1));
-        let doubt = match has(Flag::DataInPlace.into()) && has(Property::Gaps.into()) {
-            true => {
-                " The page of pvm_initsend allows no stride with PvmDataInPlace \"in version 3.3\", \
-                 and can also be read to mean later versions."
-            }
-            false => "",
-        };
         format!(
             "The program is legal under the manual pages of PVM 3.4: {function} is called as its \
              page says, {reasons}messages are unpacked as they were packed (pvm_pack), and no group \
-             changes during a call on it (pvm_reduce).{doubt}"
+             changes during a call on it (pvm_reduce)."
         )
     }
 }

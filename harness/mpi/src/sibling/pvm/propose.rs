@@ -65,11 +65,11 @@ fn transfer(proposal: &mut Proposal<'_, '_, '_>) -> Transfer {
         [transfer.send, transfer.recv] = draw_datatypes(proposal, &transfer).map(|it| vec![it]);
         choose_counts(proposal, &mut transfer);
     }
-    // Counting numbers fit into XDR's longs.
-    match transfers::check(&transfer, &proposal.scope.comms[&comm]) {
-        Ok(()) => transfer,
-        Err(_) => Transfer { seed: 0, ..transfer },
+    if !transfers::sends_without_gaps(&transfer) {
+        transfer.flags.remove(&Flag::DataInPlace);
     }
+    transfer.flags.extend(transfers::needs_narrow_data(&transfer).then_some(Flag::Narrow));
+    transfer
 }
 
 /// One for each side.

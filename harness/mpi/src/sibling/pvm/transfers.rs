@@ -1,7 +1,7 @@
 //! The transfers that PVM can make, and the calls that work on a whole group.
 
 use itertools::chain;
-use layerfuzz_rank::script::{Arg, Returns, Script};
+use layerfuzz_rank::script::{Arg, Instruction, Returns, Script};
 
 use super::{groups, messages};
 use crate::area::transfer::{self, Calls, Participant, address};
@@ -41,9 +41,16 @@ pub fn check(transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
         let needs_array = takes_array(transfer) || transfer.has(Flag::OneCall);
         require!(is_array || !needs_array, "`{datatype}` in {}", function(transfer));
     }
-    let is_xdr = ![Flag::Raw, Flag::DataInPlace, Flag::OneCall].iter().any(|it| transfer.has(*it));
-    let has_long = transfer.primitives().any(|it| it.name().ends_with("long"));
-    require!(!(is_xdr && has_long) || transfer.seed == 0, "longs past 32 bits in XDR");
+    require!(
+        !needs_narrow_data(transfer) || transfer.has(Flag::Narrow),
+        "longs past 32 bits in XDR"
+    );
+    require!(
+        !transfer.has(Flag::DataInPlace) || sends_without_gaps(transfer),
+        "stride with PvmDataInPlace"
+    );
+    // PVM refuses it on purpose, with PvmNoInst.
+    require!(comm.size() > 1 || function(transfer) != "pvm_bcast", "pvm_bcast to a group of one");
     if takes_array(transfer) {
         let is_unsigned = transfer.primitives().any(|it| it.class() == TypeClass::Unsigned);
         require!(!is_unsigned, "unsigned types in {}", function(transfer));
@@ -52,6 +59,17 @@ pub fn check(transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
         require!(call.reduces() || !comm.has_instance_gaps(), "`{call}` on a group with gaps");
     }
     Ok(())
+}
+
+/// XDR has 32 bits for a long, and the manual gives an error for a value that needs more.
+pub fn needs_narrow_data(transfer: &Transfer) -> bool {
+    let is_xdr = ![Flag::Raw, Flag::DataInPlace, Flag::OneCall].iter().any(|it| transfer.has(*it));
+    is_xdr && transfer.seed != 0 && transfer.primitives().any(|it| it.name().ends_with("long"))
+}
+
+pub fn sends_without_gaps(transfer: &Transfer) -> bool {
+    let arrays = transfer.send.iter().filter_map(|it| Strided::all(it, transfer.largest_count()));
+    arrays.flatten().all(|array| array.stride == 1)
 }
 
 pub fn function(transfer: &Transfer) -> String {
@@ -78,9 +96,7 @@ pub fn lower(transfer: &Transfer, resolved: &Resolved, ranks: &mut [RankScript])
     transfer::lower(transfer, resolved, &mut members(ranks, &resolved.comm), |participant| {
         let start = match transfer.call.pattern() {
             _ if transfer.form == Form::Messages => messages::exchange(participant),
-            Pattern::Barrier => {
-                vec![call("pvm_barrier", [groups::name(transfer.comm), int(resolved.comm.size())])]
-            }
+            Pattern::Barrier => vec![barrier(transfer, &resolved.comm)],
             Pattern::Bcast => messages::broadcast(participant),
             Pattern::Pack => messages::pack_and_unpack(participant),
             _ if takes_array(transfer) => on_arrays(participant),
@@ -88,6 +104,10 @@ pub fn lower(transfer: &Transfer, resolved: &Resolved, ranks: &mut [RankScript])
         };
         Calls { start, spoils_input: transfer.call == Call::Reduce, ..Calls::default() }
     });
+}
+
+fn barrier(transfer: &Transfer, comm: &Communicator) -> Instruction {
+    call("pvm_barrier", [groups::name(transfer.comm), int(comm.size())])
 }
 
 fn operator(op: Op) -> Option<&'static str> {
@@ -116,7 +136,9 @@ fn on_arrays(participant: &Participant<'_>) -> Script {
                 returning(Returns::Nothing, "memcpy", [to, from, bytes])
             });
             let args = chain!([constant(operator)], result.or(input), array, group);
-            chain!(copy, [call(&function, args)]).collect()
+            // The manual asks for a barrier where calls could mix, and all rounds have one tag.
+            let barrier = (transfer.repeat > 1).then(|| barrier(transfer, comm));
+            chain!(copy, [call(&function, args)], barrier).collect()
         }
     }
 }
