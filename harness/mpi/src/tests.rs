@@ -1,13 +1,19 @@
 //! Tests of the crate's design: every row of the tables works, and modules import one way.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use layerfuzz_core::Entropy;
 use layerfuzz_rank::script::{Instruction, MAX_ARGUMENTS};
 use strum::IntoEnumIterator;
 
 use crate::calls::{Call, Form};
 use crate::case::{self, Plan};
+use crate::generate::{self, ENTROPY_BYTES, Profile};
 use crate::script::names;
+use crate::sibling::Api;
+use crate::sibling::pvm::Pvm;
+use crate::sibling::shmem::OpenShmem;
 
 /// The plainest plan that makes this call, on a communicator that suits it.
 fn plan_of(call: Call, form: Form) -> Plan {
@@ -71,5 +77,28 @@ fn a_module_imports_only_those_before_it() {
                 assert!(ORDER[..=position].contains(&name), "{:?} imports `{name}`", file.path());
             }
         }
+    }
+}
+
+#[test]
+fn a_siblings_plans_use_all_its_calls_are_read_back_and_also_run_on_mpi() {
+    for api in [Api::Sibling(&Pvm), Api::Sibling(&OpenShmem)] {
+        let mut calls = BTreeSet::new();
+        for seed in 0..400 {
+            let profile = Profile { api, ranks: 1 + seed as usize % 6, ..Profile::default() };
+            let plan = generate::plan(&mut Entropy::new(seed).draw(ENTROPY_BYTES), &profile, &[]);
+            assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
+            assert_eq!(api.lacks_for(&plan), None, "{plan}");
+            for api in [api, Api::Mpi] {
+                let scripts = api.scripts(plan.ranks, &plan.steps, &plan.resolve());
+                let has_room = |instruction: &Instruction| match instruction {
+                    Instruction::Call(call) => call.args.len() <= MAX_ARGUMENTS,
+                    _ => true,
+                };
+                assert!(scripts.iter().flatten().all(has_room), "{plan}");
+            }
+            calls.extend(plan.transfers().map(|transfer| transfer.call));
+        }
+        assert_eq!(calls, api.description().unwrap().calls.iter().copied().collect());
     }
 }

@@ -13,7 +13,7 @@ use super::{Evidence, Fault};
 use crate::calls::{Call, Class, Form};
 use crate::case::Plan;
 use crate::case::input_kind::{self, Handled, call, direction, handler};
-use crate::model::features::Property::DefaultAlgorithm;
+use crate::model::features::Property::{DefaultAlgorithm, Gaps, TargetGaps};
 use crate::model::features::Tag;
 use crate::model::features::{Clause, Trigger};
 use crate::model::{Flag, Transfer, settings};
@@ -60,6 +60,18 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, function: Option<&str>) -> BTr
         function.filter(|_| is_placed && !evidence.is_stripped).map(|it| format!("{it} | {kind}")),
     );
     keys
+}
+
+/// A sibling has a function for each type and operator of an access, and one macro writes them all.
+pub fn of_sibling(fault: &Fault<'_>) -> BTreeSet<String> {
+    let Fault { plan, layer, failure, .. } = *fault;
+    let is_strided = [Gaps, TargetGaps].iter().any(|it| plan.tags().contains(&(*it).into()));
+    let stride = if is_strided { "strided" } else { "dense" };
+    let calls = access_of(plan).into_iter().flat_map(|it| [Some(it.call), it.access().beside]);
+    calls
+        .flatten()
+        .map(|call| format!("{layer} | {call} | {stride} | {}", failure.symptom))
+        .collect()
 }
 
 /// A trigger for the steps whose findings would only join this fault's cause.

@@ -74,6 +74,12 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, suspects: &[Suspect]) -> BTree
         .iter()
         .filter_map(|it| Some(format!("error in {}:{}", it.function, it.line?)));
     let mut keys: BTreeSet<String> = match layer {
+        Layer::OneSided | Layer::Transport
+            if fault.api.sibling().is_some()
+                && plan.transfers().any(|it| it.call.is_one_sided()) =>
+        {
+            access_keys::of_sibling(fault)
+        }
         Layer::Collective | Layer::UpperLibrary | Layer::Unknown => {
             in_collective(fault, evidence, suspects, &kinds)
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use indexmap::IndexSet;
 use itertools::Itertools;
-use layerfuzz_core::{Case, Failure, Start, TargetId, Verdict};
+use layerfuzz_core::{Case, Failure, Layer, Start, TargetId, Verdict};
 use layerfuzz_rank::protocol::StackEvent;
 use layerfuzz_rank::script;
 use regex::Regex;
@@ -55,6 +55,10 @@ pub fn collect(
             blocks.extend(first.trace.iter().flatten().flatten().map(|visit| visit.block));
         }
     }
+    // Every call runs much of UCX, which would crowd out the layers above it.
+    blocks.retain(|it| {
+        fault.layer == Layer::Transport || !it.binary.file_name().starts_with("libuc")
+    });
     let failure = first.verdict.failure().unwrap_or(fault.failure);
     let stack = &runner.stacks[target];
     let frames = |event: StackEvent| {

@@ -107,6 +107,7 @@ impl Fault<'_> {
             let last = name.trim_end_matches("_all").rsplit('_').next().unwrap_or_default();
             return match culprit.and_then(Step::transfer) {
                 Some(it) if it.call == Call::Allreduce => words(&["reduce"]),
+                Some(it) if it.call.is_one_sided() && it.op.is_some() => words(&["atomic"]),
                 _ => words(&[last.trim_end_matches(char::is_numeric)]),
             };
         }

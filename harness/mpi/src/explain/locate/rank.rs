@@ -91,6 +91,10 @@ pub fn suspects(fault: &Fault<'_>, evidence: &Evidence) -> Vec<Suspect> {
         if evidence.is_stripped && is_binding(name) && contrast.divergence.is_none() {
             continue;
         }
+        // Each type has a binding of its own, and none of them is part of the transport.
+        if fault.layer == Layer::Transport && name.starts_with("pshmem_") {
+            continue;
+        }
         let score = weigh(fault, evidence, name, &contrast, is_for_the_call(name));
         let words = describe(evidence, &contrast, is_for_the_call(name));
         scores.add(&evidence.blocks[contrast.block], score, Some(&words));

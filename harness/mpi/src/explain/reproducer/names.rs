@@ -24,7 +24,7 @@ const ARRAYS: [(&str, &[&str]); 14] = [
 
 /// The end of a function's name, and the name of the int that it writes besides a flag.
 const RESULTS: [(&str, &str); 9] = [
-    ("_setsbuf", "buffer_id"),
+    ("buf", "buffer_id"),
     ("_count", "count"),
     ("_elements", "count"),
     ("_query", "unit"),

@@ -80,11 +80,18 @@ fn nearly_every_small_plan_can_be_said_plainly_in_short_lines() {
     assert_eq!(calls, Call::iter().collect());
 }
 
-fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
-    let (mut runner, mut passed, all) = (runner(&[]), 0, seeds.end - seeds.start);
+fn siblings() -> Runner {
+    let (shmem, pvm) = (vec!["oshcc".into()], true);
+    let options = MpiOptions { shmem, pvm, named_only: true, ..Default::default() };
+    Runner::new(setup::stacks(&options).unwrap().0)
+}
+
+fn check_that_reproducers_pass(mut runner: Runner, seeds: std::ops::Range<u64>) {
+    let (mut passed, all) = (0, seeds.end - seeds.start);
     for seed in seeds {
         let (target, ranks) = (seed as usize % 2, 1 + seed as usize / 2 % 4);
         let threads = Settings::from([(THREADS.to_owned(), MULTIPLE.to_owned())]);
+        let api = runner.stacks[target].api();
         let profile = runner.stacks[target].profile(ranks, threads);
         let whole = generated(seed, &Profile { max_bytes: 4096, ..profile });
         let whole = whole
@@ -97,7 +104,7 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
         };
         let style = if seed % 7 == 6 { Style::Mapped } else { Style::Plain };
         let can_be_said =
-            |step: &usize| program(Api::Mpi, &whole.slice(&[*step]), &checks, style).is_some();
+            |step: &usize| program(api, &whole.slice(&[*step]), &checks, style).is_some();
         // Libraries have races in making communicators, which one pass does not rule out.
         let may_race = |step: &usize| {
             let slice = whole.slice(&[*step]);
@@ -119,8 +126,8 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
             continue;
         }
         // Steps that use one window for several types need the exact form.
-        let source = program(Api::Mpi, &plan, &checks, style)
-            .or(program(Api::Mpi, &plan, &checks, Style::Exact))
+        let source = program(api, &plan, &checks, style)
+            .or(program(api, &plan, &checks, Style::Exact))
             .unwrap();
         // Ranks that spin on too few cores are slow, which must not be taken for a hang.
         let expected = if ranks == 4 { Expected::FailureOrHang } else { Expected::Pass };
@@ -133,13 +140,24 @@ fn check_that_reproducers_pass(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn reproducers_of_generated_plans_compile_cleanly_and_pass() {
-    check_that_reproducers_pass(0..32);
+    check_that_reproducers_pass(runner(&[]), 0..32);
+}
+
+#[test]
+fn reproducers_for_the_siblings_compile_cleanly_and_pass() {
+    check_that_reproducers_pass(siblings(), 0..48);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
 fn many_more_reproducers_pass() {
-    check_that_reproducers_pass(32..300);
+    check_that_reproducers_pass(runner(&[]), 32..300);
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn many_more_reproducers_for_the_siblings_pass() {
+    check_that_reproducers_pass(siblings(), 48..400);
 }
 
 #[test]

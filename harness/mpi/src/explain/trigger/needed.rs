@@ -23,12 +23,15 @@ impl Reduced {
     pub fn of(investigator: &Investigator<'_>) -> Self {
         let others = [Layer::Transport, Layer::FileIo, Layer::OneSided];
         let is_local = !others.into_iter().any(|layer| investigator.has_layer(layer));
+        // A sibling hands an atomic call to its transport as it is, and not as bytes.
+        let is_atomic = investigator.api().sibling().is_some()
+            && investigator.plan.transfers().any(|it| it.call.is_one_sided() && it.op.is_some());
         match &investigator.log {
             log if log.has_failed(&Experiment::DatatypeAlone) => Self::Datatype,
             log if log.has_failed(&Experiment::OperatorAlone) => Self::Operator,
             _ if is_local && investigator.has_layer(Layer::ReductionOp) => Self::Operator,
             _ if is_local => Self::Datatype,
-            _ if investigator.needs_its_transport => Self::Transport,
+            _ if investigator.needs_its_transport && !is_atomic => Self::Transport,
             _ => Self::Call,
         }
     }

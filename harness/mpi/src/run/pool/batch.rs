@@ -183,10 +183,10 @@ impl Pool {
         let exchanges = plans.iter().flat_map(|plan| &plan.resolved).flat_map(|it| &it.exchange);
         let is_huge = || exchanges.clone().any(Exchange::is_huge);
         let mut stopwatch = Stopwatch::start();
-        let has_daemon = stack.api().description().is_some_and(|it| it.has_daemon);
-        let daemon_parent = has_daemon.then(|| self.launcher.child.id() as i32);
+        let launcher = self.launcher.child.id() as i32;
+
         let forces_transport = self.settings.contains_key(TRANSPORT);
-        let mut hangs = HangDetector::new(purpose, forces_transport, daemon_parent);
+        let mut hangs = HangDetector::new(purpose, stack.api(), forces_transport, launcher);
         let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));
         let mut endings = Vec::from_iter(self.ranks.iter().map(|_| Ending::Running));
         let (mut gives_up, mut ticks_since_problem) = (false, 0);

@@ -9,6 +9,7 @@ use super::Purpose;
 use crate::calls::Constructor;
 use crate::case::{Lowered, Step};
 use crate::model::{Flag, Resolved};
+use crate::sibling::Api;
 use itertools::Itertools;
 use layerfuzz_core::Stopwatch;
 use layerfuzz_core::process::{is_asleep, with_descendants};
@@ -32,6 +33,8 @@ pub struct HangDetector {
     forces_transport: bool,
     /// The launcher, if ranks wait for a daemon that it has started.
     daemon_parent: Option<i32>,
+    /// Over TCP, a sibling's strided call takes a round trip for each value.
+    work_factor: u64,
     purpose: Purpose,
     stopwatch: Stopwatch,
     /// How many instructions all ranks had begun at the last look.
@@ -48,11 +51,12 @@ struct Sample {
 }
 
 impl HangDetector {
-    pub fn new(purpose: Purpose, forces_transport: bool, daemon_parent: Option<i32>) -> Self {
+    pub fn new(purpose: Purpose, api: Api, forces_transport: bool, launcher: i32) -> Self {
         let stopwatch = Stopwatch::start();
         Self {
             forces_transport,
-            daemon_parent,
+            daemon_parent: api.description().is_some_and(|it| it.has_daemon).then_some(launcher),
+            work_factor: if forces_transport && api != Api::Mpi { 10 } else { 1 },
             purpose,
             stopwatch,
             instructions: None,
@@ -86,7 +90,10 @@ impl HangDetector {
             self.standstill = Some(now);
             return false;
         };
-        let work = self.purpose.allowed_work(work_under_way(plan, statuses));
+        let work = self
+            .purpose
+            .allowed_work(work_under_way(plan, statuses))
+            .saturating_mul(self.work_factor);
         let allowance = Duration::from_secs_f64(work as f64 / WORK_PER_SECOND);
         // `MPI_Finalize` talks to the launcher over a socket.
         let uses_network = self.forces_transport || plan.finalizes();

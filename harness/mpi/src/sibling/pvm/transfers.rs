@@ -34,7 +34,9 @@ pub fn check(transfer: &Transfer, comm: &Communicator) -> Result<(), String> {
     require!(call == Call::Reduce || !transfer.has(Flag::InPlace), "`{call}` in place");
     require!(op.is_none_or(|op| operator(op).is_some()), "such operator");
     for datatype in transfer.datatypes() {
-        let arrays = Strided::all(datatype, transfer.largest_count()).unwrap_or_default();
+        // The blocks of a gather or a scatter are one array.
+        let count = if takes_array(transfer) { u64::MAX } else { transfer.largest_count() };
+        let arrays = Strided::all(datatype, count).unwrap_or_default();
         let is_known = |it: &Strided| messages::type_name(it.primitive).is_some();
         require!(!arrays.is_empty() && arrays.iter().all(is_known), "datatype `{datatype}`");
         let is_array = matches!(arrays[..], [Strided { offset: 0, stride: 1, .. }]);

@@ -8,5 +8,4 @@ static void enter(int barrier) {
     if (shmem_int_atomic_fetch(&heard[barrier], rank) > told[barrier] && errors++ < 10)
         printf("a PE left the barrier before rank %d entered\n", rank);
 }
-/* The calls let the notes arrive meanwhile. */
-#define be_late(milliseconds) for (int i = 0; i < (milliseconds); i++) usleep(1000), shmem_quiet()
+#define be_late(milliseconds) usleep(1000 * (milliseconds))

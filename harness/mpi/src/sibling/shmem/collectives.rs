@@ -128,6 +128,8 @@ fn arguments(transfer: &Transfer, comm: &Communicator, member: usize) -> Vec<Arg
     let set = active_set(comm).expect("its step was checked").map(int);
     let [source, dest] = transfer.buffers.map(|slot| Arg::Buffer { slot, offset: 0 });
     let source = if transfer.has(Flag::InPlace) { dest.clone() } else { source };
+    // A broadcast to no other PE has no array to receive in.
+    let dest = if transfer.call == Call::Bcast && comm.size() == 1 { source.clone() } else { dest };
     let count = Arg::Int(transfer.counts[member % transfer.counts.len()] as i64);
     let strides = arrays(transfer).map(|[source, dest]| [dest.stride, source.stride]);
     let strides = strides.filter(|it| *it != [1, 1]).into_iter().flatten();

@@ -85,7 +85,7 @@ static DESCRIPTION: Description = Description {
     ],
     runs_on_ucx: true,
     has_daemon: false,
-    files: &["liboshmem", "libmpi", "libopen-pal", "libmca_common", "mca_"],
+    files: &["liboshmem", "libmpi", "libopen-pal", "libmca_common", "mca_", "libucp", "libuct"],
     worker_source: include_str!("worker.c"),
     header: "shmem.h",
     compiler_variable: Some("OSHMEM_CC"),
@@ -165,8 +165,9 @@ impl Sibling for OpenShmem {
     fn environment(&self, settings: &Settings) -> Vec<(String, String)> {
         let pair = |name: &str, value: &str| (name.to_owned(), value.to_owned());
         let variables = |(name, value): (&String, &String)| match (name.as_str(), value.parse()) {
+            // Without `self`, a PE's accesses to its own memory change their path too.
             (TRANSPORT, Ok(Transport::Tcp)) => {
-                vec![pair("UCX_TLS", "self,tcp"), pair("UCX_NET_DEVICES", "lo")]
+                vec![pair("UCX_TLS", "tcp"), pair("UCX_NET_DEVICES", "lo")]
             }
             (TRANSPORT, _) => vec![pair("UCX_TLS", "self,posix,sysv")],
             _ => vec![pair(&format!("{OPEN_MPI_PREFIX}{name}"), value)],

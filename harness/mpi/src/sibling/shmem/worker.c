@@ -1,8 +1,12 @@
 /* OpenSHMEM as the worker's runtime. Every collective of every plan uses the same work arrays. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <sched.h>
 #include <shmem.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define TEXT(macro) #macro
@@ -39,7 +43,28 @@ void *layerfuzz_start(int *rank, int *size, size_t symmetric_bytes) {
     return buffers;
 }
 
-void layerfuzz_progress(void) { shmem_quiet(); }
+/* A peer's access may wait for this PE's answer, and no call of OpenSHMEM only makes progress. */
+void layerfuzz_progress(void) {
+    static int (*progress)(void);
+    if (!progress) progress = dlsym(RTLD_DEFAULT, "opal_progress");
+    progress();
+}
+
+/* Some algorithms wait by reading a peer's word again and again. With more PEs than cores, that is
+ * a hundred times slower than giving the CPU to the peer. */
+void *ucp_get_nbx(void *peer, void *buffer, size_t bytes, uint64_t address, void *key, void *how) {
+    static void *(*real)(void *, void *, size_t, uint64_t, void *, void *);
+    static uint64_t last_address;
+    static bool yields;
+    if (!real) {
+        yields = getenv("LAYERFUZZ_YIELD") != NULL;
+        real = dlsym(RTLD_NEXT, "ucp_get_nbx");
+        if (!real) real = dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_get_nbx");
+    }
+    if (yields && address == last_address) sched_yield();
+    last_address = address;
+    return real(peer, buffer, bytes, address, key, how);
+}
 
 #define CONSTANT(macro) if (!strcmp(name, #macro)) { *value = (intptr_t)(macro); return 1; }
 

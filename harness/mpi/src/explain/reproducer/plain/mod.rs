@@ -10,7 +10,7 @@ mod type_map;
 
 use std::collections::BTreeSet;
 
-use layerfuzz_rank::script::{Buffer, Instruction, Layout};
+use layerfuzz_rank::script::{Buffer, Check, Instruction, Layout};
 
 use self::arrays::{Arrays, Usage};
 use self::loops::Loops;
@@ -31,6 +31,8 @@ pub struct PlainBuffers<'a> {
     steps: Vec<Option<(Usage<'a>, i64)>>,
     /// Each is a rank, a step and a slot.
     filled: BTreeSet<(usize, usize, u8)>,
+    /// The same, for the buffers that a call may leave anything in.
+    spoiled: BTreeSet<(usize, usize, u8)>,
 }
 
 impl<'a> PlainBuffers<'a> {
@@ -56,7 +58,7 @@ impl<'a> PlainBuffers<'a> {
                 arrays.add_window(slot, &create.method, entry)?;
             }
         }
-        Some(Self { checks, arrays, steps, filled: BTreeSet::new() })
+        Some(Self { checks, arrays, steps, filled: BTreeSet::new(), spoiled: BTreeSet::new() })
     }
 
     /// Gives a new window a value that no rank sends, if anything will be checked.
@@ -101,7 +103,7 @@ impl<'a> PlainBuffers<'a> {
             earlier_rounds: *earlier_rounds,
             checks_data: is_checked
                 && if is_send {
-                    self.checks.overwrites
+                    self.checks.overwrites && !self.spoiled.contains(&(at.rank, at.step, slot))
                 } else {
                     self.checks.data || (is_window && self.checks.overwrites)
                 },
@@ -133,6 +135,10 @@ impl Buffers for PlainBuffers<'_> {
                 if self.filled.insert((at.rank, at.step, placement.slot)) =>
             {
                 self.loops(at, placement.slot).fill(definitions)?
+            }
+            Instruction::Expect(placement, Check::Unspecified) => {
+                self.spoiled.insert((at.rank, at.step, placement.slot));
+                Vec::new()
             }
             // It follows the checks of the buffer's blocks.
             Instruction::ExpectUntouched(slot) => self.loops(at, *slot).check(definitions)?,
