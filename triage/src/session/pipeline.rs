@@ -13,7 +13,7 @@ use super::judge::{fails_on_both, is_avoided_on_both, recurs_on_both};
 use super::queue::{Job, Origin};
 use crate::budget::Budget;
 use crate::diagnose::attribute::attribute;
-use crate::diagnose::confirm::{Failing, confirm, recurs};
+use crate::diagnose::confirm::{Failing, confirm, measure, recurs};
 use crate::diagnose::control::{self, control_failure};
 use crate::diagnose::minimize::{Action, StopReason};
 use crate::diagnose::reduce::{Reduced, reduce};
@@ -114,7 +114,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             Some(_) if *origin == Origin::StaleBucket => Action::Skip,
             Some(_) => Action::StopIfFailing,
         };
-        let reduced = reduce(self.campaign, self.target, confirmed, &searching, &filter)?;
+        let mut reduced = reduce(self.campaign, self.target, confirmed, &searching, &filter)?;
         if let Some(id) = explain(&reduced.failing) {
             return Ok(Triaged::Repeat(id));
         }
@@ -133,11 +133,21 @@ impl<K: Campaign> Pipeline<'_, K> {
             return Ok(triaged);
         }
 
-        let Failing { case, failure } = &reduced.failing;
-        let deadline =
-            Instant::now() + self.budget.left().clamp(INVESTIGATION[0], INVESTIGATION[1]);
-        let mut investigation =
-            self.campaign.investigate(self.target, case, failure, repeats, deadline)?;
+        let mut investigation = self.investigate(&reduced.failing, repeats)?;
+        if let Some(text) = &investigation.shared_case {
+            let failure = reduced.failing.failure.clone();
+            let mut failing = Failing { case: text.parse()?, failure };
+            if let Some(failure) =
+                recurs(self.campaign, self.target, &failing, Start::Fresh, repeats)?
+            {
+                failing.failure = failure;
+                let rate = measure(self.campaign, self.target, &mut failing, false, self.budget)?;
+                investigation = self.investigate(&failing, rate.repeats())?;
+                reduced = Reduced { failing, rate, ..reduced };
+            }
+        }
+        let case = &reduced.failing.case;
+
         self.drop_broken_targets(&mut investigation, case)?;
         investigation.evidence.extend(case.controls().first().map(|_| control::evidence()));
         let finding = self.describe(&reduced, investigation, original);
@@ -147,6 +157,17 @@ impl<K: Campaign> Pipeline<'_, K> {
             Origin::Explored | Origin::StaleFamily | Origin::OtherTarget(_) => None,
         };
         self.save(finding, &reduced.failing, same)
+    }
+
+    fn investigate(&mut self, it: &Failing<K::Case>, repeats: usize) -> Result<Investigation> {
+        let time = self.budget.left().clamp(INVESTIGATION[0], INVESTIGATION[1]);
+        self.campaign.investigate(
+            self.target,
+            &it.case,
+            &it.failure,
+            repeats,
+            Instant::now() + time,
+        )
     }
 
     fn target_name(&self) -> String {

@@ -321,6 +321,7 @@ impl Campaign for Fake {
         };
         Ok(Investigation {
             operations: Vec::new(),
+            shared_case: None,
             explanation: bug.explanation.clone(),
             title: format!("{} fails from {} {MARKUP}", call.0, call.1),
             stack: [Layer::Collective, Layer::ReductionOp, Layer::Transport].map(level).into(),

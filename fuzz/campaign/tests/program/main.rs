@@ -11,6 +11,7 @@ mod record;
 mod released;
 mod replay;
 mod settings;
+mod siblings;
 mod slurm;
 mod usage;
 mod workdir;

@@ -85,6 +85,9 @@ pub struct Investigation {
     /// The targets that the case was tried on, by name. `fails_on` includes the one investigated.
     pub fails_on: Vec<String>,
     pub passes_on: Vec<String>,
+    /// The text of a case that shows the fault on more of the targets that share the faulty code.
+    /// Triage investigates that one instead.
+    pub shared_case: Option<String>,
     /// Whether the failure needs no forced setting or unusual flag.
     pub default_settings: bool,
     /// Two or more independent targets ran, and all gave one answer that is not the model's.

@@ -108,6 +108,7 @@ fn run_experiments(mut investigator: Investigator<'_>) -> Result<Investigation> 
         stack: investigator.stack,
         evidence: investigator.evidence,
         operations: Vec::new(),
+        shared_case: None,
     })
 }
 

@@ -55,7 +55,16 @@ fn as_repeated_message(plan: &Plan, failure: &Failure) -> Vec<Plan> {
         let plain = Transfer::message(1, SendMode::Standard);
         plan.with_only(Transfer { counts: vec![bytes.div_ceil(4)], repeat: 2, ..plain })
     };
-    bytes.into_iter().flat_map(|bytes| [bytes, bytes * plan.ranks as u64]).map(message).collect()
+    let messages =
+        bytes.into_iter().flat_map(|bytes| [bytes, bytes * plan.ranks as u64]).map(message);
+    // Where a library has no messages, an access takes their place.
+    let is_access =
+        |step: &usize| plan.steps[*step].transfer().is_some_and(|it| it.call.is_one_sided());
+    let access =
+        step.filter(|step| bytes.is_some() && is_access(step) && plan.transfers().count() == 2);
+    messages
+        .chain(access.map(|step| plan.slice(&[step]).with_transfers(|it| it.repeat = 2)))
+        .collect()
 }
 
 /// State that builds up over many calls of one kind needs only one step, repeated.

@@ -33,11 +33,16 @@ impl Investigator<'_> {
             if ours.is_none() && !self.found.fails_on.contains(&name) {
                 continue;
             }
+            let is_seen_on_both = self.found.fails_on.contains(&name);
             self.log.add(Experiment::PlainDataOverUcx(name), Outcome::Fails, Inference::Nothing);
             let failing = ours.map(|it| (self.target, it)).into_iter().chain([(partner, theirs)]);
             if let Some(swap) = self.passing_swap(&failing.collect_vec())? {
                 self.lowest_failure = own_failure;
                 self.blame_ucx(swap);
+                if !is_seen_on_both {
+                    self.found.shared_case =
+                        self.failing_on_both(partner, &plain)?.map(|it| it.to_string());
+                }
             }
             break;
         }
@@ -48,6 +53,20 @@ impl Investigator<'_> {
         for plan in plans {
             if self.outcome_on(target, std::slice::from_ref(plan))? == Outcome::Fails {
                 return Ok(Some(plan.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The plainest form of one of the plans that fails on the partner too.
+    fn failing_on_both(&mut self, partner: TargetId, plans: &[Plan]) -> Result<Option<Plan>> {
+        let once = plans.iter().map(|plan| plan.with_transfers(|it| (it.seed, it.repeat) = (0, 1)));
+        for plan in once.chain(plans.iter().cloned()) {
+            let alone = std::slice::from_ref(&plan);
+            if self.outcome(alone)? == Outcome::Fails
+                && self.outcome_on(partner, alone)? == Outcome::Fails
+            {
+                return Ok(Some(plan));
             }
         }
         Ok(None)

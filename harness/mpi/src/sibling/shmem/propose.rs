@@ -16,6 +16,7 @@ const REALLOCATION: Switch = Switch::step("reallocation", 40, Basic);
 const DISPLACEMENTS: Switch = Switch::data("displacements", 50, Basic);
 const NONBLOCKING: Switch = Switch::step("nonblocking", 35, Basic);
 const MIXED_CALLS: Switch = Switch::step("mixed accesses", 30, Common);
+const USUAL_STRIDED_VALUES: u64 = 521;
 /// Those that the collectives without an operator take, by their size.
 const MOVED_TYPES: [&str; 4] = ["int", "long", "double", "float"];
 
@@ -76,7 +77,7 @@ fn collective(proposal: &mut Proposal<'_, '_, '_>, call: Call) -> Transfer {
         });
     }
     if call.has_data() {
-        choose_counts(proposal, &mut transfer);
+        draw_counts(proposal, &mut transfer);
     }
     transfer
 }
@@ -122,7 +123,17 @@ fn access(
             transfer = transfer.of_type(draw_strided(proposal, primitive));
             transfer.target = vec![draw_strided(proposal, primitive)];
         }
-        choose_counts(proposal, &mut transfer);
+        draw_counts(proposal, &mut transfer);
     }
     transfer
+}
+
+/// A strided call moves its values one by one, so a long one is slow and kept rare.
+fn draw_counts(proposal: &mut Proposal<'_, '_, '_>, transfer: &mut Transfer) {
+    choose_counts(proposal, transfer);
+    let is_strided =
+        transfer.datatypes().chain(&transfer.target).any(|it| it.primitive().is_none());
+    if is_strided && proposal.random.percent(95) {
+        transfer.counts.iter_mut().for_each(|count| *count %= USUAL_STRIDED_VALUES);
+    }
 }
