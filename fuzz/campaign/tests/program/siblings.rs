@@ -122,7 +122,7 @@ fn a_kill_leaves_no_daemon_socket_or_file() {
             let scratch = tempfile::tempdir().unwrap();
             let mut command = workdir.command(&format!("replay long.plan {library}"));
             command.env("TMPDIR", scratch.path()).env("PATH", &path);
-command.stdout(Stdio::piped()).stderr(Stdio::null());
+            command.stdout(Stdio::piped()).stderr(Stdio::null());
             let mut replay = Supervised::spawn(&mut command, None).unwrap();
             // The case's name is printed once set-up is over.
             BufReader::new(replay.child.stdout.take().unwrap()).lines().next();

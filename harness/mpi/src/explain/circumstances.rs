@@ -207,7 +207,11 @@ pub fn circumstances(holds: impl Fn(&Tag) -> bool) -> impl Iterator<Item = &'sta
 
 /// What an application must do to meet the failure of a minimal plan.
 pub fn needs(api: Api, plan: &Plan, forced: &Settings, trigger: &Trigger) -> Vec<Need> {
-    let tags = plan.tags();
+    let mut tags = plan.tags();
+    // Shrinking ends on one rank wherever it can, and the trigger says whether that is needed.
+    if plan.ranks == 1 && !trigger.0.contains(&Clause::tag(ToSelf)) {
+        tags.remove(&P(ToSelf));
+    }
     let need = |what: &str, rarity| Need { what: what.to_owned(), rarity };
     let of_row =
         |it: &Circumstance| Some(need(it.phrase_for(api)?.trim_start_matches("with "), it.rarity));

@@ -2,7 +2,7 @@
 
 mod helpers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use layerfuzz_rank::script::{
@@ -35,6 +35,8 @@ struct Prepared {
     skews: BTreeMap<(usize, u8), i64>,
     /// The bytes of each slot that holds memory from the library.
     allocated: BTreeMap<(usize, u8), u64>,
+    /// The buffers that now lie in symmetric memory.
+    symmetric: BTreeSet<(usize, u8)>,
 }
 
 impl<'a> ExactBuffers<'a> {
@@ -83,6 +85,7 @@ impl<'a> ExactBuffers<'a> {
             let bytes = self.slots[&slot] + 2 * GUARD_BYTES;
             let all = definitions.array("symmetric", slot.into(), "char", [bytes, 1]);
             self.prepared.skews.insert((at.rank, slot), skew as i64);
+            self.prepared.symmetric.insert((at.rank, slot));
             return Some(format!(
                 "{name} = (char *)memset({all}, {}, {bytes}) + {GUARD_BYTES};",
                 fill(slot)
@@ -93,7 +96,8 @@ impl<'a> ExactBuffers<'a> {
             return (buffer.bytes > 0)
                 .then(|| format!("memset({name}, {}, {});", fill(slot), buffer.bytes));
         }
-        let was_allocated = self.prepared.allocated.remove(&(at.rank, slot)).is_some();
+        let was_allocated = self.prepared.allocated.remove(&(at.rank, slot)).is_some()
+            | self.prepared.symmetric.remove(&(at.rank, slot));
         let is_new =
             self.prepared.skews.insert((at.rank, slot), skew as i64).is_none() || was_allocated;
         let old = match (self.is_mapped, memory) {
