@@ -15,6 +15,11 @@ pub struct MpiFault {
 }
 
 impl MpiFault {
+    /// Such a fault can be told from a library's own only by a second library on UCX.
+    pub fn is_in_ucx(&self) -> bool {
+        self.fault.name.starts_with("ucx-")
+    }
+
     /// `library` is `MPI`, or one of its siblings. `None` if the fault cannot be planted in it.
     pub fn source_for(&self, library: &str) -> Option<&'static str> {
         let is_meant = |row: &&(&str, &str, &str)| (row.0, row.1) == (self.fault.name, library);
@@ -117,12 +122,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_fault_compiles_without_warnings_on_both_stacks() {
-        for wrapper in ["mpicc.openmpi", "mpicc.mpich"] {
+    fn every_fault_compiles_without_warnings_on_each_library() {
+        let of_mpi = Vec::from_iter(FAULTS.iter().map(|it| format!("{}.c", it.fault.name)));
+        let of_sibling = |folder| {
+            Vec::from(["partial-barrier-hang", "stale-buffer"].map(|it| format!("{folder}/{it}.c")))
+        };
+        let table = [
+            ("mpicc.openmpi", of_mpi.clone()),
+            ("mpicc.mpich", of_mpi),
+            ("oshcc", of_sibling("shmem")),
+            ("cc", of_sibling("pvm")),
+        ];
+        for (wrapper, files) in table {
             let output = Command::new(wrapper)
                 .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/c"))
-                .args(["-fsyntax-only", "-Wall", "-Wextra", "-Werror"])
-                .args(FAULTS.iter().map(|planted| format!("{}.c", planted.fault.name)))
+                .args(["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-I."])
+                .args(files)
                 .output()
                 .unwrap_or_else(|error| panic!("cannot run {wrapper}: {error}"));
             let diagnostics = String::from_utf8_lossy(&output.stderr);

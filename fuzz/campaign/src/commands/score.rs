@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use layerfuzz_core::{CampaignKind, Layer, Verdict};
 use layerfuzz_faults::Fault;
+use layerfuzz_faults::mpi::FAULTS;
 use layerfuzz_triage::{
     Budget, Confidence, Finding, Fuzzer, Limit, Observer, Progress, Report, Session, Triaged,
     counterparts,
@@ -27,7 +28,7 @@ const MIN_TRIES: usize = 2;
 
 pub fn score(mut args: ScoreArgs) -> Result<Status> {
     args.targets.selection = Selection::read(&args.subjects)?;
-    let faults = choose(&args.faults)?;
+    let faults = choose(&args.faults, &args.targets)?;
     let width = faults.iter().map(|fault| fault.name.len()).max().unwrap_or(0);
     let row = |[fault, planted, named, confidence, seconds, size, lines]: [String; 7]| {
         let figures = format!("{seconds:>7} {size:>4} {lines:>5}");
@@ -61,7 +62,7 @@ pub fn score(mut args: ScoreArgs) -> Result<Status> {
 }
 
 /// The faults that the operands name. With no operand, all that this build can plant.
-fn choose(names: &[String]) -> Result<Vec<Fault>> {
+fn choose(names: &[String], targets: &Targets) -> Result<Vec<Fault>> {
     for name in names.iter().filter(|name| name.parse::<CampaignKind>().is_err()) {
         cli::fault(name).map_err(|message| anyhow!(message))?;
     }
@@ -70,6 +71,7 @@ fn choose(names: &[String]) -> Result<Vec<Fault>> {
     };
     let mut faults =
         Vec::from_iter(layerfuzz_faults::all().filter(|it| names.is_empty() || is_named(it)));
+    faults.retain(|fault| names.iter().any(|it| it == fault.name) || suits(fault, targets));
     for kind in BOTH {
         let Err(reason) = ensure_built_in(kind) else { continue };
         if names.is_empty() {
@@ -80,6 +82,20 @@ fn choose(names: &[String]) -> Result<Vec<Fault>> {
         }
     }
     Ok(faults)
+}
+
+/// Whether one of the libraries can have the fault, and its layer can be told with those.
+fn suits(fault: &Fault, targets: &Targets) -> bool {
+    let Some(planted) = FAULTS.iter().find(|it| it.fault.name == fault.name) else { return true };
+    let has_shmem = !targets.shmem.is_empty();
+    let has_mpi = !(targets.named_only && targets.mpi.is_empty() && (targets.pvm || has_shmem));
+    let libraries = [("MPI", has_mpi), ("OpenSHMEM", has_shmem), ("PVM", targets.pvm)];
+    match planted.is_in_ucx() {
+        true => has_mpi && has_shmem,
+        false => {
+            libraries.iter().any(|(name, is_used)| *is_used && planted.source_for(name).is_some())
+        }
+    }
 }
 
 fn search_for(fault: Fault, args: &ScoreArgs, budget: &Budget) -> Result<Option<Finding>> {

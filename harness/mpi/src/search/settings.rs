@@ -27,10 +27,10 @@ fn draw_placement(
     settings
 }
 
-/// A sibling has few settings, so each is often forced.
+/// A sibling has few settings, so each is often forced. With no others, its transport always is.
 pub fn draw_for_sibling(tuning: &Tuning, random: &mut Choices<'_, '_>) -> Settings {
     let mut settings =
-        draw_placement(tuning, random, 0, if tuning.parameters.is_empty() { 70 } else { 15 });
+        draw_placement(tuning, random, 0, if tuning.parameters.is_empty() { 100 } else { 15 });
     for Tunable { name, values } in random.some(60, &tuning.parameters) {
         settings.insert(name.clone(), random.pick(values).clone());
     }

@@ -3,11 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use layerfuzz_core::{Campaign, Failure, Layer, Outcome, Start, Symptom};
+use layerfuzz_mpi::MpiOptions;
 
 use crate::{alone, campaign, options};
 
 /// The versions on which every stored plan has been tried. Any other may have bugs of its own.
-const TRIED: [&str; 4] = ["openmpi-4.1.4", "openmpi-5.0.11", "mpich-4.0.2", "mpich-5.0.2"];
+const TRIED: [&str; 7] = [
+    "openmpi-4.1.4",
+    "openmpi-5.0.11",
+    "mpich-4.0.2",
+    "mpich-5.0.2",
+    "openshmem-4.1.4",
+    "openshmem-5.0.11",
+    "pvm-3.4.6",
+];
 
 pub fn stored(folder: &str, is_wanted: fn(&Path) -> bool) -> Vec<(PathBuf, String)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpora/mpi").join(folder);
@@ -23,8 +32,12 @@ fn plain_seeds() -> Vec<(PathBuf, String)> {
 }
 
 pub fn check_verdicts(cases: &[(PathBuf, String)]) {
+    check_verdicts_with(options(&[]), cases);
+}
+
+fn check_verdicts_with(options: MpiOptions, cases: &[(PathBuf, String)]) {
     let _alone = alone();
-    let mut campaign = campaign(options(&[]));
+    let mut campaign = campaign(options);
     for (path, text) in cases {
         let fails_on = text.lines().find_map(|line| line.strip_prefix("# fails on: "));
         for (id, target) in campaign.targets().to_vec().iter().enumerate() {
@@ -63,4 +76,11 @@ fn seeds_pass_and_regressions_fail_on_the_versions_that_they_name() {
 #[test]
 fn the_reproducer_of_a_seed_builds_and_agrees_with_it() {
     check_reproducers(&plain_seeds());
+}
+
+#[test]
+fn the_siblings_pass_the_seeds_and_fail_only_where_their_plans_say() {
+    let (shmem, pvm, named_only) = (vec!["oshcc".into()], true, true);
+    let cases = [plain_seeds(), stored("siblings", |_| true)].concat();
+    check_verdicts_with(MpiOptions { shmem, pvm, named_only, ..options(&[]) }, &cases);
 }

@@ -183,6 +183,8 @@ impl Scheduler {
         }
         let mut plans = match focus {
             Focus::Collectives if has_drawn_settings => FORCED_EPOCH_PLANS,
+            // A sibling's plans are slower, so its other settings would wait too long.
+            Focus::Collectives if stack.api().sibling().is_some() => EPOCH_PLANS / 3,
             Focus::Collectives => EPOCH_PLANS,
             _ => EPOCH_PLANS / 4 / plan_cost(focus),
         };
