@@ -81,10 +81,10 @@ fn a_module_imports_only_those_before_it() {
 }
 
 #[test]
-fn a_siblings_plans_use_all_its_calls_are_read_back_and_also_run_on_mpi() {
+fn a_siblings_plans_use_all_its_calls_and_flags_are_read_back_and_also_run_on_mpi() {
     for api in [Api::Sibling(&Pvm), Api::Sibling(&OpenShmem)] {
-        let mut calls = BTreeSet::new();
-        for seed in 0..400 {
+        let (mut calls, mut flags) = (BTreeSet::new(), BTreeSet::new());
+for seed in 0..400 {
             let profile = Profile { api, ranks: 1 + seed as usize % 6, ..Profile::default() };
             let plan = generate::plan(&mut Entropy::new(seed).draw(ENTROPY_BYTES), &profile, &[]);
             assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
@@ -98,7 +98,10 @@ fn a_siblings_plans_use_all_its_calls_are_read_back_and_also_run_on_mpi() {
                 assert!(scripts.iter().flatten().all(has_room), "{plan}");
             }
             calls.extend(plan.transfers().map(|transfer| transfer.call));
+flags.extend(plan.transfers().flat_map(|transfer| transfer.flags.clone()));
         }
-        assert_eq!(calls, api.description().unwrap().calls.iter().copied().collect());
+        let library = api.description().unwrap();
+        assert_eq!(calls, library.calls.iter().copied().collect());
+        assert!(library.flags.iter().all(|flag| flags.contains(flag)), "{flags:?}");
     }
 }

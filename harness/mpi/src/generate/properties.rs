@@ -129,7 +129,7 @@ fn the_generator_reaches_every_call_form_flag_and_operator_on_every_type() {
             "{op} {primitive:?}"
         );
     }
-    assert!(Flag::iter().all(|flag| transfers().any(|transfer| transfer.has(flag))));
+    assert!(Flag::of_mpi().all(|flag| transfers().any(|transfer| transfer.has(flag))));
     let largest = plans
         .iter()
         .flat_map(Plan::resolve)
