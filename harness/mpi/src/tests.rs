@@ -84,7 +84,7 @@ fn a_module_imports_only_those_before_it() {
 fn a_siblings_plans_use_all_its_calls_and_flags_are_read_back_and_also_run_on_mpi() {
     for api in [Api::Sibling(&Pvm), Api::Sibling(&OpenShmem)] {
         let (mut calls, mut flags) = (BTreeSet::new(), BTreeSet::new());
-for seed in 0..400 {
+        for seed in 0..400 {
             let profile = Profile { api, ranks: 1 + seed as usize % 6, ..Profile::default() };
             let plan = generate::plan(&mut Entropy::new(seed).draw(ENTROPY_BYTES), &profile, &[]);
             assert_eq!(plan.to_string().parse::<Plan>().unwrap(), plan);
@@ -98,7 +98,7 @@ for seed in 0..400 {
                 assert!(scripts.iter().flatten().all(has_room), "{plan}");
             }
             calls.extend(plan.transfers().map(|transfer| transfer.call));
-flags.extend(plan.transfers().flat_map(|transfer| transfer.flags.clone()));
+            flags.extend(plan.transfers().flat_map(|transfer| transfer.flags.clone()));
         }
         let library = api.description().unwrap();
         assert_eq!(calls, library.calls.iter().copied().collect());

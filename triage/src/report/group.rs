@@ -47,12 +47,11 @@ impl Finding {
         self.cause = old.cause.clone();
     }
 
-    /// Derives an id from the triggers, so that other runs which reach the same triggers give the
-    /// same id.
+    /// Derives an id from the first trigger, so that other runs which reach it give the same id.
     pub(crate) fn new_id(&self, is_taken: impl Fn(&str) -> bool) -> String {
         let Self { campaign, layer, implementation, signatures, case_text, .. } = self;
-        let triggers = signatures.iter().map(|signature| &signature.trigger).join("; ");
-        let identity = if triggers.is_empty() { case_text } else { &triggers };
+        let trigger = signatures.first().map(|it| it.trigger.to_string()).unwrap_or_default();
+        let identity = if trigger.is_empty() { case_text } else { &trigger };
         let mut id = digest(format!("{campaign}\n{layer}\n{implementation}\n{identity}"));
         while is_taken(&id[..8]) {
             id = digest(id);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use itertools::Itertools;
-use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId};
+use layerfuzz_core::{Campaign, Case, Investigation, Layer, Outcome, Start, TargetId, Trigger};
 
 use super::judge::{fails_on_both, is_avoided_on_both, recurs_on_both};
 use super::queue::{Job, Origin};
@@ -134,6 +134,7 @@ impl<K: Campaign> Pipeline<'_, K> {
         }
 
         let mut investigation = self.investigate(&reduced.failing, repeats)?;
+        let mut first_signature = None;
         if let Some(text) = &investigation.shared_case {
             let failure = reduced.failing.failure.clone();
             let mut failing = Failing { case: text.parse()?, failure };
@@ -142,6 +143,8 @@ impl<K: Campaign> Pipeline<'_, K> {
             {
                 failing.failure = failure;
                 let rate = measure(self.campaign, self.target, &mut failing, false, self.budget)?;
+                // It lets the search steer around the way in which it met the fault.
+                first_signature = Some(signature(&reduced.failing, investigation.trigger));
                 investigation = self.investigate(&failing, rate.repeats())?;
                 reduced = Reduced { failing, rate, ..reduced };
             }
@@ -150,7 +153,8 @@ impl<K: Campaign> Pipeline<'_, K> {
 
         self.drop_broken_targets(&mut investigation, case)?;
         investigation.evidence.extend(case.controls().first().map(|_| control::evidence()));
-        let finding = self.describe(&reduced, investigation, original);
+        let mut finding = self.describe(&reduced, investigation, original);
+        finding.signatures.extend(first_signature);
         let same = match origin {
             Origin::Unfinished(id) => Some(id.clone()),
             Origin::StaleBucket => self.shrinks_into(&reduced.failing, &finding)?,
@@ -281,12 +285,7 @@ impl<K: Campaign> Pipeline<'_, K> {
             case_text: case.to_string(),
             timeline: timeline.map(|(text, ranks)| TimelineStep { text, ranks }).collect(),
             stand_alone: StandAlone::default(),
-            signatures: vec![Signature {
-                symptom: failure.symptom,
-                trigger: found.trigger,
-                places: reduced.failing.places(),
-                case_text: case.to_string(),
-            }],
+            signatures: vec![signature(&reduced.failing, found.trigger)],
         }
     }
 
@@ -370,4 +369,9 @@ impl<K: Campaign> Pipeline<'_, K> {
             error: None,
         };
     }
+}
+
+fn signature<C: Case>(failing: &Failing<C>, trigger: Trigger) -> Signature {
+    let (symptom, case_text) = (failing.failure.symptom, failing.case.to_string());
+    Signature { symptom, trigger, places: failing.places(), case_text }
 }

@@ -76,9 +76,14 @@ fn a_planted_hang_and_a_stale_buffer_get_their_layers_and_reproducers() {
 
 #[test]
 fn a_fault_in_ucx_is_one_finding_on_both_libraries_that_use_it() {
-    let finding = triaged(&Workdir::new(), PUTS, &format!("{ON_UCX} --plant ucx-put-tail"));
-    assert_eq!([&finding["layer"], &finding["implementation"]], ["transport", "UCX"]);
-    assert_eq!(libraries(&finding["attributed_on"]), ["mpich", "openshmem"], "{finding:#}");
+    let workdir = Workdir::new();
+    // No block of this collective is large, but it puts all of them at once.
+    let collect = "ranks 2\nset scoll_mpi_enable=0\nallgatherv count=9000,9000";
+    for steps in [PUTS, collect] {
+        let finding = triaged(&workdir, steps, &format!("{ON_UCX} --plant ucx-put-tail"));
+        assert_eq!([&finding["layer"], &finding["implementation"]], ["transport", "UCX"]);
+        assert_eq!(libraries(&finding["attributed_on"]), ["mpich", "openshmem"], "{finding:#}");
+    }
 }
 
 #[test]

@@ -13,9 +13,7 @@ impl Investigator<'_> {
         if !self.has_layer(Layer::Collective) {
             return Ok(true);
         }
-        // A collective may join the blocks of all ranks.
-        let sizes = [1, self.plan.ranks as u64];
-        let mut plans = sizes.map(|times| variants::as_plain_data(self.plan, times)).concat();
+        let mut plans = variants::as_plain_data(self.plan);
         plans.retain(|plan| plan.transfers().all(|it| it.call.is_one_sided()));
         let below = Clears(vec![Layer::OneSided, Layer::Transport]);
         let above = Clears(vec![Layer::Collective, Layer::ReductionOp]);

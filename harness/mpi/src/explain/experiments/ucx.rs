@@ -22,7 +22,7 @@ impl Investigator<'_> {
         if !is_on_ucx || is_explained || !self.has_layer(Layer::Transport) {
             return Ok(());
         }
-        let (targets, plain) = (self.testbed.targets(), variants::as_plain_data(self.plan, 1));
+        let (targets, plain) = (self.testbed.targets(), variants::as_plain_data(self.plan));
         let partners =
             targets.iter().positions(|it| it.runs_on_ucx && it.family != self.info().family);
         for partner in partners.collect_vec() {

@@ -54,11 +54,18 @@ pub fn as_messages(plan: &Plan) -> Vec<Plan> {
     vec![exact.clone(), scaled(1, 1), scaled(ranks, 1), scaled(1, ranks), joined_blocks(plan)]
 }
 
-/// The plan's largest block, `times` as long, as plain data from rank 0 to rank 1: in a message, a
-/// put and a get. Each is moved a few times, from the same buffer.
-pub fn as_plain_data(plan: &Plan, times: u64) -> Vec<Plan> {
+/// The plan's largest block as plain data from rank 0 to rank 1: in a put, a get and a message. Each
+/// is moved a few times, from the same buffer.
+pub fn as_plain_data(plan: &Plan) -> Vec<Plan> {
     let blocks = plan.resolve().into_iter().filter_map(|it| Some(it.exchange?.largest_block()));
-    let bytes = (blocks.max().unwrap_or(0) * times).max(1);
+    let bytes = blocks.max().unwrap_or(0).max(1);
+    // A collective may join the blocks of all ranks.
+    let is_collective = plan.transfers().any(|it| it.call.is_collective());
+    let sizes = [bytes].into_iter().chain(is_collective.then_some(bytes * plan.ranks as u64));
+    sizes.dedup().flat_map(|bytes| plain_transfers(plan, bytes)).collect()
+}
+
+fn plain_transfers(plan: &Plan, bytes: u64) -> [Plan; 3] {
     let (id, size) = (CommId(1), Window { bytes: bytes.next_multiple_of(16), ..Window::default() });
     let window = Step::Window(Create { id, parent: WORLD, method: size, repeat: 1 });
     let options = Options::Access(Access { to: 1, ..Access::default() });
@@ -72,9 +79,7 @@ pub fn as_plain_data(plan: &Plan, times: u64) -> Vec<Plan> {
             ..plan.with_steps(window.into_iter().chain([step]).collect())
         }
     };
-    [access(Call::Put), access(Call::Get), Transfer::message(1, SendMode::Standard)]
-        .map(as_plan)
-        .into()
+    [access(Call::Put), access(Call::Get), Transfer::message(1, SendMode::Standard)].map(as_plan)
 }
 
 /// Bytes sent in each size that some consecutive blocks add up to.
