@@ -94,13 +94,23 @@ fn a_fault_above_ucx_is_not_blamed_on_it() {
     assert_eq!(libraries(&finding["fails_on"]), ["mpich"]);
     assert_eq!(finding["layer"], "one-sided");
 
-    // Both libraries hang, each in its own barrier.
-    workdir.write("case.plan", &format!("layerfuzz plan 1\n{BARRIER}"));
-    let line = format!("triage case.plan --out both {ON_UCX} --plant partial-barrier-hang");
-    workdir.run(&line).expect(1, &[]);
-    let findings = workdir.findings("both");
-    assert_eq!(findings.len(), 2, "{findings:#?}");
-    assert!(findings.iter().all(|finding| finding["layer"] == "collective"), "{findings:#?}");
+    // Both libraries fail alike, each through a fault of its own.
+    let message = "ranks 2\nsend to=1 count=50000 repeat=3";
+    let table = [
+        ("partial-barrier-hang", [BARRIER, BARRIER], "collective"),
+        ("stale-buffer", [PUTS, message], "transport"),
+    ];
+    for (fault, [one, other], layer) in table {
+        workdir.write("one.plan", &format!("layerfuzz plan 1\n{one}"));
+        workdir.write("other.plan", &format!("layerfuzz plan 1\n{other}"));
+        workdir
+            .run(&format!("triage one.plan other.plan --out {fault} {ON_UCX} --plant {fault}"))
+            .expect(1, &[]);
+        let findings = workdir.findings(fault);
+        let blamed = Value::from_iter(findings.iter().map(|it| it["implementation"].clone()));
+        assert_eq!(libraries(&blamed), ["mpich", "openshmem"], "{findings:#?}");
+        assert!(findings.iter().all(|finding| finding["layer"] == layer), "{findings:#?}");
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Asks whether a fault is in UCX, which MPICH and OpenSHMEM both run on.
 //!
 //! Two libraries can have the same mistake in a call of their own. So the other library must fail on
-//! plain data, which it only hands to UCX, and that data must arrive once UCX is taken away.
+//! plain data, which it only hands to UCX, and on the same transports of UCX. That data must arrive
+//! once UCX is taken away.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -10,6 +11,7 @@ use layerfuzz_core::{Inference, Layer, Outcome, TargetId};
 use super::{Experiment, Investigator, SINGLE_COPY, variants};
 use crate::case::Plan;
 use crate::model::Settings;
+use crate::model::settings::{TRANSPORT, Transport};
 
 pub const UCX: &str = "UCX";
 
@@ -31,6 +33,13 @@ impl Investigator<'_> {
             let ours = self.first_failing_on(self.target, &plain)?;
             let own_failure = self.latest_failure.take().filter(|_| ours.is_some());
             if ours.is_none() && !self.found.fails_on.contains(&name) {
+                continue;
+            }
+            if !self.fail_on_the_same_transports(
+                ours.as_ref().unwrap_or(self.plan),
+                partner,
+                &theirs,
+            )? {
                 continue;
             }
             let is_seen_on_both = self.found.fails_on.contains(&name);
@@ -56,6 +65,22 @@ impl Investigator<'_> {
             }
         }
         Ok(None)
+    }
+
+    fn fail_on_the_same_transports(
+        &mut self,
+        ours: &Plan,
+        partner: TargetId,
+        theirs: &Plan,
+    ) -> Result<bool> {
+        for transport in [Transport::NoSingleCopy, Transport::Tcp].map(|it| it.to_string()) {
+            let on_it = |plan: &Plan| [plan.with_setting(TRANSPORT, Some(&transport))];
+            let outcomes = [self.outcome(&on_it(ours))?, self.outcome_on(partner, &on_it(theirs))?];
+            if outcomes.contains(&Outcome::Passes) && outcomes.contains(&Outcome::Fails) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The plainest form of one of the plans that fails on the partner too.
