@@ -84,7 +84,6 @@ impl MpiCampaign {
             "--only and --skip leave nothing that these libraries can run. {}",
             left_out.join(" ")
         );
-
         Ok(Self {
             targets: stacks
                 .iter()

@@ -43,7 +43,8 @@ fn with_only_threads(plan: &Plan) -> Plan {
     plan.slice(&in_threads.collect_vec())
 }
 
-/// Wrong data in a large transfer may need no more than a message sent again from one buffer.
+/// Wrong data in a large transfer may need no more than a message or an access, made again from one
+/// buffer.
 fn as_repeated_message(plan: &Plan, failure: &Failure) -> Vec<Plan> {
     const LARGE: u64 = 4096;
     let is_on_file =

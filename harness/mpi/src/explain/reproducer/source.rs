@@ -111,7 +111,6 @@ pub fn program(api: Api, plan: &Plan, checks: &Checks, style: Style) -> Option<S
 
     let mut functions = [writer.definitions.functions(), &threads].concat();
     let mut helpers = writer.buffers.helpers();
-
     helpers.push(("load(", include_str!("load.c").trim().to_owned()));
     helpers.push(("swap_bytes(", include_str!("swap_bytes.c").trim().to_owned()));
     helpers.extend(frame.is_none().then(|| ("be_late(", include_str!("late.c").trim().to_owned())));

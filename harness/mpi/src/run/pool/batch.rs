@@ -184,7 +184,6 @@ impl Pool {
         let is_huge = || exchanges.clone().any(Exchange::is_huge);
         let mut stopwatch = Stopwatch::start();
         let launcher = self.launcher.child.id() as i32;
-
         let forces_transport = self.settings.contains_key(TRANSPORT);
         let mut hangs = HangDetector::new(purpose, stack.api(), forces_transport, launcher);
         let pids = Vec::from_iter(self.ranks.iter().map(|rank| rank.pid));

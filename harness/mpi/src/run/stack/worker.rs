@@ -9,7 +9,6 @@ use anyhow::{Context, Result, anyhow, bail};
 use layerfuzz_core::process::{self, Limits};
 use layerfuzz_core::{digest, environment, scratch};
 use layerfuzz_faults::mpi::{FAULTS, HEADER};
-
 use layerfuzz_rank::SIBLING_SOURCE_PATH;
 
 use super::Wrapper;
