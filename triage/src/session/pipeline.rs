@@ -135,22 +135,13 @@ impl<K: Campaign> Pipeline<'_, K> {
 
         let mut investigation = self.investigate(&reduced.failing, repeats)?;
         let mut first_signature = None;
-        if let Some(text) = &investigation.shared_case {
-            let failure = reduced.failing.failure.clone();
-            let mut failing = Failing { case: text.parse()?, failure };
-            if let Some(failure) =
-                recurs(self.campaign, self.target, &failing, Start::Fresh, repeats)?
-            {
-                failing.failure = failure;
-                let rate = measure(self.campaign, self.target, &mut failing, false, self.budget)?;
-                // It lets the search steer around the way in which it met the fault.
-                first_signature = Some(signature(&reduced.failing, investigation.trigger));
-                investigation = self.investigate(&failing, rate.repeats())?;
-                reduced = Reduced { failing, rate, ..reduced };
-            }
+        if let Some(shared) = self.with_shared_case(&reduced, &investigation)? {
+            // It lets the search steer around the way in which it met the fault.
+            first_signature = Some(signature(&reduced.failing, investigation.trigger));
+            investigation = self.investigate(&shared.failing, shared.rate.repeats())?;
+            reduced = shared;
         }
         let case = &reduced.failing.case;
-
         self.drop_broken_targets(&mut investigation, case)?;
         investigation.evidence.extend(case.controls().first().map(|_| control::evidence()));
         let mut finding = self.describe(&reduced, investigation, original);
@@ -172,6 +163,24 @@ impl<K: Campaign> Pipeline<'_, K> {
             repeats,
             Instant::now() + time,
         )
+    }
+
+    /// `None` if the investigation has no shared case, or that does not fail in fresh processes.
+    fn with_shared_case(
+        &mut self,
+        reduced: &Reduced<K::Case>,
+        found: &Investigation,
+    ) -> Result<Option<Reduced<K::Case>>> {
+        let Some(text) = &found.shared_case else { return Ok(None) };
+        let mut failing = Failing { case: text.parse()?, failure: reduced.failing.failure.clone() };
+        let tries = reduced.rate.repeats();
+        let Some(failure) = recurs(self.campaign, self.target, &failing, Start::Fresh, tries)?
+        else {
+            return Ok(None);
+        };
+        failing.failure = failure;
+        let rate = measure(self.campaign, self.target, &mut failing, false, self.budget)?;
+        Ok(Some(Reduced { failing, rate, stop_reason: reduced.stop_reason }))
     }
 
     fn target_name(&self) -> String {

@@ -33,8 +33,8 @@ pub fn title(
     if let Some(transfer) = step.and_then(Step::transfer)
         && let Some(op) =
             transfer.op.filter(|op| (op.is_predefined() || op.is_one_sided()) && has(&Tag::Op(*op)))
-// A sibling's function may be named after its operator.
-&& (api == Api::Mpi || transfer.call == Call::Reduce)
+        // A sibling's function may be named after its operator.
+        && (api == Api::Mpi || transfer.call == Call::Reduce)
     {
         let mut ops = tags.iter().filter_map(|tag| {
             if let Tag::Op(op) = tag { Some(api.operator_name(*op)) } else { None }

@@ -129,7 +129,8 @@ impl Api {
 
     /// A sibling's words for a feature, where MPI's do not fit. Empty if it needs none.
     pub fn phrase(self, tag: &Tag) -> Option<&'static str> {
-        self.description()?.phrases.iter().find(|row| row.0 == *tag).map(|row| row.1)
+        let mut rows = self.description()?.phrases.iter().chain(strides::PHRASES);
+        rows.find(|row| row.0 == *tag).map(|row| row.1)
     }
 
     /// It must lack nothing for these steps.

@@ -3,7 +3,15 @@
 use itertools::Itertools;
 
 use crate::calls::{Primitive, TypeClass};
+use crate::model::features::{Property, Tag};
 use crate::model::{Datatype, Shape};
+
+/// What every sibling calls the features of a datatype. See [`super::Api::phrase`].
+pub const PHRASES: &[(Tag, &str)] = &[
+    (Tag::Property(Property::Gaps), "with a stride"),
+    (Tag::Property(Property::Derived), ""),
+    (Tag::Property(Property::MixedTypes), "with different strides"),
+];
 
 /// The most values in one element that are looked at one by one.
 const MOST_VALUES: u64 = 256;

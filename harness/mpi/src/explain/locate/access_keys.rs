@@ -65,7 +65,7 @@ pub fn of(fault: &Fault<'_>, evidence: &Evidence, function: Option<&str>) -> BTr
 /// A sibling has a function for each type and operator of an access, and one macro writes them all.
 pub fn of_sibling(fault: &Fault<'_>) -> BTreeSet<String> {
     let Fault { plan, layer, failure, .. } = *fault;
-    let is_strided = [Gaps, TargetGaps].iter().any(|it| plan.tags().contains(&(*it).into()));
+    let is_strided = !plan.tags().is_disjoint(&[Gaps, TargetGaps].map(Tag::from).into());
     let stride = if is_strided { "strided" } else { "dense" };
     let calls = access_of(plan).into_iter().flat_map(|it| [Some(it.call), it.access().beside]);
     calls

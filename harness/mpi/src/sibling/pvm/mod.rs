@@ -58,9 +58,6 @@ static DESCRIPTION: Description = Description {
         "threads",
     ],
     phrases: &[
-        (Tag::Property(Property::Gaps), "with a stride"),
-        (Tag::Property(Property::Derived), ""),
-        (Tag::Property(Property::MixedTypes), "with different strides"),
         // It is how pvm_reduce always works.
         (Tag::Flag(Flag::InPlace), ""),
     ],

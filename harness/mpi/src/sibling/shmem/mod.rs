@@ -50,9 +50,6 @@ static DESCRIPTION: Description = Description {
         "threads",
     ],
     phrases: &[
-        (Tag::Property(Property::Gaps), "with a stride"),
-        (Tag::Property(Property::Derived), ""),
-        (Tag::Property(Property::MixedTypes), "with different strides"),
         (Tag::Property(Property::TargetGaps), "with a remote stride"),
         (Tag::Property(Property::DerivedTarget), ""),
         (Tag::Property(Property::Subset), "on an active set of some PEs"),
